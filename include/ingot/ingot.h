@@ -1,0 +1,7 @@
+#pragma once
+
+#include "ingot/build.h"
+#include "ingot/engine.h"
+#include "ingot/error.h"
+#include "ingot/log.h"
+#include "ingot/tensor.h"
