@@ -1,0 +1,32 @@
+#pragma once
+
+#include "ops/operator.h"
+#include "ops/scalar.h"
+
+namespace ingot {
+
+/// Any operator that applies one function to broadcast inputs, Cast included.
+class Elementwise final : public Operator {
+ public:
+  enum class Accepts { floats, numbers, booleans, anything };
+
+  Elementwise(AttributeReader& attributes, ScalarOp op, Accepts accepts);
+
+  void infer(Inference& inference) const override;
+  void reference(InputTensors inputs, OutputTensors outputs) const override;
+
+  ScalarFunction function;
+
+ private:
+  DataType checked_result_type(const Inference& inference) const;
+
+  Accepts accepts_;
+  DataType cast_to_ = DataType::undefined;
+};
+
+/// Whether `node` is not null and applies `op`.
+bool applies(const Node* node, ScalarOp op);
+/// The type that an attribute names by its ONNX number.
+DataType type_attribute(int64_t code);
+
+}  // namespace ingot

@@ -1,0 +1,41 @@
+// Operators that make a tensor out of sizes.
+#pragma once
+
+#include "ops/operator.h"
+
+namespace ingot {
+
+/// Shape and Size. They read no elements, and their content is always known as symbols.
+class Measure final : public Operator {
+ public:
+  Measure(AttributeReader& attributes, bool counts_elements);
+
+  void infer(Inference& inference) const override;
+  void reference(InputTensors inputs, OutputTensors outputs) const override;
+
+ private:
+  Shape measure(const Shape& shape) const;
+
+  bool counts_elements_;
+  int64_t start_ = 0;
+  std::optional<int64_t> end_;
+};
+
+/// ingot.Sizes: what remains of shape arithmetic once it is folded into formulas.
+class Sizes final : public Operator {
+ public:
+  explicit Sizes(AttributeReader& attributes);
+
+  /// Reads the formulas, given the symbols that they may use. Comes before `infer`.
+  void resolve(const Shape& symbols);
+  void infer(Inference& inference) const override;
+  void reference(InputTensors inputs, OutputTensors outputs) const override;
+
+ private:
+  Ints code_;
+  Ints shape_;
+  DataType type_;
+  Shape content_;
+};
+
+}  // namespace ingot
