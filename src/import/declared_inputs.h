@@ -1,0 +1,11 @@
+#pragma once
+
+#include "import/importer.h"
+
+namespace ingot::onnx {
+
+/// Adds the model's inputs to its graph, with a symbol for each size that `shapes` leaves dynamic.
+void declare_inputs(std::vector<ValueProto> inputs, const std::map<std::string, ShapeRange>& shapes,
+                    ImportedModel& model);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,79 @@
+#include "rewrite/rewrite.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "rewrite/rule.h"
+
+namespace ingot {
+namespace {
+
+constexpr const char* dead_node_rewrite = "remove-dead-nodes";
+
+Rules joined(std::initializer_list<Rules> lists) {
+  Rules all;
+  for (const Rules& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+/// Offers each node to the rules once, and says whether anything changed.
+bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, RewriteReport& report) {
+  bool has_changed = false;
+  std::unordered_set<const Node*> earlier;
+  report.declined.clear();
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    // Removing a node only ever takes earlier ones with it, so `next` stays valid.
+    Node& node = *next++;
+    if (const int removed = removes_dead_nodes ? graph.remove_if_unused(node) : 0; removed > 0) {
+      report.counts[dead_node_rewrite] += removed;
+      has_changed = true;
+      continue;
+    }
+    const auto is_used = [](const Value* v) { return v->is_output || !v->consumers.empty(); };
+    if (!std::ranges::any_of(node.outputs, is_used)) continue;
+    Site site(graph, node, earlier);
+    const auto fired = std::ranges::find_if(rules, [&](const Rule& rule) {
+      if (rule.apply(site)) return true;
+      if (const char* reason = std::exchange(site.decline_reason, nullptr)) {
+        report.declined.push_back(text("{}: {}: {}", rule.name, node.origin, reason));
+      }
+      return false;
+    });
+    if (fired == rules.end()) {
+      earlier.insert(&node);
+      continue;
+    }
+    ++report.counts[fired->name];
+    graph.remove_if_unused(node);
+    has_changed = true;
+  }
+  return has_changed;
+}
+
+void check_names(const Rules& rules, const std::vector<std::string>& disabled) {
+  std::vector<std::string> names{dead_node_rewrite};
+  for (const Rule& rule : rules) names.emplace_back(rule.name);
+  for (const std::string& name : disabled) {
+    if (std::ranges::count(names, name) > 0) continue;
+    fail("there is no rewrite called {}; there are {}", in_quotes(name), join(names, ", "));
+  }
+}
+
+}  // namespace
+
+RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled) {
+  const Rules tidying = joined({folding_rules(), movement_rules()});
+  const Rules recognising = joined({tidying, composite_rules(), attention_rules()});
+  const Rules all = joined({recognising, weight_rules(), late_rules()});
+  check_names(all, disabled);
+  const auto is_disabled = [&](const char* name) { return std::ranges::count(disabled, name) > 0; };
+  RewriteReport report;
+  for (Rules rules : {tidying, recognising, all}) {
+    std::erase_if(rules, [&](const Rule& rule) { return is_disabled(rule.name); });
+    while (run_pass(graph, rules, !is_disabled(dead_node_rewrite), report)) {
+    }
+  }
+  return report;
+}
+
+}  // namespace ingot

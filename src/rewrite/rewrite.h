@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ingot {
+
+struct RewriteReport {
+  /// How often each rewrite fired.
+  std::map<std::string, int> counts;
+  /// Patterns that matched but failed a guard, each as "rewrite: node: reason".
+  std::vector<std::string> declined;
+};
+
+/// Applies the device-neutral rewrites until none fires. Throws if `disabled` has an unknown name.
+RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled);
+
+/// Rounds the weights of convolutions, matrix products and lookup tables to FP16.
+void narrow_weights(Graph& graph);
+
+}  // namespace ingot

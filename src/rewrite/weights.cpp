@@ -1,0 +1,207 @@
+// Rewrites that fold neighbours into convolutions and into products with constant weights.
+#include <algorithm>
+#include <cmath>
+
+#include "ops/join.h"
+#include "ops/matrix.h"
+#include "ops/view.h"
+#include "ops/window.h"
+#include "rewrite/rule.h"
+
+namespace ingot {
+namespace {
+
+bool has_constant_weights(const Node* node) {
+  if (node == nullptr || !(node->as<Conv>() || node->as<MatMul>())) return false;
+  const Value* weights = node->inputs[1];
+  const Value* bias = node->input(Conv::bias_input);
+  return weights->constant && is_floating(weights->type) && (bias == nullptr || bias->constant) &&
+         (node->as<Conv>() || weights->rank() == 2);
+}
+
+size_t channel_axis(const Node& layer) {
+  return layer.as<Conv>() ? 1 : layer.output()->shape.size() - 1;
+}
+
+/// One number for each of the layer's output channels, if `value` varies along no other axis.
+std::optional<Tensor> per_channel(const Value* value, const Node& layer) {
+  const Shape& output = layer.output()->shape;
+  if (!value->constant || value->shape.size() > output.size()) return std::nullopt;
+  const size_t axis = channel_axis(layer);
+  for (size_t i = 0; i < value->shape.size(); ++i) {
+    const bool is_channel = i + output.size() - value->shape.size() == axis;
+    if (value->shape[i] != 1 && !(is_channel && value->shape[i] == output[axis])) return {};
+  }
+  Tensor list(value->type, {output[axis].value()});
+  copy_strided(*value->constant, 0, {value->constant->element_count() == 1 ? 0 : 1}, list);
+  return list;
+}
+
+Tensor scaled_along(const Tensor& weights, size_t axis, const Tensor& factors) {
+  Tensor result(weights.type(), weights.shape());
+  const Lanes lanes(weights.shape(), axis);
+  for (int64_t run = 0; run < lanes.outer * lanes.length; ++run) {
+    const double factor = real_at(factors, run % lanes.length);
+    for (int64_t i = run * lanes.inner; i < (run + 1) * lanes.inner; ++i) {
+      set_real(result, i, real_at(weights, i) * factor);
+    }
+  }
+  return result;
+}
+
+bool is_all_finite(const Tensor& tensor) {
+  for (int64_t i = 0; i < tensor.element_count(); ++i) {
+    if (!std::isfinite(real_at(tensor, i))) return false;
+  }
+  return true;
+}
+
+/// A convolution or product with constant weights, and its bias. A MatMul's bias is an Add.
+struct Layer {
+  static std::optional<Layer> ending_in(const Value* value) {
+    if (const Node* add = private_producer(value, ScalarOp::add)) {
+      for (const auto& [sum, addend] : either_order(*add)) {
+        const Node* matmul = private_producer<MatMul>(sum);
+        if (!has_constant_weights(matmul)) continue;
+        if (const auto bias = per_channel(addend, *matmul)) return Layer{matmul, bias};
+      }
+    }
+    const Node* node = value->producer;
+    if (!value->has_one_use() || !has_constant_weights(node)) return std::nullopt;
+    const Value* bias = node->input(Conv::bias_input);
+    return Layer{node, bias != nullptr ? bias->constant : std::nullopt};
+  }
+
+  Value* rebuild(Site& site, Value* weights, Value* new_bias) const {
+    NodeBuilder build = site.build_as(*node);
+    if (node->as<Conv>()) {
+      return build.add("Conv", {node->inputs[0], weights, new_bias}, node->attributes);
+    }
+    Value* product = build.add("MatMul", {node->inputs[0], weights});
+    return new_bias != nullptr ? build.add("Add", {product, new_bias}) : product;
+  }
+
+  const Node* node;
+  std::optional<Tensor> bias;
+};
+
+/// With `fold-bias`, this removes BatchNormalization, which the importer turns into Mul and Add.
+bool fold_scale_into_weights(Site& site) {
+  if (!applies(&site.node, ScalarOp::mul)) return false;
+  for (const auto& [result, scale] : either_order(site.node)) {
+    const auto layer = scale->constant ? Layer::ending_in(result) : std::nullopt;
+    if (!layer) continue;
+    const auto factors = per_channel(scale, *layer->node);
+    if (!factors) return site.decline("the scale varies along more than the channels");
+    const Tensor weights = scaled_along(layer->node->inputs[1]->constant.value(),
+                                        layer->node->as<Conv>() ? 0 : 1, *factors);
+    if (!is_all_finite(weights)) return site.decline("the scaled weights would not be finite");
+    Value* bias =
+        layer->bias ? site.build.constant(scaled_along(*layer->bias, 0, *factors)) : nullptr;
+    return site.replace_with(layer->rebuild(site, site.build.constant(weights), bias));
+  }
+  return false;
+}
+
+bool fold_bias(Site& site) {
+  if (!applies(&site.node, ScalarOp::add)) return false;
+  for (const auto& [result, addend] : either_order(site.node)) {
+    const auto layer = addend->constant ? Layer::ending_in(result) : std::nullopt;
+    if (!layer || (layer->node->as<MatMul>() && !layer->bias)) continue;
+    const auto offsets = per_channel(addend, *layer->node);
+    if (!offsets) return site.decline("the constant varies along more than the channels");
+    Value* bias = site.build.constant(*offsets);
+    if (layer->bias) bias = site.build.add("Add", {site.build.constant(*layer->bias), bias});
+    return site.replace_with(layer->rebuild(site, layer->node->inputs[1], bias));
+  }
+  return false;
+}
+
+/// Conv pads with zeros, so it can absorb only a Pad that does too.
+bool fold_pad_into_conv(Site& site) {
+  const Node& node = site.node;
+  const Node* pad = node.as<Conv>() ? private_producer<Pad>(node.inputs[0]) : nullptr;
+  if (pad == nullptr) return false;
+  const Value* fill = pad->input(Pad::fill_input);
+  if (pad->as<Pad>()->mode != Pad::Mode::constant || (fill && fill->known_scalar() != 0.0)) {
+    return site.decline("the fill is not constant zero");
+  }
+  const auto amounts = Pad::amounts(InputInfos(pad->inputs));
+  if (!amounts || !is_static(amounts->before) || !is_static(amounts->after)) {
+    return site.decline("the amounts are dynamic");
+  }
+  const Ints before = evaluate(amounts->before);
+  const Ints after = evaluate(amounts->after);
+  if (std::ranges::min(before) < 0 || std::ranges::min(after) < 0 ||
+      before[0] + before[1] + after[0] + after[1] != 0) {
+    return site.decline("it crops, or pads the batch or the channels");
+  }
+  const auto axes = node.as<Conv>()->axes(node.inputs[0]->shape, node.inputs[1]->shape);
+  Shape pads(2 * axes.size());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    pads[i] = axes[i].pad_before + before[2 + i];
+    pads[axes.size() + i] = axes[i].pad_after + after[2 + i];
+  }
+  if (!is_static(pads)) return site.decline("the convolution's own padding is dynamic");
+  Attributes attributes = node.attributes;
+  attributes.erase("auto_pad");
+  attributes["pads"] = evaluate(pads);
+  std::vector<Value*> inputs = node.inputs;
+  inputs[0] = pad->inputs[0];
+  return site.replace_with(site.build.add("Conv", inputs, attributes));
+}
+
+/// Q, K and V become one wider product. Only results that are merely rearranged next take part:
+/// other work would no longer fit in the product's epilogue.
+bool merge_parallel_matmuls(Site& site) {
+  if (!site.node.as<MatMul>() || !has_constant_weights(&site.node)) return false;
+  Value* x = site.node.inputs[0];
+  std::vector<Value*> results;
+  std::vector<Value*> weights;
+  std::vector<Tensor> biases;
+  Shape widths;
+  for (const Node* sibling : x->consumers) {
+    if (!sibling->as<MatMul>() || !has_constant_weights(sibling) || sibling->inputs[0] != x)
+      continue;
+    Value* result = sibling->output();
+    if (!result->has_one_use()) continue;
+    if (applies(result->consumers[0], ScalarOp::add)) result = result->consumers[0]->output();
+    const auto layer = Layer::ending_in(result);
+    if (!layer || layer->node != sibling || !result->consumers[0]->as<ViewOperator>()) continue;
+    if (sibling != &site.node && site.comes_earlier(sibling)) return false;
+    results.push_back(result);
+    weights.push_back(sibling->inputs[1]);
+    widths.push_back(result->shape.back());
+    biases.push_back(layer->bias.value_or(filled_tensor(x->type, {widths.back().value()}, 0)));
+  }
+  // The merged nodes go ahead of this one, so it must be the first of them.
+  const auto uses_this_node = [&](const Value* result) {
+    return Layer::ending_in(result).value().node == &site.node;
+  };
+  if (results.size() < 2 || !std::ranges::any_of(results, uses_this_node)) return false;
+
+  NodeBuilder& build = site.build;
+  const Attributes last_axis{{"axis", int64_t{-1}}};
+  std::vector<Value*> bias_values;
+  bias_values.reserve(biases.size());
+  for (const Tensor& bias : biases) bias_values.push_back(build.constant(bias));
+  Value* merged = build.add("MatMul", {x, build.add("Concat", weights, last_axis)});
+  merged = build.add("Add", {merged, build.add("Concat", bias_values, last_axis)});
+  const Node& split =
+      build.add_node("Split", {merged, build.integers(widths)}, last_axis, results.size());
+  for (size_t i = 0; i < results.size(); ++i) site.graph.replace_uses(results[i], split.outputs[i]);
+  return true;
+}
+
+}  // namespace
+
+Rules weight_rules() {
+  return {
+      {"fold-scale-into-weights", fold_scale_into_weights},
+      {"fold-bias", fold_bias},
+      {"fold-pad-into-conv", fold_pad_into_conv},
+      {"merge-parallel-matmuls", merge_parallel_matmuls},
+  };
+}
+
+}  // namespace ingot
