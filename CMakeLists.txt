@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+project(Ingot VERSION 0.1.0 LANGUAGES CXX)
+
+option(INGOT_TESTS "Build the C++ tests" OFF)
+option(INGOT_PYTHON "Build the Python module" OFF)
+option(INGOT_CUDA "Build the CUDA back end if CUDA's headers are found" ON)
+option(INGOT_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+include(cmake/Dependencies.cmake)
+
+add_library(ingot_warnings INTERFACE)
+target_compile_options(ingot_warnings INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${INGOT_WERROR}>:-Werror>
+  # GCC 12 raises these falsely inside the standard library.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds>)
+
+add_subdirectory(src)
+add_subdirectory(cli)
+if(INGOT_PYTHON)
+  add_subdirectory(python)
+endif()
+if(INGOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

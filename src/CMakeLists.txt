@@ -1,0 +1,31 @@
+file(GLOB sources CONFIGURE_DEPENDS
+  core/*.cpp graph/*.cpp ops/*.cpp import/*.cpp rewrite/*.cpp plan/*.cpp cpu/*.cpp runtime/*.cpp
+  builder/*.cpp)
+file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh)
+
+add_custom_command(
+  OUTPUT build_id.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=build_id.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake
+  DEPENDS ${hashed_files} ${PROJECT_SOURCE_DIR}/cmake/BuildId.cmake)
+
+# The tests link this, to reach what the shared library hides.
+add_library(ingot_internals STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/build_id.cpp)
+target_include_directories(ingot_internals PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(ingot_internals PUBLIC ingot_dependencies ingot_warnings)
+set_source_files_properties(builder/builder.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+# Conversions of whole weight tensors are worth vectorising.
+set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+
+include(cpu/kernels/kernels.cmake)
+if(INGOT_CUDA)
+  include(cuda/cuda.cmake)
+else()
+  target_sources(ingot_internals PRIVATE cuda/absent/backend.cpp)
+endif()
+
+add_library(ingot SHARED ${CMAKE_CURRENT_BINARY_DIR}/build_id.cpp)
+target_include_directories(ingot PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
+target_link_libraries(ingot PRIVATE -Wl,--whole-archive ingot_internals -Wl,--no-whole-archive)
+set_target_properties(ingot PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

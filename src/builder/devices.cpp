@@ -1,0 +1,55 @@
+#include "builder/devices.h"
+
+#include <charconv>
+
+#include "core/thread_pool.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+
+namespace ingot {
+namespace {
+
+constexpr int most_threads = 1024;
+
+int gpu_number(std::string_view device) {
+  constexpr std::string_view prefix = "cuda:";
+  if (device == "cuda" || device == "auto") return 0;
+  if (device.starts_with(prefix)) {
+    int number = 0;
+    const char* end = device.data() + device.size();
+    const auto parsed = std::from_chars(device.data() + prefix.size(), end, number);
+    if (parsed.ec == std::errc() && parsed.ptr == end && number >= 0) return number;
+  }
+  fail("there is no device called {}; it may be auto, cpu, cuda or cuda:N", in_quotes(device));
+}
+
+std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
+  if (!request.arch.empty()) fail("arch is for GPUs, but the device is the CPU");
+  if (request.precision == Precision::fp16) {
+    log(LogLevel::warning, "on the CPU, fp16 rounds the weights only: the arithmetic is FP32");
+  }
+  return cpu::make_backend(request.threads > 0 ? request.threads : usable_cores());
+}
+
+}  // namespace
+
+std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
+  if (request.threads < 0 || request.threads > most_threads) {
+    fail("threads is {}, but must be from 1 to {}", request.threads, most_threads);
+  }
+  if (request.device == "cpu") return open_cpu(request);
+  const cuda::BackendOptions options{gpu_number(request.device), request.arch,
+                                     request.precision == Precision::fp16, request.needs_compiler,
+                                     request.cache};
+  if (request.device != "auto" || !request.arch.empty()) return cuda::make_backend(options);
+  try {
+    std::shared_ptr<Backend> gpu = cuda::make_backend(options);
+    log(LogLevel::info, "using {}, the first GPU: {}", gpu->device(), gpu->hardware());
+    return gpu;
+  } catch (const Error& error) {
+    log(LogLevel::info, "using the CPU: {}", error.what());
+  }
+  return open_cpu(request);
+}
+
+}  // namespace ingot

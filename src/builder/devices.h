@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/engine_file.h"
+
+namespace ingot {
+
+struct DeviceRequest {
+  /// As in `BuildOptions`.
+  std::string device;
+  std::string arch;
+  int threads = 0;
+  Precision precision = Precision::fp32;
+  DiskCache cache;
+  /// Whether "auto" should pass over a GPU that cannot compile kernels.
+  bool needs_compiler = true;
+};
+
+/// With "auto", says which device it took, and why.
+std::shared_ptr<Backend> open_device(const DeviceRequest& request);
+
+}  // namespace ingot

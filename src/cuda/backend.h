@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/disk_cache.h"
+#include "plan/backend.h"
+
+namespace ingot::cuda {
+
+struct BackendOptions {
+  int gpu_number = 0;
+  /// Such as "sm_90". If no such GPU is here, the back end can compile but not run.
+  std::string arch;
+  bool stores_halves = false;
+  /// Whether a missing NVRTC is an error now, and not only when a kernel must be compiled.
+  bool needs_compiler = true;
+  DiskCache cache;
+};
+
+/// Throws, with the reason, if the GPU cannot be used.
+std::shared_ptr<Backend> make_backend(const BackendOptions& options);
+
+}  // namespace ingot::cuda

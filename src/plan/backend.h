@@ -1,0 +1,154 @@
+// What a back end provides.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+
+#include "ingot/build.h"
+#include "plan/step.h"
+
+namespace ingot {
+
+/// Memory on the back end's device, aligned to `buffer_alignment`.
+using Memory = std::shared_ptr<void>;
+constexpr int64_t buffer_alignment = 256;
+
+inline void* offset_by(void* address, int64_t bytes) { return static_cast<char*>(address) + bytes; }
+
+/// Runs or queues one step, with its sizes and addresses already worked out.
+using Launch = std::function<void()>;
+
+/// The ordered work of one context.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  /// Later work goes to this stream, or to the queue's own, and follows all earlier work.
+  virtual void use_stream(std::optional<void*> stream) = 0;
+  /// The host memory may be reused, or read, as soon as these return.
+  virtual void upload(void* to, const void* from, size_t bytes) = 0;
+  virtual void download(void* to, const void* from, size_t bytes) = 0;
+  virtual void copy_on_device(void* to, const void* from, size_t bytes) = 0;
+  /// Waits for all work. Returns the number of a step that met an index out of range, if one did.
+  virtual std::optional<int> wait() = 0;
+
+  /// Joins launches into one that is cheap to repeat.
+  virtual Launch join(std::vector<Launch> launches) = 0;
+  virtual double milliseconds_of(const Launch& launch) = 0;
+  /// The time of each launch when they run in order.
+  virtual std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) = 0;
+};
+
+/// The sizes and addresses of one step in one run.
+struct Binding {
+  const SymbolValues& symbols;
+  Queue& queue;
+  int step_number = 0;
+  /// The address of each operand's first element.
+  std::vector<void*> inputs;
+  std::vector<void*> outputs;
+  void* workspace = nullptr;
+  /// The kernel's `weights`, or a copy of them.
+  void* weights = nullptr;
+
+  int64_t operator()(const Dim& size) const { return size.evaluate(symbols); }
+};
+
+struct PackedWeights {
+  Memory memory;
+  size_t bytes = 0;
+};
+
+/// One tactic for one step, for any sizes. It may refer to the step, which outlives it.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  virtual size_t workspace_bytes(const SymbolValues& /*symbols*/) const { return 0; }
+  /// Is never asked for an empty output.
+  virtual Launch bind(const Binding& binding) const = 0;
+
+  PackedWeights weights;
+};
+
+/// Lets the kernels of one step share weights that they pack alike, by the name of the packing.
+class WeightPool {
+ public:
+  PackedWeights get(const std::string& packing, const std::function<PackedWeights()>& pack) {
+    auto found = packed_.find(packing);
+    if (found == packed_.end()) found = packed_.emplace(packing, pack()).first;
+    return found->second;
+  }
+
+ private:
+  std::map<std::string, PackedWeights> packed_;
+};
+
+struct Tactic {
+  std::string name;
+  /// Whether it needs a library that another machine may lack.
+  bool is_vendor = false;
+  /// Whether -O1 times it.
+  bool is_shortlisted = true;
+};
+
+struct KernelRequest {
+  const Step* step;
+  std::string tactic;
+};
+
+/// Machine code, by a name that stands for its source.
+using CodeStore = std::map<std::string, std::string>;
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// "cpu" or "cuda:N".
+  virtual std::string device() const = 0;
+  /// What a plan is valid for, such as "avx512" or "sm_90".
+  virtual std::string target() const = 0;
+  /// What timings are valid for.
+  virtual std::string hardware() const = 0;
+  /// Empty, or the reason why this back end can compile but not run.
+  virtual std::string obstacle() const { return {}; }
+  virtual bool uses_host_memory() const = 0;
+
+  // What lowering asks.
+
+  /// `is_activation` is false for values that may not survive FP16, such as masks.
+  virtual DataType storage_type(DataType type, bool is_activation) const = 0;
+  /// Whether the node has a kernel here, or can be part of a `Program`.
+  virtual bool handles(const Node& node) const = 0;
+  /// Whether the convolution copies its input anyway, and so takes any layout and type.
+  virtual bool repacks_input(const ConvWork& /*conv*/) const { return false; }
+  /// The batch sizes to tune for where the user names none.
+  virtual Ints typical_batches() const = 0;
+
+  // Kernels.
+
+  /// Best first, by a cost model; the last is the plainest, and checks the others' results. The
+  /// sizes change the order and the shortlist only: each tactic works at any size.
+  virtual std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const = 0;
+  /// Compiles, all at once, what `create_kernel` will need, and returns the code.
+  virtual CodeStore compile(std::span<const KernelRequest> /*requests*/,
+                            const ProgressHandler& /*progress*/) {
+    return {};
+  }
+  virtual void add_code(const CodeStore& /*code*/) {}
+  virtual std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
+                                                WeightPool& weights) = 0;
+  /// Milliseconds for one run. `model_weight_bytes` tells how cold its weights would be.
+  virtual double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) = 0;
+
+  // Running.
+
+  virtual Memory allocate(size_t bytes) = 0;
+  virtual std::unique_ptr<Queue> create_queue() = 0;
+  /// Throws unless `address` is memory that kernels can read.
+  virtual void check_device_address(const void* address, size_t bytes) const = 0;
+};
+
+}  // namespace ingot

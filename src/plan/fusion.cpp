@@ -1,0 +1,140 @@
+#include "plan/fusion.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/matrix.h"
+
+namespace ingot {
+namespace {
+
+// Bounds a kernel's arguments and a program's registers.
+constexpr size_t most_nodes_in_group = 24;
+
+bool is_lookup(const Node& node) {
+  if (node.as<Gather>()) return !is_literal(*node.inputs[1]);
+  return node.as<GatherElements>() || node.as<GatherNd>();
+}
+
+bool can_be_epilogue(const Group& group, const Node& layer) {
+  const auto is_inside = [&](const Value* value) {
+    return value->producer == &layer || std::ranges::count(group.nodes, value->producer) > 0;
+  };
+  const auto can_be_read = [&](const Value* value) {
+    if (is_inside(value) || is_literal(*value)) return true;
+    return value->type == layer.output()->type &&
+           (value->shape == layer.output()->shape || is_per_filter(*value, layer));
+  };
+  return group.nodes.front()->output()->type == layer.output()->type &&
+         std::ranges::all_of(group.nodes, [&](const Node* node) {
+           return !is_lookup(*node) && std::ranges::all_of(node->inputs, can_be_read);
+         });
+}
+
+/// Works from the outputs backwards, so that a node joins a group only if all its users are in it.
+class GroupFinder {
+ public:
+  void visit(const Node& node) {
+    const bool is_layer = is_weighted_layer(node);
+    if (!is_layer && !node.as<Elementwise>() && !is_lookup(node)) return;
+    Group* group = group_of_all_users(node);
+    // Once a group has its anchor, work on its side inputs is left to the layers that produce them.
+    if (group == nullptr || group->anchor != nullptr ||
+        (is_layer && !can_be_epilogue(*group, node))) {
+      group = &groups_[&node];
+    }
+    if (is_layer) group->anchor = &node;
+    group->nodes.push_back(&node);
+    membership_[&node] = group;
+  }
+
+  std::unordered_map<const Node*, Group> finish() {
+    for (auto& [last, group] : groups_) std::ranges::reverse(group.nodes);
+    return std::move(groups_);
+  }
+
+ private:
+  Group* group_of_all_users(const Node& node) const {
+    const Value& result = *node.output();
+    if (result.is_output || result.consumers.empty()) return nullptr;
+    const auto first = membership_.find(result.consumers.front());
+    if (first == membership_.end()) return nullptr;
+    Group* group = first->second;
+    for (const Node* user : result.consumers) {
+      const auto found = membership_.find(user);
+      // Anchors and lookups read memory, not values in registers.
+      if (found == membership_.end() || found->second != group || !user->as<Elementwise>()) {
+        return nullptr;
+      }
+    }
+    const bool fits = group->nodes.size() < most_nodes_in_group &&
+                      result.shape == group->nodes.front()->output()->shape;
+    return fits ? group : nullptr;
+  }
+
+  std::unordered_map<const Node*, Group> groups_;
+  std::unordered_map<const Node*, Group*> membership_;
+};
+
+}  // namespace
+
+bool is_literal(const Value& value) {
+  return value.constant && value.constant->element_count() == 1;
+}
+
+bool is_weighted_layer(const Node& node) {
+  if (!node.as<Conv>() && !node.as<MatMul>()) return false;
+  const Value& x = *node.inputs[0];
+  const Value& weights = *node.inputs[1];
+  if (!weights.constant || weights.constant->element_count() == 0 || !is_floating(x.type)) {
+    return false;
+  }
+  if (node.as<MatMul>()) return weights.rank() == 2 && x.shape.back().is_static();
+  return weights.rank() <= 4 && x.shape[1].is_static();
+}
+
+size_t filter_axis(const Node& layer) {
+  return layer.as<Conv>() ? 1 : layer.output()->shape.size() - 1;
+}
+
+bool is_per_filter(const Value& value, const Node& layer) {
+  const Shape& output = layer.output()->shape;
+  if (value.shape.size() > output.size()) return false;
+  Shape padded(output.size() - value.shape.size(), 1);
+  padded.insert(padded.end(), value.shape.begin(), value.shape.end());
+  Shape wanted(output.size(), 1);
+  wanted[filter_axis(layer)] = output[filter_axis(layer)];
+  return padded == wanted;
+}
+
+std::vector<bool> find_derived_values(const Graph& graph) {
+  // Work on larger tables is left to the device, which then holds their only copy.
+  constexpr int64_t largest_table = 1024;
+  std::vector<bool> is_derived(graph.values().size());
+  const auto is_host_input = [&](const Value* value) {
+    if (value == nullptr) return true;
+    if (!value->constant) return bool{is_derived[value->id]};
+    return !is_floating(value->type) || value->constant->element_count() <= largest_table;
+  };
+  for (const Node& node : graph.nodes()) {
+    const bool follows_from_inputs =
+        node.size_deciding_inputs.empty() && std::ranges::all_of(node.inputs, is_host_input);
+    for (const Value* output : node.outputs) {
+      is_derived[output->id] = follows_from_inputs || output->sizes || output->constant;
+    }
+  }
+  return is_derived;
+}
+
+std::unordered_map<const Node*, Group> find_groups(const Graph& graph, const Backend& backend,
+                                                   const std::vector<bool>& is_derived) {
+  GroupFinder finder;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (!is_derived[node.output()->id] && backend.handles(node)) finder.visit(node);
+  }
+  return finder.finish();
+}
+
+}  // namespace ingot

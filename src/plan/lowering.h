@@ -1,0 +1,21 @@
+// The parts of `lower`.
+#pragma once
+
+#include "plan/fusion.h"
+#include "plan/schedule_builder.h"
+
+namespace ingot {
+
+void lower_group(const Group& group, ScheduleBuilder& builder);
+/// False if the node's form has no kernel, so that it needs the reference.
+bool lower_to_kernel(const Node& node, ScheduleBuilder& builder);
+
+/// Batch, the spatial axes, then channels.
+Ints channels_last(size_t rank);
+/// A tensor with one or two spatial axes, as [batch, height, width, channels].
+Operand as_image(const Operand& operand);
+std::array<WindowAxis, 2> as_image_axes(const std::vector<WindowAxis>& axes);
+/// A dense operand under another shape.
+Operand with_shape(const Operand& operand, const Shape& shape);
+
+}  // namespace ingot

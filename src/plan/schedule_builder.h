@@ -1,0 +1,51 @@
+#pragma once
+
+#include "plan/backend.h"
+
+namespace ingot {
+
+/// Keeps track of where each value lies while a graph is lowered, and adds the copies that bring a
+/// value into the layout or type that a step needs.
+class ScheduleBuilder {
+ public:
+  ScheduleBuilder(const Graph& graph, const Backend& target);
+
+  /// Names the steps that are added from now on.
+  void set_origins(std::vector<Origin> origins) { origins_ = std::move(origins); }
+  void add_step(Work work, std::vector<Operand> inputs, std::vector<Operand> outputs);
+  /// Brings the operands into the output's storage order, and merges their axes.
+  void add_pointwise(Program program, std::vector<Operand> inputs, Operand output);
+  void add_copy(const Operand& from, const Operand& to);
+
+  /// Constants and derived values get a buffer when they are first asked for.
+  Operand operand(const Value* value);
+  void place(const Value* value, Operand where) { places_[value->id] = std::move(where); }
+  Operand allocate(const Shape& shape, const Ints& order, DataType type);
+  /// Allocates and places a step's result.
+  Operand allocate_for(const Value* value, const Ints& order, bool is_activation);
+  /// Whether the operand is stored as activations of the graph's type `type` are.
+  bool is_activation(const Operand& stored, DataType type) const;
+  /// Whichever of the back end's storage types for the value is nearest to how it is stored now.
+  DataType kernel_type(const Value* value);
+
+  /// `source` itself if it is dense, aligned and of the type, else a copy that is.
+  Operand dense(const Operand& source, const Ints& order, DataType type);
+  Operand dense(const Operand& source, DataType type);
+  /// As above, but constants are converted ahead of time.
+  Operand dense(const Value* value, DataType type);
+
+  Schedule finish(const Graph& graph);
+
+  const Backend& backend;
+
+ private:
+  Operand add_buffer(Buffer buffer, const Shape& shape);
+
+  Schedule schedule_;
+  std::vector<std::optional<Operand>> places_;
+  /// By source buffer: what was copied, and the copy.
+  std::multimap<int, std::pair<Operand, Operand>> copies_;
+  std::vector<Origin> origins_;
+};
+
+}  // namespace ingot

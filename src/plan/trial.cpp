@@ -1,0 +1,100 @@
+#include "plan/trial.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+namespace ingot {
+namespace {
+
+constexpr int64_t stretch_elements = 4096;
+
+/// The offsets, in elements from the first, of the lowest element and one past the highest.
+std::pair<int64_t, int64_t> extent_of(const Operand& operand, const SymbolValues& symbols) {
+  int64_t low = 0;
+  int64_t high = 1;
+  for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
+    const int64_t last = std::max<int64_t>(operand.shape[axis].evaluate(symbols) - 1, 0);
+    const int64_t reach = last * operand.strides[axis].evaluate(symbols);
+    (reach < 0 ? low : high) += reach;
+  }
+  return {low, high};
+}
+
+}  // namespace
+
+bool TrialBench::reserve(Block& block, int64_t bytes) {
+  if (block.memory && bytes <= block.bytes) return false;
+  block = {};
+  block = {backend_.allocate(bytes), bytes};
+  return true;
+}
+
+void* TrialBench::random_input(size_t position, const Operand& operand,
+                               const SymbolValues& symbols) {
+  const auto [low, high] = extent_of(operand, symbols);
+  const auto width = static_cast<int64_t>(element_bytes(operand.type));
+  const int64_t lead = round_up(-low, buffer_alignment);
+  Block& block = inputs_[{position, operand.type}];
+  if (reserve(block, (lead + high) * width)) {
+    // A prime length keeps the repeats from lining up with rows.
+    Tensor pattern(operand.type, {std::min<int64_t>(65521, lead + high)});
+    std::mt19937 generator(position);
+    std::uniform_real_distribution<double> draw(-1, 1);
+    for (int64_t i = 0; i < pattern.element_count(); ++i) set_real(pattern, i, draw(generator));
+    void* start = block.memory.get();
+    queue_->upload(start, pattern.data(), pattern.byte_count());
+    for (auto done = static_cast<int64_t>(pattern.byte_count()); done < block.bytes; done *= 2) {
+      queue_->copy_on_device(offset_by(start, done), start, std::min(done, block.bytes - done));
+    }
+  }
+  return offset_by(block.memory.get(), lead * width);
+}
+
+TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
+                                   const SymbolValues& symbols) {
+  Binding binding{symbols, *queue_};
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    binding.inputs.push_back(random_input(i, step.inputs[i], symbols));
+  }
+  const Operand& output = step.outputs.front();
+  const int64_t elements = extent_of(output, symbols).second;
+  const auto width = static_cast<int64_t>(element_bytes(output.type));
+  reserve(output_, elements * width);
+  reserve(workspace_, static_cast<int64_t>(kernel.workspace_bytes(symbols)));
+  binding.outputs = {output_.memory.get()};
+  binding.workspace = workspace_.memory.get();
+  binding.weights = kernel.weights.memory.get();
+
+  // A value that no kernel would write shows where one wrote nothing.
+  Tensor stretch = filled_tensor(output.type, {std::min(elements, stretch_elements)}, 12345);
+  const int64_t spare = elements - stretch.element_count();
+  const Ints starts{0, spare / 2 * width, spare * width};
+  for (const int64_t start : starts) {
+    queue_->upload(offset_by(binding.outputs[0], start), stretch.data(), stretch.byte_count());
+  }
+  Result result{backend_.measure(kernel, binding, weight_bytes_), {}};
+  for (const int64_t start : starts) {
+    queue_->download(stretch.data(), offset_by(binding.outputs[0], start), stretch.byte_count());
+    const Tensor values = converted(stretch, DataType::float32);
+    result.sample.insert(result.sample.end(), values.data<float>(),
+                         values.data<float>() + values.element_count());
+  }
+  return result;
+}
+
+bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b,
+                       bool rounds_to_half) {
+  double error = 0;
+  double norm = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    // Made-up inputs can lead an epilogue out of its domain, and then do so for both.
+    if (!std::isfinite(a[i]) && !std::isfinite(b[i])) continue;
+    error += std::pow(double{a[i]} - b[i], 2);
+    norm += std::pow(double{b[i]}, 2);
+  }
+  const double tolerance = rounds_to_half ? 5e-3 : 1e-4;
+  return error <= tolerance * tolerance * norm;
+}
+
+}  // namespace ingot

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "plan/backend.h"
+
+namespace ingot {
+
+/// Runs kernels of single steps on made-up data, to time them and compare their results.
+class TrialBench {
+ public:
+  struct Result {
+    double milliseconds;
+    /// Stretches from the start, middle and end of the output.
+    std::vector<float> sample;
+  };
+
+  TrialBench(Backend& backend, size_t model_weight_bytes)
+      : backend_(backend), queue_(backend.create_queue()), weight_bytes_(model_weight_bytes) {}
+
+  Result run(const Step& step, const Kernel& kernel, const SymbolValues& symbols);
+
+  /// Whether two samples differ by no more than rounding explains.
+  static bool agree(const std::vector<float>& a, const std::vector<float>& b, bool rounds_to_half);
+
+ private:
+  struct Block {
+    Memory memory;
+    int64_t bytes = 0;
+  };
+
+  /// Returns whether the block had to grow, which loses its content.
+  bool reserve(Block& block, int64_t bytes);
+  void* random_input(size_t position, const Operand& operand, const SymbolValues& symbols);
+
+  Backend& backend_;
+  std::unique_ptr<Queue> queue_;
+  size_t weight_bytes_;
+  std::map<std::pair<size_t, DataType>, Block> inputs_;
+  Block output_;
+  Block workspace_;
+};
+
+}  // namespace ingot

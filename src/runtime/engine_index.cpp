@@ -1,0 +1,124 @@
+// An engine file's index, as a protocol buffer. Field numbers are never reused.
+#include <protozero/pbf_writer.hpp>
+
+#include "import/wire.h"
+#include "runtime/engine_file.h"
+
+namespace ingot {
+namespace {
+
+using Writer = protozero::pbf_writer;
+
+// clang-format off
+namespace index_field {
+enum : uint32_t { graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6 };
+}
+namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3 }; }
+namespace plan_field { enum : uint32_t { build_id = 1, target = 2, step = 3, code = 4 }; }
+namespace step_field { enum : uint32_t { number = 1, choice = 2 }; }
+namespace choice_field { enum : uint32_t { problem_size = 1, tactic = 2, fallback = 3 }; }
+namespace code_field { enum : uint32_t { name = 1, bytes = 2 }; }
+// clang-format on
+
+void encode_plan(const Plan& plan, Writer& writer) {
+  writer.add_string(plan_field::build_id, plan.build_id);
+  writer.add_string(plan_field::target, plan.target);
+  for (size_t number = 0; number < plan.choices.size(); ++number) {
+    Writer step(writer, plan_field::step);
+    step.add_uint64(step_field::number,
+                    number);  // Keeps a step without choices from being dropped.
+    for (const Choice& choice : plan.choices[number]) {
+      Writer entry(step, step_field::choice);
+      entry.add_int64(choice_field::problem_size, choice.problem_size);
+      entry.add_string(choice_field::tactic, choice.tactic);
+      entry.add_string(choice_field::fallback, choice.fallback);
+    }
+  }
+  for (const auto& [name, bytes] : plan.code) {
+    Writer entry(writer, plan_field::code);
+    entry.add_string(code_field::name, name);
+    entry.add_bytes(code_field::bytes, bytes);
+  }
+}
+
+std::vector<Choice> decode_step(std::string_view message) {
+  std::vector<Choice> choices;
+  for_each_field(message, [&](WireField& entry) {
+    if (entry.number() != step_field::choice) return;
+    Choice& choice = choices.emplace_back();
+    for_each_field(entry.bytes(), [&](WireField& field) {
+      if (field.number() == choice_field::problem_size) choice.problem_size = field.integer();
+      if (field.number() == choice_field::tactic) choice.tactic = field.string();
+      if (field.number() == choice_field::fallback) choice.fallback = field.string();
+    });
+  });
+  return choices;
+}
+
+Plan decode_plan(std::string_view message) {
+  Plan plan;
+  for_each_field(message, [&](WireField& entry) {
+    if (entry.number() == plan_field::build_id) plan.build_id = entry.string();
+    if (entry.number() == plan_field::target) plan.target = entry.string();
+    if (entry.number() == plan_field::step) plan.choices.push_back(decode_step(entry.bytes()));
+    if (entry.number() != plan_field::code) return;
+    std::string name;
+    for_each_field(entry.bytes(), [&](WireField& field) {
+      if (field.number() == code_field::name) name = field.string();
+      if (field.number() == code_field::bytes) plan.code[name] = field.string();
+    });
+  });
+  return plan;
+}
+
+SymbolRange decode_range(std::string_view message) {
+  SymbolRange range;
+  for_each_field(message, [&](WireField& field) {
+    if (field.number() == range_field::min) range.min = field.integer();
+    if (field.number() == range_field::opt) range.opt = field.integer();
+    if (field.number() == range_field::max) range.max = field.integer();
+  });
+  if (range.min < 0 || range.min > range.max) fail("a range of sizes is empty");
+  return range;
+}
+
+}  // namespace
+
+std::string encode_index(const EngineIndex& index) {
+  std::string bytes;
+  Writer writer(bytes);
+  writer.add_bytes(index_field::graph, index.graph);
+  writer.add_string(index_field::precision, to_string(index.settings.precision));
+  writer.add_string(index_field::device_kind, index.settings.device_kind);
+  for (const SymbolRange& range : index.settings.ranges) {
+    Writer entry(writer, index_field::range);
+    entry.add_int64(range_field::min, range.min);
+    entry.add_int64(range_field::opt, range.opt);
+    entry.add_int64(range_field::max, range.max);
+  }
+  for (const Plan& plan : index.plans) {
+    Writer entry(writer, index_field::plan);
+    encode_plan(plan, entry);
+  }
+  writer.add_string(index_field::description, index.description);
+  return bytes;
+}
+
+EngineIndex decode_index(std::string_view bytes) {
+  EngineIndex index;
+  EngineSettings& settings = index.settings;
+  for_each_field(bytes, [&](WireField& field) {
+    switch (field.number()) {
+      case index_field::graph: index.graph = field.string(); break;
+      case index_field::precision: settings.precision = parse_precision(field.string()); break;
+      case index_field::device_kind: settings.device_kind = field.string(); break;
+      case index_field::range: settings.ranges.push_back(decode_range(field.bytes())); break;
+      case index_field::plan: index.plans.push_back(decode_plan(field.bytes())); break;
+      case index_field::description: index.description = field.string(); break;
+      default: break;
+    }
+  });
+  return index;
+}
+
+}  // namespace ingot

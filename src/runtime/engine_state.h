@@ -1,0 +1,27 @@
+#pragma once
+
+#include <mutex>
+
+#include "runtime/engine_file.h"
+#include "runtime/executable.h"
+
+namespace ingot {
+
+class Engine::State {
+ public:
+  explicit State(EngineFile stored) : file(std::move(stored)) {}
+
+  EngineFile file;
+  std::string device;
+  std::string description;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  /// Null if the engine was built for a device that is not here, which `obstacle` then explains.
+  std::shared_ptr<const Executable> executable;
+  std::string obstacle;
+
+  std::mutex pool_mutex;
+  std::vector<Context> idle_contexts;
+};
+
+}  // namespace ingot

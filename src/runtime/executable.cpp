@@ -1,0 +1,183 @@
+#include "runtime/executable.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/hash.h"
+#include "plan/fusion.h"
+#include "runtime/host_steps.h"
+
+namespace ingot {
+namespace {
+
+bool offers(const std::vector<Tactic>& tactics, const std::string& name) {
+  return std::ranges::count(tactics, name, &Tactic::name) > 0;
+}
+
+int symbols_needed(const Requirement& requirement) {
+  int needed = std::max(requirement.left.symbols_needed(), requirement.right.symbols_needed());
+  for (const Shape& shape : requirement.shapes) {
+    for (const Dim& size : shape) needed = std::max(needed, size.symbols_needed());
+  }
+  return needed;
+}
+
+}  // namespace
+
+bool plan_fits(const Plan& plan, const Schedule& schedule, const Backend& backend,
+               const SymbolValues& symbols) {
+  if (plan.build_id != build_id() || plan.target != backend.target() ||
+      plan.choices.size() != schedule.steps.size()) {
+    return false;
+  }
+  for (size_t i = 0; i < plan.choices.size(); ++i) {
+    if (schedule.steps[i].is_on_host()) continue;
+    const std::vector<Tactic> tactics = backend.tactics(schedule.steps[i], symbols);
+    const auto is_usable = [&](const Choice& choice) {
+      return offers(tactics, choice.tactic) || offers(tactics, choice.fallback);
+    };
+    if (plan.choices[i].empty() || !std::ranges::all_of(plan.choices[i], is_usable)) return false;
+  }
+  return true;
+}
+
+Executable::Executable(Graph source, Schedule lowered, std::vector<SymbolRange> symbol_ranges,
+                       const Plan& plan, std::shared_ptr<Backend> device)
+    : backend(std::move(device)),
+      graph(std::move(source)),
+      schedule(std::move(lowered)),
+      ranges(std::move(symbol_ranges)) {
+  find_uses();
+  find_segments();
+  create_kernels(plan);
+  upload_constants();
+  release_graph_constants();
+}
+
+void Executable::find_uses() {
+  uses.resize(schedule.buffers.size());
+  const auto note = [&](const std::vector<Operand>& operands, int step) {
+    for (const Operand& operand : operands) {
+      Uses& use = uses[operand.buffer];
+      if (use.first < 0) use.first = step;
+      use.last = step;
+    }
+  };
+  int number = 0;
+  for (const Step& step : schedule.steps) {
+    note(step.inputs, number);
+    note(step.outputs, number++);
+  }
+  note(schedule.outputs, number);
+}
+
+void Executable::find_segments() {
+  segments.push_back({0, 0, graph.input_symbol_count()});
+  std::vector<size_t> segment_of_step;
+  for (const Step& step : schedule.steps) {
+    segment_of_step.push_back(segments.size() - 1);
+    const int next = ++segments.back().end;
+    const auto* discovery = step.as<DiscoveryWork>();
+    if (discovery == nullptr) continue;
+    int symbol_count = segments.back().symbol_count;
+    for (const Value* output : discovery->node->outputs) {
+      for (const Dim& size : output->shape) {
+        symbol_count = std::max(symbol_count, size.symbols_needed());
+      }
+    }
+    segments.push_back({next, next, symbol_count});
+  }
+  segment_of_step.push_back(segments.size() - 1);
+
+  for (int buffer = 0; buffer < std::ssize(uses); ++buffer) {
+    const Buffer::Kind kind = schedule.buffers[buffer].kind;
+    if (uses[buffer].first >= 0 &&
+        (kind == Buffer::Kind::scratch || kind == Buffer::Kind::derived)) {
+      segments[segment_of_step[uses[buffer].first]].buffers.push_back(buffer);
+    }
+  }
+  for (const Node& node : graph.nodes()) {
+    for (const Requirement& requirement : node.requirements) {
+      const auto segment = std::ranges::lower_bound(segments, symbols_needed(requirement), {},
+                                                    &Segment::symbol_count);
+      segment->requirements.emplace_back(&node, &requirement);
+    }
+  }
+}
+
+void Executable::create_kernels(const Plan& plan) {
+  const SymbolValues any_sizes(graph.symbols().size(), 1);
+  std::vector<KernelRequest> requests;
+  variants_.resize(schedule.steps.size());
+  bool lacks_library = false;
+  for (size_t i = 0; i < variants_.size(); ++i) {
+    const Step& step = schedule.steps[i];
+    if (step.is_on_host()) {
+      variants_[i].push_back({0, "host", make_host_kernel(step, *backend)});
+      continue;
+    }
+    for (const Choice& choice : plan.choices[i]) {
+      const bool falls_back =
+          !choice.fallback.empty() && !offers(backend->tactics(step, any_sizes), choice.tactic);
+      lacks_library = lacks_library || falls_back;
+      variants_[i].push_back({choice.problem_size, falls_back ? choice.fallback : choice.tactic});
+      requests.push_back({&step, variants_[i].back().tactic});
+    }
+  }
+  if (lacks_library) {
+    log(LogLevel::info,
+        "a library that this engine was tuned with is absent or of another "
+        "version, so Ingot's own kernels take its steps");
+  }
+  backend->add_code(plan.code);
+  backend->compile(requests, {});
+  for (size_t i = 0; i < variants_.size(); ++i) {
+    WeightPool weights;
+    for (Variant& variant : variants_[i]) {
+      if (variant.kernel) continue;
+      const auto twin = std::ranges::find(variants_[i], variant.tactic, &Variant::tactic);
+      variant.kernel = twin->kernel
+                           ? twin->kernel
+                           : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
+    }
+  }
+}
+
+void Executable::upload_constants() {
+  const std::unique_ptr<Queue> queue = backend->create_queue();
+  constants.resize(schedule.buffers.size());
+  for (size_t i = 0; i < constants.size(); ++i) {
+    const Buffer& buffer = schedule.buffers[i];
+    if (buffer.kind != Buffer::Kind::constant || uses[i].first < 0) continue;
+    const Tensor content = converted(buffer.value->constant.value(), buffer.type);
+    constants[i] = backend->allocate(content.byte_count());
+    queue->upload(constants[i].get(), content.data(), content.byte_count());
+  }
+  queue->wait();
+}
+
+void Executable::release_graph_constants() {
+  const std::vector<bool> is_derived = find_derived_values(graph);
+  const auto reads_on_host = [&](const Node* node) {
+    return is_derived[node->output()->id] || !node->size_deciding_inputs.empty();
+  };
+  for (Value& value : graph.values()) {
+    if (!value.constant) continue;
+    if (std::ranges::any_of(value.consumers, reads_on_host)) {
+      value.constant = value.constant->clone();
+    } else {
+      value.constant.reset();
+    }
+  }
+}
+
+const Executable::Variant& Executable::variant_for(int step, const SymbolValues& symbols) const {
+  const std::vector<Variant>& variants = variants_[step];
+  if (variants.size() == 1) return variants.front();
+  const auto size = static_cast<double>(schedule.steps[step].problem_size(symbols));
+  return *std::ranges::min_element(variants, {}, [&](const Variant& variant) {
+    return std::abs(std::log((size + 1) / (static_cast<double>(variant.problem_size) + 1)));
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/executable.h"
+
+namespace ingot {
+
+/// Checks names, types, shapes and buffers, and writes the values of the inputs' symbols.
+void check_inputs(const Executable& executable, const Inputs& inputs, SymbolValues& symbols);
+
+/// Throws, naming the node, if the sizes break one of the segment's requirements.
+void check_requirements(const Executable::Segment& segment, const SymbolValues& symbols);
+
+}  // namespace ingot
