@@ -1,0 +1,131 @@
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+
+#include "shapes.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr const char* model_only_group = "Options for building a model";
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", "ingot " + version());
+    app_.require_subcommand(0, 1);
+
+    CLI::App& build = add_command(Command::build, "build", "Compile a model into an engine file");
+    build.add_option("-o,--output", result_.output, "The engine file to write")->required();
+
+    CLI::App& run = add_command(Command::run, "run", "Run once and summarise the outputs");
+    add_inputs(run);
+    run.add_option("-o,--output", result_.output, "An .npz file to write the outputs to");
+
+    CLI::App& bench = add_command(Command::bench, "bench", "Measure latency and throughput");
+    add_inputs(bench);
+    add_bench_options(bench);
+    bench.add_flag("--json", result_.json, "Print JSON");
+
+    add_command(Command::inspect, "inspect", "Show inputs, outputs, rewrites and steps")
+        .add_flag("--json", result_.json, "Print JSON");
+  }
+
+  std::optional<Arguments> parse(int count, const char* const* words) {
+    try {
+      app_.parse(count, words);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      throw UsageError(error.what());
+    }
+    if (app_.get_subcommands().empty()) {
+      throw UsageError("a command is needed: build, run, bench or inspect");
+    }
+    for (const CLI::Option* option : app_.get_subcommands().front()->get_options()) {
+      if (option->get_group() != model_only_group || option->count() == 0) continue;
+      result_.model_only_options.push_back(option->get_name());
+    }
+    for (const std::string& input : result_.inputs) {
+      if (input.find('=') != std::string::npos) continue;
+      throw UsageError("--input takes NAME=FILE.npy, not " + in_quotes(input));
+    }
+    for (const double seconds : {result_.bench.seconds, result_.bench.warm_up_seconds}) {
+      if (std::isfinite(seconds) && seconds >= 0) continue;
+      throw UsageError("--duration and --warm-up take a number of seconds, 0 or more");
+    }
+    result_.build.shapes = parse_shapes(shapes_);
+    result_.build.cache = !no_cache_;
+    result_.build.vendor_kernels = !no_vendor_kernels_;
+    return result_;
+  }
+
+ private:
+  CLI::App& add_command(Command command, const std::string& name, const std::string& purpose) {
+    CLI::App& app = *app_.add_subcommand(name, purpose);
+    app.callback([this, command] { result_.command = command; });
+    if (command == Command::build) {
+      app.add_option("MODEL", result_.source, "An ONNX model")->required();
+    } else {
+      app.add_option("FILE", result_.source, "An ONNX model or an engine")->required();
+    }
+    BuildOptions& build = result_.build;
+    app.add_option("--device", build.device, "auto (default), cpu, cuda or cuda:N");
+    app.add_option("--threads", build.threads, "CPU threads (default: all usable cores)")
+        ->check(CLI::PositiveNumber.description(""));
+    app.add_option("--shape", shapes_, "An input's shape, such as 1x3x224x224, or MIN:OPT:MAX")
+        ->type_name("NAME=SHAPE")
+        ->allow_extra_args(false);
+    app.add_flag("-v,--verbose", result_.verbose, "Log each decision");
+
+    app.option_defaults()->group(model_only_group);
+    app.add_option("--precision", build.precision, "fp32 (default) or fp16");
+    app.add_option("-O,--opt-level", build.opt_level,
+                   "0 times no tactics, 1 (default) a shortlist, 2 all")
+        ->check(CLI::Range(0, 2));
+    app.add_option("--arch", build.arch, "A GPU such as sm_90; with -O0 none need be present");
+    app.add_flag("--no-cache", no_cache_, "Neither read nor keep timings and compiled kernels");
+    app.add_flag("--no-vendor-kernels", no_vendor_kernels_, "Leave out cuBLASLt and cuDNN");
+    app.add_option("--disable-rewrite", build.disabled_rewrites, "Switch off one rewrite")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    app.option_defaults()->group("Options");
+    return app;
+  }
+
+  void add_inputs(CLI::App& app) {
+    app.add_option("--input", result_.inputs, "An input; with none at all, inputs are made up")
+        ->type_name("NAME=FILE.npy")
+        ->allow_extra_args(false);
+  }
+
+  void add_bench_options(CLI::App& app) {
+    BenchOptions& bench = result_.bench;
+    app.add_option("--warm-up", bench.warm_up_seconds, "Seconds of untimed runs")
+        ->capture_default_str();
+    app.add_option("--duration", bench.seconds, "Least seconds of timed runs")
+        ->capture_default_str();
+    app.add_option("--runs", bench.least_runs, "Least number of timed runs")
+        ->check(CLI::PositiveNumber.description(""))
+        ->capture_default_str();
+    app.add_flag("--transfers", bench.with_transfers, "Include copying inputs in and outputs out");
+    app.add_flag("--steps", bench.with_steps, "List the time of each step");
+  }
+
+  CLI::App app_{"Compiles ONNX models into engines, and runs them on the GPU or the CPU.", "ingot"};
+  Arguments result_;
+  std::vector<std::string> shapes_;
+  bool no_cache_ = false;
+  bool no_vendor_kernels_ = false;
+};
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int count, const char* const* words) {
+  return Parser().parse(count, words);
+}
+
+}  // namespace ingot::cli

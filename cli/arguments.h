@@ -1,0 +1,46 @@
+// What the command line asks for.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingot/ingot.h"
+
+namespace ingot::cli {
+
+/// A command line that makes no sense. It ends the program with status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+enum class Command { build, run, bench, inspect };
+
+struct BenchOptions {
+  double warm_up_seconds = 0.2;
+  double seconds = 2;
+  int least_runs = 10;
+  bool with_transfers = false;
+  bool with_steps = false;
+};
+
+struct Arguments {
+  Command command = Command::build;
+  /// A model or an engine.
+  std::string source;
+  std::string output;
+  BuildOptions build;
+  /// The options that were given and mean nothing to an engine that is already built.
+  std::vector<std::string> model_only_options;
+  /// Each is "name=file".
+  std::vector<std::string> inputs;
+  BenchOptions bench;
+  bool json = false;
+  bool verbose = false;
+};
+
+/// Empty if the command line asked for the help or the version, which has then been printed.
+std::optional<Arguments> parse_arguments(int count, const char* const* words);
+
+}  // namespace ingot::cli

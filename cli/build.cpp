@@ -1,0 +1,25 @@
+#include <chrono>
+#include <iostream>
+
+#include "commands.h"
+#include "files.h"
+#include "terminal.h"
+
+namespace ingot::cli {
+
+void build_command(const Arguments& arguments) {
+  if (is_engine_file(arguments.source)) {
+    throw Error(in_quotes(arguments.source) + " is an engine already; build takes an ONNX model");
+  }
+  check_output(arguments);
+  const auto start = std::chrono::steady_clock::now();
+  const Engine engine = build_model(arguments);
+  engine.save(arguments.output);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const double megabytes = static_cast<double>(std::filesystem::file_size(arguments.output)) / 1e6;
+  std::cout << "Wrote " << printable(arguments.output) << " (" << with_decimals(megabytes, 2)
+            << " MB, " << engine.device() << ", " << arguments.build.precision << ") in "
+            << with_decimals(elapsed.count(), 1) << " s\n";
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "arguments.h"
+
+namespace ingot::cli {
+
+void build_command(const Arguments& arguments);
+void run_command(const Arguments& arguments);
+void bench_command(const Arguments& arguments);
+void inspect_command(const Arguments& arguments);
+
+}  // namespace ingot::cli

@@ -1,0 +1,16 @@
+// The files that a command line names.
+#pragma once
+
+#include "arguments.h"
+
+namespace ingot::cli {
+
+/// Whether the source is an engine. If it is, options that only a build can use are refused.
+bool names_engine(const Arguments& arguments);
+Engine build_model(const Arguments& arguments);
+Engine build_or_load(const Arguments& arguments);
+
+/// Fails now, not after a long build, if the output plainly cannot or should not be written.
+void check_output(const Arguments& arguments);
+
+}  // namespace ingot::cli

@@ -1,0 +1,203 @@
+#include "npy.h"
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+#include <fstream>
+#include <system_error>
+
+#include "terminal.h"
+
+namespace ingot::cli {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr size_t longest_header = 1 << 20;
+
+struct TypeCode {
+  std::string_view code;
+  DataType type;
+};
+
+// NumPy has no bfloat16 of its own; ml_dtypes saves one as two opaque bytes.
+constexpr TypeCode type_codes[] = {
+    {"f2", DataType::float16},  {"f4", DataType::float32}, {"f8", DataType::float64},
+    {"i1", DataType::int8},     {"i2", DataType::int16},   {"i4", DataType::int32},
+    {"i8", DataType::int64},    {"u1", DataType::uint8},   {"u2", DataType::uint16},
+    {"u4", DataType::uint32},   {"u8", DataType::uint64},  {"b1", DataType::boolean},
+    {"V2", DataType::bfloat16},
+};
+
+struct Header {
+  DataType type = DataType::undefined;
+  bool is_big_endian = false;
+  bool is_fortran_order = false;
+  std::vector<int64_t> shape;
+};
+
+/// Reads a Python literal such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
+class HeaderParser {
+ public:
+  explicit HeaderParser(std::string_view text) : rest_(text) {}
+
+  Header parse() {
+    std::set<std::string_view> keys;
+    expect("{");
+    while (!accept("}")) {
+      const std::string_view key = take_string();
+      expect(":");
+      if (key == "descr") {
+        take_type();
+      } else if (key == "shape") {
+        take_shape();
+      } else if (key == "fortran_order") {
+        header_.is_fortran_order = accept("True");
+        if (!header_.is_fortran_order) expect("False");
+      } else {
+        reject();
+      }
+      keys.insert(key);
+      accept(",");
+    }
+    if (keys.size() != 3) reject();
+    return header_;
+  }
+
+ private:
+  [[noreturn]] static void reject() { throw Error("its header is damaged"); }
+
+  bool accept(std::string_view token) {
+    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) reject();
+  }
+
+  std::string_view take_string() {
+    const std::string_view quote = accept("\"") ? "\"" : "'";
+    if (quote == "'") expect(quote);
+    const std::string_view content = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(content.size());
+    expect(quote);
+    return content;
+  }
+
+  void take_type() {
+    if (accept("[")) throw Error("it holds records, not numbers");
+    const std::string_view description = take_string();
+    header_.is_big_endian = description.starts_with('>');
+    const std::string_view code = description.substr(description.find_first_of("<>|=") + 1);
+    const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
+    if (found == std::end(type_codes)) {
+      throw Error("its element type " + in_quotes(description) + " is not supported");
+    }
+    header_.type = found->type;
+  }
+
+  void take_shape() {
+    expect("(");
+    while (!accept(")")) {
+      int64_t size = 0;
+      const auto parsed = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
+      if (parsed.ec != std::errc() || size < 0) reject();
+      rest_.remove_prefix(parsed.ptr - rest_.data());
+      header_.shape.push_back(size);
+      accept("L");  // As Python 2 wrote integers.
+      accept(",");
+    }
+  }
+
+  std::string_view rest_;
+  Header header_;
+};
+
+std::string read_bytes(std::istream& file, size_t count) {
+  std::string bytes(count, '\0');
+  file.read(bytes.data(), static_cast<std::streamsize>(count));
+  bytes.resize(file.gcount());
+  return bytes;
+}
+
+Header read_header(std::istream& file) {
+  const std::string start = read_bytes(file, magic.size() + 2);
+  if (start.starts_with("PK")) throw Error("it is an .npz archive, not one array's .npy file");
+  if (!start.starts_with(magic) || !file) throw Error("it is not an .npy file");
+  const int version = static_cast<unsigned char>(start[magic.size()]);
+  if (version < 1 || version > 3) {
+    throw Error("its format version is " + std::to_string(version) + ", but 1 to 3 are known");
+  }
+  uint32_t length = 0;
+  file.read(reinterpret_cast<char*>(&length), version == 1 ? 2 : 4);
+  return HeaderParser(read_bytes(file, std::min<size_t>(length, longest_header))).parse();
+}
+
+/// Fortran order stores the first axis fastest.
+Tensor from_fortran_order(const Tensor& stored) {
+  const std::vector<int64_t>& shape = stored.shape();
+  const size_t bytes = element_bytes(stored.type());
+  Tensor result(stored.type(), shape);
+  for (int64_t to = 0; to < result.element_count(); ++to) {
+    int64_t from = 0;
+    int64_t rest = to;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      from = from * shape[axis] + rest % shape[axis];
+      rest /= shape[axis];
+    }
+    std::memcpy(result.data<char>() + to * bytes, stored.data<char>() + from * bytes, bytes);
+  }
+  return result;
+}
+
+Tensor read_array(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Error(std::generic_category().message(errno));
+  if (std::filesystem::is_directory(path)) throw Error("it is a folder");
+  const Header header = read_header(file);
+  Tensor tensor(header.type, header.shape);
+  const auto byte_count = static_cast<std::streamsize>(tensor.byte_count());
+  char* data = tensor.data<char>();
+  if (!file.read(data, byte_count)) {
+    throw Error("it is cut short: its shape needs " + std::to_string(byte_count) +
+                " bytes, but it has " + std::to_string(file.gcount()));
+  }
+  if (header.is_big_endian) {
+    const size_t bytes = element_bytes(header.type);
+    for (char* at = data; at < data + byte_count; at += bytes) std::reverse(at, at + bytes);
+  }
+  return header.is_fortran_order ? from_fortran_order(tensor) : tensor;
+}
+
+}  // namespace
+
+Tensor read_npy(const std::filesystem::path& path) {
+  try {
+    return read_array(path);
+  } catch (const Error& error) {
+    throw Error("cannot read " + in_quotes(path.string()) + ": " + error.what());
+  }
+}
+
+std::string npy_header(const Tensor& tensor) {
+  std::string text = "{'descr': '<";
+  text += std::ranges::find(type_codes, tensor.type(), &TypeCode::type)->code;
+  text += "', 'fortran_order': False, 'shape': (";
+  for (const int64_t size : tensor.shape()) text += std::to_string(size) + ",";
+  text += ")}";
+  // The format wants the elements aligned, after the version, the length and a final newline.
+  constexpr size_t alignment = 64;
+  while ((magic.size() + 4 + text.size() + 1) % alignment != 0) text += ' ';
+  text += '\n';
+  const std::string version_and_length{1, 0, static_cast<char>(text.size() & 0xFF),
+                                       static_cast<char>(text.size() >> 8)};
+  return std::string(magic) + version_and_length + text;
+}
+
+}  // namespace ingot::cli
