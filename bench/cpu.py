@@ -130,7 +130,7 @@ def report(results: list[contest.Result], args: argparse.Namespace) -> bool:
         for result, ratio in zip(results, ratios, strict=True)
     ]
     print(f"{cpu_name()}, {args.threads} threads, FP32, batch {args.batch}, length {zoo.LENGTH}.")
-    print(f"Median ms. {common.versions('ingot-engine', 'onnxruntime', 'openvino')}.\n")
+    print(f"Median ms. Ingot {ingot.__version__}, {common.versions('onnxruntime', 'openvino')}.\n")
     print(common.markdown_table(["Model", *CONTENDERS, "Ingot vs faster peer"], rows), end="\n\n")
     for result in results:
         for note in result.notes():

@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import ingot
 import torch
 
 import common
@@ -168,8 +169,8 @@ def main() -> int:
         return 1
     setup = {
         "card": torch.cuda.get_device_name(),
-        "versions": f"{common.versions('ingot-engine', 'torch')}, CUDA {torch.version.cuda}, "
-        f"cuDNN {torch.backends.cudnn.version()}",
+        "versions": f"Ingot {ingot.__version__}, {common.versions('torch')}, "
+        f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}",
     }
     done: list[Worker] = []
     write_files(done, setup, args)  # A bad path should fail now, not after minutes.

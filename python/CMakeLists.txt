@@ -1,0 +1,37 @@
+# Leaves the package `ingot` in this folder's build directory. It can also be built alone, for any
+# Python, against a library that exists already: cmake -S python -DINGOT_LIBRARY=/.../libingot.so
+if(NOT TARGET ingot)
+  cmake_minimum_required(VERSION 3.22)
+  project(IngotPython LANGUAGES CXX)
+  if(NOT EXISTS "${INGOT_LIBRARY}")
+    message(FATAL_ERROR "Set INGOT_LIBRARY to the full path of libingot.so")
+  endif()
+  add_library(ingot INTERFACE)
+  target_link_libraries(ingot INTERFACE ${INGOT_LIBRARY})
+  target_include_directories(ingot INTERFACE ../include)
+  target_compile_features(ingot INTERFACE cxx_std_20)
+endif()
+
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "nanobind is missing:\n  ${Python_EXECUTABLE} -m pip install nanobind")
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS binding.cpp)
+target_link_libraries(_core PRIVATE ingot $<TARGET_NAME_IF_EXISTS:ingot_warnings>)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS ingot/*.py ingot/*.pyi ingot/py.typed)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _core ingot ingot_cli DESTINATION ingot)
+endif()
