@@ -1,0 +1,164 @@
+#!/usr/bin/env bash
+# Takes a build to a GPU machine that has no network and perhaps another Python, and checks it there.
+#
+#   scripts/gpu_kit.sh pack [BUILD]            fills dist/gpu-kit from BUILD (default: build)
+#   scripts/gpu_kit.sh check LOGS [STAGE...]   runs cpp, python, accuracy and bench, or those named
+#   eval "$(scripts/gpu_kit.sh env)"           makes `ingot` and `import ingot` work in this shell
+#
+# Copy the source tree with dist/gpu-kit in it. That machine needs CMake, a C++ compiler, CUDA and
+# the Python packages nanobind, pytest and those in bench/requirements.txt.
+#
+# Each stage takes further arguments and a time limit from the environment, as in
+#   ACCURACY_ARGS="--models resnet18" ACCURACY_SECONDS=60 CPP_ARGS="--gtest_filter=*Conv*"
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+kit=$PWD/dist/gpu-kit
+work=${GPU_KIT_WORK:-${TMPDIR:-/tmp}/ingot-gpu-kit}
+python=${PYTHON:-python3}
+cores=$(nproc)
+declare -A default_seconds=([cpp]=180 [python]=180 [accuracy]=300 [bench]=420)
+
+usage() {
+  sed -n '2,/^set /s/^# \?//p' "scripts/$(basename "$0")" >&2
+  exit 2
+}
+
+pack() {
+  local build=${1:-build} file
+  rm -rf "$kit"
+  mkdir -p "$kit"
+  for file in ingot libingot.so ingot_tests; do strip -o "$kit/$file" "$build/$file"; done
+  # Every machine has the C and C++ runtimes, and its Python needs its own.
+  ldd "$kit"/* | awk '$2 == "=>" && $1 !~ /^lib(ingot|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
+    print $3 }' | sort -u | xargs -r cp -L -t "$kit"
+  du -sh "$kit"
+}
+
+exports() {
+  printf 'export PATH=%q:$PATH\n' "$kit"
+  printf 'export PYTHONPATH=%q${PYTHONPATH:+:$PYTHONPATH}\n' "$work/binding"
+  printf 'export LD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\n' "$kit"
+}
+
+build_binding() {
+  cmake -S python -B "$work/binding" -DINGOT_LIBRARY="$kit/libingot.so" \
+    -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$(command -v "$python")" &&
+    cmake --build "$work/binding" --parallel "$cores"
+}
+
+stage_cpp() {
+  local shard status=0 shards=()
+  for ((shard = 0; shard < cores; ++shard)); do
+    GTEST_TOTAL_SHARDS=$cores GTEST_SHARD_INDEX=$shard \
+      limited "$kit/ingot_tests" --gtest_brief=1 "$@" >"$work/shard-$shard.log" 2>&1 &
+    shards+=($!)
+  done
+  for shard in "${!shards[@]}"; do
+    wait "${shards[shard]}" || {
+      status=$?
+      echo "shard $shard ended with status $status" >>"$work/shard-$shard.log"
+    }
+    cat "$work/shard-$shard.log"
+  done >"$work/shards.log"
+  cat "$work/shards.log"
+  awk '/^\[  PASSED  \]/ { passed += $4 } /^\[  SKIPPED \] [0-9]+ test/ { skipped += $4 }
+       /^\[  FAILED  \] .* ms\)$/ { ++failed } /^shard [0-9]+ ended/ { ++shards }
+       END { printf "%d passed, %d skipped, %d failed; %d shards ended badly\n",
+             passed, skipped, failed, shards }' "$work/shards.log"
+  return $status
+}
+
+stage_python() {
+  local parallel=()
+  if "$python" -c 'import xdist' 2>/dev/null; then parallel=(-n "$cores"); fi
+  limited "$python" -m pytest -q --tb=short -p no:cacheprovider "${parallel[@]}" "$@"
+}
+
+stage_accuracy() {
+  local precision status=0
+  for precision in fp32 fp16; do
+    limited "$python" bench/accuracy.py --zoo "$work/zoo" --device cuda --precision $precision \
+      --jobs "$cores" "$@" || status=$?
+  done
+  return $status
+}
+
+stage_bench() {
+  limited "$python" bench/gpu.py --zoo "$work/zoo" --json "$logs/bench.json" \
+    --steps "$logs/bench-steps.txt" "$@"
+}
+
+# Runs a command until the current stage's deadline, at most.
+limited() {
+  timeout --kill-after=5 $((deadline > SECONDS ? deadline - SECONDS : 1)) "$@"
+}
+
+run_stage() {
+  local stage=$1 start=$SECONDS verdict=passed arguments
+  local seconds_name=${stage^^}_SECONDS arguments_name=${stage^^}_ARGS
+  deadline=$((start + ${!seconds_name:-${default_seconds[$stage]}}))
+  # xargs splits the words as a shell would, quotes included.
+  mapfile -t arguments < <(xargs -r printf '%s\n' <<<"${!arguments_name:-}")
+  "stage_$stage" "${arguments[@]}" >"$logs/$stage.log" 2>&1 || verdict=FAILED
+  if [[ $verdict == FAILED ]] && ((SECONDS >= deadline)); then verdict="TIMED OUT"; fi
+  printf '%-9s %-9s %4d s  %s\n' "$stage" "$verdict" $((SECONDS - start)) \
+    "$(tail -n 1 "$logs/$stage.log")"
+  [[ $verdict == passed ]]
+}
+
+# Waits for a background job whose process id is in the variable named $1, once.
+await() {
+  local -n job=$1
+  if [[ -z $job ]]; then return; fi
+  wait "$job" || {
+    echo "$1 failed:"
+    tail -n 20 "$work/$1.log"
+  }
+  job=
+}
+
+check() {
+  (($# >= 1)) || usage
+  logs=$(realpath -m "$1")
+  shift
+  local stages=("$@") stage status=0 summary=() line binding= zoo= exporter=torchscript
+  ((${#stages[@]})) || stages=(cpp python accuracy bench)
+  for stage in "${stages[@]}"; do [[ -v default_seconds[$stage] ]] || usage; done
+  mkdir -p "$logs" "$work"
+  eval "$(exports)"
+  export PYTHONUNBUFFERED=1
+
+  if [[ ${stages[*]} != cpp ]]; then
+    build_binding >"$work/binding.log" 2>&1 &
+    binding=$!
+  fi
+  if [[ ${stages[*]} == *accuracy* ]]; then exporter=both; fi
+  if [[ ${stages[*]} =~ accuracy|bench ]]; then
+    timeout "${ZOO_SECONDS:-240}" "$python" bench/zoo.py --out "$work/zoo" --exporter $exporter \
+      --jobs "$cores" ${ZOO_ARGS:-} >"$work/zoo.log" 2>&1 &
+    zoo=$!
+  fi
+  for stage in "${stages[@]}"; do
+    if [[ $stage != cpp ]]; then await binding; fi
+    if [[ $stage =~ accuracy|bench ]]; then await zoo; fi
+    line=$(run_stage "$stage") || status=1
+    echo "$line" >&2
+    summary+=("$line")
+  done
+  printf '%s\n' "" "Logs are in $logs." "${summary[@]}"
+  return $status
+}
+
+command=${1:-}
+shift || usage
+if [[ $command =~ ^(check|env)$ && ! -e $kit/libingot.so ]]; then
+  echo "$kit is empty: run scripts/gpu_kit.sh pack where Ingot was built" >&2
+  exit 1
+fi
+case $command in
+  pack) pack "$@" ;;
+  check) check "$@" ;;
+  env) build_binding >&2 && exports ;;
+  *) usage ;;
+esac
