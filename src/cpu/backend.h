@@ -4,7 +4,16 @@
 
 namespace ingot::cpu {
 
+/// From the narrowest to the widest.
+enum class Isa { portable, avx2, avx512 };
+
+std::string to_string(Isa isa);
+/// Whether this CPU has the instruction set.
+bool is_supported(Isa isa);
+
 /// Uses the widest instruction set that the CPU has and INGOT_CPU_ISA allows.
 std::shared_ptr<Backend> make_backend(int threads);
+/// Throws unless the instruction set `is_supported`.
+std::shared_ptr<Backend> make_backend(int threads, Isa isa);
 
 }  // namespace ingot::cpu

@@ -1,0 +1,108 @@
+#include "cpu/backend.h"
+
+#include "cpu/families.h"
+#include "cpu/host.h"
+#include "cpu/queue.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+
+namespace ingot::cpu {
+namespace {
+
+bool is_computed_as_float(DataType type) { return is_floating(type) && type != DataType::float64; }
+
+bool fits_in_float(DataType type) {
+  return is_computed_as_float(type) || type == DataType::boolean;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, Isa isa) : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_} {}
+
+  std::string device() const override { return "cpu"; }
+  std::string target() const override { return to_string(isa_); }
+  std::string hardware() const override {
+    static const std::string name = processor_name();
+    return text("{}, {}, {} threads", name, isa_, pool_.size());
+  }
+  bool uses_host_memory() const override { return true; }
+
+  DataType storage_type(DataType type, bool /*is_activation*/) const override {
+    return is_computed_as_float(type) ? DataType::float32 : type;
+  }
+
+  bool handles(const Node& node) const override {
+    if (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherNd>()) return true;
+    const DataType result = node.output()->type;
+    if (!node.as<Elementwise>()) return is_computed_as_float(result);
+    if (applies(&node, ScalarOp::cast)) {
+      return fits_in_float(result) && node.inputs[0]->type != DataType::float64;
+    }
+    return fits_in_float(result) &&
+           std::ranges::all_of(node.inputs, fits_in_float, &ValueInfo::type);
+  }
+
+  bool repacks_input(const ConvWork& conv) const override { return merges_taps(conv); }
+  Ints typical_batches() const override { return {1, 8}; }
+
+  std::vector<Tactic> tactics(const Step& step, const SymbolValues& /*symbols*/) const override {
+    const auto* conv = step.as<ConvWork>();
+    if (conv == nullptr) return {{"vector"}};
+    if (!fits_in_lanes(*conv, machine_.kernels)) return {{"direct"}};
+    return {{"lanes"}, {.name = "direct", .is_shortlisted = false}};
+  }
+
+  std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
+                                        WeightPool& weights) override {
+    const StepOnMachine site{machine_, step};
+    if (step.as<PointwiseWork>()) return make_pointwise(site);
+    if (step.as<MatMulWork>()) return make_matmul(site);
+    if (step.as<AttentionWork>()) return make_attention(site);
+    if (!step.as<ConvWork>()) return make_row_kernel(site);
+    if (tactic == "lanes") return make_lane_conv(site, weights);
+    return make_direct_conv(site, weights);
+  }
+
+  double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
+    // A model with more weights than this finds few of them in the last-level cache.
+    constexpr size_t cached_weight_bytes = 16 << 20;
+    constexpr int least_runs = 3;
+    constexpr int most_runs = 25;
+    constexpr double enough_milliseconds = 10;
+    const Launch launch = kernel.bind(binding);
+    double best = binding.queue.milliseconds_of(launch);
+    double spent = 0;
+    for (int run = 0; run < least_runs || (run < most_runs && spent < enough_milliseconds); ++run) {
+      if (model_weight_bytes > cached_weight_bytes) {
+        evict_from_caches(binding.weights, kernel.weights.bytes);
+      }
+      const double time = binding.queue.milliseconds_of(launch);
+      best = run == 0 ? time : std::min(best, time);
+      spent += time;
+    }
+    return best;
+  }
+
+  Memory allocate(size_t bytes) override { return allocate_memory(bytes); }
+  std::unique_ptr<Queue> create_queue() override { return std::make_unique<ImmediateQueue>(); }
+  void check_device_address(const void* /*address*/, size_t /*bytes*/) const override {
+    fail("it is in a GPU's memory, but the engine runs on the CPU");
+  }
+
+ private:
+  Isa isa_;
+  ThreadPool pool_;
+  Machine machine_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_backend(int threads) {
+  return make_backend(threads, widest_allowed_isa());
+}
+
+std::shared_ptr<Backend> make_backend(int threads, Isa isa) {
+  return std::make_shared<CpuBackend>(threads, isa);
+}
+
+}  // namespace ingot::cpu

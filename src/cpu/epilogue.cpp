@@ -1,0 +1,94 @@
+#include "cpu/epilogue.h"
+
+namespace ingot::cpu {
+namespace {
+
+using Kind = Instruction::Kind;
+
+/// The position at which a program has added a bias, if nothing else reads the bare result.
+constexpr int biased_result = 2;
+
+bool starts_with_bias(const Step& step, const Program& program) {
+  if (std::ssize(program) <= biased_result) return false;
+  const Instruction& bias = program[1];
+  const Instruction& sum = program[biased_result];
+  const auto reads_bare_result = [](const Instruction& instruction) {
+    const auto arguments =
+        std::span(instruction.arguments).first(operand_count(instruction.function.op));
+    return instruction.kind == Kind::apply && std::ranges::count(arguments, 0) > 0;
+  };
+  return bias.kind == Kind::load && step.inputs[bias.input].strides[0] == 0 &&
+         sum.kind == Kind::apply && sum.function.op == ScalarOp::add &&
+         sum.arguments[0] != sum.arguments[1] &&
+         std::none_of(program.begin() + biased_result + 1, program.end(), reads_bare_result);
+}
+
+}  // namespace
+
+Epilogue::Epilogue(const StepOnMachine& site) : step_(site.step) {
+  if (const auto simple = SimpleEpilogue::match(step_)) {
+    in_registers_ = *simple;
+    return;
+  }
+  Program program = step_.as<ConvWork>()->epilogue;
+  if (starts_with_bias(step_, program)) {
+    in_registers_.bias = program[1].input;
+    program[biased_result] = program.front();
+  }
+  rest_.emplace(site.kernels, std::move(program));
+}
+
+EpilogueRun::EpilogueRun(const Epilogue& epilogue, WorkspaceLayout& workspace, int workers)
+    : epilogue_(epilogue) {
+  if (epilogue.rest_) scratch_ = workspace.add(epilogue.rest_->scratch_floats(), workers);
+}
+
+void EpilogueRun::bind(const Binding& binding) {
+  const Step& step = epilogue_.step_;
+  memory_ = binding.workspace;
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    inputs_.push_back(
+        {binding.inputs[i], step.inputs[i].type, binding(step.inputs[i].strides[0]), 1});
+  }
+  const SimpleEpilogue& simple = epilogue_.in_registers_;
+  origin_.output = static_cast<float*>(binding.outputs[0]);
+  origin_.output_stride = binding(step.outputs[0].strides[0]);
+  if (simple.bias) origin_.bias = static_cast<const float*>(inputs_[*simple.bias].data);
+  if (simple.residual) {
+    origin_.residual = static_cast<const float*>(inputs_[*simple.residual].data);
+    origin_.residual_stride = inputs_[*simple.residual].row_stride;
+  }
+  origin_.low = simple.low.value_or(origin_.low);
+  origin_.high = simple.high.value_or(origin_.high);
+}
+
+Destination EpilogueRun::destination(int64_t row, int64_t column) const {
+  Destination result = origin_;
+  result.output += row * result.output_stride + column;
+  if (result.bias != nullptr) result.bias += column;
+  if (result.residual != nullptr) result.residual += row * result.residual_stride + column;
+  return result;
+}
+
+void EpilogueRun::finish(Range rows, Range columns, int worker) const {
+  if (!epilogue_.rest_) return;
+  const int64_t width = std::min(columns.size(), Interpreter::tile_elements);
+  const int64_t height = Interpreter::tile_elements / width;
+  Plane inputs[Interpreter::most_values];
+  for (int64_t row = rows.begin; row < rows.end; row += height) {
+    for (int64_t column = columns.begin; column < columns.end; column += width) {
+      for (size_t i = 1; i < inputs_.size(); ++i) {
+        inputs[i] = inputs_[i];
+        inputs[i].data = inputs_[i].at(row, column);
+      }
+      epilogue_.rest_->run(
+          {.inputs = inputs,
+           .output = float_plane(destination(row, column).output, origin_.output_stride),
+           .rows = std::min(height, rows.end - row),
+           .columns = std::min(width, columns.end - column),
+           .scratch = scratch_.in(memory_, worker)});
+    }
+  }
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,19 @@
+// What the back end asks of the processor and the operating system.
+#pragma once
+
+#include "cpu/backend.h"
+#include "cpu/kernels/kernels.h"
+
+namespace ingot::cpu {
+
+/// The widest instruction set that the CPU has and INGOT_CPU_ISA allows.
+Isa widest_allowed_isa();
+const Kernels& kernels_for(Isa isa);
+std::string processor_name();
+
+/// Large blocks get huge pages where the system grants them.
+Memory allocate_memory(size_t bytes);
+/// Drops memory from all caches, on processors that let a program do so.
+void evict_from_caches(const void* address, size_t bytes);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,21 @@
+// The members of `Kernels`, for the instruction set that is being compiled.
+#pragma once
+
+#include "cpu/kernels/kernels.h"
+
+namespace ingot::cpu::INGOT_ISA {
+
+void multiply(const ProductJob& job);
+void convolve_in_lanes(const WindowJob& job, const float* weights, int64_t group_size);
+void max_pool(const WindowJob& job);
+void average_pool(const WindowJob& job, bool counts_padding);
+bool apply(const FunctionJob& job);
+void transpose(const float* input, int64_t input_stride, float* output, int64_t output_stride,
+               int64_t rows, int64_t columns);
+void softmax(const SoftmaxJob& job);
+void layer_norm(const float* input, const float* scale, const float* bias, float* output,
+                int64_t length, float epsilon);
+void reduce(Combine combine, const float* input, int64_t length, int64_t row_stride,
+            int64_t columns, float divisor, float* output);
+
+}  // namespace ingot::cpu::INGOT_ISA

@@ -1,0 +1,123 @@
+// Work along whole rows: softmax, layer normalisation and reductions.
+#include "cpu/kernels/entry_points.h"
+#include "cpu/kernels/functions.h"
+
+namespace ingot::cpu::INGOT_ISA {
+namespace {
+
+/// Independent partial results, which hide the latency of combining them.
+constexpr int chains = 4;
+
+/// Combines `term(start, count)` over a row, and puts the result into each lane.
+template <class Function, class Term>
+INGOT_INLINE Vec fold(int64_t length, float identity, const Function& combine, const Term& term) {
+  Vec partial[chains];
+  INGOT_UNROLL
+  for (Vec& chain : partial) chain = splat(identity);
+  int64_t start = 0;
+  for (; start + chains * lanes <= length; start += chains * lanes) {
+    INGOT_UNROLL
+    for (int i = 0; i < chains; ++i) {
+      partial[i] = combine(term(start + i * lanes, lanes), partial[i]);
+    }
+  }
+  Vec result = combine(combine(partial[0], partial[1]), combine(partial[2], partial[3]));
+  for (; start < length; start += lanes) {
+    const int64_t count = smaller(lanes, length - start);
+    result = combine(keep_first(term(start, count), count, identity), result);
+  }
+  return across_lanes(result, combine);
+}
+
+constexpr auto add = [](Vec a, Vec b) { return a + b; };
+
+template <class Function>
+void reduce_with(const Function& combine, float identity, const float* input, int64_t length,
+                 int64_t row_stride, int64_t columns, float divisor, float* output) {
+  if (row_stride == 1) {
+    const auto term = [&](int64_t start, int64_t count) { return load(input + start, count); };
+    *output = fold(length, identity, combine, term)[0] / divisor;
+    return;
+  }
+  // Rows are folded in batches, which reads memory in order and keeps long sums accurate.
+  constexpr int64_t batch_rows = 32;
+  for_each_vector(columns, [&](int64_t column, int64_t count) {
+    store(output + column, splat(identity), count);
+  });
+  for (int64_t first = 0; first < length; first += batch_rows) {
+    const int64_t end = smaller(first + batch_rows, length);
+    for_each_vector(columns, [&](int64_t column, int64_t count) {
+      Vec partial = splat(identity);
+      for (int64_t row = first; row < end; ++row) {
+        partial = combine(load(input + row * row_stride + column, count), partial);
+      }
+      store(output + column, combine(partial, load(output + column, count)), count);
+    });
+  }
+  for_each_vector(columns, [&](int64_t column, int64_t count) {
+    store(output + column, load(output + column, count) / divisor, count);
+  });
+}
+
+}  // namespace
+
+void softmax(const SoftmaxJob& shared_job) {
+  const SoftmaxJob job = shared_job;  // A copy, which the stores cannot alias.
+  const auto larger = [](Vec a, Vec b) { return max(a, b); };
+  const Vec peak = fold(job.length, -infinity, larger, [&](int64_t start, int64_t count) {
+    const Vec mask = job.mask != nullptr ? load(job.mask + start, count) : Vec{};
+    const Vec score = multiply_add(load(job.input + start, count), job.scale, mask);
+    store(job.output + start, score, count);
+    return score;
+  });
+  const Vec total = fold(job.length, 0, add, [&](int64_t start, int64_t count) {
+    const Vec shifted = load(job.output + start, count) - peak;
+    const Vec power = exp(shifted);
+    store(job.output + start, job.is_log ? shifted : power, count);
+    return power;
+  });
+  const auto rewrite = [&](const auto& function) {
+    for_each_vector(job.length, [&](int64_t start, int64_t count) {
+      store(job.output + start, function(load(job.output + start, count)), count);
+    });
+  };
+  if (job.is_log) {
+    rewrite([logarithm = __builtin_logf(total[0])](Vec x) { return x - logarithm; });
+  } else if (job.zeroes_nan_row && __builtin_isnan(total[0])) {
+    rewrite([](Vec /*x*/) { return Vec{}; });
+  } else {
+    rewrite([factor = 1 / total](Vec x) { return x * factor; });
+  }
+}
+
+void layer_norm(const float* input, const float* scale, const float* bias, float* output,
+                int64_t length, float epsilon) {
+  const auto size = static_cast<float>(length);
+  const auto element = [&](int64_t start, int64_t count) { return load(input + start, count); };
+  const Vec mean = fold(length, 0, add, element) / size;
+  const Vec squares = fold(length, 0, add, [&](int64_t start, int64_t count) {
+    const Vec centred = element(start, count) - mean;
+    return centred * centred;
+  });
+  const float factor = 1 / __builtin_sqrtf(squares[0] / size + epsilon);
+  for_each_vector(length, [&](int64_t start, int64_t count) {
+    const Vec normalised = (element(start, count) - mean) * factor;
+    const Vec shift = bias != nullptr ? load(bias + start, count) : Vec{};
+    store(output + start, multiply_add(normalised, load(scale + start, count), shift), count);
+  });
+}
+
+void reduce(Combine combine, const float* input, int64_t length, int64_t row_stride,
+            int64_t columns, float divisor, float* output) {
+  const auto run = [&](float identity, const auto& function) {
+    reduce_with(function, identity, input, length, row_stride, columns, divisor, output);
+  };
+  switch (combine) {
+    case Combine::sum: return run(0, add);
+    case Combine::max: return run(-infinity, [](Vec a, Vec b) { return max_or_nan(a, b); });
+    case Combine::min: return run(infinity, [](Vec a, Vec b) { return min_or_nan(a, b); });
+    case Combine::product: return run(1, [](Vec a, Vec b) { return a * b; });
+  }
+}
+
+}  // namespace ingot::cpu::INGOT_ISA

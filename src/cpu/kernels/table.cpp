@@ -1,0 +1,20 @@
+#include "cpu/kernels/entry_points.h"
+#include "cpu/kernels/simd.h"
+
+namespace ingot::cpu::INGOT_ISA {
+
+constinit const Kernels kernels{
+    .lanes = lanes,
+    .panel_width = tile_vectors * lanes,
+    .multiply = multiply,
+    .convolve_in_lanes = convolve_in_lanes,
+    .max_pool = max_pool,
+    .average_pool = average_pool,
+    .apply = apply,
+    .transpose = transpose,
+    .softmax = softmax,
+    .layer_norm = layer_norm,
+    .reduce = reduce,
+};
+
+}  // namespace ingot::cpu::INGOT_ISA

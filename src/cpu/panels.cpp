@@ -1,0 +1,52 @@
+#include "cpu/panels.h"
+
+#include "core/tensors.h"
+#include "cpu/host.h"
+
+namespace ingot::cpu {
+
+void Panels::pack(const Plane& matrix, int64_t panel, float* to) const {
+  const Range range = columns(panel);
+  const int64_t stride = width(panel);
+  Plane from = matrix;
+  from.data = matrix.at(0, range.begin);
+  // Stray subnormals in the padding would slow the product down.
+  if (range.size() < stride) std::fill_n(to, depth_ * stride, 0.0F);
+  copy_plane(kernels_, from, float_plane(to, stride), depth_, range.size());
+}
+
+void Panels::pack_all(const Plane& matrix, float* to) const {
+  for (int64_t panel = 0; panel < count(); ++panel) pack(matrix, panel, to + offset(panel));
+}
+
+void Panels::multiply(const float* const* rows, int64_t row_count, const float* packed,
+                      float* output, int64_t output_stride) const {
+  for (int64_t panel = 0; panel < count(); ++panel) {
+    const Range range = columns(panel);
+    kernels_.multiply({.runs = rows,
+                       .depth = depth_,
+                       .rows = row_count,
+                       .columns = range.size(),
+                       .panel = packed + range.begin * depth_,
+                       .destination = {output + range.begin, output_stride}});
+  }
+}
+
+FilterBank::FilterBank(const ConvWork& conv)
+    : conv_(conv), values_(converted(conv.weights->constant.value(), DataType::float32)) {}
+
+Plane FilterBank::matrix(int64_t tap, int64_t first_filter) const {
+  return float_plane(values_.data<float>() + first_filter * conv_.filter_stride + tap,
+                     conv_.channel_stride, conv_.filter_stride);
+}
+
+PackedWeights allocate_weights(int64_t floats) {
+  const size_t bytes = floats * sizeof(float);
+  return {allocate_memory(bytes), bytes};
+}
+
+void list_rows(const float* first, int64_t stride, int64_t count, const float** rows) {
+  for (int64_t row = 0; row < count; ++row) rows[row] = first + row * stride;
+}
+
+}  // namespace ingot::cpu
