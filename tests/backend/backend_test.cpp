@@ -1,0 +1,136 @@
+// Every tactic of every back end against the reference kernels. `--gtest_filter=*cuda*` selects the
+// tests that need a GPU.
+#include <gtest/gtest.h>
+
+#include <list>
+
+#include "backend/harness.h"
+#include "cpu/backend.h"
+#include "cuda/backend.h"
+
+namespace ingot::test {
+namespace {
+
+struct Target {
+  std::string name;
+  /// Throws if this machine lacks the device.
+  std::function<std::shared_ptr<Backend>()> open;
+};
+
+const std::vector<Target> targets{
+    {"cpu_portable", [] { return cpu::make_backend(2, cpu::Isa::portable); }},
+    {"cpu_avx2", [] { return cpu::make_backend(2, cpu::Isa::avx2); }},
+    {"cpu_avx512", [] { return cpu::make_backend(2, cpu::Isa::avx512); }},
+    {"cuda_fp32", [] { return cuda::make_backend({.stores_halves = false}); }},
+    {"cuda_fp16", [] { return cuda::make_backend({.stores_halves = true}); }},
+};
+
+struct Device {
+  std::shared_ptr<Backend> backend;
+  /// Why there is no back end.
+  std::string obstacle;
+};
+
+/// A target's position in `targets`, and a case's in `all_cases()`.
+class BackendTest : public testing::TestWithParam<std::tuple<size_t, size_t>> {
+ public:
+  static void TearDownTestSuite() { devices.clear(); }
+
+ protected:
+  /// Back ends are kept, so a kernel that several cases need is compiled once.
+  static const Device& open(const Target& target) {
+    const auto [entry, is_new] = devices.try_emplace(target.name);
+    try {
+      if (is_new) entry->second.backend = target.open();
+    } catch (const Error& error) {
+      entry->second.obstacle = error.what();
+    }
+    return entry->second;
+  }
+
+ private:
+  static inline std::map<std::string, Device> devices;
+};
+
+void check(const Case& source, Backend& backend, const std::vector<std::string>& tactics,
+           bool may_decline) {
+  SCOPED_TRACE(
+      text("case {}, seed {}, tactics {}", source.name, source.seed(), join(tactics, " ")));
+  std::string declined;
+  std::vector<Tensor> results;
+  try {
+    results = run_case(source, backend, tactics, declined);
+  } catch (const Error& error) {
+    FAIL() << error.what();
+  }
+  EXPECT_TRUE(declined.empty() || may_decline) << declined;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!is_present(results[i])) continue;
+    const Example& example = examples_of(source)[i];
+    const DataType precision = backend.storage_type(DataType::float32, true);
+    EXPECT_EQ(difference(results[i], example.expected, precision), "")
+        << "batch and length " << to_string(example.sizes);
+  }
+}
+
+TEST_P(BackendTest, MatchesReference) {
+  const Device& device = open(targets[std::get<0>(GetParam())]);
+  if (!device.backend) GTEST_SKIP() << device.obstacle;
+  Backend& backend = *device.backend;
+  const Case& source = all_cases()[std::get<1>(GetParam())];
+
+  const LoweredCase lowered(source, backend);
+  std::vector<KernelRequest> requests;
+  for (size_t step = 0; step < lowered.tactics.size(); ++step) {
+    for (const Tactic& tactic : lowered.tactics[step])
+      requests.push_back({&lowered.schedule.steps[step], tactic.name});
+  }
+  backend.compile(requests, {});
+
+  // One step changes at a time, so a failure points at one tactic.
+  const std::vector<std::string> first = lowered.first_tactics();
+  check(source, backend, first, false);
+  for (size_t step = 0; step < first.size(); ++step) {
+    for (const Tactic& tactic : lowered.tactics[step]) {
+      if (tactic.name == first[step]) continue;
+      std::vector<std::string> tactics = first;
+      tactics[step] = tactic.name;
+      check(source, backend, tactics, tactic.is_vendor);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, BackendTest,
+                         testing::Combine(testing::Range<size_t>(0, targets.size()),
+                                          testing::Range<size_t>(0, all_cases().size())),
+                         [](const auto& info) {
+                           return targets[std::get<0>(info.param)].name + "_" +
+                                  all_cases()[std::get<1>(info.param)].name;
+                         });
+
+void compile_without_gpu(bool stores_halves) {
+  std::shared_ptr<Backend> backend;
+  try {
+    backend = cuda::make_backend({.arch = "sm_90", .stores_halves = stores_halves});
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  if (backend->obstacle().empty()) GTEST_SKIP() << "there is a GPU, on which the kernels also run";
+  std::list<LoweredCase> cases;
+  std::vector<KernelRequest> requests;
+  for (const Case& source : all_cases()) {
+    const LoweredCase& lowered = cases.emplace_back(source, *backend);
+    const std::vector<std::string> tactics = lowered.first_tactics();
+    for (size_t step = 0; step < tactics.size(); ++step) {
+      if (!tactics[step].empty())
+        requests.push_back({&lowered.schedule.steps[step], tactics[step]});
+    }
+  }
+  EXPECT_FALSE(backend->compile(requests, {}).empty());
+}
+
+TEST(NvrtcTest, CompilesEachCaseInFp32) { compile_without_gpu(false); }
+TEST(NvrtcTest, CompilesEachCaseInFp16) { compile_without_gpu(true); }
+
+}  // namespace
+}  // namespace ingot::test

@@ -1,0 +1,63 @@
+#include "backend/guarded_backend.h"
+
+#include <algorithm>
+
+#include "ingot/error.h"
+
+namespace ingot::test {
+namespace {
+
+constexpr int64_t guard_bytes = 16 * buffer_alignment;
+/// NaN in every floating-point type, but not the NaN that arithmetic gives.
+constexpr uint8_t poison = 0xFF;
+
+class GuardedKernel final : public Kernel {
+ public:
+  GuardedKernel(std::unique_ptr<Kernel> inner, GuardedBackend& backend)
+      : inner_(std::move(inner)), backend_(backend) {
+    weights = inner_->weights;
+  }
+
+  Launch bind(const Binding& binding) const override {
+    try {
+      Binding guarded = binding;
+      guarded.workspace = backend_.allocate(inner_->workspace_bytes(binding.symbols)).get();
+      return inner_->bind(guarded);
+    } catch (const Error& error) {
+      throw Declined(error.what());
+    }
+  }
+
+ private:
+  std::unique_ptr<Kernel> inner_;
+  GuardedBackend& backend_;
+};
+
+}  // namespace
+
+Memory GuardedBackend::allocate(size_t bytes) {
+  const std::vector<uint8_t> content(bytes + 2 * guard_bytes, poison);
+  const Memory block = inner_.allocate(content.size());
+  queue_->upload(block.get(), content.data(), content.size());
+  queue_->wait();
+  blocks_.emplace_back(block, bytes);
+  return {block, offset_by(block.get(), guard_bytes)};
+}
+
+bool GuardedBackend::is_intact() {
+  std::vector<uint8_t> guard(guard_bytes);
+  for (const auto& [block, bytes] : blocks_) {
+    for (const int64_t start : {int64_t{0}, guard_bytes + static_cast<int64_t>(bytes)}) {
+      queue_->download(guard.data(), offset_by(block.get(), start), guard.size());
+      if (std::ranges::count(guard, poison) != guard_bytes) return false;
+    }
+  }
+  return true;
+}
+
+std::unique_ptr<Kernel> GuardedBackend::create_kernel(const Step& step, const std::string& tactic,
+                                                      WeightPool& weights) {
+  return std::make_unique<GuardedKernel>(inner_.create_kernel(step, tactic, weights), *this);
+}
+
+}  // namespace ingot::test

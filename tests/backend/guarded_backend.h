@@ -1,0 +1,58 @@
+#pragma once
+
+#include "plan/backend.h"
+
+namespace ingot::test {
+
+/// What a kernel's `bind` threw. It is no `Error`, so it cannot be taken for a fault in a run.
+struct Declined : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Passes everything on to another back end, but fills each allocation with NaN, puts guard bytes
+/// on both sides of it, and gives each workspace an allocation of its own.
+class GuardedBackend final : public Backend {
+ public:
+  explicit GuardedBackend(Backend& inner) : inner_(inner), queue_(inner.create_queue()) {}
+
+  /// Whether all guard bytes are as they were.
+  bool is_intact();
+
+  Memory allocate(size_t bytes) override;
+  std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
+                                        WeightPool& weights) override;
+
+  std::string device() const override { return inner_.device(); }
+  std::string target() const override { return inner_.target(); }
+  std::string hardware() const override { return inner_.hardware(); }
+  bool uses_host_memory() const override { return inner_.uses_host_memory(); }
+  DataType storage_type(DataType type, bool is_activation) const override {
+    return inner_.storage_type(type, is_activation);
+  }
+  bool handles(const Node& node) const override { return inner_.handles(node); }
+  bool repacks_input(const ConvWork& conv) const override { return inner_.repacks_input(conv); }
+  Ints typical_batches() const override { return inner_.typical_batches(); }
+  std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
+    return inner_.tactics(step, symbols);
+  }
+  CodeStore compile(std::span<const KernelRequest> requests,
+                    const ProgressHandler& progress) override {
+    return inner_.compile(requests, progress);
+  }
+  void add_code(const CodeStore& code) override { inner_.add_code(code); }
+  double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
+    return inner_.measure(kernel, binding, model_weight_bytes);
+  }
+  std::unique_ptr<Queue> create_queue() override { return inner_.create_queue(); }
+  void check_device_address(const void* address, size_t bytes) const override {
+    inner_.check_device_address(address, bytes);
+  }
+
+ private:
+  Backend& inner_;
+  std::unique_ptr<Queue> queue_;
+  /// With the size of what lies between the guards.
+  std::vector<std::pair<Memory, size_t>> blocks_;
+};
+
+}  // namespace ingot::test

@@ -1,0 +1,239 @@
+// Convolutions and linear layers, with their epilogues.
+#include <cmath>
+
+#include "backend/case.h"
+
+namespace ingot::test {
+namespace {
+
+struct ConvShape {
+  const char* name;
+  int64_t channels;
+  int64_t filters;
+  Ints image;
+  Ints kernel;
+  /// By default, half the kernel on each side.
+  Ints pads = {};
+  Ints strides = {};
+  Ints dilations = {};
+  int64_t groups = 1;
+};
+
+Value* convolve(Sketch& g, Value* x, const ConvShape& conv, bool has_bias = true) {
+  Ints shape{conv.filters, conv.channels / conv.groups};
+  shape.insert(shape.end(), conv.kernel.begin(), conv.kernel.end());
+  Ints pads = conv.pads;
+  while (pads.size() < 2 * conv.kernel.size()) {
+    pads.push_back(conv.kernel[pads.size() % conv.kernel.size()] / 2);
+  }
+  Attributes attributes{{"group", conv.groups}, {"pads", pads}};
+  if (!conv.strides.empty()) attributes["strides"] = conv.strides;
+  if (!conv.dilations.empty()) attributes["dilations"] = conv.dilations;
+  std::vector<Value*> inputs{x, g.weights(shape, product(shape) / conv.filters, x->type)};
+  if (has_bias) inputs.push_back(g.random_constant({conv.filters}, {}, x->type));
+  return g.add("Conv", inputs, attributes);
+}
+
+Value* image_for(Sketch& g, const ConvShape& conv, DataType type = DataType::float32) {
+  Shape shape{g.batch, conv.channels};
+  shape.insert(shape.end(), conv.image.begin(), conv.image.end());
+  return g.input(shape, {}, type);
+}
+
+Value* linear(Sketch& g, Value* x, int64_t filters) {
+  const int64_t channels = x->shape.back().value();
+  return g.add("MatMul", {x, g.weights({channels, filters}, channels, x->type)});
+}
+
+void add_conv_shapes(Cases& cases) {
+  const ConvShape shapes[] = {
+      {"1x1", 64, 64, {7, 7}, {1, 1}},
+      {"1x1_odd", 13, 27, {5, 3}, {1, 1}},
+      {"1x1_one_channel", 1, 1, {4, 4}, {1, 1}},
+      {"1x1_many_pixels", 16, 24, {33, 31}, {1, 1}},
+      {"1x1_stride_2", 32, 72, {9, 8}, {1, 1}, {}, {2, 2}},
+      {"1x1_padded", 16, 16, {3, 4}, {1, 1}, {1, 0, 2, 1}},
+      {"3x3", 64, 64, {8, 8}, {3, 3}},
+      {"3x3_narrow", 32, 16, {13, 18}, {3, 3}},
+      {"3x3_odd", 19, 35, {7, 5}, {3, 3}},
+      {"3x3_many_pixels", 16, 16, {30, 29}, {3, 3}},
+      {"3x3_deep", 400, 24, {3, 3}, {3, 3}},
+      {"3x3_wide", 16, 136, {6, 6}, {3, 3}},
+      {"3x3_one_pixel", 32, 32, {1, 1}, {3, 3}},
+      {"3x3_unpadded", 24, 40, {9, 6}, {3, 3}, {0, 0, 0, 0}},
+      {"3x3_uneven_pads", 16, 24, {6, 7}, {3, 3}, {0, 2, 3, 1}},
+      {"3x3_stride_2", 64, 32, {11, 10}, {3, 3}, {}, {2, 2}},
+      {"3x3_dilated", 16, 16, {9, 9}, {3, 3}, {2, 3, 2, 3}, {}, {2, 3}},
+      {"2x2_stride_2", 24, 48, {8, 6}, {2, 2}, {0, 0, 0, 0}, {2, 2}},
+      {"5x1_uneven_strides", 16, 9, {9, 9}, {5, 1}, {}, {1, 3}},
+      {"1x7", 16, 16, {4, 9}, {1, 7}},
+      {"stem_7x7", 3, 64, {21, 18}, {7, 7}, {}, {2, 2}},
+      {"stem_3x3", 3, 32, {15, 16}, {3, 3}, {0, 0, 1, 1}, {2, 2}},
+      {"stem_grey", 1, 8, {12, 12}, {5, 5}},
+      {"stem_dilated", 4, 8, {9, 9}, {3, 3}, {}, {}, {2, 2}},
+      {"stem_dilated_rows", 2, 8, {9, 9}, {3, 3}, {}, {}, {2, 1}},
+      {"patches", 3, 40, {33, 48}, {16, 16}, {0, 0, 0, 0}, {16, 16}},
+      {"groups_of_2", 20, 20, {5, 9}, {3, 3}, {}, {}, {}, 10},
+      {"groups_of_4", 32, 32, {9, 8}, {3, 3}, {}, {}, {}, 8},
+      {"groups_of_8_stride_2", 40, 40, {9, 16}, {3, 3}, {}, {2, 2}, {}, 5},
+      {"groups_of_16", 32, 32, {7, 7}, {3, 3}, {}, {}, {}, 2},
+      {"groups_of_32", 64, 64, {5, 5}, {3, 3}, {}, {}, {}, 2},
+      {"groups_uneven", 15, 21, {5, 6}, {3, 2}, {}, {}, {}, 3},
+      {"groups_1x1", 48, 144, {4, 4}, {1, 1}, {}, {}, {}, 2},
+      {"depthwise_multiplier", 8, 16, {6, 6}, {3, 3}, {}, {}, {}, 8},
+      {"depthwise_3x3", 32, 32, {14, 14}, {3, 3}, {}, {}, {}, 32},
+      {"depthwise_3x3_odd", 19, 19, {6, 23}, {3, 3}, {}, {}, {}, 19},
+      {"depthwise_3x3_stride_2", 24, 24, {15, 31}, {3, 3}, {}, {2, 2}, {}, 24},
+      {"depthwise_5x5", 40, 40, {8, 8}, {5, 5}, {}, {}, {}, 40},
+      {"depthwise_5x5_stride_2", 16, 16, {9, 17}, {5, 5}, {1, 1, 2, 2}, {2, 2}, {}, 16},
+      {"depthwise_7x7", 24, 24, {6, 15}, {7, 7}, {}, {}, {}, 24},
+      {"depthwise_dilated", 16, 16, {9, 9}, {3, 3}, {4, 2, 4, 2}, {}, {4, 2}, 16},
+      {"depthwise_beyond_padding", 8, 8, {2, 2}, {2, 2}, {3, 3, 3, 3}, {}, {}, 8},
+      {"1d", 24, 40, {37}, {5}, {}, {2}},
+      {"1d_audio", 1, 16, {200}, {10}, {0, 0}, {5}},
+      {"1d_depthwise_causal", 24, 24, {20}, {4}, {3, 0}, {}, {}, 24},
+  };
+  for (const ConvShape& conv : shapes) {
+    cases.push_back({text("conv_{}", conv.name),
+                     [=](Sketch& g) { return convolve(g, image_for(g, conv), conv); }});
+  }
+  const ConvShape any_size[] = {
+      {"3x3", 16, 16, {}, {3, 3}},
+      {"stem", 3, 16, {}, {3, 3}, {}, {2, 2}},
+      {"depthwise", 16, 16, {}, {3, 3}, {}, {}, {}, 16},
+  };
+  for (const ConvShape& conv : any_size) {
+    const auto write = [=](Sketch& g) {
+      return convolve(g, g.input({g.batch, conv.channels, g.length, g.length}), conv, false);
+    };
+    cases.push_back({text("conv_any_size_{}", conv.name), write, {{1, 1}, {2, 7}, {1, 16}}});
+  }
+}
+
+void add_linear_shapes(Cases& cases) {
+  const std::pair<int64_t, int64_t> shapes[] = {{1, 1},   {7, 15},   {8, 17},   {64, 63},  {64, 64},
+                                                {33, 65}, {72, 264}, {385, 40}, {1032, 24}};
+  for (const auto& shape : shapes) {
+    const auto write = [=](Sketch& g) {
+      return linear(g, g.input({g.batch, g.length, shape.first}), shape.second);
+    };
+    cases.push_back({text("linear_{}_to_{}", shape.first, shape.second),
+                     write,
+                     {{1, 1}, {1, 2}, {3, 1}, {2, 2}, {1, 5}, {1, 6}, {1, 7}, {1, 0}, {1, 129}}});
+  }
+  cases.push_back({"linear_many_rows",
+                   [](Sketch& g) { return linear(g, g.input({g.length, 32}), 72); },
+                   {{1, 63}, {1, 64}, {1, 65}, {1, 255}, {1, 256}, {1, 257}, {1, 1000}}});
+  cases.push_back({"linear_vector", [](Sketch& g) { return linear(g, g.input({40}), 24); }});
+}
+
+void add_epilogues(Cases& cases) {
+  // The second argument makes a constant with one value for each filter.
+  using Finish = std::function<Value*(Sketch&, Value*, const std::function<Value*()>&)>;
+  const auto unary = [](const char* op) -> Finish {
+    return [=](Sketch& g, Value* y, auto& /*per_filter*/) { return g.add(op, {y}); };
+  };
+  const std::pair<const char*, Finish> epilogues[] = {
+      {"relu", unary("Relu")},
+      {"gelu", unary("Gelu")},
+      {"hard_swish", unary("HardSwish")},
+      {"bias",
+       [](Sketch& g, Value* y, auto& per_filter) { return g.add("Add", {per_filter(), y}); }},
+      {"clip",
+       [](Sketch& g, Value* y, auto& /*per_filter*/) {
+         return g.add("Min", {g.add("Max", {y, g.number(-0.25)}), g.number(0.5)});
+       }},
+      {"residual_relu",
+       [](Sketch& g, Value* y, auto& /*per_filter*/) {
+         return g.add("Relu", {g.add("Add", {y, g.input(y->shape)})});
+       }},
+      {"relu_residual",
+       [](Sketch& g, Value* y, auto& /*per_filter*/) {
+         return g.add("Add", {g.input(y->shape), g.add("Relu", {y})});
+       }},
+      {"silu", [](Sketch& g, Value* y,
+                  auto& /*per_filter*/) { return g.add("Mul", {y, g.add("Sigmoid", {y})}); }},
+      {"scale_residual",
+       [](Sketch& g, Value* y, auto& per_filter) {
+         return g.add("Add", {g.add("Mul", {y, per_filter()}), g.input(y->shape)});
+       }},
+      {"prelu",
+       [](Sketch& g, Value* y, auto& per_filter) { return g.add("PRelu", {y, per_filter()}); }},
+      {"bare_result_read_again",
+       [](Sketch& g, Value* y, auto& per_filter) {
+         return g.add("Mul", {g.add("Add", {y, per_filter()}), y});
+       }},
+      {"where",
+       [](Sketch& g, Value* y, auto& /*per_filter*/) {
+         return g.add("Where", {g.add("Less", {y, g.number(0)}), g.add("Neg", {y}), y});
+       }},
+  };
+  const ConvShape convs[] = {{"conv", 16, 24, {5, 7}, {3, 3}},
+                             {"odd_conv", 5, 19, {3, 3}, {1, 1}},
+                             {"depthwise", 24, 24, {5, 9}, {3, 3}, {}, {}, {}, 24}};
+  for (const auto& epilogue : epilogues) {
+    for (const ConvShape& conv : convs) {
+      const auto write = [=](Sketch& g) {
+        return epilogue.second(g, convolve(g, image_for(g, conv), conv),
+                               [&] { return g.random_constant({conv.filters, 1, 1}); });
+      };
+      cases.push_back({text("epilogue_{}_{}", conv.name, epilogue.first), write, {{2, 1}}});
+    }
+    const auto write = [=](Sketch& g) {
+      return epilogue.second(g, linear(g, g.input({g.length, 392}), 72),
+                             [&] { return g.random_constant({72}); });
+    };
+    cases.push_back({text("epilogue_linear_{}", epilogue.first), write, {{1, 1}, {1, 37}}});
+  }
+}
+
+void add_unusual_inputs(Cases& cases) {
+  const ConvShape conv{"", 16, 24, {6, 5}, {3, 3}};
+  const ConvShape depthwise{"", 16, 16, {6, 5}, {3, 3}, {}, {}, {}, 16};
+  const ConvShape stem{"", 3, 8, {9, 9}, {3, 3}};
+  const auto channel_slice = [](Sketch& g, int64_t begin, int64_t count) {
+    return g.transpose(g.slice(g.input({g.batch, 6, 5, 40}), 3, begin, begin + count),
+                       {0, 3, 1, 2});
+  };
+  const Cases added{
+      {"conv_of_channel_slice",
+       [=](Sketch& g) { return convolve(g, channel_slice(g, 8, 16), conv); }},
+      {"conv_of_unaligned_slice",
+       [=](Sketch& g) { return convolve(g, channel_slice(g, 3, 16), conv); }},
+      {"conv_depthwise_of_slice",
+       [=](Sketch& g) { return convolve(g, channel_slice(g, 24, 16), depthwise); }},
+      {"conv_stem_of_slice", [=](Sketch& g) { return convolve(g, channel_slice(g, 1, 3), stem); }},
+      {"conv_stem_of_mirror",
+       [=](Sketch& g) { return convolve(g, g.slice(image_for(g, stem), 3, -1, -100, -1), stem); }},
+      {"conv_chain",
+       [=](Sketch& g) {
+         return convolve(g, g.add("Relu", {convolve(g, image_for(g, depthwise), depthwise)}), conv);
+       }},
+      {"conv_float16",
+       [=](Sketch& g) { return convolve(g, image_for(g, conv, DataType::float16), conv); }},
+      {"conv_stem_float16",
+       [=](Sketch& g) { return convolve(g, image_for(g, stem, DataType::float16), stem); }},
+      {"linear_bfloat16",
+       [](Sketch& g) { return linear(g, g.input({g.batch, 24}, {}, DataType::bfloat16), 24); }},
+      {"linear_of_first_token",
+       [](Sketch& g) { return linear(g, g.slice(g.input({g.batch, 5, 32}), 1, 0, 1), 24); }},
+      {"linear_of_transpose",
+       [](Sketch& g) { return linear(g, g.transpose(g.input({g.batch, 24, 19}), {0, 2, 1}), 40); }},
+      {"linear_keeps_nan_through_relu",
+       [](Sketch& g) {
+         return g.add("Relu", {linear(g, g.input({20, 4}, {.specials = {NAN}}), 24)});
+       }},
+  };
+  cases.insert(cases.end(), added.begin(), added.end());
+}
+
+}  // namespace
+
+void add_layer_cases(Cases& cases) {
+  add_conv_shapes(cases);
+  add_linear_shapes(cases);
+  add_epilogues(cases);
+  add_unusual_inputs(cases);
+}
+
+}  // namespace ingot::test

@@ -1,0 +1,248 @@
+// Pools, reductions, norms, products of computed tensors, and attention.
+#include <cmath>
+
+#include "backend/case.h"
+
+namespace ingot::test {
+namespace {
+
+constexpr int64_t yes = 1;
+
+void add_pools(Cases& cases) {
+  struct PoolShape {
+    const char* name;
+    int64_t channels;
+    Ints image;
+    Attributes attributes;
+  };
+  const PoolShape shapes[] = {
+      {"3x3_stride_2",
+       32,
+       {12, 23},
+       {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}}},
+      {"2x2_odd", 19, {7, 6}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}}},
+      {"ceil",
+       8,
+       {8, 9},
+       {{"kernel_shape", Ints{3, 3}},
+        {"strides", Ints{2, 3}},
+        {"pads", Ints{1, 0, 1, 1}},
+        {"ceil_mode", yes}}},
+      {"dilated",
+       3,
+       {9, 9},
+       {{"kernel_shape", Ints{2, 3}}, {"dilations", Ints{3, 2}}, {"pads", Ints{1, 2, 0, 1}}}},
+      {"wide", 72, {7, 7}, {{"kernel_shape", Ints{5, 5}}, {"pads", Ints{2, 2, 2, 2}}}},
+      {"1d", 16, {21}, {{"kernel_shape", Ints{4}}, {"strides", Ints{3}}, {"pads", Ints{2, 1}}}},
+  };
+  for (const PoolShape& pool : shapes) {
+    const auto add = [&](const char* kind, const char* op_type, Attributes attributes,
+                         const Draw& draw = {}) {
+      attributes.insert(pool.attributes.begin(), pool.attributes.end());
+      cases.push_back({text("pool_{}_{}", kind, pool.name), [=](Sketch& g) {
+                         Shape shape{g.batch, pool.channels};
+                         shape.insert(shape.end(), pool.image.begin(), pool.image.end());
+                         return g.add(op_type, {g.input(shape, draw)}, attributes);
+                       }});
+    };
+    add("max", "MaxPool", {}, {-2, 0.5});
+    add("average", "AveragePool", {});
+    add("average_with_padding", "AveragePool", {{"count_include_pad", yes}});
+    if (pool.channels == 19) add("max_nan", "MaxPool", {}, {.specials = {NAN, 0, -INFINITY}});
+  }
+}
+
+void add_reductions(Cases& cases) {
+  const std::pair<const char*, Draw> kinds[] = {{"Sum", {0, 1}},
+                                                {"Mean", {0, 1}},
+                                                {"Max", {-2, -1}},
+                                                {"Min", {1, 2}},
+                                                {"Prod", {0.96, 1.04}}};
+  const std::pair<const char*, Shape> axes[] = {{"last", {2}}, {"middle", {1}}, {"apart", {0, 2}}};
+  for (const auto& kind : kinds) {
+    for (const auto& reduced : axes) {
+      const auto write = [=](Sketch& g) {
+        const Shape shape =
+            reduced.second[0] == 1 ? Shape{g.batch, g.length, 275} : Shape{g.batch, 5, g.length};
+        return g.add(text("Reduce{}", kind.first),
+                     {g.input(shape, kind.second), g.integers(reduced.second)},
+                     {{"keepdims", int64_t{reduced.second.size() == 1}}});
+      };
+      cases.push_back({text("reduce_{}_{}", kind.first, reduced.first),
+                       write,
+                       {{1, 1}, {2, 15}, {1, 49}, {2, 131}, {2, 0}}});
+    }
+  }
+  for (const int64_t axis : {0, 1}) {
+    cases.push_back({text("reduce_max_nan_axis_{}", axis), [=](Sketch& g) {
+                       return g.add("ReduceMax",
+                                    {g.input({5, 6}, {.specials = {NAN}}), g.integers({axis})});
+                     }});
+  }
+  cases.push_back({"reduce_everything",
+                   [](Sketch& g) { return g.add("ReduceMean", {g.input({300, 211}, {0, 1})}); },
+                   {{1, 1}}});
+  cases.push_back({"reduce_image", [](Sketch& g) {
+                     Value* image = g.transpose(g.input({g.batch, 7, 7, 40}), {0, 3, 1, 2});
+                     return g.add("ReduceMean", {image, g.integers({2, 3})});
+                   }});
+}
+
+void add_cumulative_sums(Cases& cases) {
+  for (const int64_t mode : {0, 1, 2, 3}) {
+    for (const int64_t axis : {1, 2}) {
+      const Attributes attributes{{"exclusive", mode % 2}, {"reverse", mode / 2}};
+      const auto write = [=](Sketch& g) {
+        return g.add("CumSum",
+                     {g.input({g.batch, g.length, 270}),
+                      g.scalar(DataType::int64, static_cast<double>(axis))},
+                     attributes);
+      };
+      cases.push_back({text("cumsum_mode_{}_axis_{}", mode, axis), write, {{1, 1}, {2, 33}}});
+    }
+  }
+  cases.push_back({"cumsum_int64", [](Sketch& g) {
+                     Value* x = g.input({g.batch, 70}, {0, 1, 1}, DataType::int64);
+                     return g.add("CumSum", {x, g.scalar(DataType::int64, 1)});
+                   }});
+}
+
+void add_norms(Cases& cases) {
+  for (const char* op_type : {"Softmax", "LogSoftmax"}) {
+    const auto add = [&](const char* name, int64_t axis, const Draw& draw) {
+      cases.push_back({text("{}_{}", op_type, name),
+                       [=](Sketch& g) {
+                         return g.add(op_type, {g.input({g.batch, 3, g.length}, draw)},
+                                      {{"axis", axis}});
+                       },
+                       {{1, 1}, {2, 15}, {1, 16}, {1, 65}, {2, 1000}, {1, 4099}, {1, 0}}});
+    };
+    add("last_axis", 2, {-4, 4});
+    add("middle_axis", 1, {-4, 4});
+    add("large_values", 2, {990, 1000});
+    add("masked", 2, {-4, 4, 0, {-INFINITY}});
+  }
+  for (const int64_t length : {1, 7, 64, 100, 384, 768, 2056, 5001}) {
+    cases.push_back({text("layer_norm_{}", length), [=](Sketch& g) {
+                       return g.add("LayerNormalization",
+                                    {g.input({g.batch, 5, length}), g.random_constant({length}),
+                                     g.random_constant({length})});
+                     }});
+  }
+  cases.push_back({"layer_norm_far_from_zero", [](Sketch& g) {
+                     return g.add("LayerNormalization",
+                                  {g.input({g.batch, 96}, {30, 34}), g.random_constant({96})});
+                   }});
+  cases.push_back({"layer_norm_two_axes", [](Sketch& g) {
+                     return g.add("LayerNormalization",
+                                  {g.input({g.batch, 6, 10}), g.input({10}), g.input({6, 10})},
+                                  {{"axis", int64_t{1}}, {"epsilon", 0.25F}});
+                   }});
+}
+
+void add_matmuls(Cases& cases) {
+  using Shapes = std::function<std::pair<Shape, Shape>(const Dim& batch, const Dim& length)>;
+  const auto add = [&](const char* name, const Shapes& shapes) {
+    const auto write = [=](Sketch& g) {
+      const auto [left, right] = shapes(g.batch, g.length);
+      return g.add("MatMul", {g.input(left), g.input(right)});
+    };
+    cases.push_back({text("matmul_{}", name), write, {{1, 1}, {2, 17}, {1, 64}, {2, 200}, {2, 0}}});
+  };
+  using Pair = std::pair<Shape, Shape>;
+  add("rows", [](const Dim& b, const Dim& n) { return Pair{{b, n, 24}, {b, 24, 70}}; });
+  add("depth", [](const Dim& b, const Dim& n) { return Pair{{b, 7, n}, {b, n, 9}}; });
+  add("columns", [](const Dim& b, const Dim& n) { return Pair{{b, 5, 33}, {33, n}}; });
+  add("broadcast", [](const Dim& b, const Dim& n) { return Pair{{b, 1, 4, n}, {3, n, 5}}; });
+  add("five_axes", [](const Dim& b, const Dim& n) { return Pair{{b, 1, 2, 3, n}, {2, 1, n, 4}}; });
+  add("vector_left", [](const Dim& b, const Dim& n) { return Pair{{n}, {b, n, 20}}; });
+  add("vector_right", [](const Dim& b, const Dim& n) { return Pair{{b, 20, n}, {n}}; });
+  cases.push_back({"matmul_transposed", [](Sketch& g) {
+                     return g.add("MatMul", {g.transpose(g.input({g.batch, 40, 19}), {0, 2, 1}),
+                                             g.transpose(g.input({g.batch, 67, 40}), {0, 2, 1})});
+                   }});
+}
+
+struct AttentionShape {
+  int64_t depth = 32;
+  int64_t width = 32;
+  /// If not 0, the number of keys, which otherwise is the length.
+  int64_t keys = 0;
+};
+
+constexpr int64_t heads = 2;
+
+Value* attend(Sketch& g, const AttentionShape& shape, Value* mask = nullptr,
+              bool zeroes_nan_rows = false) {
+  const Dim keys = shape.keys != 0 ? shape.keys : g.length;
+  std::vector<Value*> inputs{
+      g.transpose(g.input({g.batch, g.length, heads, shape.depth}, {-2, 2}), {0, 2, 1, 3}),
+      g.transpose(g.input({g.batch, keys, heads, shape.depth}, {-2, 2}), {0, 2, 3, 1}),
+      g.input({g.batch, heads, keys, shape.width})};
+  if (mask != nullptr) inputs.push_back(mask);
+  return g.add("ingot.Attention", inputs,
+               {{"scale", 1 / std::sqrt(static_cast<float>(shape.depth))},
+                {"zero_nan_rows", int64_t{zeroes_nan_rows}}});
+}
+
+void add_attentions(Cases& cases) {
+  const std::vector<SymbolValues> sizes{{1, 1}, {2, 17}, {1, 64}, {1, 65}, {2, 130}, {1, 0}};
+  const auto add = [&](const std::string& name, const std::function<Value*(Sketch&)>& write) {
+    cases.push_back({"attention_" + name, write, sizes});
+  };
+  const AttentionShape shapes[] = {{32, 32}, {64, 64}, {128, 128, 70}, {80, 80, 197},
+                                   {8, 8},   {13, 5},  {16, 40, 1},    {256, 256, 9}};
+  for (const AttentionShape& shape : shapes) {
+    add(text("{}_to_{}", shape.depth, shape.width), [=](Sketch& g) { return attend(g, shape); });
+  }
+  constexpr double lowest = -3.4028234e38;
+  add("key_mask", [](Sketch& g) {
+    return attend(g, {}, g.input({g.batch, 1, 1, g.length}, {0, 0, 0, {lowest}}));
+  });
+  add("full_mask",
+      [](Sketch& g) { return attend(g, {64, 64}, g.input({g.batch, heads, g.length, g.length})); });
+  add("query_mask", [](Sketch& g) { return attend(g, {}, g.input({g.length, 1})); });
+  add("transposed_mask",
+      [](Sketch& g) { return attend(g, {}, g.transpose(g.input({g.length, g.length}), {1, 0})); });
+  add("constant_mask",
+      [](Sketch& g) { return attend(g, {32, 32, 20}, g.random_constant({heads, 1, 20})); });
+  constexpr int64_t keys = 150;
+  const auto blank_rows = [](Sketch& g, double value, int64_t run) {
+    return g.input({g.length, keys}, {0, 0, 0, {value}, run});
+  };
+  add("rows_at_lowest",
+      [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, lowest, keys)); });
+  add("rows_at_minus_infinity",
+      [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, -INFINITY, keys)); });
+  add("rows_zeroed",
+      [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, -INFINITY, keys), true); });
+  add("long_masked_stretches",
+      [=](Sketch& g) { return attend(g, {64, 64, keys}, blank_rows(g, -INFINITY, 140)); });
+  add("of_one_projection", [](Sketch& g) {
+    Value* all = g.input({g.batch, g.length, 3 * heads * 32});
+    const auto part = [&](int64_t index, const Ints& order) {
+      Value* side = g.slice(all, 2, index * heads * 32, (index + 1) * heads * 32);
+      return g.transpose(g.reshape(side, {g.batch, g.length, heads, 32}), order);
+    };
+    Value* y = g.add("ingot.Attention",
+                     {part(0, {0, 2, 1, 3}), part(1, {0, 2, 3, 1}), part(2, {0, 2, 1, 3})});
+    return g.transpose(y, {0, 2, 1, 3});
+  });
+  add("three_axes", [](Sketch& g) {
+    return g.add("ingot.Attention", {g.input({g.batch, 9, 16}), g.input({g.batch, 16, g.length}),
+                                     g.input({g.batch, g.length, 16})});
+  });
+}
+
+}  // namespace
+
+void add_row_cases(Cases& cases) {
+  add_pools(cases);
+  add_reductions(cases);
+  add_cumulative_sums(cases);
+  add_norms(cases);
+  add_matmuls(cases);
+  add_attentions(cases);
+}
+
+}  // namespace ingot::test
