@@ -1,6 +1,7 @@
 // `build` and `load`. A build writes its graph to an engine file and reads it back before planning,
 // so a fresh engine and a loaded one come from the same bytes by the same code.
 #include <algorithm>
+#include <ranges>
 
 #include "builder/description.h"
 #include "builder/devices.h"
@@ -26,6 +27,15 @@ auto about(const std::string& subject, const Action& action) {
 }
 
 std::string kind_of(const Backend& backend) { return backend.uses_host_memory() ? "cpu" : "cuda"; }
+
+bool has_vendor_tactics(const EngineIndex& index) {
+  for (const Plan& plan : index.plans) {
+    for (const Choice& choice : plan.choices | std::views::join) {
+      if (!choice.fallback.empty()) return true;
+    }
+  }
+  return false;
+}
 
 /// A stored graph on its way to becoming an engine on one device.
 class Assembly {
@@ -113,7 +123,8 @@ Engine build_model(const std::string& subject, const std::function<ImportedModel
   index.settings.precision = parse_precision(options.precision);
   const DiskCache cache = options.cache ? DiskCache::standard() : DiskCache();
   const std::shared_ptr<Backend> backend =
-      open_device({options.device, options.arch, options.threads, index.settings.precision, cache});
+      open_device({options.device, options.arch, options.threads, index.settings.precision, cache,
+                   true, options.vendor_kernels && options.opt_level > 0});
   if (options.opt_level > 0 && !backend->obstacle().empty()) {
     fail("tactics cannot be timed, because {}. Build with opt_level 0 (-O0)", backend->obstacle());
   }
@@ -148,7 +159,7 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
   const DiskCache cache = DiskCache::standard();
   const std::shared_ptr<Backend> backend =
       open_device({stays_on_cpu ? "cpu" : options.device, "", options.threads,
-                   index.settings.precision, cache, false});
+                   index.settings.precision, cache, false, has_vendor_tactics(index)});
   return about(subject, [&] {
     Assembly assembly(std::move(file), std::move(index), backend);
     if (const Plan* plan = assembly.stored_plan()) return assembly.finish(*plan);

@@ -38,9 +38,9 @@ std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
     fail("threads is {}, but must be from 1 to {}", request.threads, most_threads);
   }
   if (request.device == "cpu") return open_cpu(request);
-  const cuda::BackendOptions options{gpu_number(request.device), request.arch,
-                                     request.precision == Precision::fp16, request.needs_compiler,
-                                     request.cache};
+  const cuda::BackendOptions options{
+      gpu_number(request.device), request.arch,  request.precision == Precision::fp16,
+      request.needs_compiler,     request.cache, request.uses_vendor_libraries};
   if (request.device != "auto" || !request.arch.empty()) return cuda::make_backend(options);
   try {
     std::shared_ptr<Backend> gpu = cuda::make_backend(options);

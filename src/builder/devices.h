@@ -13,6 +13,7 @@ struct DeviceRequest {
   DiskCache cache;
   /// Whether "auto" should pass over a GPU that cannot compile kernels.
   bool needs_compiler = true;
+  bool uses_vendor_libraries = false;
 };
 
 /// With "auto", says which device it took, and why.

@@ -13,6 +13,8 @@ struct BackendOptions {
   /// Whether a missing NVRTC is an error now, and not only when a kernel must be compiled.
   bool needs_compiler = true;
   DiskCache cache;
+  /// Whether cuBLASLt and cuDNN are opened, which takes a moment, to offer their tactics.
+  bool uses_vendor_libraries = true;
 };
 
 /// Throws, with the reason, if the GPU cannot be used.

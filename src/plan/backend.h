@@ -142,6 +142,8 @@ class Backend {
                                                 WeightPool& weights) = 0;
   /// Milliseconds for one run. `model_weight_bytes` tells how cold its weights would be.
   virtual double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) = 0;
+  /// Frees what only timing and creating kernels needed.
+  virtual void end_build() {}
 
   // Running.
 

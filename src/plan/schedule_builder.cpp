@@ -12,7 +12,8 @@ ScheduleBuilder::ScheduleBuilder(const Graph& graph, const Backend& target)
 Operand ScheduleBuilder::add_buffer(Buffer buffer, const Shape& shape) {
   buffer.elements = product(shape);
   schedule_.buffers.push_back(buffer);
-  return {Strided::dense(shape), static_cast<int>(schedule_.buffers.size()) - 1, buffer.type};
+  return {Strided::dense(shape), static_cast<int>(schedule_.buffers.size()) - 1, buffer.type,
+          buffer.kind == Buffer::Kind::constant};
 }
 
 void ScheduleBuilder::add_step(Work work, std::vector<Operand> inputs,

@@ -35,8 +35,9 @@ struct Buffer {
 struct Operand : Strided {
   int buffer = 0;
   DataType type = DataType::undefined;
+  bool is_constant = false;
 
-  Operand seen_as(Strided layout) const { return {std::move(layout), buffer, type}; }
+  Operand seen_as(Strided layout) const { return {std::move(layout), buffer, type, is_constant}; }
   bool operator==(const Operand&) const = default;
 };
 

@@ -52,6 +52,7 @@ Executable::Executable(Graph source, Schedule lowered, std::vector<SymbolRange> 
   create_kernels(plan);
   upload_constants();
   release_graph_constants();
+  backend->end_build();
 }
 
 void Executable::find_uses() {

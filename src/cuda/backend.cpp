@@ -1,0 +1,222 @@
+#include "cuda/backend.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "cuda/conv.h"
+#include "cuda/timer.h"
+#include "ops/elementwise.h"
+#include "ops/gather.h"
+#include "ops/matrix.h"
+#include "ops/normalization.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int oldest_arch = 75;
+
+using Family = Offers (*)(const OfferRequest&);
+
+constexpr Family own_families[] = {pointwise_offers,  plain_conv_offers, mma_conv_offers,
+                                   wgmma_conv_offers, depthwise_offers,  matmul_offers,
+                                   attention_offers,  pool_offers,       lane_offers};
+
+constexpr Family vendor_families[] = {
+#if INGOT_WITH_CUBLAS
+    cublas_offers,
+#endif
+#if INGOT_WITH_CUDNN
+    cudnn_offers,
+#endif
+    [](const OfferRequest&) { return Offers(); }};
+
+int parse_arch(std::string_view name) {
+  constexpr std::string_view prefix = "sm_";
+  int arch = 0;
+  if (name.starts_with(prefix)) {
+    const char* end = name.data() + name.size() - (name.ends_with('a') ? 1 : 0);
+    if (std::from_chars(name.data() + prefix.size(), end, arch).ptr != end) arch = 0;
+  }
+  if (arch < oldest_arch) {
+    fail("arch is {}, but must name sm_{} or a later architecture", in_quotes(name), oldest_arch);
+  }
+  return arch;
+}
+
+/// Integer division by zero must be an error, which only the host can raise.
+bool may_divide_by_zero(const Node& node, ScalarOp op) {
+  const bool divides = op == ScalarOp::div || op == ScalarOp::mod || op == ScalarOp::fmod;
+  return divides && node.inputs[1]->known_scalar().value_or(0) == 0;
+}
+
+class GpuBackend final : public Backend {
+ public:
+  explicit GpuBackend(const BackendOptions& options) : options_(options) {
+    const int wanted_arch = options.arch.empty() ? 0 : parse_arch(options.arch);
+    try {
+      Gpu gpu(options.gpu_number);
+      if (gpu.target.arch < oldest_arch || (wanted_arch != 0 && gpu.target.arch != wanted_arch)) {
+        fail("the {} is sm_{}, not sm_{}{}", gpu.name, gpu.target.arch,
+             std::max(wanted_arch, oldest_arch), wanted_arch == 0 ? " or later" : "");
+      }
+      target_ = gpu.target;
+      gpu_ = std::move(gpu);
+    } catch (const Error& error) {
+      obstacle_ = text("no GPU can be used: {}", error.what());
+      if (wanted_arch == 0) throw Error(obstacle_);
+      target_ = Target::typical(wanted_arch);
+    }
+    target_.stores_halves = options.stores_halves;
+    if (options.needs_compiler) require_compiler();
+  }
+
+  std::string device() const override { return text("cuda:{}", options_.gpu_number); }
+  std::string target() const override { return text("sm_{}", target_.arch); }
+  std::string hardware() const override { return gpu_ ? gpu_->name : target(); }
+  std::string obstacle() const override { return obstacle_; }
+  bool uses_host_memory() const override { return false; }
+
+  DataType storage_type(DataType type, bool is_activation) const override {
+    if (type == DataType::bfloat16) return DataType::float32;
+    const bool narrows = type == DataType::float32 && is_activation && target_.stores_halves;
+    return narrows ? DataType::float16 : type;
+  }
+
+  bool handles(const Node& node) const override {
+    if (node.inputs.empty()) return false;
+    const Value& x = *node.inputs[0];
+    if (const auto* elementwise = node.as<Elementwise>()) {
+      const ScalarOp op = elementwise->function.op;
+      return is_floating(x.type) || (op != ScalarOp::pow && !may_divide_by_zero(node, op));
+    }
+    if (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherNd>() ||
+        node.as<CumSum>()) {
+      return true;
+    }
+    if (const auto* norm = node.as<LayerNormalization>()) {
+      // A block holds a row in its registers.
+      const Dim length = product(axes_of(x.shape, norm->axis(x.rank()), x.rank()));
+      if (!length.is_static() || length.value() > 1 << 16) return false;
+    }
+    if (node.as<Attention>()) {
+      const Dim depths = x.shape.back() + node.output()->shape.back();
+      if (!depths.is_static() || 192 * depths.value() + 128 > target_.shared_bytes_per_block)
+        return false;
+    }
+    return is_floating(x.type) && x.type != DataType::float64;
+  }
+
+  bool repacks_input(const ConvWork& conv) const override { return needs_repacking(conv, target_); }
+  Ints typical_batches() const override { return {1, 8, 64}; }
+
+  std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
+    std::vector<Tactic> tactics;
+    for (const Offer& offer : offers(step, symbols)) tactics.push_back(offer.tactic);
+    return tactics;
+  }
+
+  CodeStore compile(std::span<const KernelRequest> requests,
+                    const ProgressHandler& progress) override {
+    std::vector<KernelSource> sources;
+    for (const KernelRequest& request : requests) {
+      const std::unique_ptr<GpuKernel> kernel = describe(*request.step, request.tactic);
+      sources.insert(sources.end(), kernel->sources.begin(), kernel->sources.end());
+    }
+    compile_kernels(sources, target_.arch, options_.cache, progress, code_);
+    CodeStore needed;
+    for (const KernelSource& source : sources) needed.emplace(*code_.find(source.name()));
+    return needed;
+  }
+
+  void add_code(const CodeStore& code) override { code_.insert(code.begin(), code.end()); }
+
+  std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
+                                        WeightPool& weights) override {
+    std::unique_ptr<GpuKernel> kernel = describe(step, tactic);
+    compile_kernels(kernel->sources, target_.arch, options_.cache, {}, code_);
+    for (const KernelSource& source : kernel->sources) {
+      auto& function = functions_[source.name()];
+      if (!function) function = gpu().load_function(code_.at(source.name()), source.entry);
+      kernel->functions.push_back(function);
+    }
+    if (const auto packing = kernel->packing()) {
+      kernel->weights = weights.get(packing->name, [&] { return upload(packing->pack()); });
+    }
+    return kernel;
+  }
+
+  double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
+    return timer_.milliseconds(kernel, std::move(binding), model_weight_bytes);
+  }
+
+  void end_build() override {
+    timer_ = {};
+    code_.clear();
+    functions_.clear();
+    upload_queue_.reset();
+  }
+
+  Memory allocate(size_t bytes) override { return gpu().allocate(bytes); }
+  std::unique_ptr<Queue> create_queue() override { return std::make_unique<GpuQueue>(gpu()); }
+  void check_device_address(const void* address, size_t bytes) const override {
+    gpu().check_address(address, bytes);
+  }
+
+ private:
+  const Gpu& gpu() const {
+    if (!gpu_) throw Error(obstacle_);
+    return *gpu_;
+  }
+
+  Offers offers(const Step& step, const SymbolValues& symbols) const {
+    Offers all;
+    const auto ask = [&](Family family) {
+      std::ranges::move(family({step, target_, symbols}), std::back_inserter(all));
+    };
+    std::ranges::for_each(own_families, ask);
+    if (gpu_ && options_.uses_vendor_libraries) std::ranges::for_each(vendor_families, ask);
+    std::ranges::stable_sort(all, {}, &Offer::estimated_cost);
+    return all;
+  }
+
+  std::unique_ptr<GpuKernel> describe(const Step& step, const std::string& tactic) const {
+    for (const Offer& offer : offers(step, SymbolValues(symbols_needed(step), 1))) {
+      if (offer.tactic.name == tactic) return offer.make();
+    }
+    fail("{}: there is no tactic {} for it", step.origins.front(), in_quotes(tactic));
+  }
+
+  static int symbols_needed(const Step& step) {
+    int needed = 0;
+    for (const auto* operands : {&step.inputs, &step.outputs}) {
+      for (const Operand& operand : *operands) {
+        for (const Dim& size : operand.shape) needed = std::max(needed, size.symbols_needed());
+      }
+    }
+    return needed;
+  }
+
+  PackedWeights upload(const Tensor& packed) {
+    if (!upload_queue_) upload_queue_ = create_queue();
+    PackedWeights weights{allocate(packed.byte_count()), packed.byte_count()};
+    upload_queue_->upload(weights.memory.get(), packed.data(), weights.bytes);
+    return weights;
+  }
+
+  BackendOptions options_;
+  std::optional<Gpu> gpu_;
+  std::string obstacle_;
+  Target target_;
+  CodeStore code_;
+  std::map<std::string, std::shared_ptr<CUfunc_st>> functions_;
+  std::unique_ptr<Queue> upload_queue_;
+  KernelTimer timer_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_backend(const BackendOptions& options) {
+  return std::make_shared<GpuBackend>(options);
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,170 @@
+#include <algorithm>
+
+#include "cuda/conv.h"
+#include "cuda/tensor_map.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int64_t row_bytes = 2 * int64_t{depth_block};
+constexpr int64_t barrier_bytes = 256;
+
+struct Tiling {
+  int64_t rows;
+  int64_t filters;
+  /// Warpgroups that share a tile, and teams of them that take turns.
+  int64_t team_size = 1;
+  int64_t teams = 1;
+  /// Blocks of a cluster that share weights, or that split the depth.
+  int64_t sharers = 1;
+  int64_t splits = 1;
+
+  /// Two such blocks fit a multiprocessor, so the next step's can start beside this one's.
+  bool is_light() const { return team_size * teams == 1; }
+  int64_t cluster_size() const { return sharers * splits; }
+  int64_t partial_bytes() const { return splits > 1 ? rows * filters * 4 : 0; }
+  int64_t stage_bytes() const { return (rows + filters) * row_bytes; }
+  int64_t stages() const {
+    const int64_t room = (is_light() ? 113 : 227) * int64_t{1024} - barrier_bytes - partial_bytes();
+    return std::min<int64_t>(room / stage_bytes(), 12);
+  }
+  std::string name() const {
+    std::string result = text("wgmma_{}x{}", rows, filters);
+    if (team_size > 1) result += "_joint";
+    if (teams > 1) result += "_turns";
+    if (sharers > 1) result += "_shared";
+    return splits > 1 ? text("{}_split{}", result, splits) : result;
+  }
+};
+
+std::vector<Tiling> all_tilings() {
+  std::vector<Tiling> tilings{{64, 96},  {64, 128}, {64, 160}, {64, 192},
+                              {128, 32}, {128, 64}, {128, 96}};
+  for (const int64_t splits : {1, 2, 4, 8}) {
+    for (const int64_t filters : {32, 64})
+      tilings.push_back({.rows = 64, .filters = filters, .splits = splits});
+  }
+  for (const int64_t sharers : {1, 2}) {
+    for (const auto& [rows, filters] :
+         {std::pair{128, 64}, {256, 64}, {128, 128}, {128, 192}, {64, 256}}) {
+      tilings.push_back({.rows = rows, .filters = filters, .teams = 2, .sharers = sharers});
+    }
+    for (const auto& [rows, filters] :
+         {std::pair{128, 128}, {128, 192}, {128, 256}, {256, 128}, {256, 192}}) {
+      tilings.push_back({.rows = rows, .filters = filters, .team_size = 2, .sharers = sharers});
+    }
+  }
+  return tilings;
+}
+
+/// The instruction names each of its sums, so the call is written out for each width.
+std::string product_source(int64_t filters) {
+  const int64_t count = filters / 2;
+  std::vector<std::string> places;
+  std::vector<std::string> sums;
+  for (int64_t i = 0; i < count; ++i) {
+    places.push_back(text("%{}", i));
+    sums.push_back(text("\"+f\"(sums[{}])", i));
+  }
+  return text(R"(INLINE void warpgroup_product(float (&sums)[{0}], u64 a, u64 b, bool adds) {{
+  asm volatile("{{ .reg .pred adds; setp.ne.b32 adds, %{1}, 0;"
+               "wgmma.mma_async.sync.aligned.m64n{2}k16.f32.f16.f16 {{{3}}}, %{0}, %{4}, adds, 1, 1, 0, 0; }}"
+               : {5} : "l"(a), "l"(b), "r"(int(adds)));
+}}
+)",
+              count, count + 2, filters, join(places, ", "), count + 1, join(sums, ", "));
+}
+
+/// In a repacked image a row of taps is contiguous, so it can be read as the channels of one pixel.
+bool folds_rows(const TensorCoreView& view) {
+  return view.is_repacked && view.axes[1].kernel > 1 && view.axes[1].dilation == 1;
+}
+
+int64_t run_length(const TensorCoreView& view) {
+  return view.channels * (folds_rows(view) ? view.axes[1].kernel : 1);
+}
+
+int64_t depth_blocks(const TensorCoreView& view) {
+  return view.taps() * view.channels / run_length(view) * ceil_div(run_length(view), depth_block);
+}
+
+class WgmmaConv final : public TensorCoreConv {
+ public:
+  WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
+      : TensorCoreConv(step, view, run_length(view)), tiling_(tiling) {
+    sources.push_back(
+        Config()
+            .number("tile_rows", tiling.rows)
+            .number("tile_filters", tiling.filters)
+            .number("team_size", tiling.team_size)
+            .number("teams", tiling.teams)
+            .number("stages", tiling.stages())
+            .number("sharers", tiling.sharers)
+            .number("splits", tiling.splits)
+            .flag("is_pointwise", view.is_pointwise())
+            .source("conv_wgmma", product_source(tiling.filters) + epilogue_source(step)));
+  }
+
+ private:
+  Launch bind_product(const Binding& binding, ConvParams params) const override {
+    if (folds_rows(view_)) {
+      params.channels *= params.x.kernel;
+      params.x.input -= params.x.kernel - 1;
+      params.x.kernel = 1;
+    }
+    const int64_t tiles = ceil_div(params.rows, tiling_.rows * tiling_.sharers) *
+                          ceil_div(params.filters, tiling_.filters);
+    const int64_t resident = int64_t{GpuQueue::of(binding).gpu.target.multiprocessors} *
+                             (tiling_.is_light() ? 2 : 1) / tiling_.sharers;
+    const int64_t clusters = tiling_.splits > 1 ? tiles : std::min(tiles, resident);
+    const Grid grid{
+        clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
+        tiling_.stages() * tiling_.stage_bytes() + tiling_.partial_bytes() + barrier_bytes,
+        tiling_.cluster_size()};
+    const CUtensorMap map =
+        view_.is_pointwise() ? rows_map(params, tiling_.rows) : windows_map(params, tiling_.rows);
+    return make_launch(binding, functions.back(), grid,
+                       Arguments().add(map).add(params).add(epilogue_words(step_, binding)));
+  }
+
+  Tiling tiling_;
+};
+
+/// In cycles of the busiest multiprocessor.
+double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling tiling) {
+  const Ints output = evaluate(request.step.outputs[0].shape, request.symbols);
+  const int64_t tiles = round_up(ceil_div(output[0], tiling.rows), tiling.sharers) *
+                        ceil_div(output[1], tiling.filters) * tiling.splits;
+  const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
+  const auto area = static_cast<double>(tiling.rows * tiling.filters);
+  const double products = area * depth_block / 2048;
+  const double loads =
+      static_cast<double>((tiling.rows + tiling.filters / tiling.sharers) * row_bytes) / 40;
+  const double loop =
+      std::max(products, loads) * static_cast<double>(ceil_div(depth_blocks(view), tiling.splits));
+  const double epilogue = area / 14;
+  const bool overlaps = tiling.teams > 1 || tiling.is_light();
+  const double start = 2500 + (tiling.splits > 1 ? 700 : 0) + (tiling.is_light() ? 0 : 1500);
+  return start + (overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
+                           : waves * (loop + epilogue));
+}
+
+}  // namespace
+
+Offers wgmma_conv_offers(const OfferRequest& request) {
+  const Step& step = request.step;
+  if (request.target.arch != 90 || !suits_tensor_cores(step, request.target)) return {};
+  const auto& conv = std::get<ConvWork>(step.work);
+  const TensorCoreView view(conv, request.target);
+  if (conv.groups > 1 || !std::ranges::all_of(view.axes, fits_tensor_map)) return {};
+  Offers offers;
+  for (const Tiling tiling : all_tilings()) {
+    if (tiling.filters >= conv.filters + filter_group || tiling.splits > depth_blocks(view))
+      continue;
+    offers.push_back(
+        offer_of<WgmmaConv>(step, tiling.name(), estimate(request, view, tiling), view, tiling));
+  }
+  return shortlisted(std::move(offers), 8);
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,21 @@
+file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+file(GLOB kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh)
+
+add_custom_command(
+  OUTPUT kernel_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DKERNEL_DIR=${CMAKE_CURRENT_LIST_DIR}/kernels -DOUTPUT=kernel_files.cpp
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
+  DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake)
+
+target_include_directories(ingot_internals SYSTEM PRIVATE ${INGOT_CUDA_INCLUDE})
+foreach(library CUBLAS CUDNN)
+  if(INGOT_${library}_INCLUDE)
+    target_include_directories(ingot_internals SYSTEM PRIVATE ${INGOT_${library}_INCLUDE})
+    set_property(SOURCE cuda/backend.cpp APPEND PROPERTY COMPILE_DEFINITIONS INGOT_WITH_${library})
+  else()
+    message(STATUS "The headers of ${library} were not found: its tactics are left out")
+    string(TOLOWER ${library} stem)
+    list(FILTER cuda_sources EXCLUDE REGEX "/${stem}[^/]*$")
+  endif()
+endforeach()
+target_sources(ingot_internals PRIVATE ${cuda_sources} ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.cpp)

@@ -1,0 +1,127 @@
+#include "cuda/kernel.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace ingot::cuda {
+
+Offers shortlisted(Offers offers, size_t count) {
+  std::ranges::stable_sort(offers, {}, &Offer::estimated_cost);
+  for (size_t i = count; i < offers.size(); ++i) offers[i].tactic.is_shortlisted = false;
+  return offers;
+}
+
+Config& Config::number(const char* name, int64_t value) {
+  return member(text("static constexpr int {} = {};", name, narrow_count(value)));
+}
+
+Config& Config::flag(const char* name, bool value) {
+  return member(text("static constexpr bool {} = {};", name, value));
+}
+
+Config& Config::type(const char* name, DataType type) {
+  return member(text("using {} = {};", name, stored_name(type)));
+}
+
+Config& Config::member(const std::string& declaration) {
+  members_ += "  " + declaration + "\n";
+  return *this;
+}
+
+KernelSource Config::source(const char* entry, const std::string& generated) const {
+  return {entry, text("#include \"scalar.cuh\"\nstruct Config {{\n{}}};\n{}#include \"{}.cuh\"\n",
+                      members_, generated, entry)};
+}
+
+const char* stored_name(DataType type) {
+  switch (type) {
+    case DataType::float16: return "half";
+    case DataType::bfloat16: return "bfloat";
+    case DataType::float64: return "double";
+    case DataType::boolean: return "bool";
+    case DataType::int8: return "i8";
+    case DataType::int16: return "short";
+    case DataType::int32: return "int";
+    case DataType::int64: return "i64";
+    case DataType::uint8: return "u8";
+    case DataType::uint16: return "u16";
+    case DataType::uint32: return "u32";
+    case DataType::uint64: return "u64";
+    default: return "float";
+  }
+}
+
+const char* wide_name(DataType type) {
+  return type == DataType::float16 || type == DataType::bfloat16 ? "float" : stored_name(type);
+}
+
+int64_t vector_width(const Dim& length, DataType type, int64_t most) {
+  int64_t width = std::min<int64_t>(most, 16 / static_cast<int64_t>(element_bytes(type)));
+  while (!length.is_multiple_of(width)) width /= 2;
+  return width;
+}
+
+int narrow_count(int64_t count) {
+  // Leaves room for rounding up to whole tiles.
+  constexpr int64_t most = std::numeric_limits<int>::max() - (1 << 16);
+  if (count > most) fail("a size of {} is beyond the GPU kernels' limit of {}", count, most);
+  return static_cast<int>(count);
+}
+
+AxisParams axis_params(const FixedWindowAxis& axis) {
+  return {narrow_count(axis.kernel),     narrow_count(axis.stride),    narrow_count(axis.dilation),
+          narrow_count(axis.pad_before), narrow_count(axis.pad_after), narrow_count(axis.input),
+          narrow_count(axis.output)};
+}
+
+StackParams stack_params(const Operand& operand, void* address, const Binding& binding) {
+  StackParams params{address, {}};
+  std::ranges::copy(evaluate(operand.strides, binding.symbols), params.strides);
+  return params;
+}
+
+Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
+                   const Grid& grid, Arguments arguments) {
+  GpuQueue& queue = GpuQueue::of(binding);
+  CUlaunchConfig shape{};
+  shape.gridDimX = narrow_count(grid.blocks);
+  shape.gridDimY = narrow_count(grid.layers);
+  shape.blockDimX = narrow_count(grid.threads);
+  shape.blockDimY = narrow_count(grid.thread_rows);
+  shape.gridDimZ = shape.blockDimZ = 1;
+  shape.sharedMemBytes = narrow_count(grid.shared_bytes);
+  if (grid.shared_bytes > 0) {
+    const Gpu::Scope scope(queue.gpu);
+    check(driver().set_function_attribute(function.get(),
+                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                          narrow_count(grid.shared_bytes)),
+          "reserve shared memory");
+  }
+
+  std::vector<CUlaunchAttribute> attributes;
+  const auto add_attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
+    return attributes.emplace_back(CUlaunchAttribute{.id = id}).value;
+  };
+  if (queue.gpu.target.arch >= 90 && !std::getenv("X_NO_PDL")) {
+    add_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+        .programmaticStreamSerializationAllowed = 1;
+  }
+  if (std::getenv("X_CARVE") && grid.blocks * grid.threads * grid.thread_rows <= 132 * 1024) {
+    add_attribute(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT).sharedMemCarveout = 100;
+  }
+  if (grid.cluster_size > 1) {
+    add_attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
+        static_cast<unsigned>(grid.cluster_size), 1, 1};
+  }
+  return [=, &queue, items = std::move(arguments.items)]() mutable {
+    std::array<void*, 4> pointers{};
+    for (size_t i = 0; i < items.size(); ++i) pointers.at(i) = items[i].data();
+    shape.hStream = queue.stream();
+    shape.attrs = attributes.data();
+    shape.numAttrs = attributes.size();
+    check(driver().launch(&shape, function.get(), pointers.data(), nullptr), "launch a kernel");
+  };
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,129 @@
+// What the families of GPU kernels have in common.
+#pragma once
+
+#include "cuda/compiler.h"
+#include "cuda/kernels/params.cuh"
+#include "cuda/queue.h"
+
+namespace ingot::cuda {
+
+/// Constructing one needs no GPU, and only writes its sources.
+class GpuKernel : public Kernel {
+ public:
+  /// On the host, in the layout that the kernel reads, and a name for that layout.
+  struct Packing {
+    std::string name;
+    std::function<Tensor()> pack;
+  };
+
+  explicit GpuKernel(const Step& step) : step_(step) {}
+  virtual std::optional<Packing> packing() const { return std::nullopt; }
+
+  std::vector<KernelSource> sources;
+  /// One for each source, set before `bind`.
+  std::vector<std::shared_ptr<CUfunc_st>> functions;
+
+ protected:
+  const Step& step_;
+};
+
+/// A tactic that a family can run for a step.
+struct Offer {
+  Tactic tactic;
+  /// Only the order among one step's offers matters.
+  double estimated_cost;
+  std::function<std::unique_ptr<GpuKernel>()> make;
+};
+
+using Offers = std::vector<Offer>;
+
+/// The estimate that puts a step's plainest tactic last.
+constexpr double plainest_cost = 1e30;
+
+struct OfferRequest {
+  const Step& step;
+  const Target& target;
+  const SymbolValues& symbols;
+};
+
+/// An offer of `K`, constructed from the step and `arguments`.
+template <class K, class... Arguments>
+Offer offer_of(const Step& step, std::string name, double cost, Arguments... arguments) {
+  return {{std::move(name)}, cost, [=, &step] { return std::make_unique<K>(step, arguments...); }};
+}
+
+/// Sorts by cost, and leaves only the first `count` on the shortlist.
+Offers shortlisted(Offers offers, size_t count);
+
+Offers pointwise_offers(const OfferRequest& request);
+Offers plain_conv_offers(const OfferRequest& request);
+Offers mma_conv_offers(const OfferRequest& request);
+Offers wgmma_conv_offers(const OfferRequest& request);
+Offers depthwise_offers(const OfferRequest& request);
+Offers matmul_offers(const OfferRequest& request);
+Offers attention_offers(const OfferRequest& request);
+Offers pool_offers(const OfferRequest& request);
+/// Layer norm, softmax, reductions and running sums.
+Offers lane_offers(const OfferRequest& request);
+Offers cublas_offers(const OfferRequest& request);
+Offers cudnn_offers(const OfferRequest& request);
+
+/// Writes the `Config` that specialises a kernel.
+class Config {
+ public:
+  Config& number(const char* name, int64_t value);
+  Config& flag(const char* name, bool value);
+  Config& type(const char* name, DataType type);
+  Config& member(const std::string& declaration);
+  /// The whole source of kernels/`entry`.cuh, with `generated` code ahead of it.
+  KernelSource source(const char* entry, const std::string& generated = "") const;
+
+ private:
+  std::string members_;
+};
+
+/// The kernels' names for a type as it is stored, and as it is computed with.
+const char* stored_name(DataType type);
+const char* wide_name(DataType type);
+/// How many elements, at most `most` and 16 bytes, can move at once in runs of `length`.
+int64_t vector_width(const Dim& length, DataType type, int64_t most = vector_elements);
+
+struct Grid {
+  int64_t blocks;
+  int64_t threads;
+  int64_t shared_bytes = 0;
+  int64_t cluster_size = 1;
+  /// The second axis of the grid, and of a block.
+  int64_t layers = 1;
+  int64_t thread_rows = 1;
+};
+
+/// A kernel's arguments, each as bytes.
+class Arguments {
+ public:
+  template <class T>
+  Arguments& add(const T& value) {
+    return add_bytes(&value, sizeof value);
+  }
+  /// A generated struct, all of whose members are 8 bytes wide.
+  Arguments& add(const Ints& words) { return add_bytes(words.data(), 8 * words.size()); }
+
+  std::vector<std::string> items;
+
+ private:
+  Arguments& add_bytes(const void* bytes, size_t count) {
+    items.emplace_back(static_cast<const char*>(bytes), count);
+    return *this;
+  }
+};
+
+Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
+                   const Grid& grid, Arguments arguments);
+
+/// Kernels count rows, threads and the like in 32 bits. Throws for a size that is too large.
+int narrow_count(int64_t count);
+inline int64_t as_word(const void* address) { return reinterpret_cast<int64_t>(address); }
+AxisParams axis_params(const FixedWindowAxis& axis);
+StackParams stack_params(const Operand& operand, void* address, const Binding& binding);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,199 @@
+// Types and helpers for all kernels. NVRTC may come without headers, so none is included.
+//
+// A kernel's source is this file, a generated `Config`, and then the kernel's own file.
+#pragma once
+
+#include "params.cuh"
+
+using namespace ingot::cuda;
+
+#define INLINE __device__ __forceinline__
+
+using i8 = signed char;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+struct half {
+  u16 bits;
+};
+struct bfloat {
+  u16 bits;
+};
+
+constexpr int warp_size = 32;
+constexpr u32 all_lanes = 0xFFFFFFFF;
+
+constexpr int smaller(int a, int b) { return a < b ? a : b; }
+constexpr int larger(int a, int b) { return a > b ? a : b; }
+constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+INLINE float infinity() { return __int_as_float(0x7F800000); }
+INLINE float not_a_number() { return __int_as_float(0x7FC00000); }
+
+/// How a stored type is computed with.
+template <class T>
+struct Stored {
+  using Wide = T;
+  static INLINE T widen(T value) { return value; }
+  static INLINE T narrow(T value) { return value; }
+};
+
+template <>
+struct Stored<half> {
+  using Wide = float;
+  static INLINE float widen(half value) {
+    float result;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value.bits));
+    return result;
+  }
+  static INLINE half narrow(float value) {
+    half result;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
+    return result;
+  }
+};
+
+template <>
+struct Stored<bfloat> {
+  using Wide = float;
+  static INLINE float widen(bfloat value) { return __uint_as_float(u32{value.bits} << 16); }
+  static INLINE bfloat narrow(float value) {
+    const u32 bits = __float_as_uint(value);
+    if (value != value) return {0x7FC0};
+    return {static_cast<u16>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+  }
+};
+
+template <class T>
+using Wide = typename Stored<T>::Wide;
+
+template <class T>
+INLINE Wide<T> widen(T value) {
+  return Stored<T>::widen(value);
+}
+
+INLINE u32 pack_halves(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return Stored<half>::narrow(low).bits | u32{Stored<half>::narrow(high).bits} << 16;
+#endif
+}
+
+/// Neighbouring elements as they are stored, aligned so that they move in wide accesses.
+template <class T, int N>
+struct alignas(smaller(sizeof(T) * N, 16)) Packed {
+  T items[N];
+
+  INLINE Wide<T> operator[](int i) const { return widen(items[i]); }
+  static INLINE Packed from(const Wide<T> (&values)[N]) {
+    Packed result;
+#pragma unroll
+    for (int i = 0; i < N; ++i) result.items[i] = Stored<T>::narrow(values[i]);
+    return result;
+  }
+};
+
+/// Halves stay in pairs, or each would take a register of its own.
+template <int N>
+  requires(N % 2 == 0)
+struct alignas(smaller(2 * N, 16)) Packed<half, N> {
+  u32 pairs[N / 2];
+
+  INLINE float operator[](int i) const {
+    half low;
+    half high;
+    asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(pairs[i / 2]));
+    return widen(i % 2 == 0 ? low : high);
+  }
+  static INLINE Packed from(const float (&values)[N]) {
+    Packed result;
+#pragma unroll
+    for (int i = 0; i < N / 2; ++i) result.pairs[i] = pack_halves(values[2 * i], values[2 * i + 1]);
+    return result;
+  }
+};
+
+template <int N, class T>
+INLINE Packed<T, N> load(const T* address) {
+  return *reinterpret_cast<const Packed<T, N>*>(address);
+}
+
+template <int N, class T>
+INLINE Packed<T, N> load_or_zero(const T* address, bool is_there) {
+  Packed<T, N> result = {};
+  if (is_there) result = load<N>(address);
+  return result;
+}
+
+template <class T, int N>
+INLINE void store(T* address, const Wide<T> (&values)[N]) {
+  *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
+}
+
+/// A kernel may start while the step before it still runs. Until this returns it may touch only
+/// weights. Pointers to activations must not be `__restrict__`, or loads could move above it.
+INLINE void wait_for_previous_step() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Safe before `wait_for_previous_step`, whatever the address holds: L2 is always coherent.
+INLINE void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+INLINE u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
+}
+
+/// Combines `value` over aligned groups of `Lanes` lanes, and gives each lane the result.
+template <int Lanes, class T, class Combine>
+INLINE T reduce_lanes(T value, Combine combine) {
+#pragma unroll
+  for (int distance = Lanes / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(all_lanes, value, distance));
+  }
+  return value;
+}
+
+/// The same over a whole block of full warps.
+template <class Combine>
+INLINE float reduce_block(float value, Combine combine) {
+  __shared__ float of_warp[warp_size];
+  value = reduce_lanes<warp_size>(value, combine);
+  __syncthreads();
+  if (threadIdx.x % warp_size == 0) of_warp[threadIdx.x / warp_size] = value;
+  __syncthreads();
+  value = of_warp[0];
+  for (int warp = 1; warp < blockDim.x / warp_size; ++warp) value = combine(value, of_warp[warp]);
+  return value;
+}
+
+struct Sum {
+  INLINE float operator()(float a, float b) const { return a + b; }
+};
+struct Larger {
+  INLINE float operator()(float a, float b) const { return fmaxf(a, b); }
+};
+
+/// The output pixel that a row of an implicit matrix stands for.
+struct Pixel {
+  int image;
+  int y;
+  int x;
+
+  static INLINE Pixel of_row(u32 row, u32 height, u32 width) {
+    const u32 line = row / width;
+    const u32 image = line / height;
+    return {int(image), int(line - image * height), int(row - line * width)};
+  }
+};
+
+INLINE bool is_within(int position, int size) { return u32(position) < u32(size); }

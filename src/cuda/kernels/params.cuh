@@ -1,0 +1,95 @@
+// Kernel arguments, shared by the host and the kernels. Strides count elements.
+#pragma once
+
+namespace ingot::cuda {
+
+using i64 = long long;
+
+struct AxisParams {
+  int kernel;
+  int stride;
+  int dilation;
+  int pad_before;
+  int pad_after;
+  int input;
+  int output;
+};
+
+struct ConvParams {
+  const void* input;
+  const void* weights;
+  /// Of batch, height, width and channels.
+  i64 input_strides[4];
+  /// Output pixels, over the whole batch.
+  int rows;
+  /// Of one group, as packed.
+  int channels;
+  int filters;
+  int padded_filters;
+  AxisParams y;
+  AxisParams x;
+};
+
+/// A stack of matrices, [outer, inner, rows, columns].
+struct StackParams {
+  void* data;
+  i64 strides[4];
+};
+
+struct MatMulParams {
+  StackParams a;
+  StackParams b;
+  void* output;
+  int inner;
+  int rows;
+  int columns;
+  int depth;
+};
+
+struct AttentionParams {
+  StackParams q;
+  StackParams k;
+  StackParams v;
+  StackParams mask;
+  StackParams output;
+  int heads;
+  int queries;
+  int keys;
+  float scale;
+};
+
+/// A dense tensor seen as [outer, length, inner].
+struct LaneParams {
+  const void* input;
+  void* output;
+  i64 outer;
+  i64 length;
+  i64 inner;
+};
+
+struct LayerNormParams {
+  const void* input;
+  void* output;
+  const float* scale;
+  const float* bias;
+  i64 rows;
+  float epsilon;
+};
+
+/// For kernels whose threads each make a few channels of one output pixel.
+struct ImageParams {
+  const void* input;
+  void* output;
+  i64 input_strides[4];
+  unsigned threads;
+  int channels;
+  AxisParams y;
+  AxisParams x;
+};
+
+/// The tensor-core kernels take the depth of a product in blocks of this many halves: 128 bytes.
+constexpr int depth_block = 64;
+/// Their weights are permuted within groups of this many filters; see `TileEpilogue`.
+constexpr int filter_group = 32;
+
+}  // namespace ingot::cuda

@@ -1,0 +1,22 @@
+// Softmax and LogSoftmax. A block takes one row, of any length.
+//
+// Config: Input, Output, is_log.
+#include "common.cuh"
+
+extern "C" __global__ void softmax(const __grid_constant__ LaneParams p) {
+  const auto* input = static_cast<const Config::Input*>(p.input) + blockIdx.x * p.length;
+  auto* output = static_cast<Config::Output*>(p.output) + blockIdx.x * p.length;
+  wait_for_previous_step();
+
+  float peak = -infinity();
+  for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) peak = fmaxf(peak, widen(input[i]));
+  peak = reduce_block(peak, Larger());
+  float sum = 0;
+  for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) sum += expf(widen(input[i]) - peak);
+  sum = reduce_block(sum, Sum());
+  for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) {
+    const float shifted = widen(input[i]) - peak;
+    output[i] =
+        Stored<Config::Output>::narrow(Config::is_log ? shifted - logf(sum) : expf(shifted) / sum);
+  }
+}

@@ -1,0 +1,112 @@
+// Finishes the sums of a tensor-core tile with the generated `Epilogue`.
+#pragma once
+
+#include "scalar.cuh"
+
+/// Eight neighbouring filters of one row.
+constexpr int run_length = 8;
+
+/// Finishes one run without relying on alignment.
+INLINE void finish_singly(const Epilogue& epilogue, const float (&sums)[run_length], i64 row,
+                          int filter, int end_filter) {
+#pragma unroll
+  for (int i = 0; i < run_length; ++i) {
+    if (filter + i >= end_filter) break;
+    const float sum[1] = {sums[i]};
+    epilogue.finish(sum, row, filter + i);
+  }
+}
+
+/// A tensor core gives each thread pairs of columns, 8 apart, in rows that are 8 apart. The weights
+/// are packed so that a thread's four pairs within a `filter_group` are one run of filters, which
+/// it reads and writes in a single wide access, without a detour through shared memory.
+///
+/// The thread holds `Blocks` blocks of two rows, `BlockRows` apart, and `Groups` groups. The
+/// epilogue's operands are fetched ahead of the sums, as far as `SpareRegisters` allow.
+template <int Blocks, int BlockRows, int Groups, int SpareRegisters>
+class TileEpilogue {
+ public:
+  using Sums = float[Blocks][Groups * 16];
+
+  INLINE TileEpilogue(const Epilogue& epilogue, int warp_row, int rows, int warp_filter,
+                      int end_filter)
+      : epilogue_(epilogue),
+        first_row_(warp_row + threadIdx.x % warp_size / 4),
+        rows_(rows),
+        first_filter_(warp_filter + threadIdx.x % 4 * run_length),
+        end_filter_(end_filter) {
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      if (group < columns_ahead) fetch_columns(group);
+      if (group < cells_ahead) fetch_cells(group);
+    }
+  }
+
+  /// `index` counts the thread's rows.
+  static INLINE void gather_run(const Sums& sums, int index, int group, float (&run)[run_length]) {
+#pragma unroll
+    for (int i = 0; i < run_length; ++i) {
+      run[i] = sums[index / 2][group * 16 + i / 2 * 4 + index % 2 * 2 + i % 2];
+    }
+  }
+
+  INLINE void finish(const Sums& sums) {
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      if (group + columns_ahead < Groups) fetch_columns(group + columns_ahead);
+      if (group + cells_ahead < Groups) fetch_cells(group + cells_ahead);
+#pragma unroll
+      for (int index = 0; index < thread_rows; ++index) {
+        float run[run_length];
+        gather_run(sums, index, group, run);
+        if (row(index) >= rows_ || filter(group) >= end_filter_) continue;
+        if constexpr (Epilogue::is_aligned) {
+          epilogue_.finish(run, columns_[group], cells_[group][index], row(index), filter(group));
+        } else {
+          finish_singly(epilogue_, run, row(index), filter(group), end_filter_);
+        }
+      }
+    }
+  }
+
+ private:
+  using Columns = Epilogue::Columns<run_length>;
+  using Cells = Epilogue::Cells<run_length>;
+
+  static constexpr int thread_rows = 2 * Blocks;
+  static constexpr int column_registers = larger(sizeof(Columns) / 4, 1);
+  static constexpr int cell_registers = sizeof(Cells) / 4 * thread_rows;
+  static constexpr int cells_ahead = smaller(
+      larger((SpareRegisters - 2 * column_registers) / larger(cell_registers, 1), 1), Groups);
+  static constexpr int columns_ahead =
+      larger((SpareRegisters - cells_ahead * cell_registers) / column_registers - 1, 1);
+
+  INLINE int row(int index) const { return first_row_ + index / 2 * BlockRows + index % 2 * 8; }
+  INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
+
+  // Positions beyond the edge read a valid one instead, which spares the loads their branches.
+  INLINE void fetch_columns(int group) {
+    if constexpr (Epilogue::is_aligned) {
+      columns_[group] =
+          epilogue_.load_columns<run_length>(min(filter(group), end_filter_ - run_length));
+    }
+  }
+
+  INLINE void fetch_cells(int group) {
+    if constexpr (Epilogue::is_aligned) {
+#pragma unroll
+      for (int index = 0; index < thread_rows; ++index) {
+        cells_[group][index] = epilogue_.load_cells<run_length>(
+            min(row(index), rows_ - 1), min(filter(group), end_filter_ - run_length));
+      }
+    }
+  }
+
+  const Epilogue& epilogue_;
+  int first_row_;
+  int rows_;
+  int first_filter_;
+  int end_filter_;
+  Columns columns_[Groups];
+  Cells cells_[Groups][thread_rows];
+};

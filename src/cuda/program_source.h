@@ -1,0 +1,17 @@
+// Turns programs into CUDA C++.
+#pragma once
+
+#include "cuda/kernel.h"
+
+namespace ingot::cuda {
+
+/// Statements that compute one element, and leave it in `results[i]`. `read` gives the expression
+/// for an instruction that loads, or that takes the anchor's result.
+std::string program_statements(const Program& program, DataType output_type,
+                               const std::function<std::string(const Instruction&)>& read);
+
+/// The `Epilogue` struct for a `ConvWork`, and the words that fill it.
+std::string epilogue_source(const Step& step);
+Ints epilogue_words(const Step& step, const Binding& binding);
+
+}  // namespace ingot::cuda

@@ -1,0 +1,162 @@
+#include "cuda/queue.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+namespace ingot::cuda {
+namespace {
+
+// Event 0 orders streams. Those from here on time launches.
+constexpr size_t first_timing_event = 1;
+
+}  // namespace
+
+// The queue's own stream waits for the default one, where callers often prepare device inputs.
+GpuQueue::GpuQueue(Gpu device)
+    : gpu(std::move(device)),
+      own_stream_(make_stream(CU_STREAM_DEFAULT)),
+      capture_stream_(make_stream(CU_STREAM_NON_BLOCKING)),
+      stream_(own_stream_.get()) {
+  const Gpu::Scope scope(gpu);
+  void* flag = nullptr;
+  check(driver().allocate_host(&flag, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP), "pin memory");
+  fault_flag_ = owned(static_cast<int*>(flag), gpu, driver().free_host);
+  *fault_flag_ = 0;
+}
+
+std::shared_ptr<CUstream_st> GpuQueue::make_stream(unsigned flags) const {
+  const Gpu::Scope scope(gpu);
+  CUstream stream = nullptr;
+  check(driver().create_stream(&stream, flags), "create a stream");
+  return owned(stream, gpu, driver().destroy_stream);
+}
+
+CUevent GpuQueue::event(size_t index) {
+  while (events_.size() <= index) {
+    CUevent created = nullptr;
+    check(driver().create_event(&created, CU_EVENT_DEFAULT), "create an event");
+    events_.push_back(owned(created, gpu, driver().destroy_event));
+  }
+  return events_[index].get();
+}
+
+void GpuQueue::use_stream(std::optional<void*> stream) {
+  auto* const next = static_cast<CUstream>(stream.value_or(own_stream_.get()));
+  if (next == stream_) return;
+  const Gpu::Scope scope(gpu);
+  check(driver().record_event(event(0), stream_), "order two streams");
+  check(driver().wait_for_event(next, event(0), 0), "order two streams");
+  stream_ = next;
+}
+
+void GpuQueue::upload(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  const Gpu::Scope scope(gpu);
+  check(driver().copy_to_device(device_pointer(to), from, bytes, stream_), "copy to the GPU");
+  check(driver().synchronize_stream(stream_), "copy to the GPU");
+}
+
+void GpuQueue::download(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  const Gpu::Scope scope(gpu);
+  check(driver().copy_to_host(to, device_pointer(from), bytes, stream_), "copy from the GPU");
+  check(driver().synchronize_stream(stream_), "copy from the GPU");
+}
+
+void GpuQueue::copy_on_device(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  const Gpu::Scope scope(gpu);
+  check(driver().copy_on_device(device_pointer(to), device_pointer(from), bytes, stream_),
+        "copy on the GPU");
+}
+
+std::optional<int> GpuQueue::wait() {
+  const Gpu::Scope scope(gpu);
+  // The caller may destroy its stream from here on.
+  check(driver().synchronize_stream(std::exchange(stream_, own_stream_.get())), "finish a run");
+  const int fault = std::exchange(*fault_flag_, 0);
+  return fault > 0 ? std::optional(fault - 1) : std::nullopt;
+}
+
+Launch GpuQueue::capture(const std::vector<Launch>& launches) {
+  const Gpu::Scope scope(gpu);
+  check(driver().begin_capture(capture_stream_.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
+        "start a graph");
+  CUstream previous = std::exchange(stream_, capture_stream_.get());
+  std::exception_ptr failure;
+  try {
+    for (const Launch& launch : launches) launch();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  stream_ = previous;
+  CUgraph captured = nullptr;
+  const CUresult ending = driver().end_capture(capture_stream_.get(), &captured);
+  const auto graph = captured != nullptr ? owned(captured, gpu, driver().destroy_graph) : nullptr;
+  if (failure) std::rethrow_exception(failure);
+  check(ending, "capture a graph");
+  CUgraphExec instance = nullptr;
+  check(driver().instantiate_graph(&instance, captured, 0), "instantiate a graph");
+  return [this, replay = owned(instance, gpu, driver().destroy_graph_instance)] {
+    const Gpu::Scope inner(gpu);
+    check(driver().launch_graph(replay.get(), stream_), "launch a graph");
+  };
+}
+
+Launch GpuQueue::join(std::vector<Launch> launches) {
+  return [this, launches = std::move(launches), has_run = false, replay = Launch()]() mutable {
+    if (has_run) {
+      if (!replay) replay = capture(launches);
+      return replay();
+    }
+    const Gpu::Scope scope(gpu);
+    for (const Launch& launch : launches) launch();
+    has_run = true;
+  };
+}
+
+double GpuQueue::milliseconds_between(size_t first_event, size_t second_event) {
+  float milliseconds = 0;
+  check(driver().elapsed_time(&milliseconds, event(first_event), event(second_event)),
+        "read a timer");
+  return milliseconds;
+}
+
+double GpuQueue::milliseconds_of(const Launch& launch) {
+  const Gpu::Scope scope(gpu);
+  check(driver().record_event(event(first_timing_event), stream_), "start a timer");
+  launch();
+  check(driver().record_event(event(first_timing_event + 1), stream_), "stop a timer");
+  check(driver().synchronize_stream(stream_), "finish a run");
+  return milliseconds_between(first_timing_event, first_timing_event + 1);
+}
+
+std::vector<double> GpuQueue::milliseconds_of_each(const std::vector<Launch>& launches) {
+  const Gpu::Scope scope(gpu);
+  event(first_timing_event + launches.size());
+  // Holding the stream back until all is queued keeps the host's own pace out of the times.
+  std::chrono::microseconds delay(100 + 15 * launches.size());
+  const auto hold = [](void* time) {
+    std::this_thread::sleep_for(*static_cast<decltype(delay)*>(time));
+  };
+  check(driver().launch_host_function(stream_, hold, &delay), "hold a stream");
+  try {
+    for (size_t i = 0; i <= launches.size(); ++i) {
+      check(driver().record_event(event(first_timing_event + i), stream_), "start a timer");
+      if (i < launches.size()) launches[i]();
+    }
+  } catch (...) {
+    driver().synchronize_stream(stream_);  // `delay` must outlive the host function.
+    throw;
+  }
+  check(driver().synchronize_stream(stream_), "finish a run");
+  std::vector<double> times;
+  for (size_t i = first_timing_event; i < first_timing_event + launches.size(); ++i) {
+    times.push_back(milliseconds_between(i, i + 1));
+  }
+  return times;
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "cuda/driver.h"
+
+namespace ingot::cuda {
+
+class GpuQueue final : public Queue {
+ public:
+  explicit GpuQueue(Gpu device);
+  static GpuQueue& of(const Binding& binding) { return dynamic_cast<GpuQueue&>(binding.queue); }
+
+  void use_stream(std::optional<void*> stream) override;
+  void upload(void* to, const void* from, size_t bytes) override;
+  void download(void* to, const void* from, size_t bytes) override;
+  void copy_on_device(void* to, const void* from, size_t bytes) override;
+  std::optional<int> wait() override;
+  /// The first call launches directly. The second captures a CUDA graph, which later ones replay.
+  Launch join(std::vector<Launch> launches) override;
+  double milliseconds_of(const Launch& launch) override;
+  std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) override;
+
+  Launch capture(const std::vector<Launch>& launches);
+  /// Where a launch must go now.
+  CUstream stream() const { return stream_; }
+  /// A kernel that meets a bad index writes its step's number plus one here.
+  int* fault_flag() const { return fault_flag_.get(); }
+
+  const Gpu gpu;
+  /// Handles of vendors' libraries, by name.
+  std::map<std::string, std::shared_ptr<void>> handles;
+
+ private:
+  std::shared_ptr<CUstream_st> make_stream(unsigned flags) const;
+  CUevent event(size_t index);
+  double milliseconds_between(size_t first_event, size_t second_event);
+
+  std::shared_ptr<CUstream_st> own_stream_;
+  std::shared_ptr<CUstream_st> capture_stream_;
+  CUstream stream_;
+  std::vector<std::shared_ptr<CUevent_st>> events_;
+  std::shared_ptr<int> fault_flag_;
+};
+
+}  // namespace ingot::cuda

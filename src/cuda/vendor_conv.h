@@ -1,0 +1,43 @@
+// What the tactics that call NVIDIA's libraries share.
+#pragma once
+
+#include "cuda/conv.h"
+
+namespace ingot::cuda {
+
+/// Null where the library is not installed.
+template <class Functions>
+const Functions* optional_library() {
+  static const std::optional<Functions> functions = []() -> std::optional<Functions> {
+    try {
+      return Functions();
+    } catch (const Error& error) {
+      log(LogLevel::debug, "{}", error.what());
+      return std::nullopt;
+    }
+  }();
+  return functions ? &*functions : nullptr;
+}
+
+class VendorConv : public GpuKernel {
+ public:
+  /// There is no model of the libraries' speed. They only ever win by being timed.
+  static constexpr double cost = plainest_cost / 4;
+
+  /// The step's epilogue, if it is one that the libraries have and all operands are of one type.
+  static std::optional<SimpleEpilogue> epilogue_of(const Step& step, const Target& target);
+
+  std::optional<Packing> packing() const override;
+
+ protected:
+  VendorConv(const Step& step, SimpleEpilogue epilogue)
+      : GpuKernel(step), conv_(std::get<ConvWork>(step.work)), epilogue_(epilogue) {}
+
+  /// The libraries want the bias in the activations' type.
+  Memory converted_bias(const Binding& binding) const;
+
+  const ConvWork& conv_;
+  SimpleEpilogue epilogue_;
+};
+
+}  // namespace ingot::cuda
