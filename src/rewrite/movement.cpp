@@ -95,26 +95,43 @@ bool reshape_before_matmul(Site& site) {
   return site.replace_with(add != nullptr ? build.add("Add", {result, add->inputs[1]}) : result);
 }
 
+bool can_take_epilogue(const Value* value) {
+  return private_producer<Elementwise>(value) || private_producer<MatMul>(value) ||
+         private_producer<Conv>(value);
+}
+
+const Value* before_transposes(const Value* value) {
+  while (const Node* transpose = private_producer<Transpose>(value)) value = transpose->inputs[0];
+  return value;
+}
+
 /// A Transpose is free, but would part element-wise work from the step that it could join.
 bool transpose_after_elementwise(Site& site) {
   const Node& node = site.node;
   if (!node.as<Elementwise>()) return false;
   const auto blocks_fusion = [&](const Value* input) {
     const Node* transpose = private_producer<Transpose>(input);
-    if (transpose == nullptr || input->shape != node.output()->shape) return false;
-    const Value* source = transpose->inputs[0];
-    return private_producer<Elementwise>(source) || private_producer<MatMul>(source) ||
-           private_producer<Conv>(source);
+    return transpose != nullptr && input->shape == node.output()->shape &&
+           can_take_epilogue(transpose->inputs[0]);
   };
   const auto found = std::ranges::find_if(node.inputs, blocks_fusion);
   if (found == node.inputs.end()) return false;
   const Ints permutation = permutation_of(*(*found)->producer);
+  const auto is_turned_alike = [&](const Value* input) {
+    const Node* transpose = private_producer<Transpose>(input);
+    return transpose != nullptr && permutation_of(*transpose) == permutation;
+  };
+  // Moving the Transpose in front of another such step gains nothing, and it would move back.
+  for (const Value* input : node.inputs) {
+    if (is_turned_alike(input) || input->shape != node.output()->shape) continue;
+    if (can_take_epilogue(before_transposes(input))) return false;
+  }
   Ints inverse(permutation.size());
   for (int64_t axis = 0; axis < std::ssize(inverse); ++axis) inverse[permutation[axis]] = axis;
 
   std::vector<Value*> inputs;
   for (Value* input : node.inputs) {
-    if (input == *found) {
+    if (is_turned_alike(input)) {
       inputs.push_back(input->producer->inputs[0]);
     } else if (product(input->shape) == 1) {
       inputs.push_back(input);

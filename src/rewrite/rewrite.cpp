@@ -19,7 +19,7 @@ Rules joined(std::initializer_list<Rules> lists) {
 /// Offers each node to the rules once, and says whether anything changed.
 bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, RewriteReport& report) {
   bool has_changed = false;
-  std::unordered_set<const Node*> earlier;
+  std::vector<bool> is_ahead(graph.values().size(), true);
   report.declined.clear();
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     // Removing a node only ever takes earlier ones with it, so `next` stays valid.
@@ -30,19 +30,18 @@ bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, Rewrite
       continue;
     }
     const auto is_used = [](const Value* v) { return v->is_output || !v->consumers.empty(); };
-    if (!std::ranges::any_of(node.outputs, is_used)) continue;
-    Site site(graph, node, earlier);
+    const bool is_dead = !std::ranges::any_of(node.outputs, is_used);
+    Site site(graph, node, is_ahead);
     const auto fired = std::ranges::find_if(rules, [&](const Rule& rule) {
+      if (is_dead) return false;
       if (rule.apply(site)) return true;
       if (const char* reason = std::exchange(site.decline_reason, nullptr)) {
         report.declined.push_back(text("{}: {}: {}", rule.name, node.origin, reason));
       }
       return false;
     });
-    if (fired == rules.end()) {
-      earlier.insert(&node);
-      continue;
-    }
+    is_ahead[node.output()->id] = false;
+    if (fired == rules.end()) continue;
     ++report.counts[fired->name];
     graph.remove_if_unused(node);
     has_changed = true;

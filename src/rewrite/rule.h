@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <unordered_set>
 
 #include "ops/elementwise.h"
 #include "ops/node_builder.h"
@@ -13,8 +12,9 @@ namespace ingot {
 /// that this leaves unused are removed afterwards.
 class Site {
  public:
-  Site(Graph& whole_graph, Node& current, const std::unordered_set<const Node*>& earlier)
-      : graph(whole_graph), node(current), build(graph, &node, node.origin), earlier_(earlier) {}
+  /// `is_ahead` marks, by the id of its first output, each node that the pass has yet to leave.
+  Site(Graph& whole_graph, Node& current, const std::vector<bool>& is_ahead)
+      : graph(whole_graph), node(current), build(graph, &node, node.origin), is_ahead_(is_ahead) {}
 
   /// Both return what the rule should.
   bool replace_with(Value* value) {
@@ -28,8 +28,10 @@ class Site {
 
   /// A builder whose nodes stand for `other` in messages and profiles.
   NodeBuilder build_as(const Node& other) const { return {graph, &node, other.origin}; }
-  /// False may also mean "added since this pass went by".
-  bool comes_earlier(const Node* other) const { return earlier_.contains(other); }
+  /// Nodes that this pass has added all come earlier.
+  bool comes_earlier(const Node* other) const {
+    return other->output()->id >= std::ssize(is_ahead_) || !is_ahead_[other->output()->id];
+  }
   /// Whether `shape` can be written into the graph, which takes the inputs' symbols only.
   bool can_express(const Shape& shape) const;
   Value* reshape(Value* value, const Shape& shape);
@@ -40,7 +42,7 @@ class Site {
   const char* decline_reason = nullptr;
 
  private:
-  const std::unordered_set<const Node*>& earlier_;
+  const std::vector<bool>& is_ahead_;
 };
 
 struct Rule {
