@@ -12,12 +12,19 @@ namespace {
 // The numbers are stored in engine files.
 enum class AtomKind { symbol = 0, floor_div = 1, min = 2, max = 3, broadcast = 4 };
 
+// Formulas share their parts but are walked as trees, whose size can double with each operator.
+constexpr int64_t most_atoms_in_formula = 10000;
+constexpr int deepest_formula = 200;
+
 struct Atom {
   AtomKind kind = AtomKind::symbol;
   int symbol = 0;
   std::string name;
   Dim left;
   Dim right;
+  /// Both count this atom and those inside it.
+  int64_t weight = 1;
+  int depth = 1;
 };
 
 using Factors = std::vector<std::shared_ptr<const Atom>>;
@@ -28,6 +35,10 @@ struct Bounds {
 };
 
 constexpr long double unbounded = std::numeric_limits<long double>::infinity();
+
+[[noreturn]] void refuse_long_formula() {
+  fail("the formula of a dynamic size grows too long. Fix the size with the shapes option");
+}
 
 int64_t floor_quotient(int64_t a, int64_t b) {
   // A divisor of 0 arises only with empty tensors, where the quotient counts nothing.
@@ -121,7 +132,17 @@ class DimAlgebra {
 
   static Dim combine(AtomKind kind, const Dim& a, const Dim& b) {
     const bool swaps = kind != AtomKind::floor_div && std::is_gt(compare(a, b));
-    return from_atom({kind, 0, {}, swaps ? b : a, swaps ? a : b});
+    Atom atom{kind, 0, {}, swaps ? b : a, swaps ? a : b};
+    for (const Dim* operand : {&a, &b}) {
+      for (const Term& term : variable_terms(*operand)) {
+        for (const auto& inner : term.factors) {
+          atom.weight += inner->weight;
+          atom.depth = std::max(atom.depth, inner->depth + 1);
+        }
+      }
+    }
+    if (atom.weight > most_atoms_in_formula || atom.depth > deepest_formula) refuse_long_formula();
+    return from_atom(std::move(atom));
   }
 
   /// The atom, if `dim` is one atom plus a constant.
@@ -240,7 +261,7 @@ class DimAlgebra {
 
   static Dim decode(std::span<const int64_t>& code, const Shape& symbols, int depth) {
     const auto next = [&] {
-      if (code.empty() || depth > 64) fail("a stored size formula is malformed");
+      if (code.empty() || depth > deepest_formula) fail("a stored size formula is malformed");
       const int64_t word = code.front();
       code = code.subspan(1);
       return word;
@@ -344,11 +365,14 @@ Dim operator+(const Dim& a, const Dim& b) {
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_static() && b.is_static()) return checked_multiply(a.constant_, b.constant_);
   DimAlgebra::Terms terms;
+  int64_t atoms = 0;
   for (const auto& left : DimAlgebra::all_terms(a)) {
     for (const auto& right : DimAlgebra::all_terms(b)) {
       Factors factors;
       std::ranges::merge(left.factors, right.factors, std::back_inserter(factors),
                          DimAlgebra::precedes);
+      atoms += std::ssize(factors);
+      if (atoms > most_atoms_in_formula) refuse_long_formula();
       terms.push_back({checked_multiply(left.coefficient, right.coefficient), std::move(factors)});
     }
   }

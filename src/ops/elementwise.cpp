@@ -72,9 +72,13 @@ std::optional<Shape> infer_sizes(ScalarOp op, const InputInfos& inputs, const Va
   for (Position at(evaluate(output.shape)); at.is_valid(); at.advance()) {
     std::array<Dim, 3> operands;
     for (size_t i = 0; i < inputs.size(); ++i) operands[i] = content[i][at.offset(strides[i])];
-    const auto size = apply_to_sizes(op, operands[0], operands[1], operands[2]);
-    if (!size) return std::nullopt;
-    sizes.push_back(*size);
+    try {
+      const auto size = apply_to_sizes(op, operands[0], operands[1], operands[2]);
+      if (!size) return std::nullopt;
+      sizes.push_back(*size);
+    } catch (const Error&) {
+      return std::nullopt;  // The formula overflows or is too long, so the run computes the value.
+    }
   }
   return sizes;
 }

@@ -74,12 +74,12 @@ class Slice final : public ViewOperator {
     return constant ? std::optional(integers_of(*constant)) : std::nullopt;
   }
 
-  /// Counts a negative index from the end, and clamps it.
-  static Dim clamped(const Dim& index, const Dim& size, const Dim& low, const Dim& high) {
-    if (index.is_static() && index.value() >= far) return high;
-    if (index.is_static() && index.value() <= -far) return min_of(low, high);
+  /// Counts a negative index from the end.
+  static Dim position(const Dim& index, const Dim& size) {
+    if (index.is_static() && index.value() >= far) return size;
+    if (index.is_static() && index.value() <= -far) return -1;
     const Dim is_negative = index.is_never_negative() ? 0 : min_of(max_of(index * -1, 0), 1);
-    return min_of(max_of(index + is_negative * size, low), high);
+    return index + is_negative * size;
   }
 
   static Strided slice_axis(const Strided& source, size_t axis, const Dim& start, const Dim& end,
@@ -87,13 +87,15 @@ class Slice final : public ViewOperator {
     if (step == 0) fail("a step is 0");
     step = std::clamp(step, -far, far);
     const Dim& size = source.shape[axis];
-    const bool is_forward = step > 0;
-    const Dim high = is_forward ? size : size - 1;
-    const Dim first = is_forward && start == 0 ? 0 : clamped(start, size, 0, high);
-    const Dim stop = clamped(end, size, is_forward ? 0 : -1, high);
-    const Dim span = is_forward ? stop - first : first - stop;
+    // Clamps that matter only to an empty result are left out. Each would repeat the size's
+    // formula, which would then double in length with every Slice of a chain.
+    Dim first = max_of(position(start, size), 0);
+    if (step < 0) first = min_of(first, size - 1);
+    const Dim stop = position(end, size);
+    const Dim span = step > 0 ? min_of(stop, size) - first : first - max_of(stop, -1);
     const Dim length = span == size ? span : max_of(span, 0);
     const Dim count = floor_div(length + (std::abs(step) - 1), std::abs(step));
+    if (count == 0) first = 0;
     return source.sliced(axis, first, count, std::abs(step) == far ? 1 : step);
   }
 

@@ -127,10 +127,8 @@ void Window::place(WindowAxis& axis) const {
   axis.output = floor_div(travel, stride) + 1;
   if (rounds_up && auto_pad_ == AutoPad::explicit_pads) {
     // A last window that would start in the padding behind the input is left out.
-    const Dim starts = floor_div(axis.input + axis.pad_before + (stride - 1), stride);
-    const Dim rounded = floor_div(travel + (stride - 1), stride) + 1;
-    const bool always_starts_inside = axis.pad_after.value() + stride <= axis.reach();
-    axis.output = always_starts_inside ? rounded : min_of(rounded, starts);
+    const Dim last_start = min_of(travel + (stride - 1), axis.input + axis.pad_before - 1);
+    axis.output = floor_div(last_start, stride) + 1;
   }
 }
 
