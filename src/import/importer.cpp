@@ -13,7 +13,7 @@ namespace {
 using onnx::NodeProto;
 
 constexpr int64_t oldest_opset = 7;
-constexpr int64_t newest_opset = 28;
+constexpr int64_t newest_opset = 29;
 
 std::string full_op_type(const NodeProto& node) {
   return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;

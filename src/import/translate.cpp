@@ -130,8 +130,14 @@ Values gemm(SourceNode& node) {
   limit_inputs(node, 3);
   const auto matrix = [&](size_t index, const char* flag) {
     Value* value = input(node, index);
-    if (value->rank() != 2) fail("input {} must be a matrix, but is {}", index, value->shape);
-    return node.attributes.take_flag(flag, false) ? node.build.add("Transpose", {value}) : value;
+    const bool takes_any_rank = index == 0 && node.opset >= 29;
+    if (value->rank() != 2 && !takes_any_rank) {
+      fail("input {} must be a matrix, but is {}", index, value->shape);
+    }
+    if (!node.attributes.take_flag(flag, false) || value->rank() < 2) return value;
+    Ints permutation = first_integers(value->rank());
+    std::swap(permutation[value->rank() - 2], permutation.back());
+    return node.build.add("Transpose", {value}, {{"perm", permutation}});
   };
   const auto scaled = [&](Value* value, float factor) {
     if (factor == 1) return value;
@@ -143,8 +149,12 @@ Values gemm(SourceNode& node) {
   const float beta = node.attributes.take_float("beta", 1);
   Value* addend = optional_input(node, 2);
   if (addend == nullptr || beta == 0) return {product};
-  if (addend->rank() > 2) fail("C {} cannot broadcast to {}", addend->shape, product->shape);
-  return {node.build.add("Add", {product, scaled(addend, beta)})};
+  Value* sum = node.build.add("Add", {product, scaled(addend, beta)});
+  if (sum->rank() > product->rank() ||
+      (is_static(sum->shape) && is_static(product->shape) && sum->shape != product->shape)) {
+    fail("C {} cannot broadcast to {}", addend->shape, product->shape);
+  }
+  return {sum};
 }
 
 /// Becomes x * factor + offset, which the rewrites can fold into a convolution.

@@ -36,6 +36,9 @@ class ConstantOfShape final : public Operator {
 
 class Range final : public Operator {
  public:
+  // Each element is computed afresh in double precision, which meets any stash_type.
+  explicit Range(AttributeReader& attributes) { attributes.take<int64_t>("stash_type"); }
+
   void infer(Inference& inference) const override {
     for (size_t i = 0; i < 3; ++i) {
       inference.require_same_type(0, i);

@@ -22,12 +22,17 @@ void Softmax::reference(InputTensors inputs, OutputTensors outputs) const {
     const auto element = [&](int64_t i) { return real_at(x, lanes.index(lane, i)); };
     double peak = -std::numeric_limits<double>::infinity();  // Subtracted so exp cannot overflow.
     for (int64_t i = 0; i < lanes.length; ++i) peak = std::max(peak, element(i));
-    double sum = 0;
-    for (int64_t i = 0; i < lanes.length; ++i) sum += std::exp(element(i) - peak);
+    // The peak's own 1 is kept out of the sum, where it would swallow small terms.
+    double others = 0;
+    double ties = -1;
+    for (int64_t i = 0; i < lanes.length; ++i) {
+      (element(i) == peak ? ties : others) += std::exp(element(i) - peak);
+    }
+    others += ties;
     for (int64_t i = 0; i < lanes.length; ++i) {
       const double shifted = element(i) - peak;
       set_real(outputs[0], lanes.index(lane, i),
-               is_log ? shifted - std::log(sum) : std::exp(shifted) / sum);
+               is_log ? shifted - std::log1p(others) : std::exp(shifted) / (1 + others));
     }
   }
 }

@@ -18,6 +18,13 @@ double gelu_tanh(double x) {
   return 0.5 * x * (1 + std::tanh(inner));
 }
 
+/// It has the sign of `b`, as Python's % does.
+double floored_remainder(double a, double b) {
+  const double rest = std::fmod(a, b);
+  if (rest == 0) return std::copysign(0.0, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 uint64_t integer_power(int64_t base, int64_t exponent) {
   if (exponent < 0 && base != 1 && base != -1) return 0;
   uint64_t result = 1;
@@ -137,7 +144,7 @@ double apply(const ScalarFunction& function, double a, double b, double c) {
     case ScalarOp::logical_xor: return truth((a != 0) != (b != 0));
     case ScalarOp::max: return a > b || std::isnan(a) ? a : b;
     case ScalarOp::min: return a < b || std::isnan(a) ? a : b;
-    case ScalarOp::mod: return a - std::floor(a / b) * b;
+    case ScalarOp::mod: return floored_remainder(a, b);
     case ScalarOp::mul: return a * b;
     case ScalarOp::pow: return std::pow(a, b);
     case ScalarOp::prelu: return a < 0 ? a * b : a;
