@@ -82,7 +82,15 @@ void softmax(const SoftmaxJob& shared_job) {
     });
   };
   if (job.is_log) {
-    rewrite([logarithm = __builtin_logf(total[0])](Vec x) { return x - logarithm; });
+    float logarithm = __builtin_logf(total[0]);
+    if (total[0] < 2) {  // One peak, whose own 1 has swallowed the small terms.
+      const Vec others = fold(job.length, 0, add, [&](int64_t start, int64_t count) {
+        const Vec shifted = load(job.output + start, count);
+        return shifted < 0 ? exp(shifted) : Vec{};
+      });
+      logarithm = __builtin_log1pf(others[0]);
+    }
+    rewrite([logarithm](Vec x) { return x - logarithm; });
   } else if (job.zeroes_nan_row && __builtin_isnan(total[0])) {
     rewrite([](Vec /*x*/) { return Vec{}; });
   } else {
