@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Installs what is missing for the groups named (build, demo, test, lint), and nothing else.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+declare -A system_packages=(
+  [build]="g++ cmake ninja-build python3-dev python3-venv libcli11-dev libfmt-dev libgtest-dev
+           libprotozero-dev libxxhash-dev nlohmann-json3-dev"
+  [demo]="dataset-fashion-mnist"
+  [test]=""
+  [lint]="clang-format-19 clang-tidy-19 git"
+)
+# The linters are pinned, as each new version finds fault with code that has not changed.
+declare -A python_packages=(
+  [build]="nanobind numpy"
+  [demo]=""
+  [test]="onnx onnxruntime pytest"
+  [lint]="mypy==2.5.0 ruff==0.17.8"
+)
+
+install_system_packages() {
+  if ! command -v apt-get >/dev/null; then
+    (($# == 0)) || echo "Without apt, the equivalents of these are up to you: $*" >&2
+    return
+  fi
+  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  ((EUID == 0)) || apt=(sudo "${apt[@]}")
+  "${apt[@]}" update -qq
+  "${apt[@]}" install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+install_python_packages() {
+  (($#)) || return 0
+  [[ -x .venv/bin/pip ]] || "${PYTHON:-python3}" -m venv .venv
+  # The first attempt needs no network, and succeeds if everything is there.
+  .venv/bin/pip install -q --disable-pip-version-check --no-index "$@" 2>/dev/null && return
+  echo "Installing $* into .venv" >&2
+  .venv/bin/pip install -q --disable-pip-version-check "$@"
+}
+
+for group; do
+  install_system_packages ${system_packages[$group]}
+  install_python_packages ${python_packages[$group]}
+done
