@@ -33,7 +33,8 @@ def dtype_named(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise Error("bfloat16 inputs and outputs need the package ml_dtypes") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 def _is_dense(shape: Sequence[int], strides: Sequence[int] | None, item_bytes: int) -> bool:

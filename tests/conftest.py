@@ -1,0 +1,51 @@
+"""The tests need `import ingot` and the `ingot` command to work. `make test` sees to both."""
+
+import ctypes
+import functools
+import os
+
+import pytest
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+pytest.register_assert_rewrite("support")
+
+from support.graphs import Graph  # noqa: E402
+from support.targets import TARGETS  # noqa: E402
+
+
+@functools.cache
+def has_gpu():
+    """Asks the driver, not Ingot, so that a broken back end fails instead of being skipped."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("there is no GPU")
+    if item.get_closest_marker("no_gpu") and has_gpu():
+        pytest.skip("there is a GPU")
+
+
+def pytest_generate_tests(metafunc):
+    """`target` is each device at each precision, and `exact_target` each device in FP32."""
+    exact = [target for target in TARGETS if target.precision == "fp32"]
+    for name, targets in [("target", TARGETS), ("exact_target", exact)]:
+        if name in metafunc.fixturenames:
+            cases = [
+                pytest.param(t, id=str(t), marks=[pytest.mark.gpu] if t.device == "cuda" else [])
+                for t in targets
+            ]
+            metafunc.parametrize(name, cases)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["INGOT_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def g():
+    return Graph()

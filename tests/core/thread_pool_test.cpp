@@ -1,0 +1,83 @@
+#include "core/thread_pool.h"
+
+#include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <latch>
+#include <thread>
+#include <vector>
+
+namespace ingot {
+namespace {
+
+bool runs_each_task_once(ThreadPool& pool, int64_t count) {
+  std::vector<std::atomic<int>> visits(count);
+  pool.for_each(count, [&](int64_t task, int worker) {
+    if (worker >= 0 && worker < pool.size()) ++visits[task];
+  });
+  return std::ranges::all_of(visits, [](const std::atomic<int>& seen) { return seen == 1; });
+}
+
+/// Runs `check` in a forked child, which is stopped if it hangs.
+bool passes_in_child(const auto& check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(check() ? 0 : 1);
+  }
+  int status = -1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+TEST(ThreadPool, RunsEachTaskOnce) {
+  for (const int threads : {1, 2, 5}) {
+    ThreadPool pool(threads);
+    for (int64_t count = 0; count < 200; ++count) {
+      ASSERT_TRUE(runs_each_task_once(pool, count)) << threads << " threads, " << count << " tasks";
+    }
+  }
+}
+
+TEST(ThreadPool, ServesSeveralCallersAtOnce) {
+  ThreadPool pool(3);
+  std::atomic<int> good_loops = 0;
+  {
+    std::vector<std::jthread> callers(4);
+    for (std::jthread& caller : callers) {
+      caller = std::jthread([&] {
+        for (int i = 0; i < 200; ++i) good_loops += runs_each_task_once(pool, 50) ? 1 : 0;
+      });
+    }
+  }
+  EXPECT_EQ(good_loops, 800);
+}
+
+TEST(ThreadPool, HasAllItsWorkersAfterFork) {
+  auto pool = std::make_unique<ThreadPool>(3);
+  ASSERT_TRUE(runs_each_task_once(*pool, 10));
+  EXPECT_TRUE(passes_in_child([&] {
+    std::latch all_arrived(3);
+    pool->for_each(3, [&](int64_t, int) { all_arrived.arrive_and_wait(); });
+    return runs_each_task_once(*pool, 100);
+  }));
+  EXPECT_TRUE(passes_in_child([&] {
+    pool.reset();  // It must not wait for the parent's threads.
+    return true;
+  }));
+  EXPECT_TRUE(runs_each_task_once(*pool, 10));
+}
+
+TEST(UsableCores, FollowsTheAffinityMask) {
+  EXPECT_TRUE(passes_in_child([] {
+    cpu_set_t one_core{};
+    CPU_SET(sched_getcpu(), &one_core);
+    return sched_setaffinity(0, sizeof one_core, &one_core) == 0 && usable_cores() == 1;
+  }));
+}
+
+}  // namespace
+}  // namespace ingot

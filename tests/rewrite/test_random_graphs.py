@@ -1,0 +1,46 @@
+"""Random graphs against ONNX Runtime. INGOT_RANDOM_GRAPHS=5000 makes the search longer."""
+
+import os
+
+import ingot
+import numpy as np
+import onnx
+import pytest
+
+from support.random_graphs import SIZES, RandomGraph
+from support.targets import assert_close, onnx_runtime
+
+COUNT = int(os.environ.get("INGOT_RANDOM_GRAPHS", "150"))
+
+
+def reference_or_none(run, feed):
+    """ONNX Runtime's outputs, if the graph is valid at these sizes."""
+    try:
+        outputs = run(feed)
+    except Exception:  # noqa: BLE001 (ONNX Runtime's errors share no base.)
+        return None
+    return outputs if all(np.all(np.abs(array) < 1e4) for array in outputs.values()) else None
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_random_graph(exact_target, seed):
+    graph = RandomGraph(seed)
+    model = graph.g.model(*graph.outputs)
+    print(onnx.printer.to_text(model.graph).partition("{\n")[2])
+    reference = onnx_runtime(model)
+    engine = exact_target.build(model)
+    for sizes in SIZES:
+        feed = graph.g.feed(**sizes)
+        expected = reference_or_none(reference, feed)
+        try:
+            outputs = engine.run(feed)
+        except ingot.Error as error:
+            # Where a window does not fit, ONNX Runtime's pools give a result all the same.
+            if expected is None or "too small for a window" in str(error):
+                continue
+            raise
+        # ONNX does not say what a Reshape's -1 is beside a 0, or what the mean of nothing is.
+        if 0 in sizes.values() and {"Reshape", "ReduceMean"} & {n.op_type for n in graph.g.nodes}:
+            continue
+        for name, values in (expected or {}).items():
+            assert_close(outputs[name], values, 1e-4, f"{name} at {sizes}", least_scale=1)

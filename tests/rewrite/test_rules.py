@@ -1,0 +1,320 @@
+"""Each rewrite with cases that fire, and with a near miss for each of its guards.
+
+Either way the outputs must be those of the graph as written.
+"""
+
+import re
+
+import ingot
+import numpy as np
+import pytest
+
+from support import blocks
+from support.graphs import Graph
+from support.targets import CPU
+
+FIRES = "fires"
+# The pattern does not match, so there is nothing to report.
+IGNORES = "ignores"
+
+
+def image(g):
+    return g.input("n", 4, 6, 6)
+
+
+def conv(g, x=None, **attributes):
+    return g.Conv(x or image(g), g.weights(6, 4, 3, 3), **attributes)
+
+
+def product(g):
+    return g.input("n", 6, 6) @ g.weights(6, 6)
+
+
+def twice(value, first, second):
+    return [first(value), second(value)]
+
+
+def with_inner_output(inner, finish):
+    return [inner, finish(inner)]
+
+
+def attention(g, keys="m", head=8, key_heads=2, axis=-1, scale=0.35, mask=("n", "m"), finish=None):
+    q, k = g.input(3, 2, "n", head), g.input(3, key_heads, head, keys)
+    scores = q @ k * scale
+    weights = g.Softmax(g.input(*mask) + scores if mask else scores, axis=axis)
+    return (finish(weights) if finish else weights) @ g.input(3, key_heads, keys, 8)
+
+
+def nan_guard(g, fill):
+    return lambda weights: g.Where(g.IsNaN(weights), fill, weights)
+
+
+def attention_with_scaled_operands(g):
+    q, k, v = g.input(2, "n", 8), g.input(2, "n", 8), g.input(2, "n", 4)
+    return g.Softmax((q * 0.6) @ (g.Transpose(k, perm=[0, 2, 1]) * 0.6)) @ v
+
+
+def attention_with_visible_weights(g):
+    weights = g.Softmax(g.input(2, "n", 8) @ g.input(2, 8, "n"))
+    return [weights, weights @ g.input(2, "n", 8)]
+
+
+def projections(g, finish):
+    x = g.input("n", 8)
+    return [finish(blocks.linear(g, x, 8, 8)), finish(x @ g.weights(8, 16))]
+
+
+def projections_rewritten_in_one_pass(g):
+    x = g.input("n", 8)
+    first = g.Transpose(x @ g.weights(8, 8) * 0.5)
+    return [g.Relu(first), *(g.Transpose(x @ g.weights(8, 8)) for _ in range(2))]
+
+
+def range_test(g, start, delta=1, bound=0):
+    count = g.Gather(g.Shape(g.input("n")), 0)
+    return g.GreaterOrEqual(g.Unsqueeze(g.Range(start, count * delta, delta), [0]), bound)
+
+
+def padded_conv(g, pads=(0, 0, 1, 2, 0, 0, 0, 1), fill=None, mode="constant", **attributes):
+    return conv(g, g.Pad(image(g), list(pads), fill, mode=mode), **attributes)
+
+
+def conv_padded_by_its_batch(g):
+    x = image(g)
+    return conv(g, g.Pad(x, g.Concat([0] * 7, g.size(x, 0), axis=0)))
+
+
+def same_conv_of_dynamic_size(g):
+    x = g.Pad(g.input(1, 4, "n", 6), [0, 0, 1, 1] * 2)
+    return conv(g, x, auto_pad="SAME_LOWER", strides=[2, 2])
+
+
+def wrapped_transpose(g, flat=(-1, 4, 4), perm=(0, 2, 1), back=(2, 3, 4, 4)):
+    inner = g.Transpose(g.Reshape(g.input(2, 3, 4, 4), list(flat)), perm=list(perm))
+    return g.Reshape(inner, list(back))
+
+
+def transposed_product(g, perm=(0, 2, 1)):
+    return g.Transpose(product(g), perm=list(perm))
+
+
+def layer_norm_in_doubles(g):
+    x = g.input("n", 8, dtype=np.float64)
+    return blocks.layer_norm(g, x, power=np.float64(2), epsilon=np.float64(1e-5))
+
+
+def norm(g, **options):
+    return g.LayerNormalization(g.input("n", 6, 6), g.positive(6), g.weights(6), **options)
+
+
+def flatten_by_shape(g):
+    x = g.input("n", 4, "m")
+    return g.Reshape(x, g.Concat(g.size(x, 0) * g.size(x, 1), [-1], axis=0))
+
+
+def found(g):
+    return g.NonZero(g.input("n", 4) + 10.0)
+
+
+# Each case is (what happens, or the reason for declining; a function that gives the outputs).
+CASES = {
+    "remove-dead-nodes": {
+        "unused": (FIRES, lambda g: twice(g.input(4), g.Exp, g.Relu)[1]),
+        "all used": (IGNORES, lambda g: twice(g.input(4), g.Exp, g.Relu)),
+    },
+    "fold-constants": {
+        "small": (FIRES, lambda g: g.input(4) + g.Exp(g.weights(4))),
+        "large": (FIRES, lambda g: g.input(2, 64) @ g.Transpose(g.weights(48, 64))),
+        "growing": ("far larger", lambda g: g.input(600) + g.Tile(g.weights(1, 600), [600, 1])),
+    },
+    "fold-shape-arithmetic": {
+        "of inputs": (FIRES, flatten_by_shape),
+        "of data": (IGNORES, lambda g: g.Shape(found(g))),
+    },
+    "remove-no-ops": {
+        "plus zero": (FIRES, lambda g: g.Relu(0.0 + g.input("n"))),
+        "times one": (FIRES, lambda g: g.input("n") * 1.0 / 1.0),
+        "and true": (FIRES, lambda g: g.And(g.input("n", dtype=bool), True)),
+        "same type": (FIRES, lambda g: g.cast(g.input("n"), np.float32)),
+        "whole slice": (FIRES, lambda g: g.Slice(g.input("n", 4), [0], [2**63 - 1])),
+        "same order": (FIRES, lambda g: g.Transpose(g.input(3, 3), perm=[0, 1])),
+        "lone part": (FIRES, lambda g: g.Concat(g.input("n"), axis=0)),
+        "zero that broadcasts": (IGNORES, lambda g: g.input(3) + [[0.0]]),
+        "one over": (IGNORES, lambda g: g.Div(1.0, g.input(3))),
+        "zero minus": (IGNORES, lambda g: 0.0 - g.input(3)),
+        "other type": (IGNORES, lambda g: g.cast(g.input("n"), np.float16)),
+        "square transpose": (IGNORES, lambda g: g.Transpose(g.input(3, 3))),
+        "reversal": (IGNORES, lambda g: g.Slice(g.input(4), [-1], [-9], [0], [-1])),
+    },
+    "merge-repeated-nodes": {
+        "twins": (FIRES, lambda g: twice(g.input("n"), lambda x: x + 2.0, lambda x: x + 2.0)),
+        "other constant": (
+            IGNORES,
+            lambda g: twice(g.input("n"), lambda x: x + 2.0, lambda x: x + 3.0),
+        ),
+        "other order": (
+            IGNORES,
+            lambda g: twice(g.input("n"), lambda x: x - 2.0, lambda x: 2.0 - x),
+        ),
+        "other attribute": (
+            IGNORES,
+            lambda g: twice(g.input(3, 3), g.Softmax, lambda x: g.Softmax(x, axis=0)),
+        ),
+        "sized by data": (IGNORES, lambda g: twice(g.input("n"), g.NonZero, g.NonZero)),
+    },
+    "fold-range-comparison": {
+        "from zero": (FIRES, lambda g: range_test(g, 0)),
+        "from below zero": ("may hold negative", lambda g: range_test(g, -2)),
+        "downwards": ("may hold negative", lambda g: range_test(g, 1, delta=-1)),
+        "other bound": (IGNORES, lambda g: range_test(g, 0, bound=1)),
+    },
+    "merge-reshapes": {
+        "chain": (FIRES, lambda g: g.Unsqueeze(g.Flatten(image(g)), [1])),
+        "sized by data": (IGNORES, lambda g: g.Unsqueeze(g.Flatten(found(g), axis=0), [1])),
+    },
+    "merge-transposes": {
+        "chain": (
+            FIRES,
+            lambda g: g.Transpose(g.Transpose(g.input(3, 3, 3), perm=[1, 2, 0]), perm=[0, 2, 1]),
+        ),
+        "work between": (IGNORES, lambda g: g.Transpose(g.Softmax(g.Transpose(g.input(3, 3))))),
+    },
+    "unwrap-transpose": {
+        "last two axes": (FIRES, wrapped_transpose),
+        "other axes": (IGNORES, lambda g: wrapped_transpose(g, perm=(1, 0, 2))),
+        "other matrices": (IGNORES, lambda g: wrapped_transpose(g, flat=(-1, 2, 8))),
+        "other result": (IGNORES, lambda g: wrapped_transpose(g, back=(3, 2, 4, 4))),
+    },
+    "expand-after-elementwise": {
+        "unary": (FIRES, lambda g: g.Exp(g.Expand(g.input("n", 1), [2, 1, 5]))),
+        "absorbed": (FIRES, lambda g: g.Expand(g.input(5), [4, 5]) + g.input(4, 1)),
+        "sized by data": (IGNORES, lambda g: g.Exp(g.Expand(g.input(1), g.given([5], np.int64)))),
+    },
+    "recognize-gelu": {
+        "erf": (FIRES, lambda g: blocks.gelu(g, g.input("n", 8))),
+        "tanh": (FIRES, lambda g: blocks.tanh_gelu(g, g.input("n", 8))),
+        "other divisor": ("not Gelu's", lambda g: blocks.gelu(g, g.input(8), divisor=1.4)),
+        "other cubic": ("not Gelu's", lambda g: blocks.tanh_gelu(g, g.input(8), cubic=0.05)),
+        "other power": ("not Gelu's", lambda g: blocks.tanh_gelu(g, g.input(8), power=2.0)),
+        "other input": ("not Gelu's", lambda g: g.input(8) * (g.Erf(g.input(8)) + 1.0) * 0.5),
+        "other offset": (IGNORES, lambda g: blocks.gelu(g, g.input(8), one=2.0)),
+        "other factor": (IGNORES, lambda g: blocks.gelu(g, g.input(8), half=0.6)),
+        "factor that broadcasts": (IGNORES, lambda g: blocks.gelu(g, g.input(8), half=[[0.5]])),
+    },
+    "recognize-layer-norm": {
+        "last axis": (FIRES, lambda g: blocks.layer_norm(g, g.input("n", 8))),
+        "two axes": (FIRES, lambda g: blocks.layer_norm(g, image(g), (2, 3), epsilon=0.1)),
+        "middle axis": ("same trailing axes", lambda g: blocks.layer_norm(g, image(g), (2,))),
+        "axes with a gap": ("same trailing axes", lambda g: blocks.layer_norm(g, image(g), (1, 3))),
+        "unlike axes": ("same trailing axes", lambda g: blocks.layer_norm(g, image(g), (3,), (2,))),
+        "dynamic axis": ("are dynamic", lambda g: blocks.layer_norm(g, g.input(2, "n"))),
+        "doubles": ("double precision", layer_norm_in_doubles),
+        "other power": (IGNORES, lambda g: blocks.layer_norm(g, image(g), power=4.0)),
+        "many epsilons": (IGNORES, lambda g: blocks.layer_norm(g, image(g), epsilon=g.positive(6))),
+    },
+    "fold-affine-into-layer-norm": {
+        "scale and shift": (FIRES, lambda g: g.positive(6) * norm(g) + g.weights(6)),
+        "scalars": (FIRES, lambda g: (blocks.layer_norm(g, image(g)) + 0.5) * 3.0),
+        "other axis": ("not normalised", lambda g: norm(g) * g.positive(6, 1)),
+        "computed scale": (IGNORES, lambda g: norm(g) * g.input(6)),
+        "visible": (IGNORES, lambda g: with_inner_output(norm(g), lambda y: y * 2.0)),
+    },
+    "recognize-attention": {
+        "masked": (FIRES, attention),
+        "unmasked": (FIRES, lambda g: attention(g, mask=None)),
+        "mask by key": (FIRES, lambda g: attention(g, mask=(3, 1, 1, "m"))),
+        "mask by query": (FIRES, lambda g: attention(g, mask=("n", 1))),
+        "negative scale": (FIRES, lambda g: attention(g, scale=-0.5)),
+        "odd head": (FIRES, lambda g: attention(g, head=5)),
+        "scaled operands": (FIRES, attention_with_scaled_operands),
+        "guarded": (FIRES, lambda g: attention(g, finish=nan_guard(g, 0.0))),
+        "over queries": ("not over the keys", lambda g: attention(g, axis=2)),
+        "shared keys": ("leading axes", lambda g: attention(g, key_heads=1)),
+        "dynamic head": ("head size", lambda g: attention(g, head="h")),
+        "wide head": ("head size", lambda g: attention(g, head=264, scale=0.06)),
+        "zero scale": ("does not fit a float", lambda g: attention(g, scale=0.0)),
+        "other guard": (IGNORES, lambda g: attention(g, finish=nan_guard(g, 1.0))),
+        "scale by head": (IGNORES, lambda g: attention(g, scale=g.positive(2, 1, 1))),
+        "mask that broadcasts": (IGNORES, lambda g: attention(g, mask=(2, 1, 1, 1, "m"))),
+        "visible weights": (IGNORES, attention_with_visible_weights),
+    },
+    "fold-scale-into-weights": {
+        "batch norm": (FIRES, lambda g: blocks.batch_norm(g, conv(g), 6)),
+        "groups": (FIRES, lambda g: blocks.conv(g, image(g), 4, 6, group=2) * g.weights(6, 1, 1)),
+        "product with bias": (FIRES, lambda g: g.weights(6) * (product(g) + g.weights(6))),
+        "by column": ("more than the channels", lambda g: conv(g, pads=[1] * 4) * g.weights(6)),
+        "by row": ("more than the channels", lambda g: product(g) * g.weights(6, 1)),
+        "higher rank": ("more than the channels", lambda g: product(g) * g.weights(1, 1, 1, 6)),
+        "infinite": ("not be finite", lambda g: g.input("n", 1) @ g.weights(1, 2) * np.inf),
+        "visible": (IGNORES, lambda g: with_inner_output(conv(g), lambda y: y * 2.0)),
+        "computed weights": (IGNORES, lambda g: g.input(3, 3) @ g.input(3, 3) * 2.0),
+    },
+    "fold-bias": {
+        "convolution": (FIRES, lambda g: conv(g) + g.weights(1, 6, 1, 1) + 0.5),
+        "second bias": (FIRES, lambda g: product(g) + g.weights(6) + g.weights(1, 6)),
+        "by column": ("more than the channels", lambda g: conv(g, pads=[1] * 4) + g.weights(6)),
+        "visible": (IGNORES, lambda g: with_inner_output(conv(g), lambda y: y + 2.0)),
+    },
+    "fold-pad-into-conv": {
+        "uneven": (FIRES, padded_conv),
+        "on top of pads": (FIRES, lambda g: padded_conv(g, strides=[2, 1], auto_pad="SAME_UPPER")),
+        "other fill": ("not constant zero", lambda g: padded_conv(g, fill=1.0)),
+        "reflection": ("not constant zero", lambda g: padded_conv(g, mode="reflect")),
+        "crop": ("it crops", lambda g: padded_conv(g, (0, 0, -1, 1, 0, 0, 1, 1))),
+        "batch": ("pads the batch", lambda g: padded_conv(g, (1, 0, 1, 1, 0, 0, 1, 1))),
+        "dynamic amounts": ("amounts are dynamic", conv_padded_by_its_batch),
+        "dynamic padding": ("own padding is dynamic", same_conv_of_dynamic_size),
+    },
+    "merge-parallel-matmuls": {
+        "with and without bias": (FIRES, lambda g: projections(g, g.Transpose)),
+        "one just rewritten": (FIRES, projections_rewritten_in_one_pass),
+        "with epilogues": (IGNORES, lambda g: projections(g, g.Relu)),
+        "as outputs": (IGNORES, lambda g: projections(g, lambda y: y)),
+    },
+    "reshape-before-matmul": {
+        "leading axes": (FIRES, lambda g: g.Reshape(product(g) + g.weights(6), [-1, 2, 6])),
+        "last axis": (IGNORES, lambda g: g.Reshape(product(g), [-1, 3])),
+        "bias by row": (IGNORES, lambda g: g.Reshape(product(g) + g.weights(6, 1), [-1, 2, 6])),
+    },
+    "transpose-after-elementwise": {
+        "unary": (FIRES, lambda g: g.Tanh(transposed_product(g))),
+        "lower rank": (FIRES, lambda g: transposed_product(g, (2, 0, 1)) - g.weights(6)),
+        "both transposed": (FIRES, lambda g: transposed_product(g) - transposed_product(g)),
+        "one of two products": (IGNORES, lambda g: transposed_product(g) - product(g)),
+        "of an input": (IGNORES, lambda g: g.Tanh(g.Transpose(g.input(3, 3)))),
+        "broadcast": (IGNORES, lambda g: transposed_product(g) - g.input(2, 1, 1, 1)),
+    },
+}
+ALL_CASES = [(rule, case) for rule, cases in CASES.items() for case in cases]
+SIZES = [{"n": 3, "m": 5}, {"n": 1, "m": 1}, {"n": 6, "m": 6}]
+
+
+def check(target, make_outputs, **options):
+    g = Graph()
+    outputs = make_outputs(g)
+    outputs = outputs if isinstance(outputs, list) else [outputs]
+    return target.check(g, *outputs, sizes=SIZES, **options).inspect()
+
+
+@pytest.mark.parametrize(("rule", "case"), ALL_CASES)
+def test_rule(target, rule, case):
+    outcome, make_outputs = CASES[rule][case]
+    report = check(target, make_outputs)
+    assert (rule in report["rewrites"]) == (outcome == FIRES)
+    if outcome not in (FIRES, IGNORES):
+        declined = report["declined_rewrites"]
+        assert any(line.startswith(rule) and outcome in line for line in declined), declined
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_any_case_survives_one_rule_being_off(rule):
+    for other, case in ALL_CASES:
+        outcome, make_outputs = CASES[other][case]
+        if outcome == FIRES:
+            assert rule not in check(CPU, make_outputs, disabled_rewrites=[rule])["rewrites"]
+
+
+def test_every_rule_has_cases(g):
+    with pytest.raises(ingot.Error, match='no rewrite called "typo"') as error:
+        CPU.build(g.model(g.Relu(g.input(1))), disabled_rewrites=["typo"])
+    assert set(re.split(", ", str(error.value).partition("there are ")[2])) == set(CASES)

@@ -1,0 +1,42 @@
+"""Engines and contexts under many threads, and across fork."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import blocks
+from support.targets import CPU, assert_same_bits
+
+
+@pytest.mark.parametrize("is_context_shared", [False, True])
+def test_many_threads_get_their_own_answers(target, g, is_context_shared):
+    engine = target.build(g.model(*blocks.encoder(g, layers=1)))
+    feeds = [g.feed(batch=1 + i % 3, length=5 + 7 * i) for i in range(12)]
+    expected = [engine.run(feed) for feed in feeds]
+    runner = engine.create_context() if is_context_shared else engine
+    with ThreadPoolExecutor(8) as pool:
+        for actual, wanted in zip(pool.map(runner.run, feeds * 10), expected * 10, strict=True):
+            assert_same_bits(actual, wanted)
+
+
+def test_parallel_builds_share_a_cache(exact_target, g):
+    model = g.model(blocks.conv(g, g.input(1, 16, 12, 12), 16, 16))
+    feed = g.feed()
+    with ThreadPoolExecutor(4) as pool:
+        engines = list(pool.map(lambda _: exact_target.build(model, opt_level=1), range(4)))
+    for engine in engines[1:]:
+        exact_target.compare(engine.run(feed), engines[0].run(feed))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_run_the_parents_engine(g):
+    engine = CPU.build(g.model(*blocks.encoder(g)))
+    feed = g.feed(batch=4, length=128)
+    expected = engine.run(feed)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_same_bits(engine.run(feed), expected), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
