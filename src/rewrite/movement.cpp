@@ -58,6 +58,13 @@ bool unwrap_transpose(Site& site) {
   return site.replace_with(site.build.add("Transpose", {source}, {{"perm", permutation}}));
 }
 
+/// With fixed shapes, the Expand at the root of an attention mask has been folded into this.
+bool is_all_true(const Value& value) {
+  if (value.type != DataType::boolean || !value.constant || value.constant->element_count() < 2)
+    return false;
+  return std::ranges::count(integers_of(*value.constant), 0) == 0;
+}
+
 /// Computes each distinct element once, and repeats the result.
 bool expand_after_elementwise(Site& site) {
   const Node& node = site.node;
@@ -66,6 +73,7 @@ bool expand_after_elementwise(Site& site) {
   for (Value*& input : inputs) {
     const Node* expand = input->producer;
     if (expand != nullptr && expand->op_type == "Expand") input = expand->inputs[0];
+    if (is_all_true(*input)) input = site.build.scalar(DataType::boolean, 1);
   }
   if (inputs == node.inputs) return false;
   Value* compact = site.build.add(node.op_type, inputs, node.attributes);
