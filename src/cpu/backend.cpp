@@ -1,5 +1,7 @@
 #include "cpu/backend.h"
 
+#include "cpu/conv_input.h"
+#include "cpu/conv_tactics.h"
 #include "cpu/families.h"
 #include "cpu/host.h"
 #include "cpu/queue.h"
@@ -45,11 +47,9 @@ class CpuBackend final : public Backend {
   bool repacks_input(const ConvWork& conv) const override { return merges_taps(conv); }
   Ints typical_batches() const override { return {1, 8}; }
 
-  std::vector<Tactic> tactics(const Step& step, const SymbolValues& /*symbols*/) const override {
-    const auto* conv = step.as<ConvWork>();
-    if (conv == nullptr) return {{"vector"}};
-    if (!fits_in_lanes(*conv, machine_.kernels)) return {{"direct"}};
-    return {{"lanes"}, {.name = "direct", .is_shortlisted = false}};
+  std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
+    if (!step.as<ConvWork>()) return {{"vector"}};
+    return conv_tactics({machine_, step}, symbols);
   }
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
@@ -58,17 +58,16 @@ class CpuBackend final : public Backend {
     if (step.as<PointwiseWork>()) return make_pointwise(site);
     if (step.as<MatMulWork>()) return make_matmul(site);
     if (step.as<AttentionWork>()) return make_attention(site);
-    if (!step.as<ConvWork>()) return make_row_kernel(site);
-    if (tactic == "lanes") return make_lane_conv(site, weights);
-    return make_direct_conv(site, weights);
+    if (step.as<ConvWork>()) return make_conv(site, tactic, weights);
+    return make_row_kernel(site);
   }
 
   double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
     // A model with more weights than this finds few of them in the last-level cache.
     constexpr size_t cached_weight_bytes = 16 << 20;
-    constexpr int least_runs = 3;
-    constexpr int most_runs = 25;
-    constexpr double enough_milliseconds = 10;
+    constexpr int least_runs = 4;
+    constexpr int most_runs = 40;
+    constexpr double enough_milliseconds = 25;
     const Launch launch = kernel.bind(binding);
     double best = binding.queue.milliseconds_of(launch);
     double spent = 0;

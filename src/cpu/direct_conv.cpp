@@ -1,5 +1,6 @@
 // Convolutions and linear layers as products. Nothing is unfolded: the inner loop reads the input
 // where it lies, through one pointer for each output pixel and tap.
+#include "cpu/conv_input.h"
 #include "cpu/epilogue.h"
 #include "cpu/families.h"
 #include "cpu/panels.h"
@@ -38,36 +39,26 @@ class DirectConvRun {
     Epilogue epilogue;
     /// Of one group.
     Panels panels;
-    /// The runs that make up a row of the product, and their length.
-    int64_t taps;
-    int64_t run;
     std::vector<Slice> slices;
-    /// What taps on the padding read.
-    std::vector<float> zeros;
   };
 
   DirectConvRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
         epilogue_(fixed.epilogue, workspace, fixed.pool.size()),
-        input_strides_(evaluate(fixed.step.inputs[0].strides, symbols)),
-        batch_(fixed.step.inputs[0].shape[0].evaluate(symbols)),
-        vertical_(sweep_of(fixed.conv.axes[0], symbols)),
-        horizontal_(sweep_of(fixed.conv.axes[1], symbols)) {
+        input_(fixed, symbols, workspace) {
     share_out(fixed.step.outputs[0].shape[0].evaluate(symbols));
-    runs_ = workspace.add<const float*>(fixed.taps * row_parts_.largest(), fixed.pool.size());
-    if (merges_taps(fixed.conv))
-      padded_ = workspace.add(batch_ * padded_height() * padded_row_floats());
+    runs_ = workspace.add<const float*>(input_.taps() * row_parts_.largest(), fixed.pool.size());
   }
 
   void bind(const Binding& binding) {
     epilogue_.bind(binding);
-    input_ = binding.inputs[0];
+    input_.bind(binding);
     weights_ = static_cast<const float*>(binding.weights);
     memory_ = binding.workspace;
   }
 
   void operator()() const {
-    if (merges_taps(fixed_.conv)) pad_input();
+    input_.prepare();
     fixed_.pool.for_each(task_count(), [&](int64_t task, int worker) { run_task(task, worker); });
   }
 
@@ -85,7 +76,7 @@ class DirectConvRun {
     const int64_t panels = fixed_.panels.count() * conv.groups;
     const int64_t threads = fixed_.pool.size();
     constexpr int64_t least_task_products = 1 << 16;
-    const int64_t filter_weights = fixed_.taps * fixed_.run;
+    const int64_t filter_weights = input_.taps() * input_.run();
     const int64_t products = rows * conv.filters * filter_weights;
     const int64_t wanted =
         std::clamp<int64_t>(products / least_task_products, 1, threads * tasks_per_thread);
@@ -115,77 +106,10 @@ class DirectConvRun {
     return {row_parts_[number / panel_parts_.count()], panel_parts_[number % panel_parts_.count()]};
   }
 
-  int64_t padded_height() const {
-    return vertical_.pad_before + vertical_.input + vertical_.pad_after;
-  }
-  int64_t padded_row_floats() const {
-    return (horizontal_.pad_before + horizontal_.input + horizontal_.pad_after) *
-           fixed_.conv.channels;
-  }
-
-  void pad_input() const {
-    const int64_t channels = fixed_.conv.channels;
-    const int64_t row_floats = padded_row_floats();
-    const Plane images{input_, fixed_.step.inputs[0].type, input_strides_[0], input_strides_[1]};
-    for_each_range(fixed_.pool, batch_ * padded_height(), row_floats,
-                   [&](Range rows, int /*worker*/) {
-                     for (int64_t row = rows.begin; row < rows.end; ++row) {
-                       float* to = padded_.in(memory_) + row * row_floats;
-                       std::fill_n(to, row_floats, 0.0F);
-                       const int64_t y = row % padded_height() - vertical_.pad_before;
-                       if (y < 0 || y >= vertical_.input) continue;
-                       const Plane from{images.at(row / padded_height(), y), images.type,
-                                        input_strides_[2], input_strides_[3]};
-                       copy_plane(fixed_.kernels, from,
-                                  float_plane(to + horizontal_.pad_before * channels, channels),
-                                  horizontal_.input, channels);
-                     }
-                   });
-  }
-
-  /// Lists one tap's runs for neighbouring pixels of an output row.
-  void list_tap(int64_t image, int64_t y, Range xs, int64_t tap, const float** runs) const {
-    if (merges_taps(fixed_.conv)) {
-      const int64_t row = image * padded_height() + y * vertical_.stride + tap * vertical_.dilation;
-      const int64_t step = horizontal_.stride * fixed_.conv.channels;
-      return list_rows(padded_.in(memory_) + row * padded_row_floats() + xs.begin * step, step,
-                       xs.size(), runs);
-    }
-    const int64_t row =
-        y * vertical_.stride + tap / horizontal_.kernel * vertical_.dilation - vertical_.pad_before;
-    const int64_t shift = tap % horizontal_.kernel * horizontal_.dilation - horizontal_.pad_before;
-    const int64_t width = row >= 0 && row < vertical_.input ? horizontal_.input : 0;
-    const int64_t row_start = image * input_strides_[0] + row * input_strides_[1];
-    const auto* input = static_cast<const float*>(input_);
-    for (int64_t x = xs.begin; x < xs.end; ++x) {
-      const int64_t column = x * horizontal_.stride + shift;
-      *runs++ = column >= 0 && column < width ? input + row_start + column * input_strides_[2]
-                                              : fixed_.zeros.data();
-    }
-  }
-
-  void list_runs(Range rows, const float** runs) const {
-    if (fixed_.conv.is_pointwise()) {
-      const int64_t stride = input_strides_[2];
-      return list_rows(static_cast<const float*>(input_) + rows.begin * stride, stride, rows.size(),
-                       runs);
-    }
-    for (int64_t pixel = rows.begin; pixel < rows.end;) {
-      const int64_t line = pixel / horizontal_.output;
-      const int64_t x = pixel % horizontal_.output;
-      const Range xs{x, std::min(horizontal_.output, x + rows.end - pixel)};
-      for (int64_t tap = 0; tap < fixed_.taps; ++tap) {
-        list_tap(line / vertical_.output, line % vertical_.output, xs, tap,
-                 runs + tap * rows.size() + pixel - rows.begin);
-      }
-      pixel += xs.size();
-    }
-  }
-
   std::span<const float> block_of(int64_t panel, const Slice& slice) const {
     const Panels& panels = fixed_.panels;
     const int64_t local = panel % panels.count();
-    const int64_t start = slice.taps.begin * fixed_.run + slice.elements.begin;
+    const int64_t start = slice.taps.begin * input_.run() + slice.elements.begin;
     const int64_t width = panels.width(local);
     return {
         weights_ + panel / panels.count() * panels.floats() + panels.offset(local) + start * width,
@@ -204,7 +128,7 @@ class DirectConvRun {
   void run_task(int64_t number, int worker) const {
     const auto [rows, panels] = task_at(number);
     const float** runs = runs_.in(memory_, worker);
-    list_runs(rows, runs);
+    input_.list_runs(rows, runs);
     for (size_t i = 0; i < fixed_.slices.size(); ++i) {
       const Slice& slice = fixed_.slices[i];
       const bool is_last = i + 1 == fixed_.slices.size();
@@ -235,25 +159,18 @@ class DirectConvRun {
 
   const Fixed& fixed_;
   EpilogueRun epilogue_;
-  Ints input_strides_;
-  int64_t batch_;
-  Sweep vertical_;
-  Sweep horizontal_;
+  ConvInput input_;
   Partition row_parts_{0, 1};
   Partition panel_parts_{0, 1};
   bool splits_filters_ = false;
   Region<const float*> runs_;
-  Region<float> padded_;
-  void* input_ = nullptr;
   const float* weights_ = nullptr;
   void* memory_ = nullptr;
 };
 
-/// The depth runs through the taps, and within each through the channels.
 PackedWeights pack_weights(const DirectConvRun::Fixed& fixed) {
   const ConvWork& conv = fixed.conv;
   const Panels& panels = fixed.panels;
-  const Panels tap_panels(fixed.kernels, conv.group_channels(), conv.group_filters());
   const FilterBank bank(conv);
   PackedWeights packed = allocate_weights(conv.groups * panels.floats());
   fixed.pool.for_each(conv.groups * panels.count(), [&](int64_t task, int /*worker*/) {
@@ -261,34 +178,20 @@ PackedWeights pack_weights(const DirectConvRun::Fixed& fixed) {
     const int64_t panel = task % panels.count();
     float* to =
         static_cast<float*>(packed.memory.get()) + group * panels.floats() + panels.offset(panel);
-    for (int64_t tap = 0; tap < conv.taps(); ++tap) {
-      tap_panels.pack(bank.matrix(tap, group * conv.group_filters()), panel, to);
-      to += conv.group_channels() * panels.width(panel);
-    }
+    panels.pack(bank, group, panel, to);
   });
   return packed;
 }
 
 }  // namespace
 
-bool merges_taps(const ConvWork& conv) {
-  constexpr int64_t most_channels = 8;
-  return conv.groups == 1 && conv.channels <= most_channels && conv.axes[1].kernel > 1 &&
-         conv.axes[1].dilation == 1;
-}
-
 std::unique_ptr<Kernel> make_direct_conv(const StepOnMachine& site, WeightPool& weights) {
   const ConvWork& conv = *site.step.as<ConvWork>();
   const int64_t depth = conv.taps() * conv.group_channels();
-  const int64_t taps = merges_taps(conv) ? conv.axes[0].kernel : conv.taps();
-  const DirectConvRun::Fixed fixed{site,
-                                   conv,
-                                   Epilogue(site),
+  const int64_t taps = runs_per_row(conv);
+  const DirectConvRun::Fixed fixed{site, conv, Epilogue(site),
                                    Panels(site.kernels, depth, conv.group_filters()),
-                                   taps,
-                                   depth / taps,
-                                   slice_depth(taps, depth / taps),
-                                   std::vector<float>(conv.is_pointwise() ? 0 : conv.channels)};
+                                   slice_depth(taps, depth / taps)};
   return std::make_unique<KernelOf<DirectConvRun>>(
       fixed, weights.get("panels", [&] { return pack_weights(fixed); }));
 }

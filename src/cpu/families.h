@@ -11,11 +11,16 @@ std::unique_ptr<Kernel> make_attention(const StepOnMachine& site);
 /// Layer normalisation, softmax, pooling, reduction and cumulative sums.
 std::unique_ptr<Kernel> make_row_kernel(const StepOnMachine& site);
 
-/// Whether the convolution has so few channels that it works on a padded copy of its input, in
-/// which each row of a window is one run of elements.
-bool merges_taps(const ConvWork& conv);
 /// Any convolution, as products of its input's rows with panels of weights.
 std::unique_ptr<Kernel> make_direct_conv(const StepOnMachine& site, WeightPool& weights);
+
+/// Any convolution without groups, by a product that moves a third of its work to the adders.
+std::unique_ptr<Kernel> make_paired_conv(const StepOnMachine& site, Sharing sharing,
+                                         WeightPool& weights);
+
+/// A 3x3 convolution without groups, strides or dilation, in output squares of side 2 or 4.
+std::unique_ptr<Kernel> make_winograd_conv(const StepOnMachine& site, int64_t side, Sharing sharing,
+                                           WeightPool& weights);
 
 /// Whether each group's channels and filters lie in the same lanes of one vector.
 bool fits_in_lanes(const ConvWork& conv, const Kernels& kernels);

@@ -75,6 +75,14 @@ std::string processor_name() {
   return parts.empty() ? "an unknown CPU" : join(parts, ", ");
 }
 
+bool has_separate_adders() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 Memory allocate_memory(size_t bytes) {
   const bool is_large = bytes >= huge_page_bytes;
   void* memory = nullptr;

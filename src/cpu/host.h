@@ -10,6 +10,8 @@ namespace ingot::cpu {
 Isa widest_allowed_isa();
 const Kernels& kernels_for(Isa isa);
 std::string processor_name();
+/// Whether vector additions have ports of their own, besides those that multiply and add.
+bool has_separate_adders();
 
 /// Large blocks get huge pages where the system grants them.
 Memory allocate_memory(size_t bytes);

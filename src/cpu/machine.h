@@ -58,6 +58,56 @@ void for_each_range(ThreadPool& pool, int64_t count, int64_t item_elements, cons
   pool.for_each(tasks.count(), [&](int64_t task, int worker) { body(tasks[task], worker); });
 }
 
+/// The threads that work on one block of a step: the whole pool, or one worker.
+struct Team {
+  ThreadPool* pool;
+  /// Whose part of the workspace the block uses.
+  int owner;
+
+  /// Calls `body(range, worker)` over `count` items, each of which touches about `item_elements`.
+  template <class Body>
+  void for_each_range(int64_t count, int64_t item_elements, const Body& body) const {
+    if (pool == nullptr) return body(Range{0, count}, owner);
+    cpu::for_each_range(*pool, count, item_elements, body);
+  }
+};
+
+/// How a step of several stages is spread over threads.
+enum class Sharing {
+  /// Each thread takes blocks through all stages, in its own cache, and reads all the weights.
+  blocks,
+  /// All threads work on each stage of one large block, and each reads a part of the weights.
+  stages,
+};
+
+/// Cuts a step's items into blocks, and hands each to a `Team`.
+class Blocks {
+ public:
+  Blocks(ThreadPool& pool, Sharing sharing, int64_t items, int64_t most_per_block, int64_t grain)
+      : pool_(pool),
+        sharing_(sharing),
+        parts_(items, round_up(ceil_div(items, most_per_block), owners()), grain) {}
+
+  int owners() const { return sharing_ == Sharing::blocks ? pool_.size() : 1; }
+  int64_t largest() const { return parts_.largest(); }
+
+  /// Calls `body(range, team)` for each block.
+  template <class Body>
+  void run(const Body& body) const {
+    if (sharing_ == Sharing::stages) {
+      for (int64_t i = 0; i < parts_.count(); ++i) body(parts_[i], Team{&pool_, 0});
+      return;
+    }
+    pool_.for_each(parts_.count(),
+                   [&](int64_t i, int worker) { body(parts_[i], Team{nullptr, worker}); });
+  }
+
+ private:
+  ThreadPool& pool_;
+  Sharing sharing_;
+  Partition parts_;
+};
+
 /// An array in the workspace, with a copy for each worker that needs its own.
 template <class T>
 struct Region {

@@ -19,6 +19,16 @@ void Panels::pack_all(const Plane& matrix, float* to) const {
   for (int64_t panel = 0; panel < count(); ++panel) pack(matrix, panel, to + offset(panel));
 }
 
+void Panels::pack(const FilterBank& bank, int64_t group, int64_t panel, float* to) const {
+  const ConvWork& conv = bank.conv();
+  Panels one_tap = *this;
+  one_tap.depth_ = conv.group_channels();
+  for (int64_t tap = 0; tap < conv.taps(); ++tap) {
+    one_tap.pack(bank.matrix(tap, group * conv.group_filters()), panel,
+                 to + tap * one_tap.depth_ * width(panel));
+  }
+}
+
 void Panels::multiply(const float* const* rows, int64_t row_count, const float* packed,
                       float* output, int64_t output_stride) const {
   for (int64_t panel = 0; panel < count(); ++panel) {
@@ -34,6 +44,11 @@ void Panels::multiply(const float* const* rows, int64_t row_count, const float* 
 
 FilterBank::FilterBank(const ConvWork& conv)
     : conv_(conv), values_(converted(conv.weights->constant.value(), DataType::float32)) {}
+
+Plane FilterBank::taps_of(int64_t channel) const {
+  return float_plane(values_.data<float>() + channel * conv_.channel_stride, 1,
+                     conv_.filter_stride);
+}
 
 Plane FilterBank::matrix(int64_t tap, int64_t first_filter) const {
   return float_plane(values_.data<float>() + first_filter * conv_.filter_stride + tap,

@@ -6,15 +6,37 @@
 
 namespace ingot::cpu {
 
+/// A convolution's weights in FP32.
+class FilterBank {
+ public:
+  explicit FilterBank(const ConvWork& conv);
+
+  const ConvWork& conv() const { return conv_; }
+  /// One channel's [tap, filter] matrix.
+  Plane taps_of(int64_t channel) const;
+  /// One tap's [channel of the group, filter] matrix, from `first_filter` on.
+  Plane matrix(int64_t tap, int64_t first_filter) const;
+  float at(int64_t filter, int64_t channel, int64_t tap) const {
+    return values_
+        .data<float>()[filter * conv_.filter_stride + channel * conv_.channel_stride + tap];
+  }
+
+ private:
+  const ConvWork& conv_;
+  Tensor values_;
+};
+
 /// A [depth, columns] matrix, cut into panels of columns that are stored one after the other. The
 /// panels are as even as whole vectors allow, because a narrow one is slow.
 class Panels {
  public:
   Panels(const Kernels& kernels, int64_t depth, int64_t columns)
+      : Panels(kernels, depth, columns, kernels.panel_width) {}
+  Panels(const Kernels& kernels, int64_t depth, int64_t columns, int64_t most_width)
       : kernels_(kernels),
         depth_(depth),
         padded_columns_(round_up(columns, kernels.lanes)),
-        parts_(columns, ceil_div(columns, kernels.panel_width), kernels.lanes) {}
+        parts_(columns, ceil_div(columns, most_width), kernels.lanes) {}
 
   int64_t count() const { return parts_.count(); }
   int64_t floats() const { return depth_ * padded_columns_; }
@@ -25,6 +47,9 @@ class Panels {
   /// Writes one panel of `matrix`, padding included, to `to`.
   void pack(const Plane& matrix, int64_t panel, float* to) const;
   void pack_all(const Plane& matrix, float* to) const;
+  /// Writes one panel of a group's weights. The depth runs through the taps, and within each
+  /// through the channels.
+  void pack(const FilterBank& bank, int64_t group, int64_t panel, float* to) const;
   /// Multiplies whole rows by all the panels.
   void multiply(const float* const* rows, int64_t row_count, const float* packed, float* output,
                 int64_t output_stride) const;
@@ -34,23 +59,6 @@ class Panels {
   int64_t depth_;
   int64_t padded_columns_;
   Partition parts_;
-};
-
-/// A convolution's weights in FP32.
-class FilterBank {
- public:
-  explicit FilterBank(const ConvWork& conv);
-
-  /// One tap's [channel of the group, filter] matrix, from `first_filter` on.
-  Plane matrix(int64_t tap, int64_t first_filter = 0) const;
-  float at(int64_t filter, int64_t channel, int64_t tap) const {
-    return values_
-        .data<float>()[filter * conv_.filter_stride + channel * conv_.channel_stride + tap];
-  }
-
- private:
-  const ConvWork& conv_;
-  Tensor values_;
 };
 
 PackedWeights allocate_weights(int64_t floats);

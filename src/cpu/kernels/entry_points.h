@@ -6,6 +6,10 @@
 namespace ingot::cpu::INGOT_ISA {
 
 void multiply(const ProductJob& job);
+void multiply_paired(const PairedJob& job);
+void normalise_row(const NormaliseJob& job);
+void winograd_input(const WinogradInputJob& job);
+void winograd_output(const WinogradOutputJob& job);
 void convolve_in_lanes(const WindowJob& job, const float* weights, int64_t group_size);
 void max_pool(const WindowJob& job);
 void average_pool(const WindowJob& job, bool counts_padding);

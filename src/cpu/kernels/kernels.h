@@ -45,6 +45,69 @@ struct ProductJob {
   int64_t upcoming_count = 0;
 };
 
+/// What turns the sums of a paired product into the true ones, for its rows or its columns.
+struct PairingTerms {
+  /// The sum of the products within pairs, which a paired product adds to each result.
+  const float* excess;
+  /// What undoes the normalisation.
+  const float* scales;
+};
+
+/// A product of normalised operands with one tap, which takes the depth in threes: it computes
+/// x0 * w0 + x1 * w1 as (x0 + w1) * (x1 + w0), less x0 * x1 and w0 * w1, and then adds x2 * w2.
+struct PairedJob {
+  /// It has at most `paired_panel_width` columns.
+  ProductJob product;
+  PairingTerms rows;
+  PairingTerms columns;
+  /// Whether this is the last part of the depth. Until then the output holds bare sums.
+  bool finishes;
+};
+
+/// Copies one row for a paired product, scaled to a mean square near 1.
+struct NormaliseJob {
+  /// As in `ProductJob`.
+  const float* const* runs;
+  int64_t tap_stride;
+  int64_t taps;
+  int64_t depth;
+  /// For each element: what to multiply it by, and 1 where it starts a pair, else 0.
+  const float* factors;
+  const float* starts_pair;
+  /// This and `starts_pair` have room for whole vectors, and `output` for one more.
+  float* output;
+  float* excess;
+  float* scale;
+};
+
+/// Winograd's F(4, 3) interpolates at 0, these, their negatives and infinity. With them it rounds
+/// several times less than with the textbook's 1 and 2. F(2, 3) uses 0, 1, -1 and infinity.
+constexpr float winograd_inner_point = 0.625F;
+constexpr float winograd_outer_point = 1.5F;
+
+/// The transform of one square of side + 2 input pixels.
+struct WinogradInputJob {
+  /// 2 or 4.
+  int64_t side;
+  /// Row by row.
+  const float* const* pixels;
+  int64_t channels;
+  float* transformed;
+  int64_t position_stride;
+};
+
+/// The transform back to a square of output pixels, of which `rows` by `columns` are in the image.
+struct WinogradOutputJob {
+  int64_t side;
+  const float* transformed;
+  int64_t position_stride;
+  int64_t filters;
+  int64_t rows;
+  int64_t columns;
+  int64_t image_width;
+  Destination destination;
+};
+
 /// A window's path along one axis.
 struct Sweep {
   int64_t kernel;
@@ -101,8 +164,13 @@ struct Kernels {
   int64_t lanes;
   /// The columns of sums that a product keeps in registers.
   int64_t panel_width;
+  int64_t paired_panel_width;
 
   void (*multiply)(const ProductJob& job);
+  void (*multiply_paired)(const PairedJob& job);
+  void (*normalise_row)(const NormaliseJob& job);
+  void (*winograd_input)(const WinogradInputJob& job);
+  void (*winograd_output)(const WinogradOutputJob& job);
   /// A convolution whose groups each have `group_size` channels and as many filters. The size
   /// divides `lanes`. The weights are [vector of filters, kernel row, channel, kernel column,
   /// lane].

@@ -1,22 +1,10 @@
 // The register-tiled product behind convolutions, matrix products and attention.
 #include "cpu/kernels/destination.h"
 #include "cpu/kernels/entry_points.h"
+#include "cpu/kernels/tiling.h"
 
 namespace ingot::cpu::INGOT_ISA {
 namespace {
-
-constexpr int64_t cache_line_bytes = 64;
-
-/// Walks over the upcoming weights at the pace that reaches their end along with the job's.
-struct Prefetcher {
-  const char* next;
-  int64_t step_bytes;
-
-  INGOT_INLINE void advance() {
-    __builtin_prefetch(next, 0, 2);
-    next += step_bytes;
-  }
-};
 
 template <int Rows, int Vectors>
 class Tile {
@@ -85,50 +73,10 @@ class Tile {
   Vec sums_[Rows][Vectors];
 };
 
-template <int Rows, int Vectors>
-[[gnu::noinline]] void multiply_tiles(const ProductJob& job, int64_t begin, int64_t end,
-                                      Prefetcher& shared_prefetcher) {
-  Prefetcher prefetcher = shared_prefetcher;
-  for (int64_t row = begin; row < end; row += Rows) {
-    Tile<Rows, Vectors> tile(job, row);
-    tile.start();
-    tile.accumulate(prefetcher);
-    tile.finish();
-  }
-  shared_prefetcher = prefetcher;
-}
-
-/// Finds the instance for a tile's size.
-template <int Rows = tile_rows, int Vectors = tile_vectors>
-void multiply_rows(const ProductJob& job, int64_t height, int64_t begin, int64_t end,
-                   Prefetcher& prefetcher) {
-  if constexpr (Rows > 1) {
-    if (height < Rows) return multiply_rows<Rows - 1, Vectors>(job, height, begin, end, prefetcher);
-  }
-  if constexpr (Vectors > 1) {
-    if (job.columns <= (Vectors - 1) * lanes) {
-      return multiply_rows<Rows, Vectors - 1>(job, height, begin, end, prefetcher);
-    }
-  }
-  multiply_tiles<Rows, Vectors>(job, begin, end, prefetcher);
-}
-
 }  // namespace
 
 void multiply(const ProductJob& job) {
-  const int64_t tiles = (job.rows + tile_rows - 1) / tile_rows;
-  const int64_t steps = tiles * job.taps * job.depth;
-  Prefetcher prefetcher{reinterpret_cast<const char*>(job.panel), 0};
-  if (job.upcoming_count > 0 && steps > 0) {
-    const int64_t bytes = job.upcoming_count * int64_t{sizeof(float)};
-    prefetcher = {reinterpret_cast<const char*>(job.upcoming),
-                  smaller((bytes + steps - 1) / steps, cache_line_bytes)};
-  }
-  // Tiles differ by at most one row, as a last tile of one or two rows would wait on its own sums.
-  const int64_t height = job.rows / tiles;
-  const int64_t taller_end = job.rows % tiles * (height + 1);
-  if (taller_end > 0) multiply_rows(job, height + 1, 0, taller_end, prefetcher);
-  multiply_rows(job, height, taller_end, job.rows, prefetcher);
+  Tiling<Tile, tile_rows, tile_vectors>::run(job, job, job.taps * job.depth);
 }
 
 }  // namespace ingot::cpu::INGOT_ISA

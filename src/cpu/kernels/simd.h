@@ -25,6 +25,10 @@ constexpr int64_t lanes = 4;
 constexpr int64_t tile_vectors = 2;
 #endif
 
+// A paired product holds two rows of weights, two inputs and two sums of those as well.
+constexpr int64_t paired_tile_rows = lanes == 16 ? 6 : 4;
+constexpr int64_t paired_tile_vectors = lanes == 16 ? 3 : 2;
+
 using Vec = float __attribute__((vector_size(4 * lanes)));
 using IntVec = int32_t __attribute__((vector_size(4 * lanes)));
 using UnalignedVec = float __attribute__((vector_size(4 * lanes), aligned(4)));
@@ -151,10 +155,6 @@ INGOT_INLINE Vec across_lanes(Vec x, const Function& combine) {
     x = combine(x, permute(x, lane_numbers ^ distance));
   }
   return x;
-}
-
-INGOT_INLINE Vec sum_of_lanes(Vec x) {
-  return across_lanes(x, [](Vec a, Vec b) { return a + b; });
 }
 
 /// Calls `body(start, count)` for each vector of a row. The count is a constant but for the last.

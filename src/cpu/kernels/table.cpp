@@ -6,7 +6,12 @@ namespace ingot::cpu::INGOT_ISA {
 constinit const Kernels kernels{
     .lanes = lanes,
     .panel_width = tile_vectors * lanes,
+    .paired_panel_width = paired_tile_vectors * lanes,
     .multiply = multiply,
+    .multiply_paired = multiply_paired,
+    .normalise_row = normalise_row,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .convolve_in_lanes = convolve_in_lanes,
     .max_pool = max_pool,
     .average_pool = average_pool,

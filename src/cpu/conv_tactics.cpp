@@ -1,0 +1,153 @@
+#include "cpu/conv_tactics.h"
+
+#include <cmath>
+
+#include "core/text.h"
+#include "cpu/families.h"
+#include "cpu/host.h"
+
+namespace ingot::cpu {
+namespace {
+
+enum class Method { lanes, winograd, paired, direct };
+
+struct Recipe {
+  const char* name;
+  Method method;
+  Sharing sharing = Sharing::blocks;
+  int64_t side = 0;
+};
+
+constexpr Recipe recipes[] = {
+    {"lanes", Method::lanes},
+    {"winograd4_blocks", Method::winograd, Sharing::blocks, 4},
+    {"winograd4_stages", Method::winograd, Sharing::stages, 4},
+    {"winograd2_blocks", Method::winograd, Sharing::blocks, 2},
+    {"winograd2_stages", Method::winograd, Sharing::stages, 2},
+    {"paired_blocks", Method::paired, Sharing::blocks},
+    {"paired_stages", Method::paired, Sharing::stages},
+    {"direct", Method::direct},
+};
+
+bool applies(const Recipe& recipe, const ConvWork& conv, const Kernels& kernels) {
+  constexpr int64_t least_channels = 16;
+  const bool is_wide = conv.groups == 1 && std::min(conv.channels, conv.filters) >= least_channels;
+  const auto is_plain_3 = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  switch (recipe.method) {
+    case Method::lanes: return fits_in_lanes(conv, kernels);
+    case Method::winograd: return is_wide && std::ranges::all_of(conv.axes, is_plain_3);
+    case Method::paired: return is_wide;
+    default: return true;
+  }
+}
+
+/// Estimates the cycles that a step takes. The constants were fitted on Zen 5.
+class CostModel {
+ public:
+  CostModel(const StepOnMachine& site, const SymbolValues& symbols)
+      : conv_(*site.step.as<ConvWork>()),
+        lanes_(static_cast<double>(site.kernels.lanes)),
+        threads_(site.pool.size()),
+        pixels_(site.step.outputs[0].shape[0].evaluate(symbols)),
+        height_(std::max<int64_t>(conv_.axes[0].output.evaluate(symbols), 1)),
+        width_(std::max<int64_t>(conv_.axes[1].output.evaluate(symbols), 1)) {}
+
+  double cycles(const Recipe& recipe) const {
+    const auto pixels = static_cast<double>(pixels_);
+    const auto depth = static_cast<double>(conv_.taps() * conv_.group_channels());
+    switch (recipe.method) {
+      case Method::lanes: return 0;
+      case Method::winograd: return winograd_cycles(recipe);
+      case Method::paired: {
+        const double speed_up = !has_separate_adders() ? 0.75 : lanes_ > 8 ? 1.3 : 1.12;
+        const double normalising = pixels * (4 * depth / lanes_ + 60);
+        return shared_out(recipe, pixels, depth,
+                          product_cycles(pixels, depth) / speed_up + normalising);
+      }
+      default: return with_weights(product_cycles(pixels, depth) / threads_, depth / threads_);
+    }
+  }
+
+ private:
+  double product_cycles(double rows, double depth) const {
+    constexpr double multiply_adds_per_cycle = 2;
+    const double vectors = std::ceil(static_cast<double>(conv_.group_filters()) / lanes_);
+    return rows * depth * vectors * static_cast<double>(conv_.groups) / multiply_adds_per_cycle;
+  }
+
+  /// The time of a thread that computes for `cycles`, while it fetches `depth` rows of weights.
+  double with_weights(double cycles, double depth) const {
+    constexpr double weights_per_cycle = 2;
+    const double fetching = depth * static_cast<double>(conv_.filters) / weights_per_cycle;
+    return std::max(cycles, fetching) + 0.25 * std::min(cycles, fetching);
+  }
+
+  double shared_out(const Recipe& recipe, double rows, double depth, double cycles) const {
+    if (recipe.sharing == Sharing::stages) {
+      // Each stage waits for all threads, and reads what other cores wrote.
+      constexpr double waiting_cycles = 6000;
+      const double exchange = rows * depth / lanes_;
+      return with_weights(cycles / threads_, depth / threads_) + waiting_cycles + exchange;
+    }
+    const double busy_threads = std::clamp(rows / (2 * tile_rows), 1.0, threads_);
+    return with_weights(cycles / busy_threads, depth);
+  }
+
+  double winograd_cycles(const Recipe& recipe) const {
+    constexpr double cycles_per_transformed_vector = 4;
+    const int64_t images = pixels_ / (height_ * width_);
+    const auto squares = static_cast<double>(images * ceil_div(height_, recipe.side) *
+                                             ceil_div(width_, recipe.side));
+    const auto positions = static_cast<double>((recipe.side + 2) * (recipe.side + 2));
+    const double depth = positions * static_cast<double>(conv_.channels);
+    const double transformed =
+        squares * positions * static_cast<double>(conv_.channels + conv_.filters) / lanes_;
+    return shared_out(recipe, squares, depth,
+                      product_cycles(squares, depth) + cycles_per_transformed_vector * transformed);
+  }
+
+  const ConvWork& conv_;
+  double lanes_;
+  double threads_;
+  int64_t pixels_;
+  int64_t height_;
+  int64_t width_;
+};
+
+}  // namespace
+
+std::vector<Tactic> conv_tactics(const StepOnMachine& site, const SymbolValues& symbols) {
+  constexpr double shortlist_margin = 1.4;
+  const CostModel model(site, symbols);
+  std::vector<std::pair<double, const Recipe*>> ranked;
+  for (const Recipe& recipe : recipes) {
+    if (applies(recipe, *site.step.as<ConvWork>(), site.kernels))
+      ranked.emplace_back(model.cycles(recipe), &recipe);
+  }
+  std::ranges::sort(ranked);
+  std::vector<Tactic> tactics;
+  for (const auto& [cycles, recipe] : ranked) {
+    tactics.push_back({.name = recipe->name,
+                       .is_shortlisted = cycles <= shortlist_margin * ranked.front().first});
+  }
+  // The last tactic checks the others, so the plainest comes there too if it ranks higher.
+  if (ranked.back().second->method != Method::direct)
+    tactics.push_back({.name = "direct", .is_shortlisted = false});
+  return tactics;
+}
+
+std::unique_ptr<Kernel> make_conv(const StepOnMachine& site, const std::string& tactic,
+                                  WeightPool& weights) {
+  const Recipe* recipe = std::ranges::find(recipes, tactic, &Recipe::name);
+  if (recipe == std::end(recipes)) fail("there is no tactic called {}", in_quotes(tactic));
+  switch (recipe->method) {
+    case Method::lanes: return make_lane_conv(site, weights);
+    case Method::winograd: return make_winograd_conv(site, recipe->side, recipe->sharing, weights);
+    case Method::paired: return make_paired_conv(site, recipe->sharing, weights);
+    default: return make_direct_conv(site, weights);
+  }
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,12 @@
+// The ways to run a convolution or linear layer, and a model of what each costs.
+#pragma once
+
+#include "cpu/machine.h"
+
+namespace ingot::cpu {
+
+std::vector<Tactic> conv_tactics(const StepOnMachine& site, const SymbolValues& symbols);
+std::unique_ptr<Kernel> make_conv(const StepOnMachine& site, const std::string& tactic,
+                                  WeightPool& weights);
+
+}  // namespace ingot::cpu
