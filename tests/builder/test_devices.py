@@ -48,15 +48,27 @@ def test_arch_is_refused_on_the_cpu(model):
         ingot.build(model, device="cpu", arch="sm_90")
 
 
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-@pytest.mark.parametrize("network", [blocks.encoder, blocks.classifier])
-def test_building_for_a_gpu_needs_none(tmp_path, model, network, precision):
+@pytest.fixture
+def nvrtc(model):
     try:
         ingot.build(model, device="cuda", arch="sm_90", opt_level=0)
     except ingot.Error as error:
         if "without CUDA's headers" in str(error) or "libnvrtc" in str(error):
             pytest.skip("there is no NVRTC")
         raise
+
+
+def test_no_cache_leaves_the_folder_empty(nvrtc, model, tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+    run_ingot("inspect", model, "--arch", "sm_90", "-O0", "--no-cache", hide_gpus=True)
+    assert not (tmp_path / "cache").exists()
+    run_ingot("inspect", model, "--arch", "sm_90", "-O0", hide_gpus=True)
+    assert any((tmp_path / "cache").iterdir())
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("network", [blocks.encoder, blocks.classifier])
+def test_building_for_a_gpu_needs_none(nvrtc, tmp_path, network, precision):
     g = Graph()
     outputs = network(g)
     path, engine = g.save(tmp_path / "network.onnx", *outputs), tmp_path / "m.engine"

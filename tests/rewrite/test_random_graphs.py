@@ -44,3 +44,16 @@ def test_random_graph(exact_target, seed):
             continue
         for name, values in (expected or {}).items():
             assert_close(outputs[name], values, 1e-4, f"{name} at {sizes}", least_scale=1)
+
+
+@pytest.mark.parametrize("seed", range(COUNT, COUNT * 3 // 2))
+def test_random_graph_at_fixed_sizes(exact_target, seed):
+    """Fixed sizes let other rewrites and layouts in."""
+    graph = RandomGraph(seed)
+    model = graph.g.model(*graph.outputs)
+    print(onnx.printer.to_text(model.graph).partition("{\n")[2])
+    feed = graph.g.feed(**SIZES[0])
+    shapes = {name: array.shape for name, array in feed.items()}
+    outputs = exact_target.build(model, shapes=shapes).run(feed)
+    for name, values in onnx_runtime(model)(feed).items():
+        assert_close(outputs[name], values, 1e-4, name, least_scale=1)
