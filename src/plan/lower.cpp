@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ops/join.h"
 #include "ops/view.h"
 #include "plan/lowering.h"
 
@@ -33,58 +32,6 @@ bool lower_view(const Node& node, ScheduleBuilder& builder) {
   for (size_t i = 0; i < views.size(); ++i)
     builder.place(node.outputs[i], source.seen_as(views[i]));
   return !views.empty();
-}
-
-/// Takes the layout of the last part that is computed, as the ones before it are often constants.
-Operand allocate_like_parts(const Node& node, size_t part_count, ScheduleBuilder& builder) {
-  const Value* result = node.output();
-  Ints order = first_integers(result->shape.size());
-  bool is_activation = false;
-  for (size_t i = 0; i < part_count; ++i) {
-    const Operand part = builder.operand(node.inputs[i]);
-    if (!node.inputs[i]->constant && !result->is_output) order = part.storage_order();
-    is_activation = is_activation || builder.is_activation(part, result->type);
-  }
-  return builder.allocate_for(result, order, is_activation);
-}
-
-bool lower_concat(const Node& node, ScheduleBuilder& builder) {
-  const auto* concat = node.as<Concat>();
-  if (concat == nullptr) return false;
-  const Operand whole = allocate_like_parts(node, node.inputs.size(), builder);
-  const size_t axis = concat->axis(node.output()->rank());
-  Dim start = 0;
-  for (const Value* input : node.inputs) {
-    const Operand slot = whole.seen_as(whole.sliced(axis, start, input->shape[axis]));
-    Operand part = builder.operand(input);
-    part.shape = slot.shape;  // Equal in every run that passes the node's requirements.
-    builder.add_copy(part, slot);
-    start = start + input->shape[axis];
-  }
-  return true;
-}
-
-bool lower_pad(const Node& node, ScheduleBuilder& builder) {
-  const auto* pad = node.as<Pad>();
-  if (pad == nullptr || pad->mode != Pad::Mode::constant) return false;
-  const auto amounts = Pad::amounts(InputInfos(node.inputs));
-  const Value* fill = node.input(Pad::fill_input);
-  if (!amounts || (fill != nullptr && !fill->constant) ||
-      !std::ranges::all_of(amounts->before, &Dim::is_never_negative) ||
-      !std::ranges::all_of(amounts->after, &Dim::is_never_negative)) {
-    return false;
-  }
-  const Value* x = node.inputs[0];
-  const Operand whole = allocate_like_parts(node, 1, builder);
-  const Tensor literal = fill != nullptr ? *fill->constant : scalar_tensor(x->type, 0);
-  builder.add_pointwise({{.kind = Instruction::Kind::literal, .type = x->type, .literal = literal}},
-                        {}, whole);
-  Strided inside = whole;
-  for (size_t axis = 0; axis < x->shape.size(); ++axis) {
-    inside = inside.sliced(axis, amounts->before[axis], x->shape[axis]);
-  }
-  builder.add_copy(builder.operand(x), whole.seen_as(inside));
-  return true;
 }
 
 void lower_to_reference(const Node& node, ScheduleBuilder& builder) {
@@ -121,17 +68,17 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   for (const auto& [last, group] : groups) grouped.insert(group.nodes.begin(), group.nodes.end());
 
   ScheduleBuilder builder(graph, backend);
+  Joins joins(graph, builder);
   for (const Node& node : graph.nodes()) {
     builder.set_origins({node.origin});
     if (!node.size_deciding_inputs.empty()) add_discovery(node, builder);
     if (const auto group = groups.find(&node); group != groups.end()) {
       builder.set_origins(origins_of(group->second));
-      lower_group(group->second, builder);
+      lower_group(group->second, builder, joins);
     }
     const Value* result = node.output();
     if (grouped.contains(&node) || result->constant || result->sizes) continue;
-    if (lower_view(node, builder) || is_derived[result->id]) continue;
-    if (lower_concat(node, builder) || lower_pad(node, builder)) continue;
+    if (lower_view(node, builder) || is_derived[result->id] || joins.lower(node)) continue;
     if (!backend.handles(node) || !lower_to_kernel(node, builder))
       lower_to_reference(node, builder);
   }

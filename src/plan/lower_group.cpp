@@ -96,7 +96,7 @@ void add_lookup(const Node& node, ScheduleBuilder& builder, ProgramWriter& write
   writer.define(node.output(), writer.emit(load));
 }
 
-void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
+void lower_pointwise(const Group& group, ScheduleBuilder& builder, Joins& joins) {
   const Value* result = group.nodes.back()->output();
   std::optional<Ints> order;
   ProgramWriter writer([&](const Value* value) {
@@ -116,7 +116,7 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
     return builder.is_activation(input, result->type);
   });
   builder.add_pointwise(writer.program, writer.inputs,
-                        builder.allocate_for(result, *order, is_activation));
+                        joins.allocate_for(result, *order, is_activation));
 }
 
 ConvWork describe_layer(const Node& layer) {
@@ -165,7 +165,7 @@ Operand layer_input(const Node& layer, const ConvWork& work, ScheduleBuilder& bu
   return source.seen_as(layout);
 }
 
-void lower_layer(const Group& group, ScheduleBuilder& builder) {
+void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
   const Node& layer = *group.anchor;
   const Value* result = group.nodes.back()->output();
   const size_t rank = result->shape.size();
@@ -202,17 +202,20 @@ void lower_layer(const Group& group, ScheduleBuilder& builder) {
     if (node != &layer) writer.add_elementwise(*node);
   }
   work.epilogue = writer.program;
-  builder.add_step(work, writer.inputs,
-                   {with_shape(builder.allocate_for(result, order, true), rows)});
+  const Operand place = joins.allocate_for(result, order, true);
+  const Operand output = place.is_dense(order)
+                             ? with_shape(place, rows)
+                             : place.seen_as(place.transposed(order).reshaped(rows).value());
+  builder.add_step(work, writer.inputs, {output});
 }
 
 }  // namespace
 
-void lower_group(const Group& group, ScheduleBuilder& builder) {
+void lower_group(const Group& group, ScheduleBuilder& builder, Joins& joins) {
   if (group.anchor != nullptr) {
-    lower_layer(group, builder);
+    lower_layer(group, builder, joins);
   } else {
-    lower_pointwise(group, builder);
+    lower_pointwise(group, builder, joins);
   }
 }
 

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "plan/fusion.h"
-#include "plan/schedule_builder.h"
+#include "plan/joins.h"
 
 namespace ingot {
 
-void lower_group(const Group& group, ScheduleBuilder& builder);
+void lower_group(const Group& group, ScheduleBuilder& builder, Joins& joins);
 /// False if the node's form has no kernel, so that it needs the reference.
 bool lower_to_kernel(const Node& node, ScheduleBuilder& builder);
 

@@ -60,6 +60,7 @@ unsigned Case::seed() const {
 const Cases& all_cases() {
   static const Cases cases = [] {
     Cases list;
+    add_join_cases(list);
     add_layer_cases(list);
     add_pointwise_cases(list);
     add_row_cases(list);

@@ -63,6 +63,7 @@ struct Case {
 
 using Cases = std::vector<Case>;
 
+void add_join_cases(Cases& cases);
 void add_layer_cases(Cases& cases);
 void add_pointwise_cases(Cases& cases);
 void add_row_cases(Cases& cases);

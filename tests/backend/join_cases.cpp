@@ -1,0 +1,58 @@
+// Concats whose parts are written in place.
+#include "backend/case.h"
+
+namespace ingot::test {
+namespace {
+
+Value* conv(Sketch& g, Value* x, int64_t filters, int64_t kernel = 3, int64_t groups = 1) {
+  const int64_t channels = x->shape[1].value() / groups;
+  return g.add("Conv",
+               {x, g.weights({filters, channels, kernel, kernel}, channels * kernel * kernel)},
+               {{"pads", Ints(4, kernel / 2)}, {"group", groups}});
+}
+
+Value* join(Sketch& g, const std::vector<Value*>& parts, int64_t axis = 1) {
+  return g.add("Concat", parts, {{"axis", axis}});
+}
+
+Value* dense_block(Sketch& g) {
+  std::vector<Value*> parts{
+      g.add("MaxPool", {g.input({g.batch, 16, 10, 10})}, {{"kernel_shape", Ints{2, 2}}})};
+  for (int layer = 0; layer < 3; ++layer)
+    parts.push_back(conv(g, g.add("Relu", {join(g, parts)}), 8));
+  return conv(g, join(g, parts), 8, 1);
+}
+
+Value* parts_read_elsewhere(Sketch& g) {
+  Value* first = conv(g, g.input({g.batch, 8, 7, 9}), 32, 1);
+  Value* half = g.slice(first, 1, 16, 32);
+  Value* residual = g.add("Add", {conv(g, half, 16), half});
+  Value* depthwise = conv(g, residual, 16, 3, 16);
+  return conv(
+      g,
+      join(g, {first, residual, depthwise, g.add("Tanh", {g.add("Add", {depthwise, residual})})}),
+      8, 1);
+}
+
+Value* repeated_and_reordered_parts(Sketch& g) {
+  Value* x = g.input({g.batch, 8, 5, 5});
+  Value* a = conv(g, x, 8);
+  Value* b = conv(g, x, 8);
+  return conv(g, join(g, {conv(g, join(g, {b, a}), 8), a, b, a}), 8, 1);
+}
+
+Value* along_another_axis(Sketch& g) {
+  Value* x = g.input({g.batch, 8, 8, 8});
+  return conv(g, join(g, {conv(g, x, 8), conv(g, x, 8)}, 2), 8, 1);
+}
+
+}  // namespace
+
+void add_join_cases(Cases& cases) {
+  cases.push_back({"join_dense_block", dense_block});
+  cases.push_back({"join_parts_read_elsewhere", parts_read_elsewhere});
+  cases.push_back({"join_repeated_and_reordered_parts", repeated_and_reordered_parts});
+  cases.push_back({"join_along_another_axis", along_another_axis});
+}
+
+}  // namespace ingot::test
