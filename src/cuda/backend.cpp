@@ -96,7 +96,7 @@ class GpuBackend final : public Backend {
     if (const auto* norm = node.as<LayerNormalization>()) {
       // A block holds a row in its registers.
       const Dim length = product(axes_of(x.shape, norm->axis(x.rank()), x.rank()));
-      if (!length.is_static() || length.value() > 1 << 16) return false;
+      if (!length.is_static() || length.value() < 1 || length.value() > 1 << 16) return false;
     }
     if (node.as<Attention>()) {
       const Dim depths = x.shape.back() + node.output()->shape.back();
