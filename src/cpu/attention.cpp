@@ -31,7 +31,9 @@ class AttentionRun {
     packed_keys_ = workspace.add(key_panels_.floats(), workers);
     packed_values_ = workspace.add(value_panels_.floats(), workers);
     scores_ = workspace.add(block_rows * score_stride_, workers);
-    mask_row_ = workspace.add(keys_.rows(), workers);
+    if (mask_ && mask_->column_stride() != 1) {
+      mask_copy_ = workspace.add(block_rows * score_stride_, workers);
+    }
   }
 
   void bind(const Binding& binding) {
@@ -61,11 +63,13 @@ class AttentionRun {
  private:
   static constexpr size_t mask_input = 3;
 
-  const float* mask_for(int64_t head, int64_t query, int worker) const {
-    if (!mask_) return nullptr;
-    if (mask_->column_stride() == 1) return mask_->row(head, query);
-    float* copy = mask_row_.in(memory_, worker);
-    copy_plane(fixed_.kernels, mask_->plane(head, query), float_plane(copy, 0), 1, keys_.rows());
+  /// The block's mask, with contiguous rows.
+  Plane mask_for(int64_t head, Range block, int worker) const {
+    if (!mask_) return float_plane(nullptr, 0);
+    const Plane mask = mask_->plane(head, block.begin);
+    if (mask.has_float_rows()) return mask;
+    const Plane copy = float_plane(mask_copy_.in(memory_, worker), score_stride_);
+    copy_plane(fixed_.kernels, mask, copy, block.size(), keys_.rows());
     return copy;
   }
 
@@ -75,15 +79,16 @@ class AttentionRun {
     list_rows(queries_.row(head, block.begin), queries_.row_stride(), block.size(), rows);
     key_panels_.multiply(rows, block.size(), packed_keys_.in(memory_, worker), scores,
                          score_stride_);
-    for (int64_t i = 0; i < block.size(); ++i) {
-      float* row = scores + i * score_stride_;
-      fixed_.kernels.softmax({.input = row,
-                              .output = row,
-                              .length = keys_.rows(),
-                              .scale = work_.scale,
-                              .mask = mask_for(head, block.begin + i, worker),
-                              .zeroes_nan_row = work_.zeroes_nan_rows});
-    }
+    const Plane mask = mask_for(head, block, worker);
+    fixed_.kernels.softmax({.input = scores,
+                            .output = scores,
+                            .rows = block.size(),
+                            .length = keys_.rows(),
+                            .row_stride = score_stride_,
+                            .scale = work_.scale,
+                            .mask = static_cast<const float*>(mask.data),
+                            .mask_stride = mask.row_stride,
+                            .zeroes_nan_rows = work_.zeroes_nan_rows});
     list_rows(scores, score_stride_, block.size(), rows);
     value_panels_.multiply(rows, block.size(), packed_values_.in(memory_, worker),
                            output_.row(head, block.begin), output_.row_stride());
@@ -103,7 +108,7 @@ class AttentionRun {
   Region<float> packed_keys_;
   Region<float> packed_values_;
   Region<float> scores_;
-  Region<float> mask_row_;
+  Region<float> mask_copy_;
   void* memory_ = nullptr;
 };
 

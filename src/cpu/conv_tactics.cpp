@@ -61,8 +61,8 @@ class CostModel {
       case Method::lanes: return 0;
       case Method::winograd: return winograd_cycles(recipe);
       case Method::paired: {
-        const double speed_up = !has_separate_adders() ? 0.75 : lanes_ > 8 ? 1.3 : 1.12;
-        const double normalising = pixels * (4 * depth / lanes_ + 60);
+        const double speed_up = !has_separate_adders() ? 0.75 : lanes_ > 8 ? 1.25 : 1.08;
+        const double normalising = pixels * (5 * depth / lanes_ + 150);
         return shared_out(recipe, pixels, depth,
                           product_cycles(pixels, depth) / speed_up + normalising);
       }
@@ -119,7 +119,7 @@ class CostModel {
 }  // namespace
 
 std::vector<Tactic> conv_tactics(const StepOnMachine& site, const SymbolValues& symbols) {
-  constexpr double shortlist_margin = 1.4;
+  constexpr double shortlist_margin = 1.25;
   const CostModel model(site, symbols);
   std::vector<std::pair<double, const Recipe*>> ranked;
   for (const Recipe& recipe : recipes) {

@@ -10,7 +10,7 @@ namespace {
 
 /// The depth of a block of weights. The block in use, the next one and the rows that they meet
 /// share the second-level cache.
-constexpr int64_t block_depth = 384;
+constexpr int64_t block_depth = 512;
 constexpr int64_t most_block_rows = 256;
 constexpr int64_t tasks_per_thread = 4;
 /// Rows are fetched once for at least this many filters.

@@ -41,10 +41,23 @@ float narrowed(float value, DataType type) {
   return bfloat_to_float(float_to_bfloat(value));
 }
 
+/// Whether the program ends in x * sigmoid(x).
+bool ends_in_silu(const Program& program) {
+  const int gate = static_cast<int>(program.size()) - 2;
+  if (gate < 0 || program[gate].function.op != ScalarOp::sigmoid) return false;
+  const auto [low, high] = std::minmax(program.back().arguments[0], program.back().arguments[1]);
+  return program.back().function.op == ScalarOp::mul && low == program[gate].arguments[0] &&
+         high == gate;
+}
+
 }  // namespace
 
 Interpreter::Interpreter(const Kernels& kernels, Program program)
-    : kernels_(kernels), program_(std::move(program)), literals_(program_.size()) {
+    : kernels_(kernels),
+      program_(std::move(program)),
+      literals_(program_.size()),
+      ends_in_silu_(ends_in_silu(program_)) {
+  if (ends_in_silu_) program_.pop_back();
   if (program_.size() > most_values) fail("a program of {} values is too long", program_.size());
   for (size_t i = 0; i < program_.size(); ++i) {
     Instruction& instruction = program_[i];
@@ -92,6 +105,7 @@ void Interpreter::apply(const Instruction& instruction, const Source* values, co
                         const Plane& to) const {
   FunctionJob job{instruction.function, {},        static_cast<float*>(to.data),
                   to.row_stride,        tile.rows, tile.columns};
+  job.gates_operand = ends_in_silu_ && &instruction == &program_.back();
   const ScalarOp op = instruction.function.op;
   for (int i = 0; i < 3; ++i) {
     job.sources[i] = values[instruction.arguments[i < operand_count(op) ? i : 0]];

@@ -40,6 +40,8 @@ class Interpreter {
   Program program_;
   /// By instruction.
   std::vector<std::array<float, most_lanes>> literals_;
+  /// If so, the final product is dropped from `program_`, and done along with the sigmoid.
+  bool ends_in_silu_;
 };
 
 }  // namespace ingot::cpu

@@ -75,11 +75,15 @@ class PairedConvRun {
       team.for_each_range(block.size(), fixed_.depth, [&](Range rows, int worker) {
         normalise(block, rows, team.owner, worker);
       });
-      team.for_each_range(fixed_.panels.count(), block.size() * fixed_.depth,
-                          [&](Range panels, int worker) {
-                            for (int64_t panel = panels.begin; panel < panels.end; ++panel)
-                              multiply(block, panel, team.owner, worker);
-                          });
+      // A slice of the rows stays in the cache while all panels pass.
+      for (int64_t slice = 0; slice < slices_.count(); ++slice) {
+        const auto multiply_panels = [&](Range panels, int worker) {
+          for (int64_t panel = panels.begin; panel < panels.end; ++panel)
+            multiply(block, slice, panel, team.owner, worker);
+        };
+        team.for_each_range(fixed_.panels.count(), block.size() * slices_.largest(),
+                            multiply_panels);
+      }
     });
   }
 
@@ -111,34 +115,35 @@ class PairedConvRun {
     }
   }
 
-  void multiply(Range block, int64_t panel, int owner, int worker) const {
-    const Panels& panels = fixed_.panels;
-    const Range columns = panels.columns(panel);
-    const int64_t width = panels.width(panel);
-    for (int64_t i = 0; i < slices_.count(); ++i) {
-      const Range slice = slices_[i];
-      // The blocks of weights are stored in the order of their use.
-      const int64_t start = panels.offset(panel) + slice.begin * width;
-      const int64_t next = (start + slice.size() * width) % panels.floats();
-      const ProductJob product{
-          .runs = rows_.in(memory_, owner),
-          .offset = slice.begin,
-          .depth = slice.size(),
-          .rows = block.size(),
-          .columns = columns.size(),
-          .panel = weights_ + start,
-          .resumes = i > 0,
-          .destination = epilogue_.destination(block.begin, columns.begin),
-          .upcoming = weights_ + next,
-          .upcoming_count = std::min(slice.size() * width, panels.floats() - next)};
-      const float* terms = weights_ + columns.begin;
-      fixed_.kernels.multiply_paired(
-          {.product = product,
-           .rows = {excess_.in(memory_, owner), scales_.in(memory_, owner)},
-           .columns = {terms + fixed_.layout.excess, terms + fixed_.layout.scales},
-           .finishes = i + 1 == slices_.count()});
-    }
-    epilogue_.finish(block, columns, worker);
+  std::span<const float> weights_of(int64_t slice, int64_t panel) const {
+    const int64_t width = fixed_.panels.width(panel);
+    return {weights_ + fixed_.panels.offset(panel) + slices_[slice].begin * width,
+            static_cast<size_t>(slices_[slice].size() * width)};
+  }
+
+  void multiply(Range block, int64_t slice, int64_t panel, int owner, int worker) const {
+    const Range columns = fixed_.panels.columns(panel);
+    const bool finishes = slice + 1 == slices_.count();
+    const auto upcoming = panel + 1 < fixed_.panels.count()
+                              ? weights_of(slice, panel + 1)
+                              : weights_of(finishes ? 0 : slice + 1, 0);
+    const ProductJob product{.runs = rows_.in(memory_, owner),
+                             .offset = slices_[slice].begin,
+                             .depth = slices_[slice].size(),
+                             .rows = block.size(),
+                             .columns = columns.size(),
+                             .panel = weights_of(slice, panel).data(),
+                             .resumes = slice > 0,
+                             .destination = epilogue_.destination(block.begin, columns.begin),
+                             .upcoming = upcoming.data(),
+                             .upcoming_count = std::ssize(upcoming)};
+    const float* terms = weights_ + columns.begin;
+    fixed_.kernels.multiply_paired(
+        {.product = product,
+         .rows = {excess_.in(memory_, owner), scales_.in(memory_, owner)},
+         .columns = {terms + fixed_.layout.excess, terms + fixed_.layout.scales},
+         .finishes = finishes});
+    if (finishes) epilogue_.finish(block, columns, worker);
   }
 
   const Fixed& fixed_;

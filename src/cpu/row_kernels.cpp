@@ -71,12 +71,16 @@ class RowKernel final : public Kernel {
 
   Launch softmax(const SoftmaxWork& work, const Arrays& arrays) const {
     const int64_t length = arrays.shape[1];
-    return for_each_row(arrays.shape[0], length, [=, this](int64_t row) {
-      kernels_.softmax({.input = arrays.input + row * length,
-                        .output = arrays.output + row * length,
-                        .length = length,
-                        .is_log = work.is_log});
-    });
+    return [=, this] {
+      for_each_range(pool_, arrays.shape[0], length, [&](Range rows, int /*worker*/) {
+        kernels_.softmax({.input = arrays.input + rows.begin * length,
+                          .output = arrays.output + rows.begin * length,
+                          .rows = rows.size(),
+                          .length = length,
+                          .row_stride = length,
+                          .is_log = work.is_log});
+      });
+    };
   }
 
   Launch pool(const PoolWork& work, const Arrays& arrays, const SymbolValues& symbols) const {

@@ -57,7 +57,8 @@ void add_conv_shapes(Cases& cases) {
       {"3x3_narrow", 32, 16, {13, 18}, {3, 3}},
       {"3x3_odd", 19, 35, {7, 5}, {3, 3}},
       {"3x3_many_pixels", 16, 16, {30, 29}, {3, 3}},
-      {"3x3_deep", 400, 24, {3, 3}, {3, 3}},
+      {"3x3_deep", 520, 24, {3, 3}, {3, 3}},
+      {"3x3_many_squares", 48, 48, {22, 23}, {3, 3}},
       {"3x3_wide", 16, 136, {6, 6}, {3, 3}},
       {"3x3_one_pixel", 32, 32, {1, 1}, {3, 3}},
       {"3x3_unpadded", 24, 40, {9, 6}, {3, 3}, {0, 0, 0, 0}},
@@ -68,7 +69,7 @@ void add_conv_shapes(Cases& cases) {
       {"5x1_uneven_strides", 16, 9, {9, 9}, {5, 1}, {}, {1, 3}},
       {"1x7", 16, 16, {4, 9}, {1, 7}},
       {"stem_7x7", 3, 64, {21, 18}, {7, 7}, {}, {2, 2}},
-      {"stem_3x3", 3, 32, {15, 16}, {3, 3}, {0, 0, 1, 1}, {2, 2}},
+      {"stem_3x3", 3, 32, {15, 37}, {3, 3}, {0, 0, 1, 1}, {2, 2}},
       {"stem_grey", 1, 8, {12, 12}, {5, 5}},
       {"stem_dilated", 4, 8, {9, 9}, {3, 3}, {}, {}, {2, 2}},
       {"stem_dilated_rows", 2, 8, {9, 9}, {3, 3}, {}, {}, {2, 1}},
@@ -111,8 +112,9 @@ void add_conv_shapes(Cases& cases) {
 }
 
 void add_linear_shapes(Cases& cases) {
-  const std::pair<int64_t, int64_t> shapes[] = {{1, 1},   {7, 15},   {8, 17},   {64, 63},  {64, 64},
-                                                {33, 65}, {72, 264}, {385, 40}, {1032, 24}};
+  const std::pair<int64_t, int64_t> shapes[] = {{1, 1},    {7, 15},   {8, 17},   {64, 63},
+                                                {64, 64},  {33, 65},  {72, 264}, {385, 40},
+                                                {513, 16}, {770, 50}, {1032, 24}};
   for (const auto& shape : shapes) {
     const auto write = [=](Sketch& g) {
       return linear(g, g.input({g.batch, g.length, shape.first}), shape.second);
@@ -180,7 +182,7 @@ void add_epilogues(Cases& cases) {
       cases.push_back({text("epilogue_{}_{}", conv.name, epilogue.first), write, {{2, 1}}});
     }
     const auto write = [=](Sketch& g) {
-      return epilogue.second(g, linear(g, g.input({g.length, 392}), 72),
+      return epilogue.second(g, linear(g, g.input({g.length, 776}), 72),
                              [&] { return g.random_constant({72}); });
     };
     cases.push_back({text("epilogue_linear_{}", epilogue.first), write, {{1, 1}, {1, 37}}});

@@ -57,7 +57,9 @@ bool apply_activation(const FunctionJob& job) {
     case ScalarOp::mish: return map(job, [](Vec x) { return mish(x); });
     case ScalarOp::prelu: return map(job, [](Vec x, Vec slope) { return x < 0 ? x * slope : x; });
     case ScalarOp::relu: return map(job, [](Vec x) { return max(Vec{}, x); });
-    case ScalarOp::sigmoid: return map(job, [](Vec x) { return sigmoid(x); });
+    case ScalarOp::sigmoid:
+      if (job.gates_operand) return map(job, [](Vec x) { return silu(x); });
+      return map(job, [](Vec x) { return sigmoid(x); });
     case ScalarOp::tanh: return map(job, [](Vec x) { return tanh(x); });
     default: return false;
   }

@@ -59,6 +59,7 @@ INGOT_INLINE Vec erf(Vec x) {
 }
 
 INGOT_INLINE Vec sigmoid(Vec x) { return 1 / (1 + exp(-x)); }
+INGOT_INLINE Vec silu(Vec x) { return x / (1 + exp(-x)); }
 
 INGOT_INLINE Vec tanh(Vec x) {
   const Vec near_zero =
@@ -68,7 +69,7 @@ INGOT_INLINE Vec tanh(Vec x) {
 
 INGOT_INLINE Vec gelu_tanh(Vec x) {
   constexpr float slope = 1.59576912F;  // 2 * sqrt(2 / pi), as 1 + tanh(y) = 2 * sigmoid(2y).
-  return x * sigmoid(x * polynomial(x * x, slope, slope * 0.044715F));
+  return x / (1 + exp(x * polynomial(x * x, -slope, -slope * 0.044715F)));
 }
 
 INGOT_INLINE Vec mish(Vec x) {

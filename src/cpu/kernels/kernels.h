@@ -147,17 +147,23 @@ struct FunctionJob {
   int64_t output_stride;
   int64_t rows;
   int64_t columns;
+  /// For `sigmoid`: whether the result is multiplied by the operand, which gives SiLU.
+  bool gates_operand = false;
 };
 
 struct SoftmaxJob {
   const float* input = nullptr;
   float* output = nullptr;
+  int64_t rows = 0;
   int64_t length = 0;
+  /// Of the input and the output.
+  int64_t row_stride = 0;
   /// The softmax is taken of input * scale + mask.
   float scale = 1;
   const float* mask = nullptr;
+  int64_t mask_stride = 0;
   bool is_log = false;
-  bool zeroes_nan_row = false;
+  bool zeroes_nan_rows = false;
 };
 
 struct Kernels {

@@ -76,7 +76,7 @@ class Tile {
 }  // namespace
 
 void multiply(const ProductJob& job) {
-  Tiling<Tile, tile_rows, tile_vectors>::run(job, job, job.taps * job.depth);
+  Tiling<Tile, tile_rows, tile_vectors>::run(job, job.taps * job.depth);
 }
 
 }  // namespace ingot::cpu::INGOT_ISA

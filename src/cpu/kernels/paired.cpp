@@ -122,8 +122,7 @@ float magnitude_of(const float* row, int64_t length, float sum_of_squares) {
 }  // namespace
 
 void multiply_paired(const PairedJob& job) {
-  Tiling<PairedTile, paired_tile_rows, paired_tile_vectors>::run(job, job.product,
-                                                                 job.product.depth / 3);
+  Tiling<PairedTile, paired_tile_rows, paired_tile_vectors>::run(job, job.product.depth / 3);
 }
 
 void normalise_row(const NormaliseJob& shared_job) {

@@ -34,41 +34,59 @@ void reduce_with(const Function& combine, float identity, const float* input, in
   });
 }
 
-}  // namespace
-
-void softmax(const SoftmaxJob& shared_job) {
-  const SoftmaxJob job = shared_job;  // A copy, which the stores cannot alias.
-  const Vec peak = fold(job.length, -infinity, larger, [&](int64_t start, int64_t count) {
-    const Vec mask = job.mask != nullptr ? load(job.mask + start, count) : Vec{};
-    const Vec score = multiply_add(load(job.input + start, count), job.scale, mask);
-    store(job.output + start, score, count);
+/// Writes a row's scores to the output, and returns the largest.
+INGOT_INLINE Vec write_scores(const SoftmaxJob& job, int64_t row) {
+  const float* input = job.input + row * job.row_stride;
+  float* output = job.output + row * job.row_stride;
+  return fold(job.length, -infinity, larger, [&](int64_t start, int64_t count) {
+    const Vec mask =
+        job.mask != nullptr ? load(job.mask + row * job.mask_stride + start, count) : Vec{};
+    const Vec score = multiply_add(load(input + start, count), job.scale, mask);
+    store(output + start, score, count);
     return score;
   });
-  const Vec total = fold(job.length, 0, add, [&](int64_t start, int64_t count) {
-    const Vec shifted = load(job.output + start, count) - peak;
+}
+
+/// Returns the sum of the powers.
+INGOT_INLINE Vec exponentiate(const SoftmaxJob& job, int64_t row, Vec peak) {
+  float* scores = job.output + row * job.row_stride;
+  return fold(job.length, 0, add, [&](int64_t start, int64_t count) {
+    const Vec shifted = load(scores + start, count) - peak;
     const Vec power = exp(shifted);
-    store(job.output + start, job.is_log ? shifted : power, count);
+    store(scores + start, job.is_log ? shifted : power, count);
     return power;
   });
+}
+
+INGOT_INLINE void normalise(const SoftmaxJob& job, int64_t row, float total) {
+  float* values = job.output + row * job.row_stride;
   const auto rewrite = [&](const auto& function) {
     for_each_vector(job.length, [&](int64_t start, int64_t count) {
-      store(job.output + start, function(load(job.output + start, count)), count);
+      store(values + start, function(load(values + start, count)), count);
     });
   };
   if (job.is_log) {
-    float logarithm = __builtin_logf(total[0]);
-    if (total[0] < 2) {  // One peak, whose own 1 has swallowed the small terms.
-      const Vec others = fold(job.length, 0, add, [&](int64_t start, int64_t count) {
-        const Vec shifted = load(job.output + start, count);
-        return shifted < 0 ? exp(shifted) : Vec{};
-      });
-      logarithm = __builtin_log1pf(others[0]);
-    }
-    rewrite([logarithm](Vec x) { return x - logarithm; });
-  } else if (job.zeroes_nan_row && __builtin_isnan(total[0])) {
+    rewrite([logarithm = __builtin_logf(total)](Vec x) { return x - logarithm; });
+  } else if (job.zeroes_nan_rows && __builtin_isnan(total)) {
     rewrite([](Vec /*x*/) { return Vec{}; });
   } else {
     rewrite([factor = 1 / total](Vec x) { return x * factor; });
+  }
+}
+
+}  // namespace
+
+[[gnu::flatten]] void softmax(const SoftmaxJob& shared_job) {
+  const SoftmaxJob job = shared_job;  // A copy, which the stores cannot alias.
+  // Each pass waits for the one before it, so short rows take turns.
+  constexpr int64_t most_rows = 12;
+  const int64_t batch = job.length <= 512 ? most_rows : 1;
+  for (int64_t first = 0; first < job.rows; first += batch) {
+    const int64_t rows = smaller(batch, job.rows - first);
+    Vec folded[most_rows];
+    for (int64_t i = 0; i < rows; ++i) folded[i] = write_scores(job, first + i);
+    for (int64_t i = 0; i < rows; ++i) folded[i] = exponentiate(job, first + i, folded[i]);
+    for (int64_t i = 0; i < rows; ++i) normalise(job, first + i, folded[i][0]);
   }
 }
 

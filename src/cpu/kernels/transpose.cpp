@@ -19,13 +19,38 @@ INGOT_INLINE void transpose_square(Vec (&square)[lanes]) {
   }
 }
 
+/// Transposes into rows that are much shorter than a vector and have no gaps, as an image's colour
+/// planes are. Returns how many rows it did.
+template <int32_t Columns>
+int64_t interleave(const float* input, int64_t input_stride, float* output, int64_t rows) {
+  int64_t row = 0;
+  for (; row + lanes <= rows; row += lanes) {
+    INGOT_UNROLL
+    for (int32_t part = 0; part < Columns; ++part) {
+      const IntVec places = lane_numbers + part * int32_t{lanes};
+      Vec mixed{};
+      INGOT_UNROLL
+      for (int32_t column = 0; column < Columns; ++column) {
+        const Vec plane = load(input + column * input_stride + row);
+        mixed = places % Columns == column ? permute(plane, places / Columns) : mixed;
+      }
+      store(output + row * Columns + part * lanes, mixed);
+    }
+  }
+  return row;
+}
+
 }  // namespace
 
 void transpose(const float* input, int64_t input_stride, float* output, int64_t output_stride,
                int64_t rows, int64_t columns) {
+  constexpr int32_t colours = 3;
+  const bool interleaves = columns == colours && output_stride == colours;
+  const int64_t rows_done =
+      interleaves ? interleave<colours>(input, input_stride, output, rows) : 0;
   for (int64_t column = 0; column < columns; column += lanes) {
     const int64_t width = smaller(lanes, columns - column);
-    for (int64_t row = 0; row < rows; row += lanes) {
+    for (int64_t row = rows_done; row < rows; row += lanes) {
       const int64_t height = smaller(lanes, rows - row);
       Vec square[lanes];
       INGOT_UNROLL

@@ -1,0 +1,159 @@
+// What the CPU back end promises beyond the cases that all back ends share.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "backend/harness.h"
+#include "cpu/host.h"
+
+namespace ingot::test {
+namespace {
+
+using cpu::Isa;
+
+/// Runs a case with `tactic` for each step that offers it, and the plainest for the others.
+std::vector<Tensor> run_with(const Case& source, Backend& backend, const std::string& tactic) {
+  const LoweredCase lowered(source, backend);
+  std::vector<std::string> tactics;
+  for (const std::vector<Tactic>& offered : lowered.tactics) {
+    tactics.push_back(offered.empty() ? "" : offered.back().name);
+    if (std::ranges::count(offered, tactic, &Tactic::name) > 0) tactics.back() = tactic;
+  }
+  if (std::ranges::count(tactics, tactic) == 0)
+    fail("no step of {} offers {}", source.name, tactic);
+  std::string declined;
+  std::vector<Tensor> results = run_case(source, backend, tactics, declined);
+  EXPECT_EQ(declined, "");
+  return results;
+}
+
+class CpuTest : public testing::TestWithParam<Isa> {
+ protected:
+  void SetUp() override {
+    if (!cpu::is_supported(GetParam())) GTEST_SKIP() << "this CPU lacks the instruction set";
+  }
+
+  static std::shared_ptr<Backend> backend(int threads = 1) {
+    return cpu::make_backend(threads, GetParam());
+  }
+
+  /// The largest error of a function on an even grid, in units of `floor` plus the true value.
+  static double worst_error(ScalarOp op, float low, float high, double floor) {
+    constexpr int64_t count = 100001;
+    std::vector<float> x(count);
+    std::vector<float> y(count);
+    for (int64_t i = 0; i < count; ++i)
+      x[i] = std::lerp(low, high, static_cast<float>(i) / (count - 1));
+    EXPECT_TRUE(
+        cpu::kernels_for(GetParam()).apply({{op}, {{x.data(), 0, 1}}, y.data(), 0, 1, count}));
+    double worst = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const double exact = apply(ScalarFunction{op}, x[i], 0.0, 0.0);
+      const double error = std::abs(y[i] - exact) / (std::abs(exact) + floor);
+      if (std::isnan(error)) return INFINITY;
+      worst = std::max(worst, error);
+    }
+    return worst;
+  }
+};
+
+TEST_P(CpuTest, BitsDoNotDependOnTheThreadCount) {
+  const auto one = backend(1);
+  const auto several = backend(5);
+  for (const Case& source : all_cases()) {
+    const LoweredCase lowered(source, *one);
+    std::set<std::string> tactics;
+    for (const std::vector<Tactic>& offered : lowered.tactics) {
+      for (const Tactic& tactic : offered) tactics.insert(tactic.name);
+    }
+    for (const std::string& tactic : tactics) {
+      EXPECT_TRUE(std::ranges::equal(run_with(source, *one, tactic),
+                                     run_with(source, *several, tactic), have_same_bits))
+          << source.name << " with " << tactic;
+    }
+  }
+}
+
+TEST_P(CpuTest, FunctionsAreAccurateOverTheirWholeRange) {
+  constexpr double tiny = 1e-38;
+  EXPECT_LT(worst_error(ScalarOp::exp, -86, 88.7F, tiny), 5e-7);
+  EXPECT_LT(worst_error(ScalarOp::sigmoid, -80, 80, tiny), 5e-7);
+  EXPECT_LT(worst_error(ScalarOp::mish, -80, 80, tiny), 1e-6);
+  for (const float reach : {1e-6F, 1.0F, 100.0F}) {
+    EXPECT_LT(worst_error(ScalarOp::tanh, -reach, reach, tiny), 1e-6) << reach;
+    EXPECT_LT(worst_error(ScalarOp::erf, -reach, reach, tiny), 1e-6) << reach;
+    EXPECT_LT(worst_error(ScalarOp::gelu, -reach, reach, 1), 5e-7) << reach;
+    EXPECT_LT(worst_error(ScalarOp::gelu_tanh, -reach, reach, 1), 5e-7) << reach;
+  }
+}
+
+/// Multiplies by powers of two from 2^-`reach` to 2^`reach`. The negative reach undoes it.
+Value* scale_unevenly(Sketch& g, Value* x, const Ints& shape, int reach) {
+  Tensor scales(DataType::float32, shape);
+  for (int i = 0; i < scales.element_count(); ++i) {
+    scales.data<float>()[i] = std::ldexp(1.0F, (i * 8 % 21 - 10) * reach / 10);
+  }
+  Value* scaled = g.add("Mul", {x, g.constant(scales)});
+  const auto known = constant_inputs(*scaled->producer);
+  return known ? g.constant(evaluate_node(*scaled->producer, *known).front()) : scaled;
+}
+
+/// A linear layer whose rows, channels and filters differ widely in size, but not its result.
+Case badly_scaled_layer(int row_reach, int channel_reach, int filter_reach) {
+  constexpr int64_t rows = 40;
+  constexpr int64_t channels = 800;
+  constexpr int64_t filters = 56;
+  const auto write = [=](Sketch& g) {
+    Value* weights = g.weights({channels, filters}, channels);
+    weights = scale_unevenly(g, weights, {channels, 1}, -channel_reach);
+    weights = scale_unevenly(g, weights, {filters}, filter_reach);
+    Value* x = scale_unevenly(g, g.input({rows, channels}, {0, 1}), {channels}, channel_reach);
+    Value* y = g.add("MatMul", {scale_unevenly(g, x, {rows, 1}, row_reach), weights});
+    return scale_unevenly(g, scale_unevenly(g, y, {rows, 1}, -row_reach), {filters}, -filter_reach);
+  };
+  return {text("scales_{}_{}_{}", row_reach, channel_reach, filter_reach), write, {{1, 1}}};
+}
+
+// Adding inputs to weights would lose the smaller of the two, if they were not normalised.
+TEST_P(CpuTest, PairedProductIsAccurateAtAnyScale) {
+  for (const Case& source : {badly_scaled_layer(90, 0, 0), badly_scaled_layer(0, 60, 0),
+                             badly_scaled_layer(0, 0, 60), badly_scaled_layer(30, 30, 30)}) {
+    const Tensor result = run_with(source, *backend(), "paired_blocks").front();
+    EXPECT_EQ(difference(result, examples_of(source).front().expected, DataType::float32), "")
+        << source.name;
+  }
+}
+
+TEST_P(CpuTest, PairedProductKeepsZerosExact) {
+  const Case source{"zero_rows", [](Sketch& g) {
+                      return g.add("MatMul", {g.input({12, 64}, {0, 0}), g.weights({64, 32}, 64)});
+                    }};
+  const Tensor result = run_with(source, *backend(), "paired_stages").front();
+  for (int64_t i = 0; i < result.element_count(); ++i) ASSERT_EQ(real_at(result, i), 0) << i;
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, CpuTest, testing::Values(Isa::portable, Isa::avx2, Isa::avx512),
+                         [](const auto& info) { return to_string(info.param); });
+
+TEST(CpuIsaTest, TheEnvironmentCapsIt) {
+  const char* before = std::getenv("INGOT_CPU_ISA");
+  const std::string restored = before != nullptr ? before : "";
+  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
+    if (!cpu::is_supported(isa)) continue;
+    setenv("INGOT_CPU_ISA", to_string(isa).c_str(), 1);
+    EXPECT_EQ(cpu::make_backend(1)->target(), to_string(isa));
+  }
+  setenv("INGOT_CPU_ISA", "sse9", 1);
+  try {
+    cpu::make_backend(1);
+    ADD_FAILURE() << "an unknown instruction set was accepted";
+  } catch (const Error& error) {
+    EXPECT_STREQ(error.what(), "INGOT_CPU_ISA is \"sse9\", but must be portable, avx2 or avx512");
+  }
+  setenv("INGOT_CPU_ISA", restored.c_str(), 1);
+}
+
+}  // namespace
+}  // namespace ingot::test
