@@ -43,7 +43,7 @@ bool applies(const Recipe& recipe, const ConvWork& conv, const Kernels& kernels)
   }
 }
 
-/// Estimates the cycles that a step takes. The constants were fitted on Zen 5.
+/// Estimates the cycles that a step takes. The constants are rough figures from Zen 5.
 class CostModel {
  public:
   CostModel(const StepOnMachine& site, const SymbolValues& symbols)
@@ -61,16 +61,20 @@ class CostModel {
       case Method::lanes: return 0;
       case Method::winograd: return winograd_cycles(recipe);
       case Method::paired: {
-        const double speed_up = !has_separate_adders() ? 0.75 : lanes_ > 8 ? 1.25 : 1.08;
         const double normalising = pixels * (5 * depth / lanes_ + 150);
         return shared_out(recipe, pixels, depth,
-                          product_cycles(pixels, depth) / speed_up + normalising);
+                          product_cycles(pixels, depth) / paired_speed_up() + normalising);
       }
       default: return with_weights(product_cycles(pixels, depth) / threads_, depth / threads_);
     }
   }
 
  private:
+  double paired_speed_up() const {
+    if (!has_separate_adders()) return 0.75;    // Four operations on two ports, in place of three.
+    return lanes_ == most_lanes ? 1.25 : 1.08;  // With 16 registers the tile is too small for more.
+  }
+
   double product_cycles(double rows, double depth) const {
     constexpr double multiply_adds_per_cycle = 2;
     const double vectors = std::ceil(static_cast<double>(conv_.group_filters()) / lanes_);
@@ -123,8 +127,9 @@ std::vector<Tactic> conv_tactics(const StepOnMachine& site, const SymbolValues& 
   const CostModel model(site, symbols);
   std::vector<std::pair<double, const Recipe*>> ranked;
   for (const Recipe& recipe : recipes) {
-    if (applies(recipe, *site.step.as<ConvWork>(), site.kernels))
+    if (applies(recipe, *site.step.as<ConvWork>(), site.kernels)) {
       ranked.emplace_back(model.cycles(recipe), &recipe);
+    }
   }
   std::ranges::sort(ranked);
   std::vector<Tactic> tactics;

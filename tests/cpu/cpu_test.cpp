@@ -89,6 +89,15 @@ TEST_P(CpuTest, FunctionsAreAccurateOverTheirWholeRange) {
   }
 }
 
+TEST_P(CpuTest, LogSoftmaxKeepsSmallLogProbabilities) {
+  const float scores[] = {-20, 0, -21};
+  float result[3];
+  cpu::kernels_for(GetParam())
+      .softmax({.input = scores, .output = result, .rows = 1, .length = 3, .is_log = true});
+  const double exact = -std::log1p(std::exp(-20.0) + std::exp(-21.0));
+  EXPECT_NEAR(result[1] / exact, 1, 1e-6);
+}
+
 /// Multiplies by powers of two from 2^-`reach` to 2^`reach`. The negative reach undoes it.
 Value* scale_unevenly(Sketch& g, Value* x, const Ints& shape, int reach) {
   Tensor scales(DataType::float32, shape);

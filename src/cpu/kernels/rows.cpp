@@ -58,6 +58,17 @@ INGOT_INLINE Vec exponentiate(const SoftmaxJob& job, int64_t row, Vec peak) {
   });
 }
 
+/// `total` is the sum of the powers of the `shifted` scores, of which the largest is 0.
+INGOT_INLINE float log_of_total(const float* shifted, int64_t length, float total) {
+  if (!(total < 2)) return __builtin_logf(total);
+  // There is one peak, whose own 1 has swallowed the small terms.
+  const Vec others = fold(length, 0, add, [&](int64_t start, int64_t count) {
+    const Vec score = load(shifted + start, count);
+    return score < 0 ? exp(score) : Vec{};
+  });
+  return __builtin_log1pf(others[0]);
+}
+
 INGOT_INLINE void normalise(const SoftmaxJob& job, int64_t row, float total) {
   float* values = job.output + row * job.row_stride;
   const auto rewrite = [&](const auto& function) {
@@ -66,7 +77,7 @@ INGOT_INLINE void normalise(const SoftmaxJob& job, int64_t row, float total) {
     });
   };
   if (job.is_log) {
-    rewrite([logarithm = __builtin_logf(total)](Vec x) { return x - logarithm; });
+    rewrite([logarithm = log_of_total(values, job.length, total)](Vec x) { return x - logarithm; });
   } else if (job.zeroes_nan_rows && __builtin_isnan(total)) {
     rewrite([](Vec /*x*/) { return Vec{}; });
   } else {
