@@ -41,7 +41,7 @@ class RowKernel final : public Kernel {
   };
 
   template <class Body>
-  Launch for_each_row(int64_t rows, int64_t row_elements, Body body) const {
+  Launch for_each_row(int64_t rows, int64_t row_elements, const Body& body) const {
     return [=, this] {
       for_each_range(pool_, rows, row_elements, [&](Range range, int /*worker*/) {
         for (int64_t row = range.begin; row < range.end; ++row) body(row);
@@ -51,7 +51,7 @@ class RowKernel final : public Kernel {
 
   /// Calls `body(outer, columns)` over an input of [outer, length, inner].
   template <class Body>
-  Launch for_each_strip(const Ints& shape, Body body) const {
+  Launch for_each_strip(const Ints& shape, const Body& body) const {
     const Partition strips(shape[2], ceil_div(shape[2], strip_columns), most_lanes);
     return for_each_row(shape[0] * strips.count(), shape[1] * strips.largest(), [=](int64_t task) {
       body(task / strips.count(), strips[task % strips.count()]);

@@ -110,8 +110,8 @@ class PairedTile {
 /// of zeros or subnormals, and finite even if the row is not.
 float magnitude_of(const float* row, int64_t length, float sum_of_squares) {
   float size = __builtin_sqrtf(2 * sum_of_squares / static_cast<float>(length));
-  if (!(sum_of_squares > 1e-30F && sum_of_squares < 1e30F)) {
-    // The squares have left the range of FP32.
+  if (sum_of_squares < 1e-30F || sum_of_squares > 1e30F) {
+    // Squares may have left the range of FP32.
     size = fold(length, 0, larger,
                 [&](int64_t start, int64_t /*count*/) { return abs(load(row + start)); })[0];
   }

@@ -33,8 +33,8 @@ class Prefetcher {
   int64_t step_bytes_;
 };
 
-INGOT_INLINE const ProductJob& product_of(const ProductJob& job) { return job; }
-INGOT_INLINE const ProductJob& product_of(const PairedJob& job) { return job.product; }
+INGOT_INLINE const ProductJob& product_of(const ProductJob* job) { return *job; }
+INGOT_INLINE const ProductJob& product_of(const PairedJob* job) { return job->product; }
 
 /// Asks for the lines that a tile will finish with, so that they arrive while it computes.
 template <int Rows, int Vectors>
@@ -57,7 +57,7 @@ class Tiling {
   /// A tile advances the prefetcher `tile_steps` times.
   template <class Job>
   static void run(const Job& job, int64_t tile_steps) {
-    const ProductJob& product = product_of(job);
+    const ProductJob& product = product_of(&job);
     if (product.rows == 0 || product.columns == 0) return;
     const int64_t tiles = (product.rows + MostRows - 1) / MostRows;
     Prefetcher prefetcher(product, tiles * tile_steps);
@@ -96,7 +96,7 @@ class Tiling {
     for (int64_t row = begin; row < end; row += Rows) {
       Tile<Rows, Vectors> tile(job, row);
       tile.start();
-      prefetch_destination<Rows, Vectors>(product_of(job).destination, row);
+      prefetch_destination<Rows, Vectors>(product_of(&job).destination, row);
       tile.accumulate(prefetcher);
       tile.finish();
     }
