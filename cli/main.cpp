@@ -19,14 +19,10 @@ void execute(const Arguments& arguments) {
   }
 }
 
-}  // namespace
-}  // namespace ingot::cli
-
-int main(int count, char** words) {
-  using namespace ingot::cli;
+int status_of(int count, const char* const* words) {
   try {
     if (const auto arguments = parse_arguments(count, words)) execute(*arguments);
-    if (!std::cout.flush()) throw ingot::Error("cannot write to standard output");
+    if (!std::cout.flush()) throw Error("cannot write to standard output");
     return 0;
   } catch (const UsageError& error) {
     say(std::string("error: ") + error.what() + "\nTry ingot --help, or ingot COMMAND --help.");
@@ -38,3 +34,8 @@ int main(int count, char** words) {
   }
   return status_failure;
 }
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int count, char** words) { return ingot::cli::status_of(count, words); }

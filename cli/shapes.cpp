@@ -30,9 +30,9 @@ std::vector<int64_t> parse_shape(std::string_view text, const std::string& argum
   if (text == no_axes) return shape;
   for (const std::string_view digits : split(text, 'x')) {
     int64_t size = 0;
-    const char* end = digits.data() + digits.size();
-    const auto parsed = std::from_chars(digits.data(), end, size);
-    if (parsed.ec != std::errc() || parsed.ptr != end || size < 0) reject(argument);
+    const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), size);
+    if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size() || size < 0)
+      reject(argument);
     shape.push_back(size);
   }
   return shape;

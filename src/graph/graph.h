@@ -104,7 +104,7 @@ class Graph {
   };
 
   Graph() = default;
-  Graph(Graph&&) = default;
+  Graph(Graph&&) noexcept = default;
   Graph& operator=(Graph&&) = default;
 
   /// Producers come before their consumers.
