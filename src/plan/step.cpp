@@ -122,9 +122,8 @@ std::optional<SimpleEpilogue> SimpleEpilogue::match(const Step& step) {
     const auto [left, right, unused] = instruction.arguments;
     if (op == ScalarOp::relu && left == running && !epilogue.low && !epilogue.high) {
       epilogue.low = 0;
-    } else if (op != ScalarOp::add && op != ScalarOp::max && op != ScalarOp::min) {
-      return std::nullopt;
-    } else if ((left != running && right != running) ||
+    } else if ((op != ScalarOp::add && op != ScalarOp::max && op != ScalarOp::min) ||
+               (left != running && right != running) ||
                !absorb_operand(step, program[left == running ? right : left], op, epilogue)) {
       return std::nullopt;
     }
