@@ -103,12 +103,9 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
   const auto add_attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
     return attributes.emplace_back(CUlaunchAttribute{.id = id}).value;
   };
-  if (queue.gpu.target.arch >= 90 && !std::getenv("X_NO_PDL")) {
+  if (queue.gpu.target.arch >= 90) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
         .programmaticStreamSerializationAllowed = 1;
-  }
-  if (std::getenv("X_CARVE") && grid.blocks * grid.threads * grid.thread_rows <= 132 * 1024) {
-    add_attribute(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT).sharedMemCarveout = 100;
   }
   if (grid.cluster_size > 1) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
