@@ -138,8 +138,8 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
   const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
   const double products = area * depth_block / 2048;
-  const double loads =
-      static_cast<double>((tiling.rows + tiling.filters / tiling.sharers) * row_bytes) / 40;
+  const int64_t loaded_rows = tiling.rows + tiling.filters / tiling.sharers;
+  const double loads = static_cast<double>(loaded_rows * row_bytes) / 40;
   const double loop =
       std::max(products, loads) * static_cast<double>(ceil_div(depth_blocks(view), tiling.splits));
   const double epilogue = area / 14;

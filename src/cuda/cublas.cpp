@@ -56,7 +56,8 @@ struct Product {
 
   template <class T>
   void set(cublasLtMatmulDescAttributes_t attribute, const T& value) {
-    check(cublas()->set_product(&operation, attribute, &value, sizeof(T)));
+    check(
+        cublas()->set_product(&operation, attribute, static_cast<const void*>(&value), sizeof(T)));
   }
 };
 

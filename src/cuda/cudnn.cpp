@@ -58,12 +58,13 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(Name name, Kind kind, const std::vector<T>& values) {
-    check(cudnn()->set(get(), name, kind, std::ssize(values), values.data()));
+    check(cudnn()->set(get(), name, kind, std::ssize(values),
+                       static_cast<const void*>(values.data())));
     return *this;
   }
   template <class T>
   Descriptor& set(Name name, Kind kind, T value) {
-    check(cudnn()->set(get(), name, kind, 1, &value));
+    check(cudnn()->set(get(), name, kind, 1, static_cast<const void*>(&value)));
     return *this;
   }
   Descriptor& set(Name name, const Ints& values) { return set(name, CUDNN_TYPE_INT64, values); }
@@ -92,7 +93,7 @@ class Descriptor {
     while (std::ssize(parts) < most) parts.emplace_back(type);
     int64_t count = 0;
     check(cudnn()->get(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, &count,
-                       handles_of(parts).data()));
+                       static_cast<void*>(handles_of(parts).data())));
     parts.erase(parts.begin() + std::min(count, most), parts.end());
     return parts;
   }

@@ -48,7 +48,7 @@ struct OfferRequest {
 
 /// An offer of `K`, constructed from the step and `arguments`.
 template <class K, class... Arguments>
-Offer offer_of(const Step& step, std::string name, double cost, Arguments... arguments) {
+Offer offer_of(const Step& step, std::string name, double cost, const Arguments&... arguments) {
   return {{std::move(name)}, cost, [=, &step] { return std::make_unique<K>(step, arguments...); }};
 }
 

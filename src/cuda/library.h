@@ -28,6 +28,8 @@ class Library {
 
 // Declares a member that points to `function` in the `library` member before it. NVIDIA's headers
 // rename functions to their current version with macros, which the second level expands.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names, not expressions.
 #define INGOT_IMPORT_EXPANDED(member, function) \
   decltype(&::function) member = library.find<decltype(::function)>(#function)
 #define INGOT_IMPORT(member, function) INGOT_IMPORT_EXPANDED(member, function)
+// NOLINTEND(bugprone-macro-parentheses)

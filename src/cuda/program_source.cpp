@@ -85,7 +85,7 @@ std::string program_statements(const Program& program, DataType output_type,
 std::string epilogue_source(const Step& step) {
   const auto& conv = std::get<ConvWork>(step.work);
   const Operand& output = step.outputs[0];
-  const int64_t run_of_filters = conv.is_depthwise() ? conv.filters : conv.group_filters();
+
   std::string pointers;
   std::string prefetches;
   for (size_t i = 1; i < step.inputs.size(); ++i) {
@@ -120,9 +120,9 @@ std::string epilogue_source(const Step& step) {
   }}
 }};
 )",
-              run_of_filters % vector_elements == 0 && is_aligned(output), stored_name(output.type),
-              pointers, operand_loader(step, true), operand_loader(step, false), prefetches,
-              statements);
+              conv.group_filters() % vector_elements == 0 && is_aligned(output),
+              stored_name(output.type), pointers, operand_loader(step, true),
+              operand_loader(step, false), prefetches, statements);
 }
 
 Ints epilogue_words(const Step& step, const Binding& binding) {

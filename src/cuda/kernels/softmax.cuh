@@ -11,12 +11,17 @@ extern "C" __global__ void softmax(const __grid_constant__ LaneParams p) {
   float peak = -infinity();
   for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) peak = fmaxf(peak, widen(input[i]));
   peak = reduce_block(peak, Larger());
-  float sum = 0;
-  for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) sum += expf(widen(input[i]) - peak);
-  sum = reduce_block(sum, Sum());
+  // The peaks' terms of 1 are counted apart, so that a logarithm near 0 keeps its digits.
+  float peaks = 0;
+  float rest = 0;
   for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) {
     const float shifted = widen(input[i]) - peak;
-    output[i] =
-        Stored<Config::Output>::narrow(Config::is_log ? shifted - logf(sum) : expf(shifted) / sum);
+    (shifted == 0 ? peaks : rest) += expf(shifted);
+  }
+  const float excess = reduce_block(peaks, Sum()) - 1 + reduce_block(rest, Sum());
+  for (i64 i = threadIdx.x; i < p.length; i += blockDim.x) {
+    const float shifted = widen(input[i]) - peak;
+    output[i] = Stored<Config::Output>::narrow(Config::is_log ? shifted - log1pf(excess)
+                                                              : expf(shifted) / (1 + excess));
   }
 }
