@@ -66,13 +66,12 @@ std::string product_source(int64_t filters) {
     places.push_back(text("%{}", i));
     sums.push_back(text("\"+f\"(sums[{}])", i));
   }
-  return text(R"(INLINE void warpgroup_product(float (&sums)[{0}], u64 a, u64 b, bool adds) {{
-  asm volatile("{{ .reg .pred adds; setp.ne.b32 adds, %{1}, 0;"
-               "wgmma.mma_async.sync.aligned.m64n{2}k16.f32.f16.f16 {{{3}}}, %{0}, %{4}, adds, 1, 1, 0, 0; }}"
-               : {5} : "l"(a), "l"(b), "r"(int(adds)));
+  return text(R"(INLINE void warpgroup_product(float (&sums)[{0}], u64 a, u64 b) {{
+  asm volatile("wgmma.mma_async.sync.aligned.m64n{1}k16.f32.f16.f16 {{{2}}}, %{0}, %{3}, 1, 1, 1, 0, 0;"
+               : {4} : "l"(a), "l"(b));
 }}
 )",
-              count, count + 2, filters, join(places, ", "), count + 1, join(sums, ", "));
+              count, filters, join(places, ", "), count + 1, join(sums, ", "));
 }
 
 /// In a repacked image a row of taps is contiguous, so it can be read as the channels of one pixel.

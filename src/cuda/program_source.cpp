@@ -107,12 +107,12 @@ std::string epilogue_source(const Step& step) {
 {2}{3}{4}  INLINE void prefetch_columns(int filter) const {{ {5}}}
   template <int N>
   INLINE void finish(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
-                     i64 row, int filter) const {{
+                     i64 row, int filter, bool is_there = true) const {{
     float results[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {{
 {6}    }}
-    store(output + row * output_stride + filter, results);
+    if (is_there) store(output + row * output_stride + filter, results);
   }}
   template <int N>
   INLINE void finish(const float (&sums)[N], i64 row, int filter) const {{

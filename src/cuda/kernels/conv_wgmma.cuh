@@ -149,8 +149,10 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
   // Weights do not depend on the step before, so they are on their way while it still runs.
   int first_filter = share.first_filter(share.first_tile);
   int preloaded = min(share.blocks, Config::stages);
+#pragma unroll 1
   for (int block = 0; block < preloaded; ++block) load_weights(first_filter, block, block);
   if (share.first_row(share.first_tile) == 0) {
+#pragma unroll 1
     for (int block = preloaded; block < share.blocks; ++block) {
       prefetch_bulk_to_l2(weights_at(first_filter, block), weight_bytes);
     }
@@ -161,6 +163,7 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
     InputWalk input(p, share.first_row(tile), share.first_block);
     first_filter = share.first_filter(tile);
     if (preloaded > 0) wait_for_previous_step();
+#pragma unroll 1
     for (int block = 0; block < share.blocks; ++block, ring.advance()) {
       if (block >= preloaded) {
         shared.emptied(ring.stage).wait(ring.parity ^ 1);
@@ -184,6 +187,9 @@ INLINE void release_stage(Shared shared, int stage) {
 INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, RingPosition& ring, int blocks,
                           int warpgroup_row, int team) {
   int previous_stage = 0;
+  pin_sums(sums);
+#pragma unroll 1
+
   for (int block = 0; block < blocks; ++block, ring.advance()) {
     shared.filled(ring.stage).wait(ring.parity);
     const u64 input = matrix_descriptor(shared.input(ring.stage) + warpgroup_row * row_bytes);
@@ -195,7 +201,7 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, RingPosition& rin
       for (int m = 0; m < row_blocks; ++m) {
         // Descriptors count 16 bytes.
         warpgroup_product(sums[m], input + (m * 64 * row_bytes + slice * 32) / 16,
-                          weights + slice * 32 / 16, block > 0 || slice > 0);
+                          weights + slice * 32 / 16);
       }
     }
     commit_products();
@@ -298,7 +304,6 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
   const int team = warp * warp_size / team_threads;
   const int warpgroup_row = warp / 4 % Config::team_size * warpgroup_rows;
   RingPosition ring;
-  Finisher::Sums sums;
   if (share.first_row(share.first_tile) == 0) {
     epilogue.prefetch_columns(min(
         share.first_filter(share.first_tile) + threadIdx.x % groups * filter_group, p.filters - 1));
@@ -306,6 +311,7 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
   wait_for_previous_step();
   if constexpr (Config::splits > 1) {
     const SplitFinisher finisher(epilogue, p, share);
+    Finisher::Sums sums = {};
     multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
     finisher.finish(sums, shared,
                     reinterpret_cast<const float4*>(memory + Config::stages * stage_bytes));
@@ -318,6 +324,7 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
                         share.first_filter(tile), p.filters);
       if constexpr (Config::teams > 1) shared.turn(team).wait(turn_parity);
       turn_parity ^= 1;
+      Finisher::Sums sums = {};
       multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
       finisher.finish(sums);
       if constexpr (Config::teams > 1) ring.skip(share.blocks);

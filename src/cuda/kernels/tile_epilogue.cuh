@@ -53,16 +53,20 @@ class TileEpilogue {
   INLINE void finish(const Sums& sums) {
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
-      if (group + columns_ahead < Groups) fetch_columns(group + columns_ahead);
-      if (group + cells_ahead < Groups) fetch_cells(group + cells_ahead);
+#pragma unroll
+      for (int later = 0; later < Groups; ++later) {
+        if (is_fetched_at(group, later, columns_ahead)) fetch_columns(later);
+        if (is_fetched_at(group, later, cells_ahead)) fetch_cells(later);
+      }
 #pragma unroll
       for (int index = 0; index < thread_rows; ++index) {
         float run[run_length];
         gather_run(sums, index, group, run);
-        if (row(index) >= rows_ || filter(group) >= end_filter_) continue;
+        const bool is_there = row(index) < rows_ && filter(group) < end_filter_;
         if constexpr (Epilogue::is_aligned) {
-          epilogue_.finish(run, columns_[group], cells_[group][index], row(index), filter(group));
-        } else {
+          epilogue_.finish(run, columns_[group], cells_[group][index], row(index), filter(group),
+                           is_there);
+        } else if (is_there) {
           finish_singly(epilogue_, run, row(index), filter(group), end_filter_);
         }
       }
@@ -76,10 +80,16 @@ class TileEpilogue {
   static constexpr int thread_rows = 2 * Blocks;
   static constexpr int column_registers = larger(sizeof(Columns) / 4, 1);
   static constexpr int cell_registers = sizeof(Cells) / 4 * thread_rows;
-  static constexpr int cells_ahead = smaller(
-      larger((SpareRegisters - 2 * column_registers) / larger(cell_registers, 1), 1), Groups);
+  static constexpr int cells_ahead =
+      smaller(larger(SpareRegisters - column_registers, 0) / larger(cell_registers, 1), Groups);
   static constexpr int columns_ahead =
-      larger((SpareRegisters - cells_ahead * cell_registers) / column_registers - 1, 1);
+      larger(SpareRegisters - cells_ahead * cell_registers - column_registers, 0) /
+      column_registers;
+
+  /// Each finished group frees the registers of its sums, so fetching gains a group on it.
+  static constexpr bool is_fetched_at(int group, int later, int ahead) {
+    return later >= ahead && (later - ahead + 1) / 2 == group;
+  }
 
   INLINE int row(int index) const { return first_row_ + index / 2 * BlockRows + index % 2 * 8; }
   INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
