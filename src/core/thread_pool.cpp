@@ -22,6 +22,9 @@ namespace {
 // Long enough to bridge the gap between steps, and between runs that follow each other.
 constexpr auto spin_time = std::chrono::microseconds(500);
 
+// From then on a spinning thread offers its core, which the one that it waits for may need.
+constexpr auto selfish_time = std::chrono::microseconds(20);
+
 std::atomic<unsigned> fork_count;
 
 void relax() {
@@ -35,13 +38,14 @@ void relax() {
 /// Spins until `is_ready()` or the spin time is over, and says which.
 template <class Predicate>
 bool spin_until(const Predicate& is_ready) {
-  const auto deadline = std::chrono::steady_clock::now() + spin_time;
-  do {
+  const auto start = std::chrono::steady_clock::now();
+  for (auto now = start; now - start < spin_time; now = std::chrono::steady_clock::now()) {
+    if (now - start > selfish_time) std::this_thread::yield();
     for (int i = 0; i < 64; ++i) {
       if (is_ready()) return true;
       relax();
     }
-  } while (std::chrono::steady_clock::now() < deadline);
+  }
   return false;
 }
 
