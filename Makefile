@@ -4,6 +4,7 @@
 #   make                       build/ingot, build/libingot.so and the package in build/python
 #   make demo [MODEL=x.onnx]   optimise, save, reload, run and time a model
 #   make test                  the C++ and Python tests
+#   make mutations             load 10,000 damaged engines under AddressSanitizer
 #   make lint                  clang-format, clang-tidy, ruff and mypy
 
 BUILD ?= build
@@ -14,7 +15,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(abspath $(BUILD)):$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(abspath $(BUILD))/python
 
-.PHONY: all configure demo test lint clean
+.PHONY: all configure demo test mutations lint clean
 .NOTPARALLEL:
 
 all: configure
@@ -41,6 +42,14 @@ test: all
 	@scripts/install.sh demo test
 	$(BUILD)/ingot_tests --gtest_brief=1
 	"$(VENV)/bin/python" -m pytest -q
+
+mutations:
+	@scripts/install.sh build test
+	cmake -S . -B $(BUILD)/asan -G Ninja --log-level=NOTICE -DINGOT_TESTS=ON -DINGOT_CUDA=OFF \
+	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address"
+	cmake --build $(BUILD)/asan --parallel $(JOBS) --target ingot_mutations
+	ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024 INGOT_MUTATIONS=10000 \
+	  $(BUILD)/asan/tests/ingot_mutations
 
 lint: configure
 	@scripts/install.sh test lint

@@ -20,17 +20,24 @@ class Parser {
     CLI::App& build = add_command(Command::build, "build", "Compile a model into an engine file");
     build.add_option("-o,--output", result_.output, "The engine file to write")->required();
 
+    add_command(Command::add_plan, "add-plan", "Tune an engine for one more target")
+        .add_option("-o,--output", result_.output, "The engine file to write; it may be ENGINE")
+        ->required();
+
     CLI::App& run = add_command(Command::run, "run", "Run once and summarise the outputs");
     add_inputs(run);
+    add_load_options(run);
     run.add_option("-o,--output", result_.output, "An .npz file to write the outputs to");
 
     CLI::App& bench = add_command(Command::bench, "bench", "Measure latency and throughput");
     add_inputs(bench);
+    add_load_options(bench);
     add_bench_options(bench);
     bench.add_flag("--json", result_.json, "Print JSON");
 
     add_command(Command::inspect, "inspect", "Show inputs, outputs, rewrites and steps")
         .add_flag("--json", result_.json, "Print JSON");
+    add_cache_command();
   }
 
   std::optional<Arguments> parse(int count, const char* const* words) {
@@ -43,7 +50,7 @@ class Parser {
       throw UsageError(error.what());
     }
     if (app_.get_subcommands().empty()) {
-      throw UsageError("a command is needed: build, run, bench or inspect");
+      throw UsageError("a command is needed: build, add-plan, run, bench, inspect or cache");
     }
     for (const CLI::Option* option : app_.get_subcommands().front()->get_options()) {
       if (option->get_group() != model_only_group || option->count() == 0) continue;
@@ -57,6 +64,9 @@ class Parser {
       if (std::isfinite(seconds) && seconds >= 0) continue;
       throw UsageError("--duration and --warm-up take a number of seconds, 0 or more");
     }
+    if (const auto seconds = result_.build.time_budget_seconds; seconds && !(*seconds >= 0)) {
+      throw UsageError("--time-budget takes a number of seconds, 0 or more");
+    }
     result_.build.shapes = parse_shapes(shapes_);
     result_.build.cache = !no_cache_;
     result_.build.vendor_kernels = !no_vendor_kernels_;
@@ -69,31 +79,70 @@ class Parser {
     app.callback([this, command] { result_.command = command; });
     if (command == Command::build) {
       app.add_option("MODEL", result_.source, "An ONNX model")->required();
+    } else if (command == Command::add_plan) {
+      app.add_option("ENGINE", result_.source, "An engine")->required();
     } else {
       app.add_option("FILE", result_.source, "An ONNX model or an engine")->required();
     }
-    BuildOptions& build = result_.build;
-    app.add_option("--device", build.device, "auto (default), cpu, cuda or cuda:N");
-    app.add_option("--threads", build.threads, "CPU threads (default: all usable cores)")
+    app.add_option("--device", result_.build.device, "auto (default), cpu, cuda or cuda:N");
+    app.add_option("--threads", result_.build.threads, "CPU threads (default: all usable cores)")
         ->check(CLI::PositiveNumber.description(""));
+    app.add_flag("-v,--verbose", result_.verbose, "Log each decision");
+    if (command != Command::add_plan) add_model_options(app);
+    add_plan_options(app);
+    app.option_defaults()->group("Options");
+    return app;
+  }
+
+  void add_model_options(CLI::App& app) {
     app.add_option("--shape", shapes_, "An input's shape, such as 1x3x224x224, or MIN:OPT:MAX")
         ->type_name("NAME=SHAPE")
         ->allow_extra_args(false);
-    app.add_flag("-v,--verbose", result_.verbose, "Log each decision");
-
     app.option_defaults()->group(model_only_group);
-    app.add_option("--precision", build.precision, "fp32 (default) or fp16");
+    app.add_option("--precision", result_.build.precision, "fp32 (default) or fp16");
+    app.add_option("--disable-rewrite", result_.build.disabled_rewrites, "Switch off one rewrite")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+  }
+
+  void add_plan_options(CLI::App& app) {
+    BuildOptions& build = result_.build;
     app.add_option("-O,--opt-level", build.opt_level,
                    "0 times no tactics, 1 (default) a shortlist, 2 all")
         ->check(CLI::Range(0, 2));
+    app.add_option("--time-budget", build.time_budget_seconds,
+                   "Stop timing tactics after this long")
+        ->type_name("SECONDS");
     app.add_option("--arch", build.arch, "A GPU such as sm_90; with -O0 none need be present");
-    app.add_flag("--no-cache", no_cache_, "Neither read nor keep timings and compiled kernels");
+    app.add_flag("--no-cache", no_cache_, "Neither read nor keep engines, timings and kernels");
     app.add_flag("--no-vendor-kernels", no_vendor_kernels_, "Leave out cuBLASLt and cuDNN");
-    app.add_option("--disable-rewrite", build.disabled_rewrites, "Switch off one rewrite")
-        ->type_name("NAME")
-        ->allow_extra_args(false);
-    app.option_defaults()->group("Options");
-    return app;
+  }
+
+  void add_load_options(CLI::App& app) {
+    constexpr const char* group = "Options for loading an engine";
+    app.add_flag("--strict", result_.strict, "Refuse an engine that would be planned again")
+        ->group(group);
+    app.add_flag("--ignore-stored-code", result_.ignore_stored_code,
+                 "Compile GPU kernels afresh, and do not trust those in the file")
+        ->group(group);
+  }
+
+  void add_cache_command() {
+    CLI::App& cache = *app_.add_subcommand("cache", "Show or change what builds have kept");
+    cache.callback([this] { result_.command = Command::cache; })->require_subcommand(0, 1);
+    const auto add = [&](CacheAction action, const char* name, const char* purpose) {
+      return cache.add_subcommand(name, purpose)->callback([this, action] {
+        result_.cache_action = action;
+      });
+    };
+    add(CacheAction::info, "info", "Show the folder, its limit and its contents (default)");
+    add(CacheAction::clear, "clear", "Remove all entries, or those of one kind")
+        ->add_option("KIND", result_.cache_kind)
+        ->check(CLI::IsMember({"engines", "kernels", "plans", "timings"}));
+    add(CacheAction::export_timings, "export", "Print the timings as text");
+    add(CacheAction::import_timings, "import", "Add timings that were exported")
+        ->add_option("FILE", result_.source)
+        ->required();
   }
 
   void add_inputs(CLI::App& app) {

@@ -15,7 +15,8 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-enum class Command { build, run, bench, inspect };
+enum class Command { build, add_plan, run, bench, inspect, cache };
+enum class CacheAction { info, clear, export_timings, import_timings };
 
 struct BenchOptions {
   double warm_up_seconds = 0.2;
@@ -27,15 +28,20 @@ struct BenchOptions {
 
 struct Arguments {
   Command command = Command::build;
-  /// A model or an engine.
+  /// A model, an engine or exported timings.
   std::string source;
   std::string output;
   BuildOptions build;
   /// The options that were given and mean nothing to an engine that is already built.
   std::vector<std::string> model_only_options;
+  bool strict = false;
+  bool ignore_stored_code = false;
   /// Each is "name=file".
   std::vector<std::string> inputs;
   BenchOptions bench;
+  CacheAction cache_action = CacheAction::info;
+  /// Empty for all kinds.
+  std::string cache_kind;
   bool json = false;
   bool verbose = false;
 };

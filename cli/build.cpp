@@ -22,4 +22,16 @@ void build_command(const Arguments& arguments) {
             << with_decimals(elapsed.count(), 1) << " s\n";
 }
 
+void add_plan_command(const Arguments& arguments) {
+  check_output(arguments);
+  const BuildOptions& given = arguments.build;
+  const Engine engine = add_plan(
+      arguments.source, {given.device, given.opt_level, given.threads, given.cache, given.arch,
+                         given.vendor_kernels, given.time_budget_seconds, show_progress});
+  clear_progress();
+  engine.save(arguments.output);
+  std::cout << "Wrote " << printable(arguments.output) << " with a new plan for " << engine.device()
+            << '\n';
+}
+
 }  // namespace ingot::cli

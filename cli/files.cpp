@@ -30,8 +30,16 @@ Engine build_model(const Arguments& arguments) {
 }
 
 Engine build_or_load(const Arguments& arguments) {
-  if (!names_engine(arguments)) return build_model(arguments);
-  return load(arguments.source, {arguments.build.device, arguments.build.threads});
+  if (names_engine(arguments)) {
+    return load(arguments.source, {arguments.build.device, arguments.build.threads,
+                                   arguments.strict, arguments.ignore_stored_code});
+  }
+  if (arguments.strict || arguments.ignore_stored_code) {
+    throw UsageError(
+        in_quotes(arguments.source) +
+        " is not an engine, and only an engine takes --strict and --ignore-stored-code");
+  }
+  return build_model(arguments);
 }
 
 void check_output(const Arguments& arguments) {
@@ -41,7 +49,9 @@ void check_output(const Arguments& arguments) {
   };
   std::error_code ignored;
   if (path.empty()) refuse("the name is empty");
-  if (fs::equivalent(path, arguments.source, ignored)) refuse("it is the file being read");
+  if (arguments.command != Command::add_plan && fs::equivalent(path, arguments.source, ignored)) {
+    refuse("it is the file being read");
+  }
   if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
     refuse("it is not a regular file");
   }

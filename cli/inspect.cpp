@@ -34,6 +34,15 @@ void print_tensors(const std::string& heading, const Json& tensors) {
   print_section(rows);
 }
 
+void print_plans(const Json& plans) {
+  std::vector<Row> rows{{"Plan", "Build of Ingot", "Machine code"}};
+  for (const Json& plan : plans) {
+    const double kilobytes = plan.at("code_bytes").get<double>() / 1e3;
+    rows.push_back({plan.at("target"), plan.at("build"), with_decimals(kilobytes, 0) + " kB"});
+  }
+  print_section(rows);
+}
+
 void print_rewrites(const Json& counts, const Json& declined) {
   std::vector<Row> rows{{"Rewrite", "Times"}};
   for (const auto& [name, count] : counts.items()) rows.push_back({name, plain_text(count)});
@@ -61,6 +70,7 @@ void print_text(const Json& engine) {
       {"Weights", with_decimals(engine.at("weight_bytes").get<double>() / 1e6, 2) + " MB"},
       {"Steps", std::to_string(engine.at("steps").size())},
   });
+  print_plans(engine.at("plans"));
   print_tensors("Input", engine.at("inputs"));
   print_tensors("Output", engine.at("outputs"));
   print_rewrites(engine.at("rewrites"), engine.at("declined_rewrites"));

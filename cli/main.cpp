@@ -13,9 +13,11 @@ void execute(const Arguments& arguments) {
   show_log_messages(arguments.verbose);
   switch (arguments.command) {
     case Command::build: build_command(arguments); break;
+    case Command::add_plan: add_plan_command(arguments); break;
     case Command::run: run_command(arguments); break;
     case Command::bench: bench_command(arguments); break;
     case Command::inspect: inspect_command(arguments); break;
+    case Command::cache: cache_command(arguments); break;
   }
 }
 

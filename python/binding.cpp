@@ -112,7 +112,9 @@ void log_through_python(LogLevel level, std::string_view message) {
     const nb::object logger = nb::module_::import_("logging").attr("getLogger")("ingot");
     logger.attr(method)("%s", to_str(message));
   } catch (nb::python_error& error) {
-    error.discard_as_unraisable("ingot's logging");  // Destructors log too, and cannot throw.
+    // Destructors log too, and cannot throw. Ctrl-C is raised again by the next Python code.
+    if (error.matches(PyExc_KeyboardInterrupt)) return PyErr_SetInterrupt();
+    error.discard_as_unraisable("ingot's logging");
   }
 }
 
@@ -154,20 +156,32 @@ void bind_engine(nb::module_& module) {
       });
 }
 
+ProgressHandler to_handler(nb::handle progress) {
+  return [progress](std::string_view phase, size_t done, size_t total) {
+    const nb::gil_scoped_acquire held;
+    progress(to_str(phase), done, total);
+  };
+}
+
 Engine build_engine(const nb::bytes& model, bool is_path, BuildOptions options,
                     const RawShapes& shapes, nb::handle progress) {
   for (const auto& [name, range] : shapes) {
     options.shapes[name] = std::make_from_tuple<ShapeRange>(range);
   }
-  options.progress = [progress](std::string_view phase, size_t done, size_t total) {
-    const nb::gil_scoped_acquire held;
-    progress(to_str(phase), done, total);
-  };
+  options.progress = to_handler(progress);
   return open_source(model, is_path, [&](const auto& source) { return build(source, options); });
 }
 
-Engine load_engine(const nb::bytes& engine, bool is_path, const std::string& device, int threads) {
-  const LoadOptions options{device, threads};
+Engine add_plan_to(const nb::bytes& engine, const BuildOptions& given, nb::handle progress) {
+  const PlanOptions options{
+      given.device,         given.opt_level,           given.threads,       given.cache, given.arch,
+      given.vendor_kernels, given.time_budget_seconds, to_handler(progress)};
+  return without_gil([&, path = to_path(engine)] { return add_plan(path, options); });
+}
+
+Engine load_engine(const nb::bytes& engine, bool is_path, const std::string& device, int threads,
+                   bool strict, bool ignore_stored_code) {
+  const LoadOptions options{device, threads, strict, ignore_stored_code};
   return open_source(engine, is_path, [&](const auto& source) { return load(source, options); });
 }
 
@@ -181,8 +195,10 @@ void bind_building(nb::module_& module) {
       .def_rw("cache", &BuildOptions::cache)
       .def_rw("arch", &BuildOptions::arch)
       .def_rw("vendor_kernels", &BuildOptions::vendor_kernels)
+      .def_rw("time_budget_seconds", &BuildOptions::time_budget_seconds)
       .def_rw("disabled_rewrites", &BuildOptions::disabled_rewrites);
   module.def("build", build_engine);
+  module.def("add_plan", add_plan_to);
   module.def("load", load_engine);
 }
 

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 
+import ingot
 import pytest
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -44,6 +45,26 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["INGOT_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("INGOT_CACHE_SIZE", None)
+
+
+@pytest.fixture
+def cache(tmp_path_factory, monkeypatch):
+    """A cache folder for one test alone, which does not exist yet."""
+    folder = tmp_path_factory.mktemp("own") / "cache"
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture
+def nvrtc():
+    g = Graph()
+    try:
+        ingot.build(g.model(g.Relu(g.input(2))), device="cuda", arch="sm_90", opt_level=0)
+    except ingot.Error as error:
+        if "without CUDA's headers" in str(error) or "libnvrtc" in str(error):
+            pytest.skip("there is no NVRTC")
+        raise
 
 
 @pytest.fixture

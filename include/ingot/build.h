@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,7 +39,7 @@ struct BuildOptions {
   int opt_level = 1;
   /// CPU threads; 0 means the cores that this process may use.
   int threads = 0;
-  /// Whether timings and compiled kernels are kept on disk between builds.
+  /// Whether engines, timings and compiled kernels are kept on disk between builds.
   bool cache = true;
   /// A GPU architecture such as "sm_90". With `opt_level` 0 the build then needs no GPU.
   std::string arch;
@@ -45,6 +47,20 @@ struct BuildOptions {
   bool vendor_kernels = true;
   /// Names of rewrites to switch off.
   std::vector<std::string> disabled_rewrites;
+  /// No tactics are timed after this long; steps that are left take the cost model's choice.
+  std::optional<double> time_budget_seconds;
+  ProgressHandler progress;
+};
+
+/// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.
+struct PlanOptions {
+  std::string device = "auto";
+  int opt_level = 1;
+  int threads = 0;
+  bool cache = true;
+  std::string arch;
+  bool vendor_kernels = true;
+  std::optional<double> time_budget_seconds;
   ProgressHandler progress;
 };
 
@@ -52,6 +68,10 @@ struct LoadOptions {
   /// "auto" means the kind of device that the engine was built for, if there is one.
   std::string device = "auto";
   int threads = 0;
+  /// Refuses an engine that has no plan for this device and this build of Ingot.
+  bool strict = false;
+  /// Compiles GPU kernels afresh, and does not trust the machine code in the file.
+  bool ignore_stored_code = false;
 };
 
 /// Compiles an ONNX model.
@@ -61,6 +81,12 @@ INGOT_API Engine build(std::span<const std::byte> model, const BuildOptions& opt
 /// Opens what `Engine::save` wrote.
 INGOT_API Engine load(const std::filesystem::path& engine, const LoadOptions& options = {});
 INGOT_API Engine load(std::span<const std::byte> engine, const LoadOptions& options = {});
+/// Reads the stream to its end.
+INGOT_API Engine load(std::istream& engine, const LoadOptions& options = {});
+
+/// The engine with a plan for one more target, which replaces any that it had for that target.
+/// The file is left as it is; save the result.
+INGOT_API Engine add_plan(const std::filesystem::path& engine, const PlanOptions& options = {});
 
 /// Whether the file starts as an engine does.
 INGOT_API bool is_engine_file(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ingot/build.h"
+#include "ingot/cache.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/log.h"

@@ -9,9 +9,9 @@ Messages go to the logger called "ingot".
 """
 
 from . import _core, backend
-from ._build import build, load
+from ._build import add_plan, build, load
 from ._core import Error
 from ._engine import Context, Engine, TensorInfo
 
-__all__ = ["Context", "Engine", "Error", "TensorInfo", "backend", "build", "load"]
+__all__ = ["Context", "Engine", "Error", "TensorInfo", "add_plan", "backend", "build", "load"]
 __version__: str = _core.version()

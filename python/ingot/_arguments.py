@@ -1,5 +1,6 @@
 """Checks of callers' arguments, so that a wrong one raises ingot.Error and is named."""
 
+import numbers
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -46,6 +47,12 @@ def integer(subject: str, value: Any, least: int, most: int = MOST_INT32) -> int
     if number is None or isinstance(value, bool) or not least <= number <= most:
         reject(subject, value, wanted)
     return number
+
+
+def seconds(subject: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not float(value) >= 0:
+        reject(subject, value, "a number of seconds, 0 or more")
+    return float(value)
 
 
 def items(subject: str, value: object, wanted: str) -> list[Any]:

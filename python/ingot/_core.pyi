@@ -34,6 +34,7 @@ class BuildOptions:
     cache: bool
     arch: str
     vendor_kernels: bool
+    time_budget_seconds: float | None
     disabled_rewrites: list[str]
 
 def build(
@@ -44,5 +45,16 @@ def build(
     progress: Callable[[str, int, int], None],
     /,
 ) -> Engine: ...
-def load(engine: bytes, is_path: bool, device: str, threads: int, /) -> Engine: ...
+def add_plan(
+    engine: bytes, options: BuildOptions, progress: Callable[[str, int, int], None], /
+) -> Engine: ...
+def load(
+    engine: bytes,
+    is_path: bool,
+    device: str,
+    threads: int,
+    strict: bool,
+    ignore_stored_code: bool,
+    /,
+) -> Engine: ...
 def version() -> str: ...

@@ -1,210 +1,198 @@
-// `build` and `load`. A build writes its graph to an engine file and reads it back before planning,
-// so a fresh engine and a loaded one come from the same bytes by the same code.
-#include <algorithm>
-#include <ranges>
+// `build` and `add_plan`. A build writes its graph to an engine file and reads it back before
+// planning, so a fresh engine and a loaded one come from the same bytes by the same code.
+#include <cmath>
 
+#include "builder/assembly.h"
 #include "builder/description.h"
 #include "builder/devices.h"
-#include "builder/typical_sizes.h"
-#include "plan/lower.h"
-#include "runtime/engine_state.h"
+#include "builder/engine_key.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
 
-/// Puts the file's name in front of any error, and turns a failed allocation into one.
-template <class Action>
-auto about(const std::string& subject, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    fail("{}: {}", subject, error.what());
-  } catch (const std::bad_alloc&) {
-    fail("{}: out of memory", subject);
-  }
+/// The handler is told often, so that it can stop a build, but each call may wait for a lock such
+/// as Python's. This passes on each new phase, its end, and little else.
+ProgressHandler throttled(const ProgressHandler& handler) {
+  if (!handler) return [](std::string_view, size_t, size_t) {};
+  const auto last = std::make_shared<std::pair<std::string, Clock::time_point>>();
+  return [handler, last](std::string_view phase, size_t done, size_t total) {
+    const bool is_recent = Clock::now() - last->second < std::chrono::milliseconds(50);
+    const bool is_end = total > 0 && done == total;
+    if (phase == last->first && is_recent && !is_end) return;
+    handler(phase, done, total);
+    *last = {std::string(phase), Clock::now()};
+  };
 }
 
-std::string kind_of(const Backend& backend) { return backend.uses_host_memory() ? "cpu" : "cuda"; }
-
-bool has_vendor_tactics(const EngineIndex& index) {
-  for (const Plan& plan : index.plans) {
-    for (const Choice& choice : plan.choices | std::views::join) {
-      if (!choice.fallback.empty()) return true;
-    }
+std::optional<Clock::time_point> deadline_after(std::optional<double> seconds) {
+  if (!seconds) return std::nullopt;
+  if (std::isnan(*seconds) || *seconds < 0) {
+    fail("the time budget is {} seconds, but must be 0 or more", *seconds);
   }
-  return false;
+  constexpr double longest_seconds = 1e9;  // The clock cannot count much further.
+  const std::chrono::duration<double> budget(std::min(*seconds, longest_seconds));
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(budget);
 }
 
-/// A stored graph on its way to becoming an engine on one device.
-class Assembly {
- public:
-  Assembly(EngineFile stored, EngineIndex stored_index, std::shared_ptr<Backend> device)
-      : file(std::move(stored)),
-        index(std::move(stored_index)),
-        backend_(std::move(device)),
-        graph_(file.read_graph(index)),
-        schedule_(lower(graph_, *backend_)),
-        points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
-        can_time_(!points_.empty()) {
-    if (!can_time_) points_.emplace_back(graph_.symbols().size(), 1);
-  }
-
-  const Plan* stored_plan() const {
-    const auto found = std::ranges::find_if(index.plans, [&](const Plan& plan) {
-      return plan_fits(plan, schedule_, *backend_, points_.front());
-    });
-    return found == index.plans.end() ? nullptr : &*found;
-  }
-
-  /// Adds a plan to the index, and describes it there.
-  const Plan& add_plan(TuningOptions options, const RewriteReport& rewrites) {
-    if (!can_time_ && options.opt_level > 0) {
-      log(LogLevel::warning,
-          "no tactics are timed, because the model accepts none of the default "
-          "sizes. Give typical ones with the shapes option");
-      options.opt_level = 0;
-    }
-    options.points = points_;
-    const Plan& plan =
-        index.plans.emplace_back(make_plan(schedule_, *backend_, std::move(options)));
-    index.settings.device_kind = kind_of(*backend_);
-    index.description = describe_engine(graph_, schedule_, plan, index.settings, rewrites);
-    report_host_steps();
-    return plan;
-  }
-
-  Engine finish(const Plan& plan) {
-    auto state = std::make_shared<Engine::State>(std::move(file));
-    state->device = backend_->device();
-    state->description = index.description;
-    for (const Value* input : graph_.inputs()) {
-      state->inputs.push_back(describe_tensor(input->name, *input));
-      state->inputs.back().typical_shape = evaluate(input->shape, points_.front());
-    }
-    for (const auto& [name, value] : graph_.outputs()) {
-      state->outputs.push_back(describe_tensor(name, *value));
-    }
-    state->obstacle = backend_->obstacle();
-    if (state->obstacle.empty()) {
-      state->executable = std::make_shared<Executable>(std::move(graph_), std::move(schedule_),
-                                                       index.settings.ranges, plan, backend_);
-    }
-    return Engine(state);
-  }
-
-  EngineFile file;
-  EngineIndex index;
-
- private:
-  void report_host_steps() const {
-    std::vector<std::string> names;
-    for (const Step& step : schedule_.steps) {
-      if (step.is_on_host()) names.push_back(to_string(step.origins.front()));
-    }
-    if (names.empty() || backend_->uses_host_memory()) return;
-    log(LogLevel::warning, "these steps leave the GPU for the host: {}", join(names, ", "));
-  }
-
-  std::shared_ptr<Backend> backend_;
-  Graph graph_;
-  Schedule schedule_;
-  std::vector<SymbolValues> points_;
-  bool can_time_;
-};
-
-Engine build_model(const std::string& subject, const std::function<ImportedModel()>& import,
-                   const BuildOptions& options) {
+TuningOptions tuning_for(const PlanOptions& options) {
   if (options.opt_level < 0 || options.opt_level > 2) {
     fail("opt_level is {}, but must be 0, 1 or 2", options.opt_level);
   }
-  EngineIndex index;
-  index.settings.precision = parse_precision(options.precision);
-  const DiskCache cache = options.cache ? DiskCache::standard() : DiskCache();
-  const std::shared_ptr<Backend> backend =
-      open_device({options.device, options.arch, options.threads, index.settings.precision, cache,
-                   true, options.vendor_kernels && options.opt_level > 0});
+  return {.opt_level = options.opt_level,
+          .vendor_kernels = options.vendor_kernels,
+          .cache = options.cache ? DiskCache::standard() : DiskCache(),
+          .progress = throttled(options.progress),
+          .deadline = deadline_after(options.time_budget_seconds)};
+}
+
+std::shared_ptr<Backend> open_for_tuning(const PlanOptions& options, Precision precision,
+                                         const DiskCache& cache) {
+  std::shared_ptr<Backend> backend =
+      open_device({options.device, options.arch, options.threads, precision, cache, true,
+                   options.vendor_kernels && options.opt_level > 0});
   if (options.opt_level > 0 && !backend->obstacle().empty()) {
     fail("tactics cannot be timed, because {}. Build with opt_level 0 (-O0)", backend->obstacle());
   }
-  const auto report = [&](const char* phase) {
-    if (options.progress) options.progress(phase, 0, 0);
-  };
+  return backend;
+}
 
-  return about(subject, [&] {
+PlanOptions plan_options_of(const BuildOptions& options) {
+  return {options.device,
+          options.opt_level,
+          options.threads,
+          options.cache,
+          options.arch,
+          options.vendor_kernels,
+          options.time_budget_seconds,
+          options.progress};
+}
+
+class Build {
+ public:
+  Build(ModelSource model, const BuildOptions& options)
+      : model_(std::move(model)),
+        options_(options),
+        tuning_(tuning_for(plan_options_of(options))),
+        precision_(parse_precision(options.precision)),
+        backend_(open_for_tuning(plan_options_of(options), precision_, tuning_.cache)) {}
+
+  Engine run() {
+    if (!tuning_.cache.folder().empty()) {
+      report("searching the cache");
+      key_ = engine_key(model_, options_, *backend_);
+    }
+    if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
+    EngineIndex index;
+    RewriteReport rewrites;
+    EngineFile file = write_graph(index, rewrites);
+    report("planning");
+    Assembly assembly(std::move(file), std::move(index), backend_);
+    const Plan& plan = assembly.adopt(assembly.new_plan(tuning_), rewrites);
+    write_index(assembly);
+    if (key_ && !plan.is_cut_short)
+      tuning_.cache.store_file("engines", *key_, assembly.file.file());
+    tuning_.cache.trim();
+    return assembly.finish(plan, tuning_.progress);
+  }
+
+ private:
+  void report(std::string_view phase) const { tuning_.progress(phase, 0, 0); }
+
+  std::optional<Engine> find_in_cache() {
+    std::optional<File> entry = key_ ? tuning_.cache.find_file("engines", *key_) : std::nullopt;
+    if (!entry) return std::nullopt;
+    std::optional<Assembly> assembly;
+    try {
+      EngineIndex index;
+      EngineFile file = EngineFile::open(*std::move(entry), index);
+      assembly.emplace(std::move(file), std::move(index), backend_);
+    } catch (const Error& error) {
+      log(LogLevel::info, "the cached engine is built again, because {}", error.what());
+      return std::nullopt;
+    }
+    const Plan* plan = assembly->stored_plan();
+    if (plan == nullptr || !assembly->has_libraries_of(*plan)) return std::nullopt;
+    log(LogLevel::debug, "the engine comes from the cache");
+    repeat_warnings(*plan);
+    return assembly->finish(*plan, tuning_.progress);
+  }
+
+  EngineFile write_graph(EngineIndex& index, RewriteReport& rewrites) {
     report("importing");
-    ImportedModel model = import();
+    ImportedModel model = import_onnx(model_.bytes, model_.files, options_.shapes);
+    model_ = {};
     report("rewriting");
-    const RewriteReport rewrites = rewrite(model.graph, options.disabled_rewrites);
-    if (index.settings.precision == Precision::fp16) narrow_weights(model.graph);
-    index.settings.ranges = model.ranges;
-    EngineFile file = EngineFile::start(model.graph, index);
-    model = {};
+    rewrites = rewrite(model.graph, options_.disabled_rewrites);
+    if (precision_ == Precision::fp16) narrow_weights(model.graph);
+    index.settings = {.precision = precision_, .ranges = model.ranges};
+    const auto write_to = [&](File file) {
+      return EngineFile::start(std::move(file), model.graph, index,
+                               [&] { report("writing weights"); });
+    };
+    if (key_) {
+      try {
+        return write_to(tuning_.cache.draft_file("engines"));
+      } catch (const WriteError& error) {
+        give_up_caching(error);
+      }
+    }
+    return write_to(File::temporary());
+  }
 
-    Assembly assembly(std::move(file), std::move(index), backend);
-    const Plan& plan = assembly.add_plan(
-        {{}, options.opt_level, options.vendor_kernels, cache, options.progress}, rewrites);
-    assembly.file.finish(assembly.index);
-    report("packing weights");
-    return assembly.finish(plan);
-  });
-}
+  void write_index(Assembly& assembly) {
+    try {
+      assembly.file.finish(assembly.index);
+    } catch (const WriteError& error) {
+      if (!key_) throw;
+      give_up_caching(error);
+      assembly.file = assembly.file.restart_in(File::temporary());
+      assembly.file.finish(assembly.index);
+    }
+  }
 
-Engine load_file(const std::string& subject, File source, const LoadOptions& options) {
-  EngineIndex index;
-  EngineFile file = about(subject + " is not a usable engine",
-                          [&] { return EngineFile::open(std::move(source), index); });
-  const bool stays_on_cpu = options.device == "auto" && index.settings.device_kind == "cpu";
-  const DiskCache cache = DiskCache::standard();
-  const std::shared_ptr<Backend> backend =
-      open_device({stays_on_cpu ? "cpu" : options.device, "", options.threads,
-                   index.settings.precision, cache, false, has_vendor_tactics(index)});
-  return about(subject, [&] {
-    Assembly assembly(std::move(file), std::move(index), backend);
-    if (const Plan* plan = assembly.stored_plan()) return assembly.finish(*plan);
-    log(LogLevel::warning,
-        "{} has no plan for {} from this build of Ingot, so it is planned again without timing. "
-        "Build it here for full speed",
-        subject, backend->target());
-    const RewriteReport rewrites = described_rewrites(assembly.index.description);
-    return assembly.finish(assembly.add_plan({.cache = cache}, rewrites));
-  });
-}
+  void give_up_caching(const WriteError& error) {
+    tuning_.cache.report_failure(error.what());
+    key_.reset();
+  }
+
+  ModelSource model_;
+  const BuildOptions& options_;
+  TuningOptions tuning_;
+  Precision precision_;
+  std::shared_ptr<Backend> backend_;
+  /// Empty if the engine is not to be cached.
+  std::optional<std::string> key_;
+};
 
 }  // namespace
 
 Engine build(const fs::path& model, const BuildOptions& options) {
-  const File file = File::open(model);
-  const auto import = [&] {
-    return import_onnx(file.map(), onnx::files_below(model.parent_path()), options.shapes);
-  };
-  return build_model(in_quotes(model.string()), import, options);
+  Build job({File::open(model).map(), onnx::files_below(model.parent_path())}, options);
+  return about(in_quotes(model.string()), [&] { return job.run(); });
 }
 
 Engine build(std::span<const std::byte> model, const BuildOptions& options) {
-  const auto import = [&] { return import_onnx({nullptr, as_text(model)}, {}, options.shapes); };
-  return build_model("the model", import, options);
+  Build job({{nullptr, as_text(model)}, {}}, options);
+  return about("the model", [&] { return job.run(); });
 }
 
-Engine load(const fs::path& engine, const LoadOptions& options) {
-  return load_file(in_quotes(engine.string()), File::open(engine), options);
-}
-
-Engine load(std::span<const std::byte> engine, const LoadOptions& options) {
-  File copy = File::temporary();
-  copy.write(0, as_text(engine));
-  return load_file("the data", std::move(copy), options);
-}
-
-bool is_engine_file(const fs::path& path) { return EngineFile::has_signature(File::open(path)); }
-
-std::string inspect(const fs::path& engine) {
-  File file = File::open(engine);
+Engine add_plan(const fs::path& engine, const PlanOptions& options) {
+  const TuningOptions tuning = tuning_for(options);
+  const std::string subject = in_quotes(engine.string());
   EngineIndex index;
-  about(in_quotes(engine.string()) + " is not a usable engine",
-        [&] { return EngineFile::open(std::move(file), index); });
-  return index.description;
+  const EngineFile source = open_engine(subject, File::open(engine), index);
+  const auto backend = open_for_tuning(options, index.settings.precision, tuning.cache);
+  return about(subject, [&] {
+    const RewriteReport rewrites = described_rewrites(index.description);
+    Assembly assembly(source.restart_in(File::temporary()), std::move(index), backend);
+    const Plan& plan = assembly.adopt(assembly.new_plan(tuning), rewrites);
+    assembly.file.finish(assembly.index);
+    tuning.cache.trim();
+    return assembly.finish(plan, tuning.progress);
+  });
 }
 
 std::string version() { return INGOT_VERSION; }

@@ -30,6 +30,12 @@ Json step_json(const Step& step, const std::vector<Choice>& choices, bool is_gpu
           {"nodes", nodes}};
 }
 
+Json plan_json(const Plan& plan) {
+  size_t code_bytes = 0;
+  for (const auto& [name, code] : plan.code) code_bytes += code.size();
+  return {{"target", plan.target}, {"build", plan.build_id}, {"code_bytes", code_bytes}};
+}
+
 }  // namespace
 
 TensorInfo describe_tensor(const std::string& name, const Value& value) {
@@ -41,24 +47,30 @@ TensorInfo describe_tensor(const std::string& name, const Value& value) {
   return info;
 }
 
-std::string describe_engine(const Graph& graph, const Schedule& schedule, const Plan& plan,
-                            const EngineSettings& settings, const RewriteReport& rewrites) {
+std::string kind_of(const Backend& backend) { return backend.uses_host_memory() ? "cpu" : "cuda"; }
+
+std::string describe_engine(const Graph& graph, const Schedule& schedule, const Backend& backend,
+                            const Plan& plan, const EngineIndex& index,
+                            const RewriteReport& rewrites) {
   Json inputs = Json::array();
   for (const Value* input : graph.inputs()) inputs.push_back(tensor_json(input->name, *input));
   Json outputs = Json::array();
   for (const auto& [name, value] : graph.outputs()) outputs.push_back(tensor_json(name, *value));
   Json steps = Json::array();
   for (size_t i = 0; i < schedule.steps.size(); ++i) {
-    steps.push_back(step_json(schedule.steps[i], plan.choices[i], settings.device_kind != "cpu"));
+    steps.push_back(step_json(schedule.steps[i], plan.choices[i], !backend.uses_host_memory()));
   }
+  Json plans = Json::array();
+  for (const Plan& stored : index.plans) plans.push_back(plan_json(stored));
   size_t weight_bytes = 0;
   for (const Value& value : graph.values()) {
     if (value.constant && !value.consumers.empty()) weight_bytes += value.constant->byte_count();
   }
-  const Json description{{"device", settings.device_kind},
+  const Json description{{"device", kind_of(backend)},
                          {"target", plan.target},
-                         {"precision", to_string(settings.precision)},
+                         {"precision", to_string(index.settings.precision)},
                          {"weight_bytes", weight_bytes},
+                         {"plans", plans},
                          {"inputs", inputs},
                          {"outputs", outputs},
                          {"rewrites", rewrites.counts},

@@ -7,9 +7,13 @@ namespace ingot {
 
 TensorInfo describe_tensor(const std::string& name, const Value& value);
 
-/// The JSON that `Engine::inspect` returns.
-std::string describe_engine(const Graph& graph, const Schedule& schedule, const Plan& plan,
-                            const EngineSettings& settings, const RewriteReport& rewrites);
+/// "cpu" or "cuda".
+std::string kind_of(const Backend& backend);
+
+/// The JSON that `Engine::inspect` returns. Its steps are those of `plan`.
+std::string describe_engine(const Graph& graph, const Schedule& schedule, const Backend& backend,
+                            const Plan& plan, const EngineIndex& index,
+                            const RewriteReport& rewrites);
 
 /// The rewrites that a description lists.
 RewriteReport described_rewrites(const std::string& description);

@@ -3,9 +3,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "ingot/error.h"
 
 namespace ingot {
 
@@ -13,6 +16,21 @@ namespace ingot {
 struct SharedBytes {
   std::shared_ptr<const void> owner;
   std::string_view bytes;
+  /// Whether they lie in a mapping of a file.
+  bool is_mapped = false;
+
+  SharedBytes part(size_t offset, size_t count) const {
+    return {owner, bytes.substr(offset, count), is_mapped};
+  }
+  /// If `used` is a part of these bytes and they are mapped, stops it from counting as this
+  /// process's memory until it is next read.
+  void release_pages(std::string_view used) const;
+};
+
+/// A file could not take more bytes, as on a full disk.
+class WriteError : public Error {
+ public:
+  using Error::Error;
 };
 
 inline std::string_view as_text(std::span<const std::byte> bytes) {
@@ -24,6 +42,8 @@ class File {
   static File open(const std::filesystem::path& path);
   /// A writable file without a name, which disappears when it is closed.
   static File temporary();
+  /// A temporary file that `link_as` can name. Empty if the folder cannot hold one.
+  static std::optional<File> nameable_in(const std::filesystem::path& folder);
 
   File(File&& other) noexcept;
   File& operator=(File&& other) noexcept;
@@ -34,6 +54,8 @@ class File {
   /// Up to `count` bytes from `offset`.
   std::string read(uint64_t offset, size_t count) const;
   void write(uint64_t offset, std::string_view bytes);
+  /// Replaces `path` atomically with this file, and says whether that was possible.
+  bool link_as(const std::filesystem::path& path) const;
 
  private:
   friend class AtomicFile;
@@ -53,9 +75,13 @@ class AtomicFile {
 
   void append(std::string_view bytes);
   void commit();
+  /// Does not wait for the disk, so a power cut may damage the file. It suits one with a checksum,
+  /// which can be made again.
+  void commit_unsynced();
 
  private:
   std::filesystem::path path_;
+  /// Empty where the draft needs no name, so that a kill leaves nothing behind.
   std::filesystem::path draft_path_;
   File draft_;
   uint64_t size_ = 0;

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -78,6 +79,9 @@ struct ModelProto {
 
 /// The result points into `bytes`. Throws if they are not an ONNX model, saying what they are.
 ModelProto parse_model(std::string_view bytes);
+
+/// The files that hold the model's external weights.
+std::set<std::string> external_locations(const ModelProto& model);
 
 /// Decodes tensors and attributes. Raw data is used in place where it is aligned.
 class TensorDecoder {

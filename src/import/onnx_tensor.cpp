@@ -67,6 +67,7 @@ Tensor from_raw(const Tensor& header, const SharedBytes& raw) {
   }
   Tensor tensor(header.type(), header.shape());
   std::ranges::copy(raw.bytes, tensor.data<char>());
+  raw.release_pages(raw.bytes);
   return tensor;
 }
 
@@ -124,7 +125,7 @@ SharedBytes external_bytes(const Tensor& header, const TensorFields& fields,
     fail("it lies beyond the end of {}, which {}", in_quotes(location->second),
          is_pointer ? "is a Git LFS pointer. Run `git lfs pull`" : "may be cut short");
   }
-  return {file.owner, file.bytes.substr(offset, length)};
+  return file.part(offset, length);
 }
 
 }  // namespace
@@ -141,6 +142,28 @@ ExternalFiles files_below(const fs::path& folder) {
   };
 }
 
+std::set<std::string> external_locations(const ModelProto& model) {
+  std::set<std::string> locations;
+  const auto note = [&](std::string_view tensor) {
+    std::map<std::string, std::string> entries;
+    bool is_external = false;
+    for_each_field(tensor, [&](WireField& field) {
+      if (field.number() == tensor_field::external) parse_entry(field.bytes(), entries);
+      if (field.number() == tensor_field::location) is_external = field.integer() == 1;
+    });
+    if (is_external) locations.insert(entries["location"]);
+  };
+  std::ranges::for_each(model.initializers, note);
+  for (const NodeProto& node : model.nodes) {
+    for (const std::string_view attribute : node.attributes) {
+      for_each_field(attribute, [&](WireField& field) {
+        if (field.number() == attribute_field::t) note(field.bytes());
+      });
+    }
+  }
+  return locations;
+}
+
 std::pair<std::string, Tensor> TensorDecoder::tensor(std::string_view message) const {
   const TensorFields fields = parse_tensor(message);
   try {
@@ -148,7 +171,9 @@ std::pair<std::string, Tensor> TensorDecoder::tensor(std::string_view message) c
     if (fields.is_external) {
       return {fields.name, from_raw(header, external_bytes(header, fields, files_))};
     }
-    if (fields.raw) return {fields.name, from_raw(header, {model_.owner, *fields.raw})};
+    if (fields.raw) {
+      return {fields.name, from_raw(header, {model_.owner, *fields.raw, model_.is_mapped})};
+    }
     return {fields.name, from_lists(header, fields)};
   } catch (const Error& error) {
     fail("tensor {}: {}", in_quotes(fields.name), error.what());

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/hash.h"
+#include "plan/timing.h"
 #include "plan/trial.h"
 
 namespace ingot {
@@ -15,8 +16,13 @@ struct Contest {
   const SymbolValues* symbols;
   std::vector<Tactic> entrants;
   std::string plainest;
-  Choice result;
+  Timing result;
+  /// The elements that all its steps write: a rough measure of what a good choice can gain.
+  double stake = 0;
 };
+
+/// Unwinds the timing when the deadline has come.
+struct OutOfTime {};
 
 size_t weight_bytes_of(const Schedule& schedule) {
   size_t bytes = 0;
@@ -32,17 +38,17 @@ class Tuner {
   Tuner(const Schedule& schedule, Backend& backend, TuningOptions options)
       : schedule_(schedule), backend_(backend), options_(std::move(options)) {}
 
-  std::vector<std::vector<Choice>> choose() {
+  Plan choose() {
     std::vector<std::vector<std::pair<int64_t, const Contest*>>> entered;
     for (const Step& step : schedule_.steps) entered.push_back(enter(step));
     hold_contests();
-    std::vector<std::vector<Choice>> choices(entered.size());
+    plan_.choices.resize(entered.size());
     for (size_t i = 0; i < entered.size(); ++i) {
       for (const auto& [size, contest] : entered[i]) {
-        choices[i].push_back({size, contest->result.tactic, contest->result.fallback});
+        plan_.choices[i].push_back({size, contest->result.tactic, contest->result.fallback});
       }
     }
-    return choices;
+    return std::move(plan_);
   }
 
  private:
@@ -61,7 +67,10 @@ class Tuner {
       std::string key = text("{}|{}|{}|{}", build_id(), backend_.hardware(),
                              signature_of(step, symbols), contest.plainest);
       for (const Tactic& tactic : contest.entrants) key += "|" + tactic.name;
-      entries.emplace_back(size, &contests_.emplace(key, std::move(contest)).first->second);
+      contest.result = {key, untimed_choice(contest)};
+      Contest& shared = contests_.emplace(key, std::move(contest)).first->second;
+      shared.stake += static_cast<double>(size);
+      entries.emplace_back(size, &shared);
     }
     return entries;
   }
@@ -71,38 +80,92 @@ class Tuner {
     return tactic.is_shortlisted || options_.opt_level >= 2;
   }
 
-  bool recall(const std::string& key, Contest& contest) const {
-    const auto record = options_.cache.find("timings", key);
-    if (!record) return false;
-    const size_t space = record->find(' ');
-    contest.result = {0, record->substr(0, space), record->substr(space + 1)};
-    return true;
+  /// A vendor's tactic wins only by timing.
+  static std::string untimed_choice(const Contest& contest) {
+    const auto own = std::ranges::find(contest.entrants, false, &Tactic::is_vendor);
+    return own == contest.entrants.end() ? contest.plainest : own->name;
+  }
+
+  /// Imported timings may have been edited, so the tactics that they name are checked.
+  std::optional<Timing> recall(const Contest& contest) const {
+    const auto line = options_.cache.find("timings", contest.result.key);
+    std::optional<Timing> timing = line ? Timing::from_line(*line) : std::nullopt;
+    if (!timing) return std::nullopt;
+    const auto competes = [&](const std::string& name, bool is_vendor) {
+      const auto found = std::ranges::find(contest.entrants, name, &Tactic::name);
+      if (found != contest.entrants.end()) return found->is_vendor == is_vendor;
+      return name == contest.plainest && !is_vendor;
+    };
+    const bool has_fallback = !timing->fallback.empty();
+    if (competes(timing->tactic, has_fallback) &&
+        (!has_fallback || competes(timing->fallback, false))) {
+      return timing;
+    }
+    log(LogLevel::warning,
+        "{}: its cached timing names {}, which does not fit, so it is timed again",
+        contest.step->origins.front(), in_quotes(timing->tactic));
+    return std::nullopt;
   }
 
   void hold_contests() {
-    std::vector<std::pair<const std::string*, Contest*>> open;
-    std::vector<KernelRequest> requests;
+    std::vector<Contest*> open;
     for (auto& [key, contest] : contests_) {
-      contest.result.tactic = contest.entrants.front().name;
-      if (contest.entrants.size() == 1 || recall(key, contest)) continue;
-      open.emplace_back(&key, &contest);
-      requests.push_back({contest.step, contest.plainest});
-      for (const Tactic& tactic : contest.entrants) requests.push_back({contest.step, tactic.name});
+      if (contest.entrants.size() == 1) continue;
+      if (std::optional<Timing> timing = recall(contest)) {
+        contest.result = *std::move(timing);
+      } else {
+        open.push_back(&contest);
+      }
     }
-    if (open.empty()) return;
-    backend_.compile(requests, options_.progress);
-    TrialBench bench(backend_, weight_bytes_of(schedule_));
-    for (size_t done = 0; done < open.size(); ++done) {
-      if (options_.progress) options_.progress("timing tactics", done, open.size());
-      Contest& contest = *open[done].second;
-      hold(contest, bench);
-      options_.cache.store("timings", *open[done].first,
-                           contest.result.tactic + " " + contest.result.fallback);
+    if (!open.empty()) time_until_deadline(open);
+    for (const auto& [key, contest] : contests_) {
+      for (const std::string& tactic : contest.result.dropped) {
+        warn(text("{}: tactic {} was dropped, because its result is off",
+                  contest.step->origins.front(), tactic));
+      }
     }
-    if (options_.progress) options_.progress("timing tactics", open.size(), open.size());
   }
 
-  void hold(Contest& contest, TrialBench& bench) {
+  void time_until_deadline(std::vector<Contest*>& open) {
+    std::ranges::stable_sort(open, std::greater(), &Contest::stake);
+    std::vector<KernelRequest> requests;
+    for (const Contest* contest : open) {
+      requests.push_back({contest->step, contest->plainest});
+      for (const Tactic& tactic : contest->entrants)
+        requests.push_back({contest->step, tactic.name});
+    }
+    const ProgressHandler report = [&](std::string_view phase, size_t done, size_t total) {
+      if (options_.progress) options_.progress(phase, done, total);
+      const bool is_late =
+          options_.deadline && std::chrono::steady_clock::now() >= options_.deadline;
+      if (is_late && done < total) throw OutOfTime();
+    };
+    size_t done = 0;
+    const auto checkpoint = [&] { report("timing tactics", done, open.size()); };
+    try {
+      backend_.compile(requests, report);
+      TrialBench bench(backend_, weight_bytes_of(schedule_));
+      for (; done < open.size(); ++done) {
+        Contest& contest = *open[done];
+        contest.result = hold(contest, bench, checkpoint);
+        options_.cache.store("timings", contest.result.key, contest.result.to_line());
+      }
+      checkpoint();
+    } catch (const OutOfTime&) {
+      plan_.is_cut_short = true;
+      warn(
+          text("the time budget ran out with {} of {} timings left, so the cost model chose for "
+               "those steps",
+               open.size() - done, open.size()));
+    }
+  }
+
+  void warn(const std::string& warning) {
+    log_message(LogLevel::warning, warning);
+    plan_.warnings.push_back(warning);
+  }
+
+  Timing hold(const Contest& contest, TrialBench& bench, const std::function<void()>& checkpoint) {
     const Step& step = *contest.step;
     const bool rounds_to_half = step.inputs[0].type == DataType::float16 ||
                                 backend_.storage_type(DataType::float32, true) == DataType::float16;
@@ -110,12 +173,15 @@ class Tuner {
     const auto attempt = [&](const std::string& tactic) {
       return bench.run(step, *backend_.create_kernel(step, tactic, weights), *contest.symbols);
     };
+    checkpoint();
     const TrialBench::Result expected = attempt(contest.plainest);
     std::pair best{expected.milliseconds, contest.plainest};
     std::pair best_own = best;
+    std::vector<std::string> dropped;
     std::string report = text(" {} {:.1f}", contest.plainest, 1000 * expected.milliseconds);
     for (const Tactic& tactic : contest.entrants) {
       if (tactic.name == contest.plainest) continue;
+      checkpoint();
       TrialBench::Result result;
       try {
         result = attempt(tactic.name);
@@ -125,8 +191,7 @@ class Tuner {
         continue;
       }
       if (!TrialBench::agree(result.sample, expected.sample, rounds_to_half)) {
-        log(LogLevel::warning, "{}: tactic {} was dropped, because its result is off",
-            step.origins.front(), tactic.name);
+        dropped.push_back(tactic.name);
         continue;
       }
       report += text(" {} {:.1f}", tactic.name, 1000 * result.milliseconds);
@@ -135,23 +200,26 @@ class Tuner {
     }
     log(LogLevel::debug, "timed {} {} at size {}, in microseconds:{}", kind_of(step),
         summary_of(step), step.problem_size(*contest.symbols), report);
-    contest.result = {0, best.second, best == best_own ? "" : best_own.second};
+    return {contest.result.key, best.second, best == best_own ? "" : best_own.second, dropped};
   }
 
   const Schedule& schedule_;
   Backend& backend_;
   TuningOptions options_;
   std::map<std::string, Contest> contests_;
+  Plan plan_;
 };
 
 }  // namespace
 
 Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options) {
   const ProgressHandler progress = options.progress;
-  Plan plan{std::string(build_id()),
-            backend.target(),
-            Tuner(schedule, backend, std::move(options)).choose(),
-            {}};
+  const std::string vendor_tactics =
+      vendor_tactics_on_offer(schedule, backend, options.points.front());
+  Plan plan = Tuner(schedule, backend, std::move(options)).choose();
+  plan.build_id = build_id();
+  plan.target = backend.target();
+  plan.vendor_tactics = vendor_tactics;
   std::vector<KernelRequest> requests;
   for (size_t i = 0; i < plan.choices.size(); ++i) {
     for (const Choice& choice : plan.choices[i]) {
@@ -161,6 +229,18 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
   }
   plan.code = backend.compile(requests, progress);
   return plan;
+}
+
+std::string vendor_tactics_on_offer(const Schedule& schedule, const Backend& backend,
+                                    const SymbolValues& symbols) {
+  std::set<std::string> names;
+  for (const Step& step : schedule.steps) {
+    if (step.is_on_host()) continue;
+    for (const Tactic& tactic : backend.tactics(step, symbols)) {
+      if (tactic.is_vendor) names.insert(tactic.name);
+    }
+  }
+  return join({names.begin(), names.end()}, " ");
 }
 
 }  // namespace ingot

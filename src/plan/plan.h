@@ -1,6 +1,8 @@
 // The choices that turn a schedule into kernels.
 #pragma once
 
+#include <chrono>
+
 #include "core/disk_cache.h"
 #include "plan/backend.h"
 
@@ -21,6 +23,12 @@ struct Plan {
   /// For each step. Steps on the host have none.
   std::vector<std::vector<Choice>> choices;
   CodeStore code;
+  /// What tuning warned of, to be said again when the plan comes from the cache.
+  std::vector<std::string> warnings;
+  /// `vendor_tactics_on_offer` when it was made.
+  std::string vendor_tactics;
+  /// Whether the deadline came before all steps were timed. This is not stored.
+  bool is_cut_short = false;
 };
 
 struct TuningOptions {
@@ -30,8 +38,13 @@ struct TuningOptions {
   bool vendor_kernels = false;
   DiskCache cache;
   ProgressHandler progress;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
 };
 
 Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options);
+
+/// The names of the vendors' tactics for the schedule, which hold their libraries' versions.
+std::string vendor_tactics_on_offer(const Schedule& schedule, const Backend& backend,
+                                    const SymbolValues& symbols);
 
 }  // namespace ingot

@@ -16,6 +16,7 @@ constexpr uint64_t word_bytes = 8;
 constexpr uint64_t header_bytes = 64;
 constexpr uint64_t checked_from = version_word * word_bytes;
 constexpr int64_t weight_alignment = 64;
+constexpr uint64_t chunk_bytes = 1 << 18;
 
 uint64_t read_word(std::string_view header, HeaderWord word) {
   uint64_t value = 0;
@@ -34,7 +35,6 @@ void write_word(File& file, HeaderWord word, uint64_t value) {
 /// Hashes the checked part of the first `size` bytes, and shows all of them to `also`.
 uint64_t checksum_of(const File& file, uint64_t size,
                      const std::function<void(std::string_view)>& also = {}) {
-  constexpr uint64_t chunk_bytes = 1 << 18;
   Hasher hasher;
   for (uint64_t offset = 0; offset < size; offset += chunk_bytes) {
     const std::string chunk = file.read(offset, std::min(chunk_bytes, size - offset));
@@ -74,8 +74,9 @@ Precision parse_precision(const std::string& name) {
   fail("precision {} is not supported; it may be fp32 or fp16", in_quotes(name));
 }
 
-EngineFile EngineFile::start(const Graph& graph, EngineIndex& index) {
-  EngineFile result(File::temporary());
+EngineFile EngineFile::start(File file, const Graph& graph, EngineIndex& index,
+                             const std::function<void()>& on_written) {
+  EngineFile result(std::move(file));
   result.file_.write(0, std::string(signature).append(header_bytes - signature.size(), '\0'));
   uint64_t end = 0;
   index.graph = write_onnx(graph, [&](std::string_view bytes) {
@@ -83,9 +84,19 @@ EngineFile EngineFile::start(const Graph& graph, EngineIndex& index) {
         bytes.empty() ? 0 : round_up(static_cast<int64_t>(end), weight_alignment);
     result.file_.write(header_bytes + offset, bytes);
     end = std::max(end, offset + bytes.size());
+    on_written();
     return offset;
   });
   result.weights_end_ = header_bytes + end;
+  return result;
+}
+
+EngineFile EngineFile::restart_in(File file) const {
+  EngineFile result(std::move(file));
+  result.weights_end_ = weights_end_;
+  for (uint64_t offset = 0; offset < weights_end_; offset += chunk_bytes) {
+    result.file_.write(offset, file_.read(offset, std::min(chunk_bytes, weights_end_ - offset)));
+  }
   return result;
 }
 
@@ -131,10 +142,13 @@ bool EngineFile::has_signature(const File& file) {
   return file.read(0, 6) == signature.substr(0, 6);
 }
 
-Graph EngineFile::read_graph(const EngineIndex& index) const {
-  SharedBytes weights = file_.map();
-  if (weights.bytes.size() < weights_end_) fail("the file was cut short while it was being read");
-  weights.bytes = weights.bytes.substr(header_bytes, weights_end_ - header_bytes);
+SharedBytes EngineFile::map_weights() const {
+  const SharedBytes whole = file_.map();
+  if (whole.bytes.size() < weights_end_) fail("the file was cut short while it was being read");
+  return whole.part(header_bytes, weights_end_ - header_bytes);
+}
+
+Graph read_graph(const EngineIndex& index, const SharedBytes& weights) {
   const auto model = std::make_shared<const std::string>(index.graph);
   Graph graph = import_stored_graph({model, *model}, weights);
   if (graph.input_symbol_count() != std::ssize(index.settings.ranges)) {

@@ -1,4 +1,4 @@
-// The engine file. docs/architecture.md describes its layout.
+// The engine file. docs/engine-format.md describes its layout.
 #pragma once
 
 #include "core/file.h"
@@ -15,7 +15,7 @@ Precision parse_precision(const std::string& name);
 /// What an engine keeps of the options that it was built with.
 struct EngineSettings {
   Precision precision = Precision::fp32;
-  /// "cpu" or "cuda".
+  /// "cuda" if any plan is for a GPU, else "cpu".
   std::string device_kind;
   /// For each of the inputs' symbols.
   std::vector<SymbolRange> ranges;
@@ -32,16 +32,21 @@ struct EngineIndex {
 /// An open engine file. It is read through a mapping only while an engine is being loaded.
 class EngineFile {
  public:
-  /// Starts a temporary file with the graph's weights. `finish` completes it.
-  static EngineFile start(const Graph& graph, EngineIndex& index);
+  /// Writes the graph's weights to the empty `file`, calling `on_written` after each. `finish`
+  /// completes it.
+  static EngineFile start(File file, const Graph& graph, EngineIndex& index,
+                          const std::function<void()>& on_written);
+  /// Starts the empty `file` with this one's weights.
+  EngineFile restart_in(File file) const;
   void finish(const EngineIndex& index);
 
   /// Checks the file, and says what is wrong with it if it is not a whole engine.
   static EngineFile open(File file, EngineIndex& index);
   static bool has_signature(const File& file);
 
-  /// Its constants lie in a mapping of the file, which lasts as long as they do.
-  Graph read_graph(const EngineIndex& index) const;
+  const File& file() const { return file_; }
+  uint64_t checksum() const { return checksum_; }
+  SharedBytes map_weights() const;
   /// Throws if the file has been changed since it was opened.
   void copy_to(const std::filesystem::path& path) const;
 
@@ -53,6 +58,9 @@ class EngineFile {
   uint64_t size_ = 0;
   uint64_t checksum_ = 0;
 };
+
+/// Its constants lie in `weights`, and keep them alive.
+Graph read_graph(const EngineIndex& index, const SharedBytes& weights);
 
 std::string encode_index(const EngineIndex& index);
 EngineIndex decode_index(std::string_view bytes);

@@ -14,7 +14,9 @@ namespace index_field {
 enum : uint32_t { graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6 };
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3 }; }
-namespace plan_field { enum : uint32_t { build_id = 1, target = 2, step = 3, code = 4 }; }
+namespace plan_field {
+enum : uint32_t { build_id = 1, target = 2, step = 3, code = 4, warning = 5, vendor_tactics = 6 };
+}
 namespace step_field { enum : uint32_t { number = 1, choice = 2 }; }
 namespace choice_field { enum : uint32_t { problem_size = 1, tactic = 2, fallback = 3 }; }
 namespace code_field { enum : uint32_t { name = 1, bytes = 2 }; }
@@ -39,6 +41,8 @@ void encode_plan(const Plan& plan, Writer& writer) {
     entry.add_string(code_field::name, name);
     entry.add_bytes(code_field::bytes, bytes);
   }
+  for (const std::string& warning : plan.warnings) writer.add_string(plan_field::warning, warning);
+  writer.add_string(plan_field::vendor_tactics, plan.vendor_tactics);
 }
 
 std::vector<Choice> decode_step(std::string_view message) {
@@ -61,6 +65,8 @@ Plan decode_plan(std::string_view message) {
     if (entry.number() == plan_field::build_id) plan.build_id = entry.string();
     if (entry.number() == plan_field::target) plan.target = entry.string();
     if (entry.number() == plan_field::step) plan.choices.push_back(decode_step(entry.bytes()));
+    if (entry.number() == plan_field::warning) plan.warnings.push_back(entry.string());
+    if (entry.number() == plan_field::vendor_tactics) plan.vendor_tactics = entry.string();
     if (entry.number() != plan_field::code) return;
     std::string name;
     for_each_field(entry.bytes(), [&](WireField& field) {

@@ -14,6 +14,10 @@ bool offers(const std::vector<Tactic>& tactics, const std::string& name) {
   return std::ranges::count(tactics, name, &Tactic::name) > 0;
 }
 
+std::string_view bytes_of(const Value& constant) {
+  return {constant.constant.value().data<char>(), constant.constant.value().byte_count()};
+}
+
 int symbols_needed(const Requirement& requirement) {
   int needed = std::max(requirement.left.symbols_needed(), requirement.right.symbols_needed());
   for (const Shape& shape : requirement.shapes) {
@@ -42,15 +46,16 @@ bool plan_fits(const Plan& plan, const Schedule& schedule, const Backend& backen
 }
 
 Executable::Executable(Graph source, Schedule lowered, std::vector<SymbolRange> symbol_ranges,
-                       const Plan& plan, std::shared_ptr<Backend> device)
+                       const Plan& plan, std::shared_ptr<Backend> device,
+                       const PackingHandler& on_packed)
     : backend(std::move(device)),
       graph(std::move(source)),
       schedule(std::move(lowered)),
       ranges(std::move(symbol_ranges)) {
   find_uses();
   find_segments();
-  create_kernels(plan);
-  upload_constants();
+  create_kernels(plan, on_packed);
+  upload_constants(on_packed);
   release_graph_constants();
   backend->end_build();
 }
@@ -106,7 +111,7 @@ void Executable::find_segments() {
   }
 }
 
-void Executable::create_kernels(const Plan& plan) {
+void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packed) {
   const SymbolValues any_sizes(graph.symbols().size(), 1);
   std::vector<KernelRequest> requests;
   variants_.resize(schedule.steps.size());
@@ -141,10 +146,12 @@ void Executable::create_kernels(const Plan& plan) {
                            ? twin->kernel
                            : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
     }
+    const auto* conv = schedule.steps[i].as<ConvWork>();
+    on_packed(conv == nullptr ? std::string_view() : bytes_of(*conv->weights));
   }
 }
 
-void Executable::upload_constants() {
+void Executable::upload_constants(const PackingHandler& on_packed) {
   const std::unique_ptr<Queue> queue = backend->create_queue();
   constants.resize(schedule.buffers.size());
   for (size_t i = 0; i < constants.size(); ++i) {
@@ -153,6 +160,7 @@ void Executable::upload_constants() {
     const Tensor content = converted(buffer.value->constant.value(), buffer.type);
     constants[i] = backend->allocate(content.byte_count());
     queue->upload(constants[i].get(), content.data(), content.byte_count());
+    on_packed(bytes_of(*buffer.value));
   }
   queue->wait();
 }

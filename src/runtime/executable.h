@@ -32,10 +32,14 @@ class Executable {
     int last = -1;
   };
 
+  using PackingHandler = std::function<void(std::string_view source)>;
+
   /// `lowered` refers to `source`. Afterwards nothing refers to the memory of the graph's
-  /// constants.
-  Executable(Graph source, Schedule lowered, std::vector<SymbolRange> symbol_ranges,
-             const Plan& plan, std::shared_ptr<Backend> device);
+  /// constants. `on_packed` is told of each step or constant that has reached the device, with the
+  /// constant's bytes or the step's weights, if any.
+  Executable(
+      Graph source, Schedule lowered, std::vector<SymbolRange> symbol_ranges, const Plan& plan,
+      std::shared_ptr<Backend> device, const PackingHandler& on_packed = [](std::string_view) {});
 
   /// The variant that was tuned for the nearest size.
   const Variant& variant_for(int step, const SymbolValues& symbols) const;
@@ -52,8 +56,8 @@ class Executable {
  private:
   void find_uses();
   void find_segments();
-  void create_kernels(const Plan& plan);
-  void upload_constants();
+  void create_kernels(const Plan& plan, const PackingHandler& on_packed);
+  void upload_constants(const PackingHandler& on_packed);
   void release_graph_constants();
 
   std::vector<std::vector<Variant>> variants_;

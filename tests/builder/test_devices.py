@@ -48,16 +48,6 @@ def test_arch_is_refused_on_the_cpu(model):
         ingot.build(model, device="cpu", arch="sm_90")
 
 
-@pytest.fixture
-def nvrtc(model):
-    try:
-        ingot.build(model, device="cuda", arch="sm_90", opt_level=0)
-    except ingot.Error as error:
-        if "without CUDA's headers" in str(error) or "libnvrtc" in str(error):
-            pytest.skip("there is no NVRTC")
-        raise
-
-
 def test_no_cache_leaves_the_folder_empty(nvrtc, model, tmp_path, monkeypatch):
     monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
     run_ingot("inspect", model, "--arch", "sm_90", "-O0", "--no-cache", hide_gpus=True)

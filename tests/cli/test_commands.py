@@ -133,7 +133,7 @@ def test_a_rewrite_can_be_switched_off(model):
 
 
 def test_progress_is_for_terminals(model, tmp_path):
-    arguments = ["build", model, "-o", tmp_path / "m.engine", "--device=cpu", "-O0"]
+    arguments = ["build", model, "-o", tmp_path / "m.engine", "--device=cpu", "-O0", "--no-cache"]
     assert run_ingot(*arguments).stderr == ""
     ours, theirs = pty.openpty()
     with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:

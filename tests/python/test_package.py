@@ -153,7 +153,7 @@ def test_bad_options(model, options, message):
         (lambda engine: engine.save("/absent/m.engine"), "cannot write"),
         (lambda engine: engine.create_context().enqueue("main"), "stream must be an integer"),
         (lambda engine: engine.create_context().profile(0), "runs must be an integer from 1"),
-        (lambda engine: ingot.load(engine), "engine must be a path or bytes"),
+        (lambda engine: ingot.load(engine), "engine must be a path, bytes or a binary stream"),
         (lambda engine: ingot.Engine("m.engine"), "made by ingot.build or ingot.load"),
     ],
 )
@@ -173,13 +173,13 @@ class Terminal(io.StringIO):
 
 
 @pytest.mark.parametrize("stream_type", [Terminal, io.StringIO])
-def test_progress_is_for_terminals(model, monkeypatch, stream_type):
+def test_progress_is_for_terminals(cache, model, monkeypatch, stream_type):
     monkeypatch.setattr(sys, "stderr", stream_type())
     CPU.build(model)
     assert ("rewriting" in sys.stderr.getvalue()) == (stream_type is Terminal)
 
 
-def test_an_interrupt_stops_a_build(model, monkeypatch):
+def test_an_interrupt_stops_a_build(cache, model, monkeypatch):
     class Interrupted(Terminal):
         def write(self, text):
             if "rewriting" in text:

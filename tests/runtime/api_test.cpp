@@ -92,7 +92,8 @@ TEST(Build, StopsWhenItsProgressHandlerThrows) {
   const auto stop = [](std::string_view phase, size_t, size_t) {
     if (phase == "rewriting") throw std::domain_error("stop");
   };
-  EXPECT_THROW(build_small_model({.device = "cpu", .progress = stop}), std::domain_error);
+  EXPECT_THROW(build_small_model({.device = "cpu", .cache = false, .progress = stop}),
+               std::domain_error);
 }
 
 TEST(Tensor, SharesUnlessCloned) {

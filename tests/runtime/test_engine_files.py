@@ -41,7 +41,7 @@ def test_another_process_gives_the_same_bits_without_the_model(target, tmp_path,
 def test_the_same_build_gives_the_same_file(target, tmp_path, g):
     model = g.save(tmp_path / "m.onnx", *blocks.encoder(g, layers=1))
     for name in ("a", "b"):
-        run_ingot("build", model, "-o", tmp_path / name, "-O0", *target.flags)
+        run_ingot("build", model, "-o", tmp_path / name, "-O0", "--no-cache", *target.flags)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
 
 

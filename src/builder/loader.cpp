@@ -1,0 +1,123 @@
+// `load`, which plans again where an engine has no plan that fits.
+#include <istream>
+#include <ranges>
+
+#include "builder/assembly.h"
+#include "builder/description.h"
+#include "builder/devices.h"
+#include "builder/engine_key.h"
+#include "core/hash.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_vendor_tactics(const EngineIndex& index) {
+  for (const Plan& plan : index.plans) {
+    for (const Choice& choice : plan.choices | std::views::join) {
+      if (!choice.fallback.empty()) return true;
+    }
+  }
+  return false;
+}
+
+[[noreturn]] void refuse_to_plan(const EngineIndex& index, const Backend& backend) {
+  std::vector<std::string> present;
+  for (const Plan& plan : index.plans) {
+    const char* origin = plan.build_id == build_id() ? "" : " from another build";
+    present.push_back(in_quotes(plan.target) + origin);
+  }
+  fail(
+      "it has no plan for {} from this build of Ingot, and strict loading makes none. Its plans: "
+      "{}",
+      backend.target(), present.empty() ? "none" : join(present, ", "));
+}
+
+/// A plan that is made without timing, or was by an earlier load.
+Plan plan_again(const std::string& subject, const Assembly& assembly, const Backend& backend,
+                DiskCache& cache) {
+  const std::string key = text("{}|{}", machine_key(backend), assembly.file.checksum());
+  if (const auto entry = cache.find("plans", key)) {
+    for (Plan& plan : decode_index(*entry).plans) {
+      if (!assembly.fits(plan)) continue;
+      log(LogLevel::debug, "{} takes its untimed plan for {} from the cache", subject, plan.target);
+      repeat_warnings(plan);
+      return std::move(plan);
+    }
+  }
+  log(LogLevel::warning,
+      "{} has no plan for {} from this build of Ingot, so it is planned again without timing. "
+      "For full speed, build it here or add a plan with `ingot add-plan`",
+      subject, backend.target());
+  Plan plan = assembly.new_plan({.cache = cache});
+  cache.store("plans", key, encode_index({.plans = {plan}}));
+  return plan;
+}
+
+Engine load_file(const std::string& subject, File source, const LoadOptions& options) {
+  EngineIndex index;
+  EngineFile file = open_engine(subject, std::move(source), index);
+  if (options.ignore_stored_code) {
+    for (Plan& plan : index.plans) plan.code.clear();
+  }
+  const bool stays_on_cpu = options.device == "auto" && index.settings.device_kind == "cpu";
+  DiskCache cache = DiskCache::standard();
+  const std::shared_ptr<Backend> backend = open_device(
+      {stays_on_cpu ? "cpu" : options.device, "", options.threads, index.settings.precision, cache,
+       options.ignore_stored_code, has_vendor_tactics(index)});
+  return about(subject, [&] {
+    const RewriteReport rewrites = described_rewrites(index.description);
+    Assembly assembly(std::move(file), std::move(index), backend);
+    const Plan* plan = assembly.stored_plan();
+    if (plan != nullptr) {
+      assembly.describe(*plan, rewrites);
+    } else if (options.strict) {
+      refuse_to_plan(assembly.index, *backend);
+    } else {
+      plan = &assembly.adopt(plan_again(subject, assembly, *backend, cache), rewrites);
+    }
+    Engine engine = assembly.finish(*plan);
+    cache.trim();
+    return engine;
+  });
+}
+
+}  // namespace
+
+Engine load(const fs::path& engine, const LoadOptions& options) {
+  return load_file(in_quotes(engine.string()), File::open(engine), options);
+}
+
+Engine load(std::span<const std::byte> engine, const LoadOptions& options) {
+  File copy = File::temporary();
+  copy.write(0, as_text(engine));
+  return load_file("the data", std::move(copy), options);
+}
+
+Engine load(std::istream& engine, const LoadOptions& options) {
+  if (!engine) fail("the stream cannot be read");
+  File copy = File::temporary();
+  std::string chunk(1 << 18, '\0');
+  try {
+    // The buffer is read directly, so that reaching the end trips none of the stream's exceptions.
+    uint64_t size = 0;
+    while (const size_t count = engine.rdbuf()->sgetn(chunk.data(), std::ssize(chunk))) {
+      copy.write(size, {chunk.data(), count});
+      size += count;
+    }
+  } catch (const std::ios_base::failure& error) {
+    fail("the stream cannot be read: {}", error.what());
+  }
+  return load_file("the stream", std::move(copy), options);
+}
+
+bool is_engine_file(const fs::path& path) { return EngineFile::has_signature(File::open(path)); }
+
+std::string inspect(const fs::path& engine) {
+  EngineIndex index;
+  open_engine(in_quotes(engine.string()), File::open(engine), index);
+  return index.description;
+}
+
+}  // namespace ingot
