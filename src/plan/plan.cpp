@@ -21,6 +21,26 @@ struct Contest {
   double stake = 0;
 };
 
+struct Finisher {
+  Tactic tactic;
+  std::unique_ptr<Kernel> kernel;
+  double milliseconds;
+};
+
+/// Sorts by time. Close rivals are timed once more, so that one burst of noise cannot decide.
+void rank(std::vector<Finisher>& finishers, const std::function<double(const Kernel&)>& time) {
+  constexpr size_t most_rivals = 3;
+  constexpr double widest_gap = 1.5;
+  std::ranges::stable_sort(finishers, {}, &Finisher::milliseconds);
+  const double limit = widest_gap * finishers.front().milliseconds;
+  const size_t close =
+      std::ranges::count_if(finishers, [&](const Finisher& f) { return f.milliseconds <= limit; });
+  for (Finisher& rival : std::span(finishers).first(close > 1 ? std::min(close, most_rivals) : 0)) {
+    rival.milliseconds = std::min(rival.milliseconds, time(*rival.kernel));
+  }
+  std::ranges::stable_sort(finishers, {}, &Finisher::milliseconds);
+}
+
 /// Unwinds the timing when the deadline has come.
 struct OutOfTime {};
 
@@ -170,37 +190,41 @@ class Tuner {
     const bool rounds_to_half = step.inputs[0].type == DataType::float16 ||
                                 backend_.storage_type(DataType::float32, true) == DataType::float16;
     WeightPool weights;
-    const auto attempt = [&](const std::string& tactic) {
-      return bench.run(step, *backend_.create_kernel(step, tactic, weights), *contest.symbols);
+    std::vector<Finisher> finishers;
+    const auto attempt = [&](const Tactic& tactic) {
+      checkpoint();
+      std::unique_ptr<Kernel> kernel = backend_.create_kernel(step, tactic.name, weights);
+      TrialBench::Result result = bench.run(step, *kernel, *contest.symbols);
+      finishers.push_back({tactic, std::move(kernel), result.milliseconds});
+      return std::move(result.sample);
     };
-    checkpoint();
-    const TrialBench::Result expected = attempt(contest.plainest);
-    std::pair best{expected.milliseconds, contest.plainest};
-    std::pair best_own = best;
+    const std::vector<float> expected = attempt({contest.plainest});
     std::vector<std::string> dropped;
-    std::string report = text(" {} {:.1f}", contest.plainest, 1000 * expected.milliseconds);
+    std::string report;
     for (const Tactic& tactic : contest.entrants) {
       if (tactic.name == contest.plainest) continue;
-      checkpoint();
-      TrialBench::Result result;
       try {
-        result = attempt(tactic.name);
+        if (TrialBench::agree(attempt(tactic), expected, rounds_to_half)) continue;
+        dropped.push_back(tactic.name);
+        finishers.pop_back();
       } catch (const Error& error) {
         if (!tactic.is_vendor) throw;
         report += text(" {} declined ({})", tactic.name, error.what());
-        continue;
       }
-      if (!TrialBench::agree(result.sample, expected.sample, rounds_to_half)) {
-        dropped.push_back(tactic.name);
-        continue;
-      }
-      report += text(" {} {:.1f}", tactic.name, 1000 * result.milliseconds);
-      best = std::min(best, {result.milliseconds, tactic.name});
-      if (!tactic.is_vendor) best_own = std::min(best_own, {result.milliseconds, tactic.name});
+    }
+    rank(finishers, [&](const Kernel& kernel) {
+      checkpoint();
+      return bench.run(step, kernel, *contest.symbols).milliseconds;
+    });
+    for (const Finisher& finisher : finishers) {
+      report += text(" {} {:.1f}", finisher.tactic.name, 1000 * finisher.milliseconds);
     }
     log(LogLevel::debug, "timed {} {} at size {}, in microseconds:{}", kind_of(step),
         summary_of(step), step.problem_size(*contest.symbols), report);
-    return {contest.result.key, best.second, best == best_own ? "" : best_own.second, dropped};
+    const Tactic& best = finishers.front().tactic;
+    const auto own =
+        std::ranges::find_if(finishers, [](const Finisher& f) { return !f.tactic.is_vendor; });
+    return {contest.result.key, best.name, best.is_vendor ? own->tactic.name : "", dropped};
   }
 
   const Schedule& schedule_;

@@ -66,8 +66,7 @@ TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
   binding.workspace = workspace_.memory.get();
   binding.weights = kernel.weights.memory.get();
 
-  // A value that no kernel would write shows where one wrote nothing.
-  Tensor stretch = filled_tensor(output.type, {std::min(elements, stretch_elements)}, 12345);
+  Tensor stretch = filled_tensor(output.type, {std::min(elements, stretch_elements)}, unwritten);
   const int64_t spare = elements - stretch.element_count();
   const Ints starts{0, spare / 2 * width, spare * width};
   for (const int64_t start : starts) {
@@ -90,6 +89,7 @@ bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b,
   for (size_t i = 0; i < a.size(); ++i) {
     // Made-up inputs can lead an epilogue out of its domain, and then do so for both.
     if (!std::isfinite(a[i]) && !std::isfinite(b[i])) continue;
+    if (a[i] == unwritten && b[i] == unwritten) continue;  // A gap between the rows.
     error += std::pow(double{a[i]} - b[i], 2);
     norm += std::pow(double{b[i]}, 2);
   }

@@ -13,6 +13,9 @@ class TrialBench {
     std::vector<float> sample;
   };
 
+  /// Exact in FP16, and far from any result, so it shows where a kernel wrote nothing.
+  static constexpr float unwritten = 12344;
+
   TrialBench(Backend& backend, size_t model_weight_bytes)
       : backend_(backend), queue_(backend.create_queue()), weight_bytes_(model_weight_bytes) {}
 

@@ -1,0 +1,25 @@
+#include "plan/trial.h"
+
+#include <gtest/gtest.h>
+
+#include <limits>
+
+namespace ingot {
+namespace {
+
+constexpr float unwritten = TrialBench::unwritten;
+
+TEST(TrialTest, AllowsRoundingOnly) {
+  EXPECT_TRUE(TrialBench::agree({1, 2.002F}, {1, 2}, true));
+  EXPECT_FALSE(TrialBench::agree({1, 2.002F}, {1, 2}, false));
+  EXPECT_FALSE(TrialBench::agree({1, std::numeric_limits<float>::quiet_NaN()}, {1, 2}, true));
+}
+
+TEST(TrialTest, GapsBetweenRowsHideNoError) {
+  EXPECT_TRUE(TrialBench::agree({1, unwritten}, {1, unwritten}, true));
+  EXPECT_FALSE(TrialBench::agree({1.5F, unwritten}, {1, unwritten}, true));
+  EXPECT_FALSE(TrialBench::agree({unwritten, unwritten}, {1, unwritten}, true));
+}
+
+}  // namespace
+}  // namespace ingot
