@@ -21,11 +21,29 @@ void Panels::pack_all(const Plane& matrix, float* to) const {
 
 void Panels::pack(const FilterBank& bank, int64_t group, int64_t panel, float* to) const {
   const ConvWork& conv = bank.conv();
-  Panels one_tap = *this;
-  one_tap.depth_ = conv.group_channels();
-  for (int64_t tap = 0; tap < conv.taps(); ++tap) {
-    one_tap.pack(bank.matrix(tap, group * conv.group_filters()), panel,
-                 to + tap * one_tap.depth_ * width(panel));
+  if (conv.taps() == 1) return pack(bank.matrix(0, group * conv.group_filters()), panel, to);
+  const int64_t stride = width(panel);
+  for_each_channel(bank, group, panel, [&](int64_t channel, const float* taps) {
+    for (int64_t tap = 0; tap < conv.taps(); ++tap) {
+      std::copy_n(taps + tap * stride, stride,
+                  to + (tap * conv.group_channels() + channel) * stride);
+    }
+  });
+}
+
+void Panels::for_each_channel(const FilterBank& bank, int64_t group, int64_t panel,
+                              const std::function<void(int64_t, const float*)>& visit) const {
+  // Several channels are transposed at once, so that whole vectors of each filter are read.
+  const ConvWork& conv = bank.conv();
+  const int64_t channels = conv.group_channels();
+  const int64_t channel_floats = conv.taps() * width(panel);
+  std::vector<float> block(std::min(kernels_.lanes, channels) * channel_floats);
+  Panels some_channels = *this;
+  for (int64_t first = 0; first < channels; first += kernels_.lanes) {
+    const int64_t count = std::min(kernels_.lanes, channels - first);
+    some_channels.depth_ = count * conv.taps();
+    some_channels.pack(bank.taps_of(first, group * conv.group_filters()), panel, block.data());
+    for (int64_t i = 0; i < count; ++i) visit(first + i, block.data() + i * channel_floats);
   }
 }
 
@@ -45,9 +63,10 @@ void Panels::multiply(const float* const* rows, int64_t row_count, const float* 
 FilterBank::FilterBank(const ConvWork& conv)
     : conv_(conv), values_(converted(conv.weights->constant.value(), DataType::float32)) {}
 
-Plane FilterBank::taps_of(int64_t channel) const {
-  return float_plane(values_.data<float>() + channel * conv_.channel_stride, 1,
-                     conv_.filter_stride);
+Plane FilterBank::taps_of(int64_t channel, int64_t first_filter) const {
+  return float_plane(
+      values_.data<float>() + first_filter * conv_.filter_stride + channel * conv_.channel_stride,
+      1, conv_.filter_stride);
 }
 
 Plane FilterBank::matrix(int64_t tap, int64_t first_filter) const {

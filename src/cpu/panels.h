@@ -12,8 +12,9 @@ class FilterBank {
   explicit FilterBank(const ConvWork& conv);
 
   const ConvWork& conv() const { return conv_; }
-  /// One channel's [tap, filter] matrix.
-  Plane taps_of(int64_t channel) const;
+  /// One channel's [tap, filter] matrix, from `first_filter` on. If there are several taps, further
+  /// rows are those of the following channels.
+  Plane taps_of(int64_t channel, int64_t first_filter = 0) const;
   /// One tap's [channel of the group, filter] matrix, from `first_filter` on.
   Plane matrix(int64_t tap, int64_t first_filter) const;
   float at(int64_t filter, int64_t channel, int64_t tap) const {
@@ -50,6 +51,10 @@ class Panels {
   /// Writes one panel of a group's weights. The depth runs through the taps, and within each
   /// through the channels.
   void pack(const FilterBank& bank, int64_t group, int64_t panel, float* to) const;
+  /// Calls `visit(channel, taps)` with each channel's [tap, width] matrix of one panel of a group's
+  /// weights, which must have several taps.
+  void for_each_channel(const FilterBank& bank, int64_t group, int64_t panel,
+                        const std::function<void(int64_t, const float*)>& visit) const;
   /// Multiplies whole rows by all the panels.
   void multiply(const float* const* rows, int64_t row_count, const float* packed, float* output,
                 int64_t output_stride) const;

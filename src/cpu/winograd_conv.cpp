@@ -199,7 +199,6 @@ std::vector<float> kernel_transform(int64_t side) {
 
 PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
   const Panels& panels = fixed.panels;
-  const Panels tap_panels(fixed.kernels, kernel_taps, fixed.conv.filters);
   const FilterBank bank(fixed.conv);
   const std::vector<float> transform = kernel_transform(fixed.side);
   const float* rows[most_positions];
@@ -207,17 +206,15 @@ PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
   PackedWeights packed = allocate_weights(fixed.positions() * panels.floats());
   fixed.pool.for_each(panels.count(), [&](int64_t panel, int /*worker*/) {
     const int64_t width = panels.width(panel);
-    std::vector<float> taps(kernel_taps * width);
     float* to = static_cast<float*>(packed.memory.get()) + panels.offset(panel);
-    for (int64_t channel = 0; channel < fixed.conv.channels; ++channel) {
-      tap_panels.pack(bank.taps_of(channel), panel, taps.data());
+    panels.for_each_channel(bank, 0, panel, [&](int64_t channel, const float* taps) {
       fixed.kernels.multiply({.runs = rows,
                               .depth = kernel_taps,
                               .rows = fixed.positions(),
                               .columns = width,
-                              .panel = taps.data(),
+                              .panel = taps,
                               .destination = {to + channel * width, panels.floats()}});
-    }
+    });
   });
   return packed;
 }
