@@ -44,7 +44,7 @@ test: all
 	"$(VENV)/bin/python" -m pytest -q
 
 mutations:
-	@scripts/install.sh build test
+	@scripts/install.sh build
 	cmake -S . -B $(BUILD)/asan -G Ninja --log-level=NOTICE -DINGOT_TESTS=ON -DINGOT_CUDA=OFF \
 	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=address"
 	cmake --build $(BUILD)/asan --parallel $(JOBS) --target ingot_mutations

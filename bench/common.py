@@ -89,8 +89,12 @@ def run_isolated(
 def private_cache() -> Iterator[None]:
     """Gives this process and its children an empty Ingot cache, so no old timing is reused."""
     with tempfile.TemporaryDirectory(prefix="ingot-cache-") as folder:
+        outer = os.environ.get("INGOT_CACHE_DIR", "")
         os.environ["INGOT_CACHE_DIR"] = folder
-        yield
+        try:
+            yield
+        finally:
+            os.environ["INGOT_CACHE_DIR"] = outer
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -17,6 +17,8 @@ set_source_files_properties(builder/builder.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # Conversions of whole weight tensors are worth vectorising.
 set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+# This halves the time of the checksum, which every load waits for.
+set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 include(cpu/kernels/kernels.cmake)
 if(INGOT_CUDA)

@@ -88,6 +88,11 @@ class Build {
     EngineIndex index;
     RewriteReport rewrites;
     EngineFile file = write_graph(index, rewrites);
+    // Otherwise an engine with some of the new weights would be kept under the old ones' key.
+    if (key_ && key_ != engine_key(model_, options_, *backend_)) {
+      fail("it was changed while it was being read");
+    }
+    model_ = {};
     report("planning");
     Assembly assembly(std::move(file), std::move(index), backend_);
     const Plan& plan = assembly.adopt(assembly.new_plan(tuning_), rewrites);
@@ -123,7 +128,6 @@ class Build {
   EngineFile write_graph(EngineIndex& index, RewriteReport& rewrites) {
     report("importing");
     ImportedModel model = import_onnx(model_.bytes, model_.files, options_.shapes);
-    model_ = {};
     report("rewriting");
     rewrites = rewrite(model.graph, options_.disabled_rewrites);
     if (precision_ == Precision::fp16) narrow_weights(model.graph);

@@ -14,8 +14,8 @@ bool offers(const std::vector<Tactic>& tactics, const std::string& name) {
   return std::ranges::count(tactics, name, &Tactic::name) > 0;
 }
 
-std::string_view bytes_of(const Value& constant) {
-  return {constant.constant.value().data<char>(), constant.constant.value().byte_count()};
+std::string_view bytes_of(const Tensor& tensor) {
+  return {tensor.data<char>(), tensor.byte_count()};
 }
 
 int symbols_needed(const Requirement& requirement) {
@@ -147,7 +147,7 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
                            : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
     }
     const auto* conv = schedule.steps[i].as<ConvWork>();
-    on_packed(conv == nullptr ? std::string_view() : bytes_of(*conv->weights));
+    on_packed(conv == nullptr ? std::string_view() : bytes_of(conv->weights->constant.value()));
   }
 }
 
@@ -157,10 +157,21 @@ void Executable::upload_constants(const PackingHandler& on_packed) {
   for (size_t i = 0; i < constants.size(); ++i) {
     const Buffer& buffer = schedule.buffers[i];
     if (buffer.kind != Buffer::Kind::constant || uses[i].first < 0) continue;
-    const Tensor content = converted(buffer.value->constant.value(), buffer.type);
-    constants[i] = backend->allocate(content.byte_count());
-    queue->upload(constants[i].get(), content.data(), content.byte_count());
-    on_packed(bytes_of(*buffer.value));
+    // In slices, so that a large table is never resident twice.
+    constexpr int64_t slice_elements = 1 << 20;
+    Tensor source = buffer.value->constant.value();
+    const auto width = static_cast<int64_t>(element_bytes(buffer.type));
+    const auto source_width = static_cast<int64_t>(element_bytes(source.type()));
+    constants[i] = backend->allocate(source.element_count() * width);
+    for (int64_t first = 0; first < source.element_count(); first += slice_elements) {
+      const int64_t count = std::min(slice_elements, source.element_count() - first);
+      const Tensor slice =
+          borrowed_tensor(source.type(), {count}, offset_by(source.data(), first * source_width));
+      const Tensor content = converted(slice, buffer.type);
+      queue->upload(offset_by(constants[i].get(), first * width), content.data(),
+                    content.byte_count());
+      on_packed(bytes_of(slice));
+    }
   }
   queue->wait();
 }

@@ -1,10 +1,12 @@
 """Builds that come from the cache, and what must keep them from doing so."""
 
+import io
 import logging
 import os
 import resource
 import signal
 import subprocess
+import sys
 
 import ingot
 import numpy as np
@@ -114,6 +116,25 @@ def test_external_weights_are_in_the_key_by_content(build, tmp_path, g, in_attri
     data.unlink()
     with pytest.raises(ingot.Error, match=r"cannot open .*data"):
         build(path)
+
+
+def test_a_model_that_changes_during_the_build_is_not_cached(cache, tmp_path, monkeypatch):
+    path = tmp_path / "m.onnx"
+    onnx.save(layer(0), path)
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+        def write(self, text):
+            if "importing" in text:
+                with path.open("r+b") as file:
+                    file.write(layer(1).SerializeToString())
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    with pytest.raises(ingot.Error, match="it was changed while it was being read"):
+        ingot.build(path, "cpu")
+    assert not entries(cache)
 
 
 def test_without_the_cache_nothing_is_read_or_kept(build, cache):

@@ -76,6 +76,11 @@ def test_fp16_halves_the_weights(tmp_path, g):
     assert (tmp_path / "fp16").stat().st_size < 0.52 * (tmp_path / "fp32").stat().st_size
 
 
+def test_a_large_table_arrives_whole(target, g):
+    rows = g.given([0, 2**17 - 1, 2**17, 2**18, -1], np.int64)
+    target.check(g, g.Gather(g.weights(2**18 + 3, 8), rows))
+
+
 def test_weights_beyond_fp16_are_refused(g):
     with pytest.raises(ingot.Error, match="too large for FP16"):
         ingot.build(g.model(g.input(1, 1) @ [[1e5, 1.0]]), "cpu", "fp16")
