@@ -449,6 +449,12 @@ Shape axes_of(const Shape& shape, size_t begin, size_t end) {
 
 bool is_static(const Shape& shape) { return std::ranges::all_of(shape, &Dim::is_static); }
 
+int symbols_needed(const Shape& shape) {
+  int needed = 0;
+  for (const Dim& size : shape) needed = std::max(needed, size.symbols_needed());
+  return needed;
+}
+
 Ints evaluate(const Shape& shape, const SymbolValues& symbols) {
   Ints sizes;
   sizes.reserve(shape.size());

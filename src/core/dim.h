@@ -68,6 +68,8 @@ Dim product(const Shape& shape);
 /// Axes `begin` up to, but not including, `end`.
 Shape axes_of(const Shape& shape, size_t begin, size_t end);
 bool is_static(const Shape& shape);
+/// One more than the highest symbol number that any of the sizes uses.
+int symbols_needed(const Shape& shape);
 Ints evaluate(const Shape& shape, const SymbolValues& symbols = {});
 
 }  // namespace ingot

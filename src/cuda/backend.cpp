@@ -190,7 +190,7 @@ class GpuBackend final : public Backend {
     int needed = 0;
     for (const auto* operands : {&step.inputs, &step.outputs}) {
       for (const Operand& operand : *operands) {
-        for (const Dim& size : operand.shape) needed = std::max(needed, size.symbols_needed());
+        needed = std::max(needed, ingot::symbols_needed(operand.shape));
       }
     }
     return needed;

@@ -25,9 +25,7 @@ bool Strided::is_dense(const Ints& order) const {
 }
 
 Ints Strided::storage_order() const {
-  int symbol_count = 0;
-  for (const Dim& stride : strides) symbol_count = std::max(symbol_count, stride.symbols_needed());
-  const Ints sample = evaluate(strides, SymbolValues(symbol_count, 256));
+  const Ints sample = evaluate(strides, SymbolValues(symbols_needed(strides), 256));
   // Axes along which nothing moves keep their places, and the others are sorted around them.
   Ints places;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {

@@ -41,8 +41,7 @@ bool expand_node(const Node& node, Product& product, int depth) {
 }  // namespace
 
 bool Site::can_express(const Shape& shape) const {
-  return std::ranges::all_of(
-      shape, [&](const Dim& size) { return size.symbols_needed() <= graph.input_symbol_count(); });
+  return symbols_needed(shape) <= graph.input_symbol_count();
 }
 
 Value* Site::reshape(Value* value, const Shape& shape) {

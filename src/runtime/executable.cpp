@@ -21,7 +21,7 @@ std::string_view bytes_of(const Tensor& tensor) {
 int symbols_needed(const Requirement& requirement) {
   int needed = std::max(requirement.left.symbols_needed(), requirement.right.symbols_needed());
   for (const Shape& shape : requirement.shapes) {
-    for (const Dim& size : shape) needed = std::max(needed, size.symbols_needed());
+    needed = std::max(needed, symbols_needed(shape));
   }
   return needed;
 }
@@ -87,9 +87,7 @@ void Executable::find_segments() {
     if (discovery == nullptr) continue;
     int symbol_count = segments.back().symbol_count;
     for (const Value* output : discovery->node->outputs) {
-      for (const Dim& size : output->shape) {
-        symbol_count = std::max(symbol_count, size.symbols_needed());
-      }
+      symbol_count = std::max(symbol_count, symbols_needed(output->shape));
     }
     segments.push_back({next, next, symbol_count});
   }
