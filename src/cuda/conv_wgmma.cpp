@@ -113,13 +113,15 @@ class WgmmaConv final : public TensorCoreConv {
     }
     const int64_t tiles = ceil_div(params.rows, tiling_.rows * tiling_.sharers) *
                           ceil_div(params.filters, tiling_.filters);
-    const int64_t resident = int64_t{GpuQueue::of(binding).gpu.target.multiprocessors} *
-                             (tiling_.is_light() ? 2 : 1) / tiling_.sharers;
+    const Gpu& gpu = GpuQueue::of(binding).gpu;
+    const int64_t resident =
+        int64_t{gpu.target.multiprocessors} * (tiling_.is_light() ? 2 : 1) / tiling_.sharers;
     const int64_t clusters = tiling_.splits > 1 ? tiles : std::min(tiles, resident);
     const Grid grid{
         clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
         tiling_.stages() * tiling_.stage_bytes() + tiling_.partial_bytes() + barrier_bytes,
         tiling_.cluster_size()};
+    const Gpu::Scope scope(gpu);
     const CUtensorMap map =
         view_.is_pointwise() ? rows_map(params, tiling_.rows) : windows_map(params, tiling_.rows);
     return make_launch(binding, functions.back(), grid,
