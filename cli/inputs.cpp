@@ -28,7 +28,9 @@ Tensors read_inputs(const Engine& engine, const std::vector<std::string>& argume
   for (const std::string& argument : arguments) {
     const std::string name = name_in(argument, engine);
     if (tensors.contains(name)) throw UsageError("--input is given twice for " + in_quotes(name));
-    tensors.emplace(name, read_npy(argument.substr(name.size() + 1)));
+    const auto input = std::ranges::find(engine.inputs(), name, &TensorInfo::name);
+    const DataType expected = input != engine.inputs().end() ? input->type : DataType::undefined;
+    tensors.emplace(name, read_npy(argument.substr(name.size() + 1), expected));
   }
   return tensors;
 }

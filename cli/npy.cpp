@@ -23,7 +23,8 @@ struct TypeCode {
   DataType type;
 };
 
-// NumPy has no bfloat16 of its own; ml_dtypes saves one as two opaque bytes.
+// NumPy saves the types of ml_dtypes as opaque bytes, and all but bfloat16 look alike.
+constexpr std::string_view opaque_byte = "V1";
 constexpr TypeCode type_codes[] = {
     {"f2", DataType::float16},  {"f4", DataType::float32}, {"f8", DataType::float64},
     {"i1", DataType::int8},     {"i2", DataType::int16},   {"i4", DataType::int32},
@@ -42,7 +43,7 @@ struct Header {
 /// Reads a Python literal such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class HeaderParser {
  public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
+  HeaderParser(std::string_view text, DataType byte_type) : rest_(text), byte_type_(byte_type) {}
 
   Header parse() {
     std::set<std::string_view> keys;
@@ -95,6 +96,11 @@ class HeaderParser {
     const std::string_view description = take_string();
     header_.is_big_endian = description.starts_with('>');
     const std::string_view code = description.substr(description.find_first_of("<>|=") + 1);
+    const bool is_opaque = code == opaque_byte || code == "f1";
+    if (is_opaque && byte_type_ >= DataType::float8_e4m3fn) {
+      header_.type = byte_type_;
+      return;
+    }
     const auto* found = std::ranges::find(type_codes, code, &TypeCode::code);
     if (found == std::end(type_codes)) {
       throw Error("its element type " + in_quotes(description) + " is not supported");
@@ -116,6 +122,7 @@ class HeaderParser {
   }
 
   std::string_view rest_;
+  DataType byte_type_;
   Header header_;
 };
 
@@ -126,7 +133,7 @@ std::string read_bytes(std::istream& file, size_t count) {
   return bytes;
 }
 
-Header read_header(std::istream& file) {
+Header read_header(std::istream& file, DataType byte_type) {
   const std::string start = read_bytes(file, magic.size() + 2);
   if (start.starts_with("PK")) throw Error("it is an .npz archive, not one array's .npy file");
   if (!start.starts_with(magic) || !file) throw Error("it is not an .npy file");
@@ -136,7 +143,8 @@ Header read_header(std::istream& file) {
   }
   uint32_t length = 0;
   file.read(reinterpret_cast<char*>(&length), version == 1 ? 2 : 4);
-  return HeaderParser(read_bytes(file, std::min<size_t>(length, longest_header))).parse();
+  return HeaderParser(read_bytes(file, std::min<size_t>(length, longest_header)), byte_type)
+      .parse();
 }
 
 /// Fortran order stores the first axis fastest.
@@ -156,11 +164,11 @@ Tensor from_fortran_order(const Tensor& stored) {
   return result;
 }
 
-Tensor read_array(const std::filesystem::path& path) {
+Tensor read_array(const std::filesystem::path& path, DataType byte_type) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw Error(std::generic_category().message(errno));
   if (std::filesystem::is_directory(path)) throw Error("it is a folder");
-  const Header header = read_header(file);
+  const Header header = read_header(file, byte_type);
   Tensor tensor(header.type, header.shape);
   const auto byte_count = static_cast<std::streamsize>(tensor.byte_count());
   char* data = tensor.data<char>();
@@ -177,9 +185,9 @@ Tensor read_array(const std::filesystem::path& path) {
 
 }  // namespace
 
-Tensor read_npy(const std::filesystem::path& path) {
+Tensor read_npy(const std::filesystem::path& path, DataType expected) {
   try {
-    return read_array(path);
+    return read_array(path, expected);
   } catch (const Error& error) {
     throw Error("cannot read " + in_quotes(path.string()) + ": " + error.what());
   }
@@ -187,7 +195,8 @@ Tensor read_npy(const std::filesystem::path& path) {
 
 std::string npy_header(const Tensor& tensor) {
   std::string text = "{'descr': '<";
-  text += std::ranges::find(type_codes, tensor.type(), &TypeCode::type)->code;
+  const auto* known = std::ranges::find(type_codes, tensor.type(), &TypeCode::type);
+  text += known != std::end(type_codes) ? known->code : opaque_byte;
   text += "', 'fortran_order': False, 'shape': (";
   for (const int64_t size : tensor.shape()) text += std::to_string(size) + ",";
   text += ")}";

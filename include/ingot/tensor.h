@@ -10,7 +10,8 @@
 
 namespace ingot {
 
-/// Element types, numbered as in ONNX.
+/// Element types, numbered as in ONNX and named as in NumPy and ml_dtypes. An element of fewer than
+/// 8 bits lies in the low bits of a byte of its own.
 enum class DataType : int32_t {
   undefined = 0,
   float32 = 1,
@@ -26,6 +27,18 @@ enum class DataType : int32_t {
   uint32 = 12,
   uint64 = 13,
   bfloat16 = 16,
+  float8_e4m3fn = 17,
+  float8_e4m3fnuz = 18,
+  float8_e5m2 = 19,
+  float8_e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4_e2m1fn = 23,
+  float8_e8m0fnu = 24,
+  uint2 = 25,
+  int2 = 26,
+  float6_e2m3fn = 27,
+  float6_e3m2fn = 28,
 };
 
 /// NumPy's name for the type, such as "float32" or "bool".
@@ -64,6 +77,10 @@ class INGOT_API Tensor {
   const T* data() const {
     return static_cast<const T*>(data_.get());
   }
+
+  /// The element at a row-major position, converted to or from a `double` as ONNX's Cast does.
+  double get(int64_t index) const;
+  void set(int64_t index, double value);
 
   TensorView view() const { return {type_, shape_, data_.get(), Location::host}; }
   /// The same elements, shared, under another shape.

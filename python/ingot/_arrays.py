@@ -21,20 +21,37 @@ _ONNX_TYPES = {
     "float64": 11,
     "uint32": 12,
     "uint64": 13,
-    "bfloat16": 16,
 }
+_ML_DTYPES = {
+    "bfloat16": 16,
+    "float8_e4m3fn": 17,
+    "float8_e4m3fnuz": 18,
+    "float8_e5m2": 19,
+    "float8_e5m2fnuz": 20,
+    "uint4": 21,
+    "int4": 22,
+    "float4_e2m1fn": 23,
+    "float8_e8m0fnu": 24,
+    "uint2": 25,
+    "int2": 26,
+    "float6_e2m3fn": 27,
+    "float6_e3m2fn": 28,
+}
+_ONNX_TYPES |= _ML_DTYPES
 _DEFAULT_STREAM = 0
 
 
 def dtype_named(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
+    if name not in _ML_DTYPES:
         return np.dtype(name)
     try:
         import ml_dtypes
     except ImportError:
-        raise Error("bfloat16 inputs and outputs need the package ml_dtypes") from None
-    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return bfloat16
+        raise Error(f"{name} inputs and outputs need the package ml_dtypes") from None
+    if not hasattr(ml_dtypes, name):
+        raise Error(f"{name} inputs and outputs need a newer version of the package ml_dtypes")
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 def _is_dense(shape: Sequence[int], strides: Sequence[int] | None, item_bytes: int) -> bool:

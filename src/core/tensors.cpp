@@ -16,6 +16,8 @@ int64_t truncated(double value) {
   return static_cast<int64_t>(value);
 }
 
+bool is_tiny_float(DataType type) { return is_tiny(type) && is_floating(type); }
+
 /// Copies the last two axes in square blocks, so that a transpose stays in the cache.
 template <class T>
 void copy_plane(const T* from, int64_t row_stride, int64_t column_stride, T* to, int64_t rows,
@@ -66,7 +68,11 @@ double real_at(const Tensor& tensor, int64_t index) {
     case DataType::float16: return half_to_float(tensor.data<uint16_t>()[index]);
     case DataType::bfloat16: return bfloat_to_float(tensor.data<uint16_t>()[index]);
     case DataType::uint64: return static_cast<double>(tensor.data<uint64_t>()[index]);
-    default: return static_cast<double>(integer_at(tensor, index));
+    default:
+      if (is_tiny_float(tensor.type())) {
+        return decode_tiny_float(tensor.type(), tensor.data<uint8_t>()[index]);
+      }
+      return static_cast<double>(integer_at(tensor, index));
   }
 }
 
@@ -81,6 +87,10 @@ int64_t integer_at(const Tensor& tensor, int64_t index) {
     case DataType::int8: return tensor.data<int8_t>()[index];
     case DataType::uint8: return tensor.data<uint8_t>()[index];
     case DataType::boolean: return tensor.data<uint8_t>()[index] != 0 ? 1 : 0;
+    case DataType::uint4: return tensor.data<uint8_t>()[index] & 15;
+    case DataType::int4: return ((tensor.data<uint8_t>()[index] & 15) ^ 8) - 8;
+    case DataType::uint2: return tensor.data<uint8_t>()[index] & 3;
+    case DataType::int2: return ((tensor.data<uint8_t>()[index] & 3) ^ 2) - 2;
     case DataType::undefined: return 0;
     default: return truncated(real_at(tensor, index));
   }
@@ -95,7 +105,9 @@ void set_real(Tensor& tensor, int64_t index, double value) {
     case DataType::bfloat16: tensor.data<uint16_t>()[index] = float_to_bfloat(single); break;
     case DataType::boolean: tensor.data<uint8_t>()[index] = value != 0 ? 1 : 0; break;
     default:
-      if (tensor.type() == DataType::uint64 && value >= 0x1p63 && value < 0x1p64) {
+      if (is_tiny_float(tensor.type())) {
+        tensor.data<uint8_t>()[index] = encode_tiny_float(tensor.type(), value);
+      } else if (tensor.type() == DataType::uint64 && value >= 0x1p63 && value < 0x1p64) {
         tensor.data<uint64_t>()[index] = static_cast<uint64_t>(value);
       } else {
         set_integer(tensor, index, truncated(value));
@@ -113,12 +125,16 @@ void set_integer(Tensor& tensor, int64_t index, int64_t value) {
     case DataType::uint16: tensor.data<uint16_t>()[index] = static_cast<uint16_t>(value); break;
     case DataType::int8:
     case DataType::uint8: tensor.data<uint8_t>()[index] = static_cast<uint8_t>(value); break;
+    case DataType::int4:
+    case DataType::uint4: tensor.data<uint8_t>()[index] = value & 15; break;
+    case DataType::int2:
+    case DataType::uint2: tensor.data<uint8_t>()[index] = value & 3; break;
     case DataType::undefined: break;
     default: set_real(tensor, index, static_cast<double>(value));
   }
 }
 
-void convert_elements(const Tensor& from, Tensor& to) {
+void convert_elements(const Tensor& from, Tensor& to, TinyRounding rounding) {
   const int64_t count = from.element_count();
   if (count == 0) return;
   if (from.type() == to.type()) {
@@ -129,6 +145,10 @@ void convert_elements(const Tensor& from, Tensor& to) {
   } else if (from.type() == DataType::float16 && to.type() == DataType::float32) {
     std::transform(from.data<uint16_t>(), from.data<uint16_t>() + count, to.data<float>(),
                    [](uint16_t value) { return half_to_float(value); });
+  } else if (is_tiny_float(to.type())) {
+    for (int64_t i = 0; i < count; ++i) {
+      to.data<uint8_t>()[i] = encode_tiny_float(to.type(), real_at(from, i), rounding);
+    }
   } else if (is_floating(from.type()) || is_floating(to.type())) {
     for (int64_t i = 0; i < count; ++i) set_real(to, i, real_at(from, i));
   } else {

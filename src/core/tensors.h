@@ -4,11 +4,13 @@
 #include <optional>
 
 #include "core/numbers.h"
+#include "core/tiny_types.h"
 #include "ingot/tensor.h"
 
 namespace ingot {
 
 std::optional<DataType> data_type_from_onnx(int64_t code);
+int element_bits(DataType type);
 bool is_floating(DataType type);
 bool is_unsigned(DataType type);
 
@@ -22,7 +24,7 @@ void set_real(Tensor& tensor, int64_t index, double value);
 void set_integer(Tensor& tensor, int64_t index, int64_t value);
 
 /// Converts each element of `from` to the type of `to`.
-void convert_elements(const Tensor& from, Tensor& to);
+void convert_elements(const Tensor& from, Tensor& to, TinyRounding rounding = {});
 /// `tensor` itself if it has the type already.
 Tensor converted(const Tensor& tensor, DataType type);
 

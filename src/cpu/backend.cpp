@@ -11,7 +11,9 @@
 namespace ingot::cpu {
 namespace {
 
-bool is_computed_as_float(DataType type) { return is_floating(type) && type != DataType::float64; }
+bool is_computed_as_float(DataType type) {
+  return is_floating(type) && type != DataType::float64 && !is_tiny(type);
+}
 
 bool fits_in_float(DataType type) {
   return is_computed_as_float(type) || type == DataType::boolean;
@@ -35,6 +37,7 @@ class CpuBackend final : public Backend {
 
   bool handles(const Node& node) const override {
     if (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherNd>()) return true;
+    if (has_tiny_type(node)) return false;
     const DataType result = node.output()->type;
     if (!node.as<Elementwise>()) return is_computed_as_float(result);
     if (applies(&node, ScalarOp::cast)) {

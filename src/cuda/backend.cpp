@@ -83,7 +83,7 @@ class GpuBackend final : public Backend {
   }
 
   bool handles(const Node& node) const override {
-    if (node.inputs.empty()) return false;
+    if (node.inputs.empty() || has_tiny_type(node)) return false;
     const Value& x = *node.inputs[0];
     if (const auto* elementwise = node.as<Elementwise>()) {
       const ScalarOp op = elementwise->function.op;

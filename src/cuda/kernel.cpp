@@ -48,7 +48,7 @@ const char* stored_name(DataType type) {
     case DataType::uint16: return "u16";
     case DataType::uint32: return "u32";
     case DataType::uint64: return "u64";
-    default: return "float";
+    default: return is_tiny(type) ? "u8" : "float";
   }
 }
 

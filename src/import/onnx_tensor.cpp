@@ -56,9 +56,14 @@ TensorFields parse_tensor(std::string_view message) {
 }
 
 Tensor from_raw(const Tensor& header, const SharedBytes& raw) {
-  if (raw.bytes.size() != header.byte_count()) {
+  if (raw.bytes.size() != packed_byte_count(header)) {
     fail("it has {} bytes, but {} of shape {} needs {}", raw.bytes.size(), header.type(),
-         header.shape(), header.byte_count());
+         header.shape(), packed_byte_count(header));
+  }
+  if (element_bits(header.type()) < 8) {
+    Tensor tensor(header.type(), header.shape());
+    unpack(raw.bytes, tensor);
+    return tensor;
   }
   if (reinterpret_cast<uintptr_t>(raw.bytes.data()) % element_bytes(header.type()) == 0) {
     // Constants are never written to, so read-only memory serves.
@@ -73,6 +78,11 @@ Tensor from_raw(const Tensor& header, const SharedBytes& raw) {
 
 Tensor from_lists(const Tensor& header, const TensorFields& fields) {
   const DataType type = header.type();
+  if (element_bits(type) <= 4) {
+    // Each entry of the list is one packed byte.
+    const Tensor bytes = converted(integer_tensor(fields.integers), DataType::uint8);
+    return from_raw(header, {nullptr, {bytes.data<char>(), bytes.byte_count()}});
+  }
   size_t count = fields.integers.size();
   if (type == DataType::float32) count = fields.floats.size();
   if (type == DataType::float64) count = fields.doubles.size();
@@ -86,10 +96,10 @@ Tensor from_lists(const Tensor& header, const TensorFields& fields) {
   } else if (type == DataType::float64) {
     std::ranges::copy(fields.doubles, tensor.data<double>());
   } else {
-    // 16-bit floats are listed as their bit patterns.
-    Tensor target = is_floating(type)
-                        ? borrowed_tensor(DataType::uint16, tensor.shape(), tensor.data())
-                        : tensor;
+    // Narrow floats are listed as their bit patterns.
+    const DataType bits = is_tiny(type) ? DataType::uint8 : DataType::uint16;
+    Tensor target =
+        is_floating(type) ? borrowed_tensor(bits, tensor.shape(), tensor.data()) : tensor;
     convert_elements(integer_tensor(fields.integers), target);
   }
   return tensor;
@@ -119,7 +129,7 @@ SharedBytes external_bytes(const Tensor& header, const TensorFields& fields,
   }
   const SharedBytes file = files(location->second);
   const uint64_t offset = external_number(fields, "offset", 0);
-  const uint64_t length = external_number(fields, "length", header.byte_count());
+  const uint64_t length = external_number(fields, "length", packed_byte_count(header));
   if (offset > file.bytes.size() || length > file.bytes.size() - offset) {
     const bool is_pointer = file.bytes.starts_with("version https://git-lfs");
     fail("it lies beyond the end of {}, which {}", in_quotes(location->second),

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "core/tiny_types.h"
 #include "import/onnx_proto.h"
 
 namespace ingot {
@@ -47,7 +48,8 @@ void write_attribute(Writer& node, const std::string& name, const Attribute& att
     type = attribute_type::t;
     Writer inner(writer, attribute_field::t);
     write_tensor_header(inner, *tensor);
-    inner.add_bytes(tensor_field::raw, tensor->data<char>(), tensor->byte_count());
+    const Tensor content = packed(*tensor);
+    inner.add_bytes(tensor_field::raw, content.data<char>(), content.byte_count());
   }
   writer.add_int32(attribute_field::type, type);
 }
@@ -110,10 +112,11 @@ class GraphWriter {
     Writer writer(writer_, graph_field::initializer);
     write_tensor_header(writer, tensor);
     writer.add_string(tensor_field::name, name);
+    const Tensor content = packed(tensor);
     const std::pair<const char*, std::string> entries[] = {
         {"location", "weights"},
-        {"offset", std::to_string(store_weights_(bytes_of(tensor)))},
-        {"length", std::to_string(tensor.byte_count())}};
+        {"offset", std::to_string(store_weights_(bytes_of(content)))},
+        {"length", std::to_string(content.byte_count())}};
     for (const auto& [key, value] : entries) {
       Writer entry(writer, tensor_field::external);
       entry.add_string(entry_field::key, key);

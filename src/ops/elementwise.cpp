@@ -95,14 +95,25 @@ bool applies(const Node* node, ScalarOp op) {
   return elementwise != nullptr && elementwise->function.op == op;
 }
 
+bool has_tiny_type(const Node& node) {
+  const auto is_of_tiny_type = [](const Value* value) { return value && is_tiny(value->type); };
+  return std::ranges::any_of(node.inputs, is_of_tiny_type) ||
+         std::ranges::any_of(node.outputs, is_of_tiny_type);
+}
+
 Elementwise::Elementwise(AttributeReader& attributes, ScalarOp op, Accepts accepts)
     : function{op}, accepts_(accepts) {
   switch (op) {
     case ScalarOp::cast:
       cast_to_ = type_attribute(attributes.take_required<int64_t>("to"));
-      // These two concern only 8-bit floating-point targets, which are refused above.
-      attributes.take<int64_t>("saturate");
-      attributes.take<std::string>("round_mode");
+      rounding_.saturates = attributes.take_flag("saturate", true);
+      rounding_.direction = static_cast<TinyRounding::Direction>(
+          attributes.take_choice("round_mode", {"up", "down", "nearest"}));
+      break;
+    case ScalarOp::shift_left:
+      if (attributes.take_choice("direction", {"LEFT", "RIGHT"}) == 1) {
+        function.op = ScalarOp::shift_right;
+      }
       break;
     case ScalarOp::elu: function.alpha = attributes.take_float("alpha", 1); break;
     case ScalarOp::leaky_relu: function.alpha = attributes.take_float("alpha", 0.01F); break;
@@ -130,6 +141,9 @@ DataType Elementwise::checked_result_type(const Inference& inference) const {
   const InputInfos& inputs = inference.inputs;
   const bool is_boolean = inputs[0].type == DataType::boolean;
   if (accepts_ == Accepts::floats) inference.require_floating(0);
+  if (accepts_ == Accepts::integers && (is_boolean || is_floating(inputs[0].type))) {
+    fail("input 0 must be an integer, but is {}", inputs[0].type);
+  }
   if (accepts_ == Accepts::numbers && is_boolean) fail("input 0 must be a number, but is bool");
   if (accepts_ == Accepts::booleans && !is_boolean) {
     fail("input 0 must be bool, but is {}", inputs[0].type);
@@ -153,7 +167,7 @@ void Elementwise::infer(Inference& inference) const {
 
 void Elementwise::reference(InputTensors inputs, OutputTensors outputs) const {
   Tensor& output = outputs[0];
-  if (function.op == ScalarOp::cast) return convert_elements(inputs[0], output);
+  if (function.op == ScalarOp::cast) return convert_elements(inputs[0], output, rounding_);
   const bool is_real =
       std::ranges::any_of(inputs, [](const Tensor& input) { return is_floating(input.type()); });
   std::array<Ints, 3> strides;
@@ -183,16 +197,29 @@ OperatorTable elementwise_operators() {
   };
   return {
       entry("Abs", ScalarOp::abs, numbers),
+      entry("Acos", ScalarOp::acos, floats),
+      entry("Acosh", ScalarOp::acosh, floats),
       entry("Add", ScalarOp::add, numbers),
       entry("And", ScalarOp::logical_and, booleans),
+      entry("Asin", ScalarOp::asin, floats),
+      entry("Asinh", ScalarOp::asinh, floats),
+      entry("Atan", ScalarOp::atan, floats),
+      entry("Atanh", ScalarOp::atanh, floats),
+      entry("BitShift", ScalarOp::shift_left, integers),
+      entry("BitwiseAnd", ScalarOp::bitwise_and, integers),
+      entry("BitwiseNot", ScalarOp::bitwise_not, integers),
+      entry("BitwiseOr", ScalarOp::bitwise_or, integers),
+      entry("BitwiseXor", ScalarOp::bitwise_xor, integers),
       entry("Cast", ScalarOp::cast, anything),
       entry("Ceil", ScalarOp::ceil, floats),
       entry("Cos", ScalarOp::cos, floats),
+      entry("Cosh", ScalarOp::cosh, floats),
       entry("Div", ScalarOp::div, numbers),
       entry("Elu", ScalarOp::elu, floats),
       entry("Equal", ScalarOp::equal, anything),
       entry("Erf", ScalarOp::erf, floats),
       entry("Exp", ScalarOp::exp, floats),
+      entry("Expm1", ScalarOp::expm1, floats),
       entry("Floor", ScalarOp::floor, floats),
       entry("Gelu", ScalarOp::gelu, floats),
       entry("Greater", ScalarOp::greater, numbers),
@@ -205,6 +232,7 @@ OperatorTable elementwise_operators() {
       entry("Less", ScalarOp::less, numbers),
       entry("LessOrEqual", ScalarOp::less_equal, numbers),
       entry("Log", ScalarOp::log, floats),
+      entry("Log1p", ScalarOp::log1p, floats),
       entry("Max", ScalarOp::max, numbers),
       entry("Min", ScalarOp::min, numbers),
       entry("Mish", ScalarOp::mish, floats),
@@ -221,9 +249,11 @@ OperatorTable elementwise_operators() {
       entry("Sigmoid", ScalarOp::sigmoid, floats),
       entry("Sign", ScalarOp::sign, numbers),
       entry("Sin", ScalarOp::sin, floats),
+      entry("Sinh", ScalarOp::sinh, floats),
       entry("Softplus", ScalarOp::softplus, floats),
       entry("Sqrt", ScalarOp::sqrt, floats),
       entry("Sub", ScalarOp::sub, numbers),
+      entry("Tan", ScalarOp::tan, floats),
       entry("Tanh", ScalarOp::tanh, floats),
       entry("Where", ScalarOp::where, booleans),
       entry("Xor", ScalarOp::logical_xor, booleans),

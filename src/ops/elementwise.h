@@ -8,7 +8,7 @@ namespace ingot {
 /// Any operator that applies one function to broadcast inputs, Cast included.
 class Elementwise final : public Operator {
  public:
-  enum class Accepts { floats, numbers, booleans, anything };
+  enum class Accepts { floats, integers, numbers, booleans, anything };
 
   Elementwise(AttributeReader& attributes, ScalarOp op, Accepts accepts);
 
@@ -22,10 +22,13 @@ class Elementwise final : public Operator {
 
   Accepts accepts_;
   DataType cast_to_ = DataType::undefined;
+  TinyRounding rounding_;
 };
 
 /// Whether `node` is not null and applies `op`.
 bool applies(const Node* node, ScalarOp op);
+/// Whether any of the node's inputs or outputs `is_tiny`.
+bool has_tiny_type(const Node& node);
 /// The type that an attribute names by its ONNX number.
 DataType type_attribute(int64_t code);
 

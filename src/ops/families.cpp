@@ -3,20 +3,36 @@
 #include <map>
 
 namespace ingot {
+namespace {
 
-const OperatorEntry* find_operator(const std::string& op_type) {
-  static const auto registry = [] {
+const std::map<std::string, OperatorEntry>& registry() {
+  static const auto table = [] {
+    const OperatorTable families[] = {
+        elementwise_operators(), gather_operators(),  generator_operators(),
+        join_operators(),        matrix_operators(),  normalization_operators(),
+        reduction_operators(),   reshape_operators(), view_operators(),
+        window_operators(),
+    };
     std::map<std::string, OperatorEntry> entries;
-    for (const auto family :
-         {elementwise_operators, gather_operators, generator_operators, join_operators,
-          matrix_operators, normalization_operators, reduction_operators, reshape_operators,
-          view_operators, window_operators}) {
-      for (const OperatorEntry& entry : family()) entries.emplace(entry.op_type, entry);
+    for (const OperatorTable& family : families) {
+      for (const OperatorEntry& entry : family) entries.emplace(entry.op_type, entry);
     }
     return entries;
   }();
-  const auto found = registry.find(op_type);
-  return found == registry.end() ? nullptr : &found->second;
+  return table;
+}
+
+}  // namespace
+
+const OperatorEntry* find_operator(const std::string& op_type) {
+  const auto found = registry().find(op_type);
+  return found == registry().end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, entry] : registry()) names.push_back(name);
+  return names;
 }
 
 }  // namespace ingot

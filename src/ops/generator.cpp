@@ -167,7 +167,7 @@ OperatorTable generator_operators() {
       operator_entry<Range>("Range", 3, 3),
       operator_entry<Measure>("Shape", 1, 1, false),
       operator_entry<Measure>("Size", 1, 1, true),
-      operator_entry<Sizes>("ingot.Sizes", 0, 0),
+      operator_entry<Sizes>("ingot.Sizes", 0, any_number),
   };
 }
 

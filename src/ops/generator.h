@@ -21,7 +21,8 @@ class Measure final : public Operator {
   std::optional<int64_t> end_;
 };
 
-/// ingot.Sizes: what remains of shape arithmetic once it is folded into formulas.
+/// ingot.Sizes: what remains of shape arithmetic once it is folded into formulas. Their
+/// symbols are those of the graph's inputs, followed by each axis of the node's own inputs.
 class Sizes final : public Operator {
  public:
   explicit Sizes(AttributeReader& attributes);

@@ -48,7 +48,7 @@ void move_sizes(const Node& node) {
 
 void infer_content(const Node& node) {
   if (!std::ranges::all_of(node.outputs, is_small)) return;
-  if (const auto inputs = node.inputs.empty() ? std::nullopt : constant_inputs(node)) {
+  if (const auto inputs = constant_inputs(node)) {
     const std::vector<Tensor> outputs = evaluate_node(node, *inputs);
     for (size_t i = 0; i < outputs.size(); ++i) {
       node.outputs[i]->constant = outputs[i];
@@ -62,6 +62,32 @@ void infer_content(const Node& node) {
     output->constant = evaluate_sizes(*output, {});
     output->sizes.reset();
   }
+}
+
+Shape substituted(Shape sizes, const Shape& symbols) {
+  for (Dim& size : sizes) {
+    Ints code;
+    size.encode(code);
+    std::span<const int64_t> rest = code;
+    size = Dim::decode(rest, symbols);
+  }
+  return sizes;
+}
+
+bool uses_symbol(const Shape& sizes, Shape symbols, int number) {
+  symbols[number] = Dim::symbol(std::ssize(symbols), "");
+  return substituted(sizes, symbols) != sizes;
+}
+
+/// The value whose producer finds `symbol`, and the axis that has that size.
+std::pair<Value*, int> first_with_size(const Graph& graph, const Dim& symbol) {
+  for (const Node& node : graph.nodes()) {
+    for (Value* output : node.outputs) {
+      const auto axis = std::ranges::find(output->shape, symbol);
+      if (axis != output->shape.end()) return {output, axis - output->shape.begin()};
+    }
+  }
+  fail("no tensor has the size {}", symbol);
 }
 
 void check_input_count(const OperatorEntry& entry, const std::vector<Value*>& inputs) {
@@ -94,7 +120,11 @@ Node& NodeBuilder::add_node(const std::string& op_type, std::vector<Value*> inpu
     const std::shared_ptr<Operator> op = entry->parse(reader);
     reader.expect_nothing_left();
     if (auto* sizes = dynamic_cast<Sizes*>(op.get())) {
-      sizes->resolve(axes_of(graph_.symbols(), 0, graph_.input_symbol_count()));
+      Shape symbols = axes_of(graph_.symbols(), 0, graph_.input_symbol_count());
+      for (const Value* input : inputs) {
+        symbols.insert(symbols.end(), input->shape.begin(), input->shape.end());
+      }
+      sizes->resolve(symbols);
     }
 
     const InputInfos infos(inputs);
@@ -125,9 +155,21 @@ Value* NodeBuilder::sizes(const Shape& content, DataType type, const Ints& shape
   if (is_static(content)) {
     return constant(converted(integer_tensor(evaluate(content)), type).reshaped(shape));
   }
+  // Symbols that a run finds are numbered afresh when a stored graph is read, so a formula names
+  // each as an axis of a tensor, and those axes count on from the inputs' symbols.
+  Shape stand_ins = graph_.symbols();
+  std::vector<Value*> witnesses;
+  int next_number = graph_.input_symbol_count();
+  for (int number = next_number; number < symbols_needed(content); ++number) {
+    if (!uses_symbol(content, graph_.symbols(), number)) continue;
+    const auto [witness, axis] = first_with_size(graph_, graph_.symbols()[number]);
+    stand_ins[number] = Dim::symbol(next_number + axis, "");
+    witnesses.push_back(witness);
+    next_number += witness->rank();
+  }
   Ints code;
-  for (const Dim& size : content) size.encode(code);
-  return add("ingot.Sizes", {},
+  for (const Dim& size : substituted(content, stand_ins)) size.encode(code);
+  return add("ingot.Sizes", witnesses,
              {{"code", code}, {"shape", shape}, {"type", static_cast<int64_t>(type)}});
 }
 
@@ -145,6 +187,7 @@ std::vector<Tensor> evaluate_node(const Node& node, InputTensors inputs,
 
 std::optional<std::vector<Tensor>> constant_inputs(const Node& node) {
   const auto is_known = [](const Value* input) { return input == nullptr || input->constant; };
+  if (node.inputs.empty() || node.as<Sizes>() || node.op->is_random()) return std::nullopt;
   if (!std::ranges::all_of(node.inputs, is_known)) return std::nullopt;
   std::vector<Tensor> tensors;
   for (const Value* input : node.inputs) {

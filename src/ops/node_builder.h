@@ -37,7 +37,7 @@ class NodeBuilder {
 
   Value* constant(Tensor tensor) { return graph_.add_constant(std::move(tensor)); }
   Value* scalar(DataType type, double value) { return constant(scalar_tensor(type, value)); }
-  /// A tensor of the given content, which may depend on the sizes of the graph's inputs.
+  /// A tensor of the given content, which may depend on any of the graph's symbols.
   Value* sizes(const Shape& content, DataType type, const Ints& shape);
   Value* integers(const Shape& content) {
     return sizes(content, DataType::int64, {std::ssize(content)});
@@ -52,7 +52,7 @@ class NodeBuilder {
 /// Runs the node's reference kernel.
 std::vector<Tensor> evaluate_node(const Node& node, InputTensors inputs,
                                   const SymbolValues& symbols = {});
-/// The node's inputs in their declared types, if all are constant.
+/// The node's inputs in their declared types, if all are constant and they decide its result.
 std::optional<std::vector<Tensor>> constant_inputs(const Node& node);
 /// The content of a value that has `sizes`.
 Tensor evaluate_sizes(const ValueInfo& value, const SymbolValues& symbols);

@@ -84,6 +84,8 @@ class Operator {
   virtual void reference(InputTensors inputs, OutputTensors outputs) const = 0;
   /// How many leading inputs are only rearranged, never computed with.
   virtual size_t moved_inputs() const { return 0; }
+  /// Whether equal inputs can give different results, so that every run has to compute them.
+  virtual bool is_random() const { return false; }
 };
 
 struct OperatorEntry {
@@ -111,6 +113,7 @@ OperatorEntry operator_entry(const char* op_type, size_t min_inputs, size_t max_
 
 /// Null for an operator that graphs do not have.
 const OperatorEntry* find_operator(const std::string& op_type);
+std::vector<std::string> operator_names();
 
 /// Turns a negative axis into its positive twin. Throws if it is out of range.
 size_t checked_axis(int64_t axis, int64_t rank);

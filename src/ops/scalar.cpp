@@ -78,6 +78,14 @@ uint64_t apply_to_integers(ScalarOp op, int64_t a, int64_t b, int64_t c, bool is
     case ScalarOp::prelu: return is_negative ? left * right : left;
     case ScalarOp::sub: return left - right;
     case ScalarOp::where: return a != 0 ? b : c;
+    case ScalarOp::bitwise_and: return left & right;
+    case ScalarOp::bitwise_not: return ~left;
+    case ScalarOp::bitwise_or: return left | right;
+    case ScalarOp::bitwise_xor: return left ^ right;
+    case ScalarOp::shift_left: return right < 64 ? left << right : 0;
+    case ScalarOp::shift_right:
+      if (is_negative) return a >> std::min<uint64_t>(right, 63);
+      return right < 64 ? left >> right : 0;
     case ScalarOp::cast: return left;
     default: fail("{} is not defined on integers", name_of(op));
   }
@@ -88,12 +96,14 @@ uint64_t apply_to_integers(ScalarOp op, int64_t a, int64_t b, int64_t c, bool is
 const char* name_of(ScalarOp op) {
   // clang-format off
   static constexpr const char* names[] = {
-      "abs", "cast", "ceil", "cos", "elu", "erf", "exp", "floor", "gelu", "gelu_tanh",
-      "hard_sigmoid", "hard_swish", "is_inf", "is_nan", "leaky_relu", "log", "logical_not", "mish",
-      "neg", "reciprocal", "relu", "round", "sigmoid", "sign", "sin", "softplus", "sqrt", "tanh",
-      "add", "div", "equal", "fmod", "greater", "greater_equal", "less", "less_equal",
-      "logical_and", "logical_or", "logical_xor", "max", "min", "mod", "mul", "pow", "prelu", "sub",
-      "where"};
+      "abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "cast", "ceil",
+      "cos", "cosh", "elu", "erf", "exp", "expm1", "floor", "gelu", "gelu_tanh", "hard_sigmoid",
+      "hard_swish", "is_inf", "is_nan", "leaky_relu", "log", "log1p", "logical_not", "mish",
+      "neg", "reciprocal", "relu", "round", "sigmoid", "sign", "sin", "sinh", "softplus", "sqrt",
+      "tan", "tanh", "add", "bitwise_and", "bitwise_or", "bitwise_xor", "div", "equal", "fmod",
+      "greater", "greater_equal", "less", "less_equal", "logical_and", "logical_or",
+      "logical_xor", "max", "min", "mod", "mul", "pow", "prelu", "shift_left", "shift_right",
+      "sub", "where"};
   // clang-format on
   static_assert(std::size(names) == static_cast<size_t>(ScalarOp::where) + 1);
   return names[static_cast<size_t>(op)];
@@ -104,6 +114,17 @@ double apply(const ScalarFunction& function, double a, double b, double c) {
   const double beta = function.beta;
   switch (function.op) {
     case ScalarOp::abs: return std::abs(a);
+    case ScalarOp::acos: return std::acos(a);
+    case ScalarOp::acosh: return std::acosh(a);
+    case ScalarOp::asin: return std::asin(a);
+    case ScalarOp::asinh: return std::asinh(a);
+    case ScalarOp::atan: return std::atan(a);
+    case ScalarOp::atanh: return std::atanh(a);
+    case ScalarOp::cosh: return std::cosh(a);
+    case ScalarOp::expm1: return std::expm1(a);
+    case ScalarOp::log1p: return std::log1p(a);
+    case ScalarOp::sinh: return std::sinh(a);
+    case ScalarOp::tan: return std::tan(a);
     case ScalarOp::cast: return a;
     case ScalarOp::ceil: return std::ceil(a);
     case ScalarOp::cos: return std::cos(a);
@@ -150,8 +171,8 @@ double apply(const ScalarFunction& function, double a, double b, double c) {
     case ScalarOp::prelu: return a < 0 ? a * b : a;
     case ScalarOp::sub: return a - b;
     case ScalarOp::where: return a != 0 ? b : c;
+    default: fail("{} is defined only on integers", name_of(function.op));
   }
-  return a;
 }
 
 int64_t apply(const ScalarFunction& function, int64_t a, int64_t b, int64_t c, bool is_unsigned) {

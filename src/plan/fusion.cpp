@@ -119,8 +119,8 @@ std::vector<bool> find_derived_values(const Graph& graph) {
     return !is_floating(value->type) || value->constant->element_count() <= largest_table;
   };
   for (const Node& node : graph.nodes()) {
-    const bool follows_from_inputs =
-        node.size_deciding_inputs.empty() && std::ranges::all_of(node.inputs, is_host_input);
+    const bool follows_from_inputs = node.size_deciding_inputs.empty() && !node.op->is_random() &&
+                                     std::ranges::all_of(node.inputs, is_host_input);
     for (const Value* output : node.outputs) {
       is_derived[output->id] = follows_from_inputs || output->sizes || output->constant;
     }

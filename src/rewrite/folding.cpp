@@ -25,7 +25,7 @@ bool fold_constants(Site& site) {
     if (output->constant) results.push_back(*output->constant);
   }
   if (results.size() != node.outputs.size()) {
-    const auto inputs = node.inputs.empty() ? std::nullopt : constant_inputs(node);
+    const auto inputs = constant_inputs(node);
     if (!inputs) return false;
     if (total_elements(node.outputs) > 4 * total_elements(node.inputs) + harmless_elements) {
       return site.decline("the result would be far larger than the inputs");
@@ -67,7 +67,7 @@ bool merge_repeated_nodes(Site& site) {
     if (input == nullptr || input->constant || input->sizes) continue;
     if (shared == nullptr || input->consumers.size() < shared->consumers.size()) shared = input;
   }
-  if (shared == nullptr || !node.size_deciding_inputs.empty()) return false;
+  if (shared == nullptr || !node.size_deciding_inputs.empty() || node.op->is_random()) return false;
   for (const Node* twin : shared->consumers) {
     if (twin->op_type != node.op_type || twin->outputs.size() != node.outputs.size() ||
         !site.comes_earlier(twin) || !are_identical(twin->attributes, node.attributes) ||

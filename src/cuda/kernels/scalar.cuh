@@ -10,6 +10,17 @@ constexpr bool is_real = T(0.5) != T(0) && T(0.5) != T(1);
 
 // clang-format off
 template <class T> INLINE T abs(T a) { if constexpr (is_real<T>) return ::fabs(a); else return a < 0 ? -a : a; }
+template <class T> INLINE T acos(T a) { return ::acos(a); }
+template <class T> INLINE T acosh(T a) { return ::acosh(a); }
+template <class T> INLINE T asin(T a) { return ::asin(a); }
+template <class T> INLINE T asinh(T a) { return ::asinh(a); }
+template <class T> INLINE T atan(T a) { return ::atan(a); }
+template <class T> INLINE T atanh(T a) { return ::atanh(a); }
+template <class T> INLINE T cosh(T a) { return ::cosh(a); }
+template <class T> INLINE T expm1(T a) { return ::expm1(a); }
+template <class T> INLINE T log1p(T a) { return ::log1p(a); }
+template <class T> INLINE T sinh(T a) { return ::sinh(a); }
+template <class T> INLINE T tan(T a) { return ::tan(a); }
 template <class T> INLINE T ceil(T a) { return ::ceil(a); }
 template <class T> INLINE T cos(T a) { return ::cos(a); }
 template <class T> INLINE T erf(T a) { return ::erf(a); }
@@ -39,6 +50,13 @@ template <class T> INLINE bool greater_equal(T a, T b) { return a >= b; }
 template <class T> INLINE bool less(T a, T b) { return a < b; }
 template <class T> INLINE bool less_equal(T a, T b) { return a <= b; }
 template <class T> INLINE T where(bool condition, T a, T b) { return condition ? a : b; }
+
+template <class T> INLINE T bitwise_not(T a) { return ~a; }
+template <class T> INLINE T bitwise_and(T a, T b) { return a & b; }
+template <class T> INLINE T bitwise_or(T a, T b) { return a | b; }
+template <class T> INLINE T bitwise_xor(T a, T b) { return a ^ b; }
+template <class T> INLINE T shift_left(T a, T b) { return u64(b) < 8 * sizeof(T) ? T(u64(a) << b) : T(0); }
+template <class T> INLINE T shift_right(T a, T b) { return u64(b) < 8 * sizeof(T) ? T(a >> b) : T(a < 0 ? -1 : 0); }
 
 INLINE bool logical_not(bool a) { return !a; }
 INLINE bool logical_and(bool a, bool b) { return a && b; }
@@ -119,6 +137,9 @@ INLINE T fmod(T a, T b) {
 template <class T>
 INLINE T mod(T a, T b) {
   const T rest = fmod(a, b);
+  if constexpr (is_real<T>) {
+    if (rest == 0) return ::copysign(T(0), b);
+  }
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 

@@ -1,0 +1,60 @@
+// Operators that graphs have, but that older opsets wrote differently.
+#include "import/translate.h"
+
+namespace ingot::onnx {
+namespace {
+
+auto with_list_before(int64_t opset, const char* name) {
+  return [=](SourceNode& node) {
+    if (node.opset < opset) node.list_to_input(name, 1);
+    return node.unchanged();
+  };
+}
+
+Values pad(SourceNode& node) {
+  if (node.opset < 11) {
+    node.list_to_input("pads", 1);
+    node.inputs.push_back(node.input(0).number(node.attributes.take_float("value", 0)));
+  }
+  return node.unchanged();
+}
+
+Values slice(SourceNode& node) {
+  if (node.opset < 10) {
+    node.list_to_input("starts", 1);
+    node.list_to_input("ends", 2);
+    node.list_to_input("axes", 3);
+  }
+  return node.unchanged();
+}
+
+/// Before opset 13, Softmax works on everything from `axis` on.
+Values softmax(SourceNode& node) {
+  if (node.opset >= 13) return node.unchanged();
+  const Term x = node.input(0);
+  const auto axis =
+      static_cast<int64_t>(checked_axis(node.attributes.take_int("axis", 1), x->rank()));
+  if (axis == x->rank() - 1) return node.unchanged();
+  return {x.apply("Flatten", {}, {{"axis", axis}}).apply(node.op_type).reshaped(x->shape)};
+}
+
+}  // namespace
+
+Translations upgrade_translations() {
+  return {
+      {"LogSoftmax", 1, softmax},
+      {"Pad", 4, pad},
+      {"ReduceMax", 2, with_list_before(18, "axes")},
+      {"ReduceMean", 2, with_list_before(18, "axes")},
+      {"ReduceMin", 2, with_list_before(18, "axes")},
+      {"ReduceProd", 2, with_list_before(18, "axes")},
+      {"ReduceSum", 2, with_list_before(13, "axes")},
+      {"Slice", 5, slice},
+      {"Softmax", 1, softmax},
+      {"Split", 2, with_list_before(13, "split")},
+      {"Squeeze", 2, with_list_before(13, "axes")},
+      {"Unsqueeze", 2, with_list_before(13, "axes")},
+  };
+}
+
+}  // namespace ingot::onnx
