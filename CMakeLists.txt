@@ -33,6 +33,7 @@ target_compile_options(ingot_warnings INTERFACE
 
 add_subdirectory(src)
 add_subdirectory(cli)
+include(cmake/Install.cmake)
 if(INGOT_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <iosfwd>
 #include <map>
 #include <memory>
 #include <optional>
@@ -22,6 +23,9 @@ struct TensorInfo {
   std::vector<std::string> dimension_names;
   /// The shape that an input was tuned for. Empty for outputs.
   std::vector<int64_t> typical_shape;
+  /// The range of shapes that an input takes, with -1 for no upper bound. Empty for outputs.
+  std::vector<int64_t> min_shape;
+  std::vector<int64_t> max_shape;
 };
 
 struct StepTime {
@@ -31,15 +35,49 @@ struct StepTime {
   /// Its sizes and fused work.
   std::string summary;
   double milliseconds = 0;
+  /// Its position among the steps that `Engine::inspect` lists.
+  int number = 0;
+  /// The multiplications and additions of its convolution or matrix products, as they are defined.
+  double operations = 0;
+  /// Its operands and weights, each counted once.
+  uint64_t bytes_moved = 0;
+  /// The intermediate results that are alive while it runs.
+  uint64_t bytes_in_use = 0;
+};
+
+/// The caller's memory for one output, which is stored dense and row-major from its start.
+struct OutputBuffer {
+  void* data = nullptr;
+  size_t bytes = 0;
+  Location location = Location::host;
+};
+
+/// A dense row-major array in the memory of an engine's device. Copies share the elements, which
+/// a later run may overwrite once the last copy is gone.
+class INGOT_API DeviceTensor {
+ public:
+  class INGOT_HIDDEN Pool;
+
+  /// It can be an input of later runs.
+  const TensorView& view() const { return view_; }
+  Tensor to_host() const;
+
+ private:
+  TensorView view_;
+  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<void> memory_;
 };
 
 using Inputs = std::map<std::string, TensorView>;
 using Outputs = std::map<std::string, Tensor>;
+using DeviceOutputs = std::map<std::string, DeviceTensor>;
+using OutputBuffers = std::map<std::string, OutputBuffer>;
+using NamedShapes = std::map<std::string, std::vector<int64_t>>;
 
 /// The working memory for runs of one engine. Use one context per thread or stream.
 class INGOT_API Context {
  public:
-  class State;
+  class INGOT_HIDDEN State;
   explicit Context(std::unique_ptr<State> state);
   Context(Context&& other) noexcept;
   Context& operator=(Context&& other) noexcept;
@@ -51,13 +89,23 @@ class INGOT_API Context {
   /// Checks the inputs and keeps them for later runs. Host arrays are copied now. Device arrays
   /// are read by each run, and must stay alive until the last one has finished.
   void set_inputs(const Inputs& inputs);
+  /// Makes later runs write these outputs into the caller's memory, which must stay alive until
+  /// the last one has finished. A buffer may be the memory of an input. A run fails if a buffer is
+  /// too small, and on a GPU it blocks if one is on the host.
+  void set_outputs(const OutputBuffers& buffers);
   /// Starts a run. On a GPU it is queued on `stream`, a `cudaStream_t`, or else on the context's
   /// own stream. On the CPU it has finished when the call returns.
   void enqueue(std::optional<void*> stream = std::nullopt);
   /// Waits for the last run, and reports any fault that it met.
   void synchronize();
-  /// Waits for the last run and copies its outputs to the host.
+  /// Waits for the last run, and copies to the host those outputs that have no buffer.
   Outputs outputs();
+  /// As `enqueue` and `outputs`, but the outputs stay on the engine's device.
+  DeviceOutputs run_on_device(std::optional<void*> stream = std::nullopt);
+  /// For the current inputs. A size that depends on their values is -1 until a run has started.
+  NamedShapes output_shapes();
+  /// The `cudaStream_t` whose earlier work the next run will wait for. Null on the CPU.
+  void* stream();
 
   /// Runs the current inputs `runs` times and returns the time of each in milliseconds, without
   /// transfers. A GPU's runs are timed on the device.
@@ -73,7 +121,7 @@ class INGOT_API Context {
 /// A compiled model. It is immutable, cheap to copy, and safe to use from many threads.
 class INGOT_API Engine {
  public:
-  class State;
+  class INGOT_HIDDEN State;
   explicit Engine(std::shared_ptr<State> state);
 
   const std::vector<TensorInfo>& inputs() const;
@@ -84,9 +132,12 @@ class INGOT_API Engine {
   /// Runs on a context from the engine's own pool.
   Outputs run(const Inputs& inputs) const;
   Context create_context() const;
+  /// What inputs of these shapes give, with -1 for a size that depends on their values.
+  NamedShapes output_shapes(const NamedShapes& input_shapes) const;
 
   /// Replaces `path` atomically.
   void save(const std::filesystem::path& path) const;
+  void save(std::ostream& stream) const;
   /// A JSON description: inputs, outputs, target, rewrites and steps.
   std::string inspect() const;
 

@@ -12,6 +12,17 @@ from . import _core, backend
 from ._build import add_plan, build, load
 from ._core import Error
 from ._engine import Context, Engine, TensorInfo
+from ._exchange import DeviceArray
 
-__all__ = ["Context", "Engine", "Error", "TensorInfo", "add_plan", "backend", "build", "load"]
+__all__ = [
+    "Context",
+    "DeviceArray",
+    "Engine",
+    "Error",
+    "TensorInfo",
+    "add_plan",
+    "backend",
+    "build",
+    "load",
+]
 __version__: str = _core.version()

@@ -1,17 +1,20 @@
 """Engines and their contexts."""
 
+import functools
 import json
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from . import _arguments, _core
-from ._arrays import Feed, dtype_named
+from ._arrays import dtype_named
 from ._core import Error
+from ._exchange import DeviceArray, stream_handle
+from ._feed import Destinations, Feed, to_array
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,12 @@ class TensorInfo:
 class Engine:
     """A compiled model, made by `ingot.build` or `ingot.load`. Many threads may share it."""
 
-    def __init__(self, core: _core.Engine) -> None:
+    def __init__(self, core: _core.Engine, load_options: Mapping[str, Any] | None = None) -> None:
         if not isinstance(core, _core.Engine):
             raise Error("an Engine is made by ingot.build or ingot.load")
         self._core = core
+        self._load_options = dict(load_options or {})
+        self._per_thread = threading.local()
         self._input_types = {name: element_type for name, element_type, _ in core.inputs()}
         self._output_types = {name: element_type for name, element_type, _ in core.outputs()}
 
@@ -48,12 +53,34 @@ class Engine:
         """Either "cpu" or "cuda:N"."""
         return self._core.device()
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """Runs on arrays in host memory, and returns new arrays by output name."""
-        feed = Feed(inputs, self._input_types)
-        if feed.device_arrays:
-            raise Error("Engine.run takes host arrays; for arrays on a GPU use create_context()")
-        return self._to_arrays(self._core.run(feed.raw))
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        out: Mapping[str, Any] | None = None,
+        on_device: bool | None = None,
+    ) -> dict[str, Any]:
+        """Runs once, waits for the result, and returns the outputs by name.
+
+        Args:
+            inputs: Arrays of NumPy, PyTorch, CuPy, JAX, or any library that speaks DLPack.
+            out: Arrays of the caller's that some outputs are written into.
+            on_device: Whether the other outputs stay on the GPU, as `DeviceArray`s, or come as new
+                NumPy arrays. By default they stay if an input is on the GPU.
+        """
+        feed = Feed(inputs, self._input_types, lambda: self._own_context()._core.stream())
+        if out is None and on_device is None and not feed.is_on_gpu:
+            return _to_arrays(self._output_types, self._core.run(feed.raw))
+        context = self._own_context()
+        try:
+            return context._run(feed, out, on_device)
+        finally:
+            context._feed = None
+
+    def output_shapes(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, tuple[int, ...]]:
+        """What inputs of these shapes give, with -1 for a size that depends on their values."""
+        given = {name: opt for name, (_, opt, _) in _arguments.shape_ranges(shapes).items()}
+        return _in_order(self._output_types, self._core.output_shapes(given))
 
     def create_context(self) -> "Context":
         """Working memory of one's own, for inputs on the GPU, streams and profiles."""
@@ -62,6 +89,10 @@ class Engine:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the engine as one file, which replaces `path` atomically."""
         self._core.save(_arguments.path("path", path))
+
+    def to_bytes(self) -> bytes:
+        """What `save` writes."""
+        return self._core.serialize()
 
     def inspect(self) -> dict[str, Any]:
         """What `ingot inspect --json` prints: the target, the rewrites and the steps."""
@@ -72,15 +103,19 @@ class Engine:
         names = f"{list(self._input_types)} -> {list(self._output_types)}"
         return f"<ingot.Engine on {self.device}: {names}>"
 
-    def _to_arrays(self, raw: Mapping[str, tuple[list[int], np.ndarray]]) -> dict[str, np.ndarray]:
-        arrays = {}
-        for name, element_type in self._output_types.items():
-            shape, data = raw[name]
-            try:
-                arrays[name] = data.view(dtype_named(element_type)).reshape(shape)
-            except ValueError as error:
-                raise Error(f'NumPy cannot hold output "{name}": {error}') from None
-        return arrays
+    def __reduce__(self) -> tuple[Callable[[bytes], "Engine"], tuple[bytes]]:
+        from ._build import load
+
+        # The first GPU is no choice of the user's, and another machine may have none.
+        device = "auto" if self.device == "cuda:0" else self.device
+        return functools.partial(load, device=device, **self._load_options), (self.to_bytes(),)
+
+    def _own_context(self) -> "Context":
+        """One for each thread, so that the memory of its outputs follows that thread's streams."""
+        if not hasattr(self._per_thread, "context"):
+            self._per_thread.context = Context(self)
+        context: Context = self._per_thread.context
+        return context
 
 
 class Context:
@@ -89,59 +124,131 @@ class Context:
     def __init__(self, engine: Engine) -> None:
         if not isinstance(engine, Engine):
             raise Error("a Context is made by Engine.create_context")
-        self._engine = engine
         self._core = engine._core.create_context()
+        self._device = engine.device
+        self._input_types = engine._input_types
+        self._output_types = engine._output_types
         self._lock = threading.RLock()
-        self._device_arrays: list[object] = []
+        # These keep the caller's arrays alive.
+        self._feed: Feed | None = None
+        self._destinations: Destinations | None = None
+        self._are_shapes_checked = False
 
     def set_inputs(self, inputs: Mapping[str, Any]) -> None:
         """Sets the inputs of later runs.
 
-        Host arrays are copied now. Objects with `__cuda_array_interface__` are read by each run,
-        in the order of its stream, and are kept alive until other inputs are set.
+        Host arrays are copied now. Arrays on the GPU are read by each run, and are kept alive until
+        other inputs are set. The next run waits for the work that their library has queued so far.
         """
-        self._set(Feed(inputs, self._engine._input_types))
-
-    def enqueue(self, stream: int | None = None) -> None:
-        """Starts a run on `stream`, a cudaStream_t, or else on the context's own stream.
-
-        On the CPU the run has finished when this returns.
-        """
-        if stream is not None:
-            stream = _arguments.integer("stream", stream, 0, 2**64 - 1)
         with self._lock:
-            self._core.enqueue(stream)
+            self._set_feed(Feed(inputs, self._input_types, self._core.stream))
+
+    def set_outputs(self, out: Mapping[str, Any]) -> None:
+        """Makes later runs write these outputs into the caller's arrays, which are kept alive.
+
+        An array must have its output's type and shape, and may also be an input. An output whose
+        size depends on data fills the start of any array that is large enough.
+        """
+        with self._lock:
+            self._set_destinations(Destinations(out, self._output_types, self._core.stream))
+
+    def enqueue(self, stream: Any = None) -> None:
+        """Starts a run on `stream`, or else on the context's own stream.
+
+        That is a stream of PyTorch or CuPy, or a cudaStream_t as an integer. On the CPU the run has
+        finished when this returns.
+        """
+        handle = stream_handle(stream)
+        with self._lock:
+            self._check_shapes()
+            self._core.enqueue(handle)
 
     def synchronize(self) -> None:
         """Waits for the last run, and raises any fault that it met."""
         with self._lock:
             self._core.synchronize()
 
-    def outputs(self) -> dict[str, np.ndarray]:
-        """Waits for the last run, and returns its outputs as new arrays in host memory."""
+    def outputs(self) -> dict[str, Any]:
+        """Waits for the last run, and returns new NumPy arrays, or those given to `set_outputs`."""
         with self._lock:
-            return self._engine._to_arrays(self._core.outputs())
+            return self._with_destinations(_to_arrays(self._output_types, self._core.outputs()))
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
-        """`set_inputs`, `enqueue` and `outputs` in one call.
-
-        With inputs on the GPU it uses the stream that they name, or else the default stream.
-        """
-        feed = Feed(inputs, self._engine._input_types)
+    def output_shapes(self) -> dict[str, tuple[int, ...]]:
+        """For the current inputs. A size that depends on data is -1 until a run has started."""
         with self._lock:
-            self._set(feed)
-            self.enqueue(feed.stream)
-            return self.outputs()
+            return _in_order(self._output_types, self._core.output_shapes())
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        out: Mapping[str, Any] | None = None,
+        on_device: bool | None = None,
+    ) -> dict[str, Any]:
+        """`Engine.run`, on this context."""
+        with self._lock:
+            return self._run(Feed(inputs, self._input_types, self._core.stream), out, on_device)
 
     def profile(self, runs: int = 20) -> list[dict[str, Any]]:
-        """Each step's "name", "kind", "tactic", "summary" and median "ms" on the current inputs."""
+        """Each step's "name", "kind", "tactic", "summary" and median "ms" on the current inputs.
+
+        Its "number" is its place in `Engine.inspect()["steps"]`. "operations", "bytes_moved" and
+        "bytes_in_use" say what it must compute, read and write, and what is alive meanwhile.
+        """
         with self._lock:
             return self._core.profile(_arguments.integer("runs", runs, 1))
 
-    def _set(self, feed: Feed) -> None:
-        with self._lock:
-            self._core.set_inputs(feed.raw)
-            self._device_arrays = feed.device_arrays
+    def _set_feed(self, feed: Feed) -> None:
+        self._core.set_inputs(feed.raw)
+        self._feed = feed if feed.is_on_gpu else None
+        self._are_shapes_checked = False
+
+    def _set_destinations(self, destinations: Destinations | None) -> None:
+        self._destinations = None
+        self._core.set_outputs(destinations.raw if destinations else [])
+        self._destinations = destinations
+        self._are_shapes_checked = False
+
+    def _check_shapes(self) -> None:
+        if self._destinations and not self._are_shapes_checked:
+            self._destinations.check_shapes(self._core.output_shapes())
+            self._are_shapes_checked = True
+
+    def _with_destinations(self, made: Mapping[str, Any]) -> dict[str, Any]:
+        given = self._destinations.arrays if self._destinations else {}
+        return {name: given[name] if name in given else made[name] for name in self._output_types}
+
+    def _run(self, feed: Feed, out: object, on_device: bool | None) -> dict[str, Any]:
+        stays = feed.is_on_gpu if on_device is None else on_device
+        stays = _arguments.flag("on_device", stays) and self._device != "cpu"
+        self._set_feed(feed)
+        if out is None:
+            return self._run_set(feed, stays)
+        earlier = self._destinations
+        try:
+            self._set_destinations(Destinations(out, self._output_types, self._core.stream))
+            return self._run_set(feed, stays)
+        finally:
+            self._set_destinations(earlier)
+
+    def _run_set(self, feed: Feed, stays_on_device: bool) -> dict[str, Any]:
+        if not stays_on_device:
+            self.enqueue(feed.stream)
+            return self.outputs()
+        self._check_shapes()
+        made = {
+            name: DeviceArray(tensor, self._output_types[name], self._device)
+            for name, tensor in self._core.run_on_device(feed.stream).items()
+        }
+        return self._with_destinations(made)
+
+
+def _to_arrays(types: Mapping[str, str], raw: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    return {name: to_array(types[name], *raw[name]) for name in types if name in raw}
+
+
+def _in_order(names: Iterable[str], shapes: Mapping[str, list[int]]) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(shapes[name]) for name in names}
 
 
 def _described(tensors: list[tuple[str, str, list[int | str]]]) -> tuple[TensorInfo, ...]:

@@ -8,6 +8,18 @@
 #include "runtime/engine_state.h"
 
 namespace ingot {
+namespace {
+
+void add_range(TensorInfo& info, const Value& input, const std::vector<SymbolRange>& ranges) {
+  for (const Dim& size : input.shape) {
+    const auto symbol = size.as_symbol();
+    const int64_t most = symbol ? ranges[*symbol].max : size.value();
+    info.min_shape.push_back(symbol ? ranges[*symbol].min : size.value());
+    info.max_shape.push_back(most == SymbolRange().max ? -1 : most);
+  }
+}
+
+}  // namespace
 
 EngineFile open_engine(const std::string& subject, File source, EngineIndex& index) {
   return about(subject + " is not a usable engine",
@@ -77,6 +89,7 @@ Engine Assembly::finish(const Plan& plan, const ProgressHandler& progress) {
   for (const Value* input : graph_.inputs()) {
     state->inputs.push_back(describe_tensor(input->name, *input));
     state->inputs.back().typical_shape = evaluate(input->shape, points_.front());
+    add_range(state->inputs.back(), *input, index.settings.ranges);
   }
   for (const auto& [name, value] : graph_.outputs()) {
     state->outputs.push_back(describe_tensor(name, *value));

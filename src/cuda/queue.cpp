@@ -44,11 +44,26 @@ CUevent GpuQueue::event(size_t index) {
 
 void GpuQueue::use_stream(std::optional<void*> stream) {
   auto* const next = static_cast<CUstream>(stream.value_or(own_stream_.get()));
+  if (std::exchange(is_idle_, false) && stream) stream_ = next;
   if (next == stream_) return;
   const Gpu::Scope scope(gpu);
   check(driver().record_event(event(0), stream_), "order two streams");
   check(driver().wait_for_event(next, event(0), 0), "order two streams");
   stream_ = next;
+}
+
+void* GpuQueue::current_stream() {
+  is_idle_ = false;  // The caller may queue a wait on it.
+  return stream_;
+}
+
+Staging& GpuQueue::staging() { return staging_ ? *staging_ : staging_.emplace(gpu); }
+
+void GpuQueue::start_upload(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  const Gpu::Scope scope(gpu);
+  is_idle_ = false;
+  staging().upload(to, from, bytes, stream_);
 }
 
 void GpuQueue::upload(void* to, const void* from, size_t bytes) {
@@ -61,8 +76,7 @@ void GpuQueue::upload(void* to, const void* from, size_t bytes) {
 void GpuQueue::download(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   const Gpu::Scope scope(gpu);
-  check(driver().copy_to_host(to, device_pointer(from), bytes, stream_), "copy from the GPU");
-  check(driver().synchronize_stream(stream_), "copy from the GPU");
+  staging().download(to, from, bytes, stream_);
 }
 
 void GpuQueue::copy_on_device(void* to, const void* from, size_t bytes) {
@@ -76,6 +90,7 @@ std::optional<int> GpuQueue::wait() {
   const Gpu::Scope scope(gpu);
   // The caller may destroy its stream from here on.
   check(driver().synchronize_stream(std::exchange(stream_, own_stream_.get())), "finish a run");
+  is_idle_ = true;
   const int fault = std::exchange(*fault_flag_, 0);
   return fault > 0 ? std::optional(fault - 1) : std::nullopt;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cuda/driver.h"
+#include "cuda/staging.h"
 
 namespace ingot::cuda {
 
@@ -10,10 +11,14 @@ class GpuQueue final : public Queue {
   static GpuQueue& of(const Binding& binding) { return dynamic_cast<GpuQueue&>(binding.queue); }
 
   void use_stream(std::optional<void*> stream) override;
+  void* current_stream() override;
   void upload(void* to, const void* from, size_t bytes) override;
   void download(void* to, const void* from, size_t bytes) override;
+  void start_upload(void* to, const void* from, size_t bytes) override;
   void copy_on_device(void* to, const void* from, size_t bytes) override;
   std::optional<int> wait() override;
+  /// Wraps the launch in an NVTX range.
+  Launch named(const std::string& name, const Launch& launch) override;
   /// The first call launches directly. The second captures a CUDA graph, which later ones replay.
   Launch join(std::vector<Launch> launches) override;
   double milliseconds_of(const Launch& launch) override;
@@ -32,11 +37,15 @@ class GpuQueue final : public Queue {
  private:
   std::shared_ptr<CUstream_st> make_stream(unsigned flags) const;
   CUevent event(size_t index);
+  Staging& staging();
   double milliseconds_between(size_t first_event, size_t second_event);
 
   std::shared_ptr<CUstream_st> own_stream_;
   std::shared_ptr<CUstream_st> capture_stream_;
   CUstream stream_;
+  /// Whether nothing has been queued since the last wait, so that another stream need not wait.
+  bool is_idle_ = false;
+  std::optional<Staging> staging_;
   std::vector<std::shared_ptr<CUevent_st>> events_;
   std::shared_ptr<int> fault_flag_;
 };

@@ -20,6 +20,12 @@ inline void* offset_by(void* address, int64_t bytes) { return static_cast<char*>
 /// Runs or queues one step, with its sizes and addresses already worked out.
 using Launch = std::function<void()>;
 
+struct Copy {
+  void* to;
+  const void* from;
+  size_t bytes;
+};
+
 /// The ordered work of one context.
 class Queue {
  public:
@@ -27,13 +33,23 @@ class Queue {
 
   /// Later work goes to this stream, or to the queue's own, and follows all earlier work.
   virtual void use_stream(std::optional<void*> stream) = 0;
+  /// The stream that has the latest work, if the device has streams.
+  virtual void* current_stream() { return nullptr; }
   /// The host memory may be reused, or read, as soon as these return.
   virtual void upload(void* to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, const void* from, size_t bytes) = 0;
+  /// As `upload`, but only this queue's later work is sure to see the bytes.
+  virtual void start_upload(void* to, const void* from, size_t bytes) { upload(to, from, bytes); }
   virtual void copy_on_device(void* to, const void* from, size_t bytes) = 0;
+  /// In any order, so none may write what another reads.
+  virtual void copy_each(std::span<const Copy> copies) {
+    for (const Copy& copy : copies) copy_on_device(copy.to, copy.from, copy.bytes);
+  }
   /// Waits for all work. Returns the number of a step that met an index out of range, if one did.
   virtual std::optional<int> wait() = 0;
 
+  /// The launch, under a name that the device's profilers show.
+  virtual Launch named(const std::string& /*name*/, const Launch& launch) { return launch; }
   /// Joins launches into one that is cheap to repeat.
   virtual Launch join(std::vector<Launch> launches) = 0;
   virtual double milliseconds_of(const Launch& launch) = 0;

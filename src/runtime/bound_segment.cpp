@@ -74,7 +74,8 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound) {
   std::vector<Lifetime> blocks;
   for (const int number : segment_.buffers) {
     const Buffer& buffer = executable_.schedule.buffers[number];
-    if (buffer.kind != Buffer::Kind::scratch) continue;
+    const bool is_callers = bound.inherited[number] != nullptr;
+    if (buffer.kind != Buffer::Kind::scratch || is_callers) continue;
     scratch.push_back(number);
     const Executable::Uses& uses = executable_.uses[number];
     blocks.push_back({bytes_of(buffer, bound.symbols), uses.first, uses.last});
@@ -115,7 +116,8 @@ void SegmentCache::bind_steps(BoundSegment& bound, const std::vector<void*>& wor
     for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
     binding.workspace = workspaces[number - segment_.begin];
     binding.weights = kernel.weights.memory.get();
-    bound.launches.push_back(at_node(step.origins.front(), [&] { return kernel.bind(binding); }));
+    const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
+    bound.launches.push_back(queue_.named(step.origins.front().name, launch));
     bound.steps.push_back(number);
     if (step.is_on_host()) close_run();
     (step.is_on_host() ? bound.joined : run).push_back(bound.launches.back());

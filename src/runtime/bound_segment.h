@@ -9,7 +9,7 @@ namespace ingot {
 /// A segment with its sizes and addresses worked out, ready to launch again and again.
 struct BoundSegment {
   SymbolValues symbols;
-  /// By buffer: those of the inputs and of earlier segments, then with this one's added.
+  /// By buffer: those of the caller and of earlier segments, then with this one's added.
   std::vector<void*> inherited;
   std::vector<void*> addresses;
   Memory derived;

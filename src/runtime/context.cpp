@@ -3,19 +3,26 @@
 
 #include "ops/node_builder.h"
 #include "runtime/context_state.h"
+#include "runtime/device_pool.h"
 #include "runtime/host_steps.h"
 #include "runtime/input_check.h"
+#include "runtime/step_costs.h"
 
 namespace ingot {
 
 Context::State::State(std::shared_ptr<const Executable> executable)
     : executable_(std::move(executable)),
       queue_(executable_->backend->create_queue()),
-      slots_(executable_->graph.inputs().size()) {
+      slots_(executable_->graph.inputs().size()),
+      output_writer_(*executable_),
+      pool_(std::make_shared<DeviceTensor::Pool>(executable_->backend)) {
   for (const Executable::Segment& segment : executable_->segments) {
     segments_.emplace_back(*executable_, segment, *queue_);
   }
   for (const Memory& constant : executable_->constants) addresses_.push_back(constant.get());
+  for (const Operand& output : executable_->schedule.outputs) {
+    if (output.buffer < std::ssize(slots_)) slots_[output.buffer].can_be_direct = false;
+  }
 }
 
 Context::State::~State() {
@@ -26,27 +33,22 @@ Context::State::~State() {
   }
 }
 
-void Context::State::place_input(size_t index, const TensorView& view) {
-  InputSlot& slot = slots_[index];
-  slot.bytes = product(view.shape) * element_bytes(view.type);
-  slot.copied_from = nullptr;
-  if (view.location == Location::device && slot.bytes > 0) {
-    // Reading in place needs a binding of its own, which only pays for an address that comes back.
-    const bool is_aligned = reinterpret_cast<uintptr_t>(view.data) % buffer_alignment == 0;
-    if (is_aligned && std::ranges::count(slot.recent_addresses, view.data) > 0) {
-      addresses_[index] = const_cast<void*>(view.data);
-      return;
-    }
-    std::shift_right(slot.recent_addresses.begin(), slot.recent_addresses.end(), 1);
-    slot.recent_addresses.front() = slot.copied_from = view.data;
-  }
+void* Context::State::staging_of(InputSlot& slot) {
   if (!slot.staging || slot.bytes > slot.capacity) {
     slot.staging.reset();
     slot.staging = executable_->backend->allocate(slot.bytes);
     slot.capacity = slot.bytes;
   }
-  addresses_[index] = slot.staging.get();
-  if (view.location == Location::host) queue_->upload(slot.staging.get(), view.data, slot.bytes);
+  return slot.staging.get();
+}
+
+void Context::State::place_input(size_t index, const TensorView& view) {
+  InputSlot& slot = slots_[index];
+  slot.bytes = product(view.shape) * element_bytes(view.type);
+  slot.device_array = view.location == Location::device && slot.bytes > 0 ? view.data : nullptr;
+  if (slot.device_array != nullptr) return;
+  addresses_[index] = staging_of(slot);
+  queue_->start_upload(addresses_[index], view.data, slot.bytes);
 }
 
 void Context::State::set_inputs(const Inputs& inputs) {
@@ -59,16 +61,52 @@ void Context::State::set_inputs(const Inputs& inputs) {
   has_inputs_ = true;
 }
 
+void Context::State::set_outputs(const OutputBuffers& buffers) {
+  finished_ = nullptr;
+  output_buffers_.clear();
+  output_writer_.set(buffers);
+  output_buffers_ = buffers;
+}
+
+bool Context::State::is_read_in_place(const MemoryRange& range) const {
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (range.overlaps({addresses_[i], slots_[i].bytes})) return true;
+  }
+  return false;
+}
+
+void Context::State::place_buffers() {
+  for (const int64_t size : symbols_) address_sets_.add(size);
+  for (const InputSlot& slot : slots_) {
+    address_sets_.add(reinterpret_cast<uintptr_t>(slot.device_array));
+  }
+  output_writer_.add_addresses_to(address_sets_);
+  const bool is_in_place = address_sets_.admit();
+  copies_.clear();
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    InputSlot& slot = slots_[i];
+    if (slot.device_array == nullptr) continue;
+    if (is_in_place && slot.can_be_direct && MemoryRange{slot.device_array}.is_aligned()) {
+      addresses_[i] = const_cast<void*>(slot.device_array);
+    } else {
+      addresses_[i] = staging_of(slot);
+      copies_.push_back({addresses_[i], slot.device_array, slot.bytes});
+    }
+  }
+  const auto is_taken = [this, is_in_place](const MemoryRange& range) {
+    return !is_in_place || is_read_in_place(range);
+  };
+  output_writer_.place(symbols_, is_taken, addresses_);
+  queue_->copy_each(copies_);
+}
+
 template <class LaunchSegment>
 void Context::State::run_segments(const LaunchSegment& launch) {
   if (!has_inputs_) fail("the context has no inputs; call set_inputs first");
   finished_ = nullptr;
-  for (size_t i = 0; i < slots_.size(); ++i) {
-    InputSlot& slot = slots_[i];
-    if (slot.copied_from == nullptr) continue;
-    queue_->copy_on_device(addresses_[i], slot.copied_from, slot.bytes);
-  }
+  outputs_were_taken_ = false;
   symbols_.resize(executable_->graph.input_symbol_count());
+  place_buffers();
   const BoundSegment* bound = nullptr;
   for (size_t i = 0; i < segments_.size(); ++i) {
     if (bound != nullptr) {
@@ -77,22 +115,17 @@ void Context::State::run_segments(const LaunchSegment& launch) {
       for (const Operand& input : step.inputs) inputs.push_back(bound->address_of(input));
       synchronize();
       discover_sizes(step, inputs, *queue_, symbols_);
+      queue_->use_stream(stream_);  // Waiting let go of it.
     }
     bound = &segments_[i].bind(symbols_, bound != nullptr ? bound->addresses : addresses_);
     launch(*bound);
   }
+  output_writer_.finish(*bound, *queue_);
   finished_ = bound;
-  // A second run of the same device arrays shows that their addresses come back.
-  for (size_t i = 0; i < slots_.size(); ++i) {
-    InputSlot& slot = slots_[i];
-    if (reinterpret_cast<uintptr_t>(slot.copied_from) % buffer_alignment != 0) continue;
-    if (slot.copied_from != nullptr) {
-      addresses_[i] = const_cast<void*>(std::exchange(slot.copied_from, nullptr));
-    }
-  }
 }
 
 void Context::State::enqueue(std::optional<void*> stream) {
+  stream_ = stream;
   queue_->use_stream(stream);
   run_segments([](const BoundSegment& bound) {
     for (const Launch& launch : bound.joined) launch();
@@ -115,13 +148,63 @@ Outputs Context::State::outputs() {
   synchronize();
   if (finished_ == nullptr)
     fail("there are no outputs: no run of the current inputs has succeeded");
+  if (outputs_were_taken_) fail("there are no outputs: run_on_device has returned them");
   Outputs result;
   for (size_t i = 0; i < executable_->schedule.outputs.size(); ++i) {
+    if (output_writer_.has_buffer(i)) continue;
     const Operand& operand = executable_->schedule.outputs[i];
     Tensor tensor(operand.type, evaluate(operand.shape, finished_->symbols));
     queue_->download(tensor.data(), finished_->address_of(operand), tensor.byte_count());
     result.emplace(executable_->graph.outputs()[i].name, std::move(tensor));
   }
+  return result;
+}
+
+NamedShapes Context::State::output_shapes() {
+  if (!has_inputs_) fail("the context has no inputs; call set_inputs first");
+  if (finished_ == nullptr) symbols_.resize(executable_->graph.input_symbol_count());
+  return output_shapes_of(*executable_, symbols_);
+}
+
+DeviceOutputs Context::State::run_on_device(std::optional<void*> stream) {
+  if (!has_inputs_) fail("the context has no inputs; call set_inputs first");
+  finished_ = nullptr;
+  symbols_.resize(executable_->graph.input_symbol_count());
+  DeviceOutputs result;
+  const auto make_room = [&](size_t output) {
+    const Operand& operand = executable_->schedule.outputs[output];
+    const DeviceTensor tensor = pool_->allocate(operand.type, evaluate(operand.shape, symbols_));
+    result.emplace(executable_->graph.outputs()[output].name, tensor);
+    const TensorView& view = tensor.view();
+    return OutputBuffer{const_cast<void*>(view.data),
+                        product(view.shape) * element_bytes(view.type), view.location};
+  };
+  check_requirements(executable_->segments.front(), symbols_);
+  OutputBuffers buffers = output_buffers_;
+  std::vector<size_t> sized_by_data;
+  for (size_t i = 0; i < executable_->schedule.outputs.size(); ++i) {
+    if (output_writer_.has_buffer(i)) continue;
+    if (symbols_needed(executable_->schedule.outputs[i].shape) > std::ssize(symbols_)) {
+      sized_by_data.push_back(i);
+    } else {
+      buffers.emplace(executable_->graph.outputs()[i].name, make_room(i));
+    }
+  }
+  try {
+    output_writer_.set(buffers);
+    enqueue(stream);
+    for (const size_t i : sized_by_data) {
+      const OutputBuffer room = make_room(i);
+      const void* source = finished_->address_of(executable_->schedule.outputs[i]);
+      queue_->copy_on_device(room.data, source, room.bytes);
+    }
+    synchronize();
+  } catch (...) {
+    output_writer_.set(output_buffers_);
+    throw;
+  }
+  output_writer_.set(output_buffers_);
+  outputs_were_taken_ = true;
   return result;
 }
 
@@ -151,7 +234,8 @@ std::vector<StepTime> Context::State::profile(int runs) {
     std::ranges::sort(samples);
     result.push_back({step.origins.front().name, kind_of(step),
                       executable_->variant_for(number, symbols_).tactic, summary_of(step),
-                      samples[samples.size() / 2]});
+                      samples[samples.size() / 2], number});
+    add_costs(result.back(), *executable_, symbols_);
   }
   return result;
 }
@@ -172,6 +256,13 @@ Outputs Context::run(const Inputs& inputs) {
   return outputs();
 }
 
+DeviceOutputs Context::run_on_device(std::optional<void*> stream) {
+  return state().run_on_device(stream);
+}
+
+void Context::set_outputs(const OutputBuffers& buffers) { state().set_outputs(buffers); }
+NamedShapes Context::output_shapes() { return state().output_shapes(); }
+void* Context::stream() { return state().stream(); }
 void Context::set_inputs(const Inputs& inputs) { state().set_inputs(inputs); }
 void Context::enqueue(std::optional<void*> stream) { state().enqueue(stream); }
 void Context::synchronize() { state().synchronize(); }

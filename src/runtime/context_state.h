@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/bound_segment.h"
+#include "runtime/output_buffers.h"
 
 namespace ingot {
 
@@ -10,9 +11,13 @@ class Context::State {
   ~State();
 
   void set_inputs(const Inputs& inputs);
+  void set_outputs(const OutputBuffers& buffers);
   void enqueue(std::optional<void*> stream);
   void synchronize();
   Outputs outputs();
+  NamedShapes output_shapes();
+  DeviceOutputs run_on_device(std::optional<void*> stream);
+  void* stream() { return queue_->current_stream(); }
   std::vector<double> time(int runs);
   std::vector<StepTime> profile(int runs);
 
@@ -21,13 +26,18 @@ class Context::State {
     /// The context's own copy.
     Memory staging;
     size_t capacity = 0;
-    /// Device memory to copy from before each run.
-    const void* copied_from = nullptr;
+    /// The caller's array, if that is on the device.
+    const void* device_array = nullptr;
     size_t bytes = 0;
-    std::array<const void*, 8> recent_addresses{};
+    /// False if an output is a view of it, which writing another output must not change.
+    bool can_be_direct = true;
   };
 
+  void* staging_of(InputSlot& slot);
+  /// Decides where the coming run reads its inputs and writes its outputs.
+  void place_buffers();
   void place_input(size_t index, const TensorView& view);
+  bool is_read_in_place(const MemoryRange& range) const;
   /// Walks the segments, and leaves the launching of each to `launch`.
   template <class LaunchSegment>
   void run_segments(const LaunchSegment& launch);
@@ -36,10 +46,17 @@ class Context::State {
   std::unique_ptr<Queue> queue_;
   std::vector<InputSlot> slots_;
   std::vector<SegmentCache> segments_;
-  /// By buffer, for the constants and the current inputs.
+  AddressSets address_sets_;
+  std::vector<Copy> copies_;
+  OutputBuffers output_buffers_;
+  OutputWriter output_writer_;
+  std::shared_ptr<DeviceTensor::Pool> pool_;
+  /// By buffer, for the constants, the current inputs, and outputs that are written in place.
   std::vector<void*> addresses_;
   SymbolValues symbols_;
+  std::optional<void*> stream_;
   bool has_inputs_ = false;
+  bool outputs_were_taken_ = false;
   /// The last segment of the last run, if that was started without an error.
   const BoundSegment* finished_ = nullptr;
 };

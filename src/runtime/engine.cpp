@@ -1,7 +1,18 @@
+#include <ostream>
+
 #include "runtime/context_state.h"
 #include "runtime/engine_state.h"
+#include "runtime/input_check.h"
 
 namespace ingot {
+namespace {
+
+const std::shared_ptr<const Executable>& executable_of(const Engine::State& state) {
+  if (!state.executable) fail("the engine can be saved, but not run: {}", state.obstacle);
+  return state.executable;
+}
+
+}  // namespace
 
 Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
@@ -11,9 +22,19 @@ std::string Engine::device() const { return state_->device; }
 std::string Engine::inspect() const { return state_->description; }
 void Engine::save(const std::filesystem::path& path) const { state_->file.copy_to(path); }
 
+void Engine::save(std::ostream& stream) const {
+  state_->file.read_checked([&](std::string_view chunk) {
+    if (!(stream << chunk)) fail("cannot save the engine: the stream takes no more");
+  });
+}
+
 Context Engine::create_context() const {
-  if (!state_->executable) fail("the engine can be saved, but not run: {}", state_->obstacle);
-  return Context(std::make_unique<Context::State>(state_->executable));
+  return Context(std::make_unique<Context::State>(executable_of(*state_)));
+}
+
+NamedShapes Engine::output_shapes(const NamedShapes& input_shapes) const {
+  const Executable& executable = *executable_of(*state_);
+  return output_shapes_of(executable, check_input_shapes(executable, input_shapes));
 }
 
 Outputs Engine::run(const Inputs& inputs) const {

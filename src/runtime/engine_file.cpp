@@ -159,17 +159,21 @@ Graph read_graph(const EngineIndex& index, const SharedBytes& weights) {
 
 void EngineFile::copy_to(const std::filesystem::path& path) const {
   AtomicFile copy(path);
+  read_checked([&](std::string_view chunk) { copy.append(chunk); });
+  copy.commit();
+}
+
+void EngineFile::read_checked(const std::function<void(std::string_view)>& take) const {
   bool has_header = false;
   const uint64_t checksum = checksum_of(file_, size_, [&](std::string_view chunk) {
     // The checksum covers neither the signature nor itself.
     has_header = has_header || (chunk.size() >= header_bytes && chunk.starts_with(signature) &&
                                 read_word(chunk, checksum_word) == checksum_);
-    copy.append(chunk);
+    take(chunk);
   });
   if (checksum != checksum_ || !has_header) {
     fail("cannot save the engine: the file that it was loaded from has been changed since");
   }
-  copy.commit();
 }
 
 }  // namespace ingot

@@ -49,6 +49,8 @@ class EngineFile {
   SharedBytes map_weights() const;
   /// Throws if the file has been changed since it was opened.
   void copy_to(const std::filesystem::path& path) const;
+  /// Hands over the whole file in chunks, and then throws as `copy_to` does.
+  void read_checked(const std::function<void(std::string_view)>& take) const;
 
  private:
   explicit EngineFile(File file) : file_(std::move(file)) {}

@@ -39,21 +39,47 @@ void check_shape(const Value& input, const Ints& shape, const std::vector<Symbol
   }
 }
 
-}  // namespace
-
-void check_inputs(const Executable& executable, const Inputs& inputs, SymbolValues& symbols) {
-  const Graph& graph = executable.graph;
-  for (const auto& [name, view] : inputs) {
+template <class Given>
+void check_names(const Graph& graph, const std::map<std::string, Given>& given) {
+  for (const auto& [name, unused] : given) {
     if (std::ranges::count(graph.inputs(), name, &Value::name) > 0) continue;
     fail("there is no input called {}; {}", in_quotes(name), input_names(graph));
   }
+  for (const Value* input : graph.inputs()) {
+    if (given.contains(input->name)) continue;
+    fail("input {} is missing; {}", in_quotes(input->name), input_names(graph));
+  }
+}
+
+}  // namespace
+
+SymbolValues check_input_shapes(const Executable& executable, const NamedShapes& shapes) {
+  check_names(executable.graph, shapes);
+  SymbolValues symbols(executable.graph.input_symbol_count(), -1);
+  for (const Value* input : executable.graph.inputs()) {
+    check_shape(*input, shapes.at(input->name), executable.ranges, symbols);
+  }
+  return symbols;
+}
+
+NamedShapes output_shapes_of(const Executable& executable, const SymbolValues& symbols) {
+  check_requirements(executable.segments.front(), symbols);
+  NamedShapes shapes;
+  for (size_t i = 0; i < executable.schedule.outputs.size(); ++i) {
+    Ints& sizes = shapes[executable.graph.outputs()[i].name];
+    for (const Dim& size : executable.schedule.outputs[i].shape) {
+      sizes.push_back(size.symbols_needed() <= std::ssize(symbols) ? size.evaluate(symbols) : -1);
+    }
+  }
+  return shapes;
+}
+
+void check_inputs(const Executable& executable, const Inputs& inputs, SymbolValues& symbols) {
+  const Graph& graph = executable.graph;
+  check_names(graph, inputs);
   symbols.assign(graph.input_symbol_count(), -1);
   for (const Value* input : graph.inputs()) {
-    const auto found = inputs.find(input->name);
-    if (found == inputs.end()) {
-      fail("input {} is missing; {}", in_quotes(input->name), input_names(graph));
-    }
-    const TensorView& view = found->second;
+    const TensorView& view = inputs.at(input->name);
     if (view.type != input->type) {
       fail("input {} is {}, but the model takes {}", in_quotes(input->name), view.type,
            input->type);

@@ -71,8 +71,7 @@ def test_a_context_step_by_step(exact_target, model):
     context.synchronize()
     assert context.outputs()["z"].tolist() == [[1, 0], [0, 4]]
     (step,) = context.profile(runs=2)
-    assert step.keys() == {"name", "kind", "tactic", "summary", "ms"}
-    assert step["name"] == "rectifier"
+    assert (step["name"], step["number"], step["bytes_moved"]) == ("rectifier", 0, 2 * X.nbytes)
 
 
 class DeviceArray:
@@ -108,7 +107,7 @@ def test_tensors_on_the_gpu_are_read_by_each_run(model):
             x += 1
             context.enqueue(stream=stream.cuda_stream)
             np.testing.assert_array_equal(context.outputs()["z"], np.maximum(X + step, 0))
-    np.testing.assert_array_equal(context.run({"x": -x})["z"], np.zeros_like(X))
+    np.testing.assert_array_equal(context.run({"x": -x}, on_device=False)["z"], np.zeros_like(X))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +147,6 @@ def test_bad_options(model, options, message):
     [
         (lambda engine: engine.run(X), "inputs must be a dict"),
         (lambda engine: engine.run({0: X}), "name must be a string"),
-        (lambda engine: engine.run({"x": DeviceArray()}), "use create_context"),
         (lambda engine: engine.save(None), "path must be a path"),
         (lambda engine: engine.save("/absent/m.engine"), "cannot write"),
         (lambda engine: engine.create_context().enqueue("main"), "stream must be an integer"),

@@ -1,0 +1,58 @@
+#include <nanobind/ndarray.h>
+
+#include <bit>
+
+#include "binding.h"
+
+namespace ingot::python {
+namespace {
+
+/// Another library's array, which stays valid while this lives.
+struct ForeignArray {
+  nb::ndarray<nb::ro> array;
+};
+
+/// The address, DLPack's type code and bits, the shape, and the strides in elements.
+nb::tuple layout_of(const ForeignArray& foreign) {
+  const auto& array = foreign.array;
+  if (array.dtype().lanes != 1) throw Error("its elements are vectors");
+  Shape shape;
+  Shape strides;
+  for (size_t axis = 0; axis < array.ndim(); ++axis) {
+    shape.push_back(static_cast<int64_t>(array.shape(axis)));
+    strides.push_back(array.stride(axis));
+  }
+  return nb::make_tuple(std::bit_cast<uintptr_t>(array.data()), array.dtype().code,
+                        array.dtype().bits, shape, strides);
+}
+
+nb::ndarray<> to_capsule(const DeviceTensor& tensor, uint8_t type_code, int gpu) {
+  const TensorView& view = tensor.view();
+  const nb::capsule owner(new DeviceTensor(tensor),
+                          [](void* held) noexcept { delete static_cast<DeviceTensor*>(held); });
+  const std::vector<size_t> shape(view.shape.begin(), view.shape.end());
+  const nb::dlpack::dtype type{type_code, static_cast<uint8_t>(8 * element_bytes(view.type)), 1};
+  const int device =
+      view.location == Location::device ? nb::device::cuda::value : nb::device::cpu::value;
+  return {
+      const_cast<void*>(view.data), shape.size(), shape.data(), owner, nullptr, type, device, gpu};
+}
+
+void bind_dlpack(nb::module_& module) {
+  nb::class_<ForeignArray>(module, "ForeignArray")
+      .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("capsule").noconvert())
+      .def("layout", layout_of);
+  nb::class_<DeviceTensor>(module, "DeviceTensor")
+      .def("shape", [](const DeviceTensor& tensor) { return tensor.view().shape; })
+      .def("address",
+           [](const DeviceTensor& tensor) { return std::bit_cast<uintptr_t>(tensor.view().data); })
+      .def("to_capsule", to_capsule)
+      .def("to_host", [](const DeviceTensor& tensor) {
+        return to_python(without_gil([&] { return tensor.to_host(); }));
+      });
+}
+
+const Part part(bind_dlpack);
+
+}  // namespace
+}  // namespace ingot::python

@@ -1,0 +1,56 @@
+#include "binding.h"
+
+namespace ingot::python {
+namespace {
+
+std::vector<void (*)(nb::module_&)>& parts() {
+  static std::vector<void (*)(nb::module_&)> all;
+  return all;
+}
+
+void raise_as_ingot_error(const std::exception_ptr& thrown, void* error_type) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::bad_alloc&) {
+    PyErr_SetString(static_cast<PyObject*>(error_type), "out of memory");
+  } catch (const std::exception& error) {
+    PyErr_SetObject(static_cast<PyObject*>(error_type), to_str(error.what()).ptr());
+  }
+}
+
+void log_through_python(LogLevel level, std::string_view message) {
+  const nb::gil_scoped_acquire held;
+  const char* method = level == LogLevel::debug ? "debug" : "info";
+  if (level == LogLevel::warning) method = "warning";
+  try {
+    const nb::object logger = nb::module_::import_("logging").attr("getLogger")("ingot");
+    logger.attr(method)("%s", to_str(message));
+  } catch (nb::python_error& error) {
+    // Destructors log too, and cannot throw. Ctrl-C is raised again by the next Python code.
+    if (error.matches(PyExc_KeyboardInterrupt)) return PyErr_SetInterrupt();
+    error.discard_as_unraisable("ingot's logging");
+  }
+}
+
+void bind(nb::module_& module) {
+  // Engines that a program keeps in globals until it exits are no leak.
+  nb::set_leak_warnings(false);
+  PyObject* error_type = PyErr_NewExceptionWithDoc(
+      "ingot.Error", "The base of everything that Ingot raises.", nullptr, nullptr);
+  module.attr("Error") = nb::handle(error_type);
+  nb::register_exception_translator(raise_as_ingot_error, error_type);
+
+  set_log_handler(log_through_python);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function([] { set_log_handler({}); }));
+
+  module.def("version", version);
+  for (const auto bind_part : parts()) bind_part(module);
+}
+
+}  // namespace
+
+Part::Part(void (*bind)(nb::module_&)) { parts().push_back(bind); }
+
+}  // namespace ingot::python
+
+NB_MODULE(_core, module) { ingot::python::bind(module); }

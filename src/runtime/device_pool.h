@@ -1,0 +1,33 @@
+// The memory behind `DeviceTensor`s.
+#pragma once
+
+#include <mutex>
+
+#include "plan/backend.h"
+
+namespace ingot {
+
+/// Reuses what callers have dropped: a GPU's allocator is slow, and an address that comes back
+/// can be written in place.
+class DeviceTensor::Pool : public std::enable_shared_from_this<Pool> {
+ public:
+  explicit Pool(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
+
+  DeviceTensor allocate(DataType type, Ints shape);
+  void download(Tensor& to, const void* from);
+
+ private:
+  struct Block {
+    Memory memory;
+    size_t bytes = 0;
+  };
+
+  Block take(size_t bytes);
+
+  const std::shared_ptr<Backend> backend_;
+  std::mutex mutex_;
+  std::vector<Block> idle_;
+  std::unique_ptr<Queue> download_queue_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,56 @@
+#include "runtime/step_costs.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+double count_of(const Shape& shape, const SymbolValues& symbols) {
+  return static_cast<double>(product(evaluate(shape, symbols)));
+}
+
+double operations_of(const Step& step, const SymbolValues& symbols) {
+  const double results = count_of(step.outputs.front().shape, symbols);
+  const auto size = [&](size_t input, size_t axis) {
+    return static_cast<double>(step.inputs[input].shape[axis].evaluate(symbols));
+  };
+  if (const auto* conv = step.as<ConvWork>()) {
+    return 2 * results * static_cast<double>(conv->taps() * conv->group_channels());
+  }
+  if (step.as<MatMulWork>()) return 2 * results * size(0, 3);
+  if (step.as<AttentionWork>()) {
+    return 2 * (count_of(step.inputs[0].shape, symbols) + results) * size(1, 2);
+  }
+  return 0;
+}
+
+/// An element that is broadcast counts once.
+int64_t bytes_of(const Operand& operand, const Buffer& buffer, const SymbolValues& symbols) {
+  int64_t count = 1;
+  for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
+    if (operand.strides[axis] != 0) count *= operand.shape[axis].evaluate(symbols);
+  }
+  return std::min(count, buffer.elements.evaluate(symbols)) * int64_t(element_bytes(operand.type));
+}
+
+}  // namespace
+
+void add_costs(StepTime& time, const Executable& executable, const SymbolValues& symbols) {
+  const std::vector<Buffer>& buffers = executable.schedule.buffers;
+  const Step& step = executable.schedule.steps[time.number];
+  time.operations = operations_of(step, symbols);
+  time.bytes_moved = executable.variant_for(time.number, symbols).kernel->weights.bytes;
+  for (const auto* operands : {&step.inputs, &step.outputs}) {
+    for (const Operand& operand : *operands) {
+      time.bytes_moved += bytes_of(operand, buffers[operand.buffer], symbols);
+    }
+  }
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const Executable::Uses& uses = executable.uses[i];
+    const bool is_alive = uses.first <= time.number && time.number <= uses.last;
+    if (!is_alive || buffers[i].kind != Buffer::Kind::scratch) continue;
+    time.bytes_in_use += buffers[i].elements.evaluate(symbols) * element_bytes(buffers[i].type);
+  }
+}
+
+}  // namespace ingot
