@@ -99,7 +99,7 @@ class Parser {
         ->type_name("NAME=SHAPE")
         ->allow_extra_args(false);
     app.option_defaults()->group(model_only_group);
-    app.add_option("--precision", result_.build.precision, "fp32 (default) or fp16");
+    app.add_option("--precision", result_.build.precision, "fp32 (default), tf32, fp16 or bf16");
     app.add_option("--disable-rewrite", result_.build.disabled_rewrites, "Switch off one rewrite")
         ->type_name("NAME")
         ->allow_extra_args(false);

@@ -31,7 +31,7 @@ using ProgressHandler = std::function<void(std::string_view phase, size_t done, 
 struct BuildOptions {
   /// "auto", "cpu", "cuda" or "cuda:N".
   std::string device = "auto";
-  /// "fp32" or "fp16".
+  /// "fp32", "tf32", "fp16" or "bf16".
   std::string precision = "fp32";
   /// A dynamic dimension that is not mentioned stays dynamic, with no upper bound.
   std::map<std::string, ShapeRange> shapes;

@@ -102,7 +102,7 @@ def build(
     Args:
         model: A path, the bytes of a file, or a model in memory.
         device: "cpu", "cuda" or "cuda:N". "auto" takes a usable GPU, or else the CPU.
-        precision: "fp32" or "fp16". Inputs and outputs keep the model's types.
+        precision: "fp32", "tf32", "fp16" or "bf16". Inputs and outputs keep the model's types.
         shapes: For some inputs, a fixed shape or `[min, opt, max]`. Other sizes stay dynamic.
         opt_level: 0 times no tactics, 1 a shortlist, 2 all of them.
         threads: CPU threads; by default, the cores that this process may use.

@@ -130,7 +130,7 @@ class Build {
     ImportedModel model = import_onnx(model_.bytes, model_.files, options_.shapes);
     report("rewriting");
     rewrites = rewrite(model.graph, options_.disabled_rewrites);
-    if (precision_ == Precision::fp16) narrow_weights(model.graph);
+    narrow_weights(model.graph, layer_type(precision_));
     index.settings = {.precision = precision_, .ranges = model.ranges};
     const auto write_to = [&](File file) {
       return EngineFile::start(std::move(file), model.graph, index,

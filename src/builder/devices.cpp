@@ -25,9 +25,11 @@ int gpu_number(std::string_view device) {
 
 std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
   if (!request.arch.empty()) fail("arch is for GPUs, but the device is the CPU");
-  if (request.precision == Precision::fp16) {
-    log(LogLevel::warning, "on the CPU, fp16 rounds the weights only: the arithmetic is FP32");
+  if (layer_type(request.precision) != DataType::float32) {
+    log(LogLevel::warning, "on the CPU, {} rounds the weights only: the arithmetic is FP32",
+        to_string(request.precision));
   }
+  if (request.precision == Precision::tf32) log(LogLevel::warning, "on the CPU, tf32 is FP32");
   return cpu::make_backend(request.threads > 0 ? request.threads : usable_cores());
 }
 
@@ -39,8 +41,9 @@ std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
   }
   if (request.device == "cpu") return open_cpu(request);
   const cuda::BackendOptions options{
-      gpu_number(request.device), request.arch,  request.precision == Precision::fp16,
-      request.needs_compiler,     request.cache, request.uses_vendor_libraries};
+      gpu_number(request.device),           request.arch,           layer_type(request.precision),
+      request.precision == Precision::tf32, request.needs_compiler, request.cache,
+      request.uses_vendor_libraries};
   if (request.device != "auto" || !request.arch.empty()) return cuda::make_backend(options);
   try {
     std::shared_ptr<Backend> gpu = cuda::make_backend(options);

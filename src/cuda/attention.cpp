@@ -1,6 +1,8 @@
+#include "cuda/attention.h"
+
 #include <algorithm>
 
-#include "cuda/kernel.h"
+#include "cuda/tensor_cores.h"
 
 namespace ingot::cuda {
 namespace {
@@ -13,58 +15,35 @@ struct Tiling {
   int64_t keys = 0;
 };
 
-constexpr Tiling tensor_core_tilings[] = {{4, 64},  {8, 64},  {7, 64}, {2, 64},
-                                          {4, 128}, {2, 128}, {4, 32}, {8, 32}};
+constexpr Tiling tensor_core_tilings[] = {{4, 64}, {8, 32}, {4, 32}, {4, 128}, {8, 64}};
 
-int64_t depth_of(const Step& step) { return step.inputs[0].shape[3].value(); }
-int64_t value_depth_of(const Step& step) { return step.inputs[2].shape[3].value(); }
 int64_t block_queries(Tiling tiling) { return 16 * std::max<int64_t>(tiling.warps, 1); }
 
 int64_t shared_bytes(const Step& step, Tiling tiling) {
-  const int64_t depth = depth_of(step);
-  if (tiling.warps == 0) return 4 * (16 * depth + 32 * (depth | 1) + 32 * value_depth_of(step));
-  const int64_t row_bytes = 2 * round_up(std::max(depth, value_depth_of(step)), 16) + 16;
+  const int64_t depth = AttentionKernel::depth_of(step);
+  const int64_t value_depth = AttentionKernel::value_depth_of(step);
+  if (tiling.warps == 0) return 4 * (16 * depth + 32 * (depth | 1) + 32 * value_depth);
+  const int64_t row_bytes = 2 * round_up(std::max(depth, value_depth), 16) + 16;
   return (block_queries(tiling) + 4 * tiling.keys) * row_bytes;
 }
 
-class AttentionKernel final : public GpuKernel {
+class WarpAttention final : public AttentionKernel {
  public:
-  AttentionKernel(const Step& step, Tiling tiling) : GpuKernel(step), tiling_(tiling) {
-    const bool has_mask = step.inputs.size() > mask_input;
-    const Operand& mask = step.inputs.back();
-    Config config;
-    config.type("Input", step.inputs[0].type)
-        .type("Output", step.outputs[0].type)
-        .type("Mask", mask.type)
-        .number("depth", depth_of(step))
-        .number("value_depth", value_depth_of(step))
-        .flag("has_mask", has_mask)
-        .flag("zeroes_nan_rows", std::get<AttentionWork>(step.work).zeroes_nan_rows);
-    if (tiling.warps > 0) {
-      config.number("warps", tiling.warps)
-          .number("tile_keys", tiling.keys)
-          .flag("mask_varies_by_query", has_mask && mask.strides[2] != 0)
-          .flag("mask_is_contiguous", mask.strides[3] == 1);
-    }
-    sources.push_back(config.source(tiling.warps > 0 ? "attention_mma" : "attention_plain"));
+  WarpAttention(const Step& step, Tiling tiling) : AttentionKernel(step), tiling_(tiling) {
+    const DataType type = step.inputs[0].type;
+    Config config = common_config();
+    sources.push_back(tiling.warps == 0
+                          ? config.source("attention_plain")
+                          : config.number("warps", tiling.warps)
+                                .number("tile_keys", tiling.keys)
+                                .source("attention_mma", warp_product_source({type, type})));
   }
 
   Launch bind(const Binding& binding) const override {
-    const auto input = [&](size_t i) {
-      return stack_params(step_.inputs[i], binding.inputs[i], binding);
-    };
-    const Ints shape = evaluate(step_.outputs[0].shape, binding.symbols);
-    const AttentionParams params{input(0),
-                                 input(1),
-                                 input(2),
-                                 input(step_.inputs.size() - 1),
-                                 stack_params(step_.outputs[0], binding.outputs[0], binding),
-                                 narrow_count(shape[1]),
-                                 narrow_count(shape[2]),
-                                 narrow_count(binding(step_.inputs[1].shape[2])),
-                                 std::get<AttentionWork>(step_.work).scale};
-    const Grid grid{shape[0] * shape[1] * ceil_div(shape[2], block_queries(tiling_)),
-                    tiling_.warps > 0 ? 32 * tiling_.warps : 128, shared_bytes(step_, tiling_)};
+    const AttentionParams params = params_for(binding);
+    const Grid grid{
+        int64_t{params.batch} * params.heads * ceil_div(params.queries, block_queries(tiling_)),
+        tiling_.warps > 0 ? 32 * tiling_.warps : 128, shared_bytes(step_, tiling_)};
     return make_launch(binding, functions[0], grid, Arguments().add(params));
   }
 
@@ -74,22 +53,63 @@ class AttentionKernel final : public GpuKernel {
 
 }  // namespace
 
+bool AttentionKernel::suits_tensor_cores(const Step& step, const Target& target) {
+  const auto suits = [](int64_t depth) { return depth > 0 && depth % 8 == 0 && depth <= 128; };
+  return step.as<AttentionWork>() && target.arch >= 80 && element_bytes(step.inputs[0].type) == 2 &&
+         suits(depth_of(step)) && suits(value_depth_of(step));
+}
+
+Config AttentionKernel::common_config() const {
+  const auto& work = std::get<AttentionWork>(step_.work);
+  const bool has_mask = step_.inputs.size() > mask_input;
+  const Operand& mask = step_.inputs.back();
+  return Config()
+      .type("Input", step_.inputs[0].type)
+      .type("Output", step_.outputs[0].type)
+      .type("Mask", mask.type)
+      .number("depth", depth_of(step_))
+      .number("value_depth", value_depth_of(step_))
+      .flag("has_mask", has_mask)
+      .flag("mask_varies_by_query", has_mask && mask.strides[2] != 0)
+      .flag("mask_is_contiguous", mask.strides[3] == 1)
+      .flag("has_positive_scale", work.scale > 0)
+      .flag("zeroes_nan_rows", work.zeroes_nan_rows);
+}
+
+AttentionParams AttentionKernel::params_for(const Binding& binding) const {
+  const auto input = [&](size_t i) {
+    return stack_params(step_.inputs[i], binding.inputs[i], binding);
+  };
+  const Ints shape = evaluate(step_.outputs[0].shape, binding.symbols);
+  return {.q = input(0),
+          .k = input(1),
+          .v = input(2),
+          .mask = input(step_.inputs.size() - 1),
+          .output = stack_params(step_.outputs[0], binding.outputs[0], binding),
+          .heads = narrow_count(shape[1]),
+          .queries = narrow_count(shape[2]),
+          .keys = narrow_count(binding(step_.inputs[1].shape[2])),
+          .scale = std::get<AttentionWork>(step_.work).scale,
+          .batch = narrow_count(shape[0]),
+          .is_reversed = runs_in_reverse(binding)};
+}
+
 Offers attention_offers(const OfferRequest& request) {
   const Step& step = request.step;
   if (!step.as<AttentionWork>()) return {};
-  const auto suits_tensor_cores = [](int64_t depth) { return depth % 8 == 0 && depth <= 128; };
   Offers offers;
-  if (request.target.arch >= 80 && step.inputs[0].type == DataType::float16 &&
-      suits_tensor_cores(depth_of(step)) && suits_tensor_cores(value_depth_of(step))) {
+  if (AttentionKernel::suits_tensor_cores(step, request.target)) {
+    // They follow those on wgmma, in the table's order.
+    constexpr double first_cost = 1e12;
     for (const Tiling tiling : tensor_core_tilings) {
       if (shared_bytes(step, tiling) > request.target.shared_bytes_per_block) continue;
-      // The table's order is the estimate.
-      offers.push_back(offer_of<AttentionKernel>(
-          step, text("attention_{}x{}", block_queries(tiling), tiling.keys),
-          static_cast<double>(offers.size()), tiling));
+      offers.push_back(
+          offer_of<WarpAttention>(step, text("attention_{}x{}", block_queries(tiling), tiling.keys),
+                                  first_cost + static_cast<double>(offers.size()), tiling));
     }
+    offers = shortlisted(std::move(offers), request.target.arch == 90 ? 1 : 4);
   }
-  offers.push_back(offer_of<AttentionKernel>(step, "attention_plain", plainest_cost, Tiling()));
+  offers.push_back(offer_of<WarpAttention>(step, "attention_plain", plainest_cost, Tiling()));
   return offers;
 }
 

@@ -18,8 +18,9 @@ constexpr int oldest_arch = 75;
 using Family = Offers (*)(const OfferRequest&);
 
 constexpr Family own_families[] = {pointwise_offers,  plain_conv_offers, mma_conv_offers,
-                                   wgmma_conv_offers, depthwise_offers,  matmul_offers,
-                                   attention_offers,  pool_offers,       lane_offers};
+                                   wgmma_conv_offers, patch_conv_offers, depthwise_offers,
+                                   matmul_offers,     attention_offers,  wgmma_attention_offers,
+                                   pool_offers,       lane_offers};
 
 constexpr Family vendor_families[] = {
 #if INGOT_WITH_CUBLAS
@@ -66,7 +67,8 @@ class GpuBackend final : public Backend {
       if (wanted_arch == 0) throw Error(obstacle_);
       target_ = Target::typical(wanted_arch);
     }
-    target_.stores_halves = options.stores_halves;
+    target_.activation_type = options.activation_type;
+    target_.allows_tf32 = options.allows_tf32;
     if (options.needs_compiler) require_compiler();
   }
 
@@ -77,9 +79,11 @@ class GpuBackend final : public Backend {
   bool uses_host_memory() const override { return false; }
 
   DataType storage_type(DataType type, bool is_activation) const override {
-    if (type == DataType::bfloat16) return DataType::float32;
-    const bool narrows = type == DataType::float32 && is_activation && target_.stores_halves;
-    return narrows ? DataType::float16 : type;
+    return type == DataType::float32 && is_activation ? target_.activation_type : type;
+  }
+
+  DataType coarsest_type() const override {
+    return target_.allows_tf32 ? DataType::float16 : target_.activation_type;
   }
 
   bool handles(const Node& node) const override {

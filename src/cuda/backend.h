@@ -9,7 +9,9 @@ struct BackendOptions {
   int gpu_number = 0;
   /// Such as "sm_90". If no such GPU is here, the back end can compile but not run.
   std::string arch;
-  bool stores_halves = false;
+  /// How FP32 activations are stored, and whether tensor cores may round them.
+  DataType activation_type = DataType::float32;
+  bool allows_tf32 = false;
   /// Whether a missing NVRTC is an error now, and not only when a kernel must be compiled.
   bool needs_compiler = true;
   DiskCache cache;

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "cuda/conv.h"
+#include "cuda/tensor_core_conv.h"
 
 namespace ingot::cuda {
 namespace {
@@ -19,30 +19,32 @@ constexpr Tiling tilings[] = {
     {64, 128, 2, 2, 3}, {64, 160, 4, 1, 3}, {128, 128, 2, 2, 3}, {256, 32, 8, 1, 2},
 };
 
-int64_t depth_blocks(const TensorCoreView& view) {
-  return ceil_div(view.taps() * view.channels, depth_block);
+DepthLayout depth_layout(const TensorCoreView& view) {
+  return {view, view.taps(), widest_row_bytes};
 }
 
 int64_t shared_bytes(const TensorCoreView& view, Tiling tiling) {
-  return std::min(tiling.stages, depth_blocks(view)) * (tiling.rows + tiling.filters) * 2 *
-         depth_block;
+  return std::min(tiling.stages, depth_layout(view).blocks) * (tiling.rows + tiling.filters) *
+         widest_row_bytes;
 }
 
 class MmaConv final : public TensorCoreConv {
  public:
   MmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
-      : TensorCoreConv(step, view, view.taps() * view.channels), tiling_(tiling) {
-    sources.push_back(Config()
-                          .number("tile_rows", tiling.rows)
-                          .number("tile_filters", tiling.filters)
-                          .number("warps_down", tiling.warps_down)
-                          .number("warps_across", tiling.warps_across)
-                          .number("stages", tiling.stages)
-                          .number("channels", view.channels)
-                          .number("kernel_height", view.axes[0].kernel)
-                          .number("kernel_width", view.axes[1].kernel)
-                          .flag("is_pointwise", view.is_pointwise())
-                          .source("conv_mma", epilogue_source(step)));
+      : TensorCoreConv(step, view, depth_layout(view)), tiling_(tiling) {
+    sources.push_back(
+        Config()
+            .type("Input", view.factors.left)
+            .number("tile_rows", tiling.rows)
+            .number("tile_filters", tiling.filters)
+            .number("warps_down", tiling.warps_down)
+            .number("warps_across", tiling.warps_across)
+            .number("stages", tiling.stages)
+            .number("channels", view.channels)
+            .number("kernel_height", view.axes[0].kernel)
+            .number("kernel_width", view.axes[1].kernel)
+            .flag("is_pointwise", view.is_pointwise())
+            .source("conv_mma", warp_product_source(view.factors) + epilogue_source(step)));
   }
 
  private:
@@ -65,7 +67,8 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
   const int64_t rows = request.step.outputs[0].shape[0].evaluate(request.symbols);
   const int64_t tiles =
       conv.groups * ceil_div(rows, tiling.rows) * ceil_div(conv.group_filters(), tiling.filters);
-  const auto depth = static_cast<double>(round_up(view.taps() * view.channels, 16));
+  const auto depth =
+      static_cast<double>(round_up(view.taps() * view.channels * view.factors.bytes() / 2, 16));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
   const double products = area * depth / 1000;
   const double loads = static_cast<double>(tiling.rows + tiling.filters) * depth * 2 / 32;
@@ -78,9 +81,10 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
 
 Offers mma_conv_offers(const OfferRequest& request) {
   const Step& step = request.step;
-  if (!suits_tensor_cores(step, request.target)) return {};
+  const auto seen = TensorCoreView::of(step, request.target);
+  if (!seen) return {};
   const auto& conv = std::get<ConvWork>(step.work);
-  const TensorCoreView view(conv, request.target);
+  const TensorCoreView& view = *seen;
   Offers offers;
   for (const Tiling tiling : tilings) {
     if (tiling.filters >= conv.group_filters() + filter_group ||

@@ -1,12 +1,11 @@
 #include <algorithm>
 
-#include "cuda/conv.h"
+#include "cuda/tensor_core_conv.h"
 #include "cuda/tensor_map.h"
 
 namespace ingot::cuda {
 namespace {
 
-constexpr int64_t row_bytes = 2 * int64_t{depth_block};
 constexpr int64_t barrier_bytes = 256;
 
 struct Tiling {
@@ -23,10 +22,10 @@ struct Tiling {
   bool is_light() const { return team_size * teams == 1; }
   int64_t cluster_size() const { return sharers * splits; }
   int64_t partial_bytes() const { return splits > 1 ? rows * filters * 4 : 0; }
-  int64_t stage_bytes() const { return (rows + filters) * row_bytes; }
-  int64_t stages() const {
+  int64_t stage_bytes(const DepthLayout& depth) const { return (rows + filters) * depth.row_bytes; }
+  int64_t stages(const DepthLayout& depth) const {
     const int64_t room = (is_light() ? 113 : 227) * int64_t{1024} - barrier_bytes - partial_bytes();
-    return std::min<int64_t>(room / stage_bytes(), 12);
+    return std::min<int64_t>(room / stage_bytes(depth), 14);
   }
   std::string name() const {
     std::string result = text("wgmma_{}x{}", rows, filters);
@@ -57,51 +56,33 @@ std::vector<Tiling> all_tilings() {
   return tilings;
 }
 
-/// The instruction names each of its sums, so the call is written out for each width.
-std::string product_source(int64_t filters) {
-  const int64_t count = filters / 2;
-  std::vector<std::string> places;
-  std::vector<std::string> sums;
-  for (int64_t i = 0; i < count; ++i) {
-    places.push_back(text("%{}", i));
-    sums.push_back(text("\"+f\"(sums[{}])", i));
-  }
-  return text(R"(INLINE void warpgroup_product(float (&sums)[{0}], u64 a, u64 b) {{
-  asm volatile("wgmma.mma_async.sync.aligned.m64n{1}k16.f32.f16.f16 {{{2}}}, %{0}, %{3}, 1, 1, 1, 0, 0;"
-               : {4} : "l"(a), "l"(b));
-}}
-)",
-              count, filters, join(places, ", "), count + 1, join(sums, ", "));
-}
-
 /// In a repacked image a row of taps is contiguous, so it can be read as the channels of one pixel.
 bool folds_rows(const TensorCoreView& view) {
   return view.is_repacked && view.axes[1].kernel > 1 && view.axes[1].dilation == 1;
 }
 
-int64_t run_length(const TensorCoreView& view) {
-  return view.channels * (folds_rows(view) ? view.axes[1].kernel : 1);
-}
-
-int64_t depth_blocks(const TensorCoreView& view) {
-  return view.taps() * view.channels / run_length(view) * ceil_div(run_length(view), depth_block);
+DepthLayout depth_layout(const TensorCoreView& view) {
+  return DepthLayout::snug(view, folds_rows(view) ? view.axes[1].kernel : 1);
 }
 
 class WgmmaConv final : public TensorCoreConv {
  public:
   WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
-      : TensorCoreConv(step, view, run_length(view)), tiling_(tiling) {
+      : TensorCoreConv(step, view, depth_layout(view)), tiling_(tiling) {
     sources.push_back(
         Config()
+            .type("Input", view.factors.left)
+            .number("row_bytes", depth_.row_bytes)
             .number("tile_rows", tiling.rows)
             .number("tile_filters", tiling.filters)
             .number("team_size", tiling.team_size)
             .number("teams", tiling.teams)
-            .number("stages", tiling.stages())
+            .number("stages", tiling.stages(depth_))
             .number("sharers", tiling.sharers)
             .number("splits", tiling.splits)
             .flag("is_pointwise", view.is_pointwise())
-            .source("conv_wgmma", product_source(tiling.filters) + epilogue_source(step)));
+            .source("conv_wgmma", warpgroup_product_source(view.factors, tiling.filters) +
+                                      epilogue_source(step)));
   }
 
  private:
@@ -117,15 +98,22 @@ class WgmmaConv final : public TensorCoreConv {
     const int64_t resident =
         int64_t{gpu.target.multiprocessors} * (tiling_.is_light() ? 2 : 1) / tiling_.sharers;
     const int64_t clusters = tiling_.splits > 1 ? tiles : std::min(tiles, resident);
-    const Grid grid{
-        clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
-        tiling_.stages() * tiling_.stage_bytes() + tiling_.partial_bytes() + barrier_bytes,
-        tiling_.cluster_size()};
-    const Gpu::Scope scope(gpu);
-    const CUtensorMap map =
-        view_.is_pointwise() ? rows_map(params, tiling_.rows) : windows_map(params, tiling_.rows);
-    return make_launch(binding, functions.back(), grid,
-                       Arguments().add(map).add(params).add(epilogue_words(step_, binding)));
+    const Grid grid{clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
+                    tiling_.stages(depth_) * tiling_.stage_bytes(depth_) + tiling_.partial_bytes() +
+                        barrier_bytes,
+                    tiling_.cluster_size()};
+
+    return make_launch(
+        binding, functions.back(), grid,
+        Arguments().add(input_map(gpu, params)).add(params).add(epilogue_words(step_, binding)));
+  }
+
+  CUtensorMap input_map(const Gpu& gpu, const ConvParams& params) const {
+    MappedTensor input = MappedTensor::image(gpu, params, view_.factors.left, depth_.row_bytes);
+    if (!view_.is_pointwise()) return input.windows(params.y, params.x, tiling_.rows);
+    input.sizes = {params.channels, params.rows};
+    input.strides.resize(1);
+    return input.boxes({tiling_.rows});
   }
 
   Tiling tiling_;
@@ -138,11 +126,12 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
                         ceil_div(output[1], tiling.filters) * tiling.splits;
   const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
-  const double products = area * depth_block / 2048;
+  const DepthLayout depth = depth_layout(view);
+  const double products = area * static_cast<double>(depth.row_bytes) / 4096;
   const int64_t loaded_rows = tiling.rows + tiling.filters / tiling.sharers;
-  const double loads = static_cast<double>(loaded_rows * row_bytes) / 40;
+  const double loads = static_cast<double>(loaded_rows * depth.row_bytes) / 40;
   const double loop =
-      std::max(products, loads) * static_cast<double>(ceil_div(depth_blocks(view), tiling.splits));
+      std::max(products, loads) * static_cast<double>(ceil_div(depth.blocks, tiling.splits));
   const double epilogue = area / 14;
   const bool overlaps = tiling.teams > 1 || tiling.is_light();
   const double start = 2500 + (tiling.splits > 1 ? 700 : 0) + (tiling.is_light() ? 0 : 1500);
@@ -154,13 +143,14 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
 
 Offers wgmma_conv_offers(const OfferRequest& request) {
   const Step& step = request.step;
-  if (request.target.arch != 90 || !suits_tensor_cores(step, request.target)) return {};
+  const auto seen = TensorCoreView::of(step, request.target);
+  if (request.target.arch != 90 || !seen) return {};
   const auto& conv = std::get<ConvWork>(step.work);
-  const TensorCoreView view(conv, request.target);
+  const TensorCoreView& view = *seen;
   if (conv.groups > 1 || !std::ranges::all_of(view.axes, fits_tensor_map)) return {};
   Offers offers;
   for (const Tiling tiling : all_tilings()) {
-    if (tiling.filters >= conv.filters + filter_group || tiling.splits > depth_blocks(view))
+    if (tiling.filters >= conv.filters + filter_group || tiling.splits > depth_layout(view).blocks)
       continue;
     offers.push_back(
         offer_of<WgmmaConv>(step, tiling.name(), estimate(request, view, tiling), view, tiling));

@@ -31,6 +31,7 @@ void check(cublasStatus_t status) {
 }
 
 cudaDataType_t cuda_type(DataType type) {
+  if (type == DataType::bfloat16) return CUDA_R_16BF;
   return type == DataType::float16 ? CUDA_R_16F : CUDA_R_32F;
 }
 

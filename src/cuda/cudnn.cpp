@@ -109,12 +109,16 @@ class Descriptor {
   std::shared_ptr<void> handle_;
 };
 
+cudnnDataType_t cudnn_type(DataType type) {
+  if (type == DataType::bfloat16) return CUDNN_DATA_BFLOAT16;
+  return type == DataType::float16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT;
+}
+
 /// A convolution and the element-wise operations after it. Shapes are NCHW; storage is NHWC.
 class FusedGraph {
  public:
   FusedGraph(DataType type, Ints output_shape)
-      : type_(type == DataType::float16 ? CUDNN_DATA_HALF : CUDNN_DATA_FLOAT),
-        output_shape_(std::move(output_shape)) {}
+      : type_(cudnn_type(type)), output_shape_(std::move(output_shape)) {}
 
   /// Without an address the tensor is virtual.
   Descriptor tensor(const Ints& shape, void* address) {

@@ -69,8 +69,9 @@ struct Target {
   int multiprocessors = 0;
   int64_t shared_bytes_per_block = 0;
   int64_t l2_bytes = 0;
-  /// Whether FP32 activations are stored as halves.
-  bool stores_halves = false;
+  /// How FP32 activations are stored, and whether tensor cores may round them.
+  DataType activation_type = DataType::float32;
+  bool allows_tf32 = false;
 
   /// A typical card of the architecture, for builds without one.
   static Target typical(int arch);

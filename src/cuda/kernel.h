@@ -59,9 +59,11 @@ Offers pointwise_offers(const OfferRequest& request);
 Offers plain_conv_offers(const OfferRequest& request);
 Offers mma_conv_offers(const OfferRequest& request);
 Offers wgmma_conv_offers(const OfferRequest& request);
+Offers patch_conv_offers(const OfferRequest& request);
 Offers depthwise_offers(const OfferRequest& request);
 Offers matmul_offers(const OfferRequest& request);
 Offers attention_offers(const OfferRequest& request);
+Offers wgmma_attention_offers(const OfferRequest& request);
 Offers pool_offers(const OfferRequest& request);
 /// Layer norm, softmax, reductions and running sums.
 Offers lane_offers(const OfferRequest& request);
@@ -119,6 +121,9 @@ class Arguments {
 
 Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
                    const Grid& grid, Arguments arguments);
+
+/// Steps take their rows in alternating order, so each starts with what is freshest in the cache.
+inline bool runs_in_reverse(const Binding& binding) { return binding.step_number % 2 == 1; }
 
 /// Kernels count rows, threads and the like in 32 bits. Throws for a size that is too large.
 int narrow_count(int64_t count);

@@ -45,7 +45,8 @@ class LayerNormKernel final : public GpuKernel {
                                  static_cast<const float*>(binding.inputs[1]),
                                  static_cast<const float*>(binding.inputs.back()),
                                  rows,
-                                 std::get<LayerNormWork>(step_.work).epsilon};
+                                 std::get<LayerNormWork>(step_.work).epsilon,
+                                 runs_in_reverse(binding)};
     return make_launch(binding, functions[0], {ceil_div(rows * row_threads_, threads_), threads_},
                        Arguments().add(params));
   }

@@ -1,5 +1,5 @@
 // Convolutions and matrix products without tensor cores: true FP32, and the check on the others.
-#include "cuda/conv.h"
+#include "cuda/tensor_core_conv.h"
 
 namespace ingot::cuda {
 namespace {
@@ -84,7 +84,7 @@ Offers plain_conv_offers(const OfferRequest& request) {
   if (conv == nullptr) return {};
   const DataType type = activation_type(*conv, request.target);
   Offers offers{offer_of<PlainConv>(step, "plain_64", plainest_cost, type, 64)};
-  if (!suits_tensor_cores(step, request.target) && conv->group_filters() > 64) {
+  if (!TensorCoreView::of(step, request.target) && conv->group_filters() > 64) {
     offers.push_back(offer_of<PlainConv>(step, "plain_128", large_tile_cost(request), type, 128));
   }
   return offers;

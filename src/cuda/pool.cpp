@@ -30,6 +30,7 @@ class PoolKernel final : public GpuKernel {
     params.channels = narrow_count(binding(step_.inputs[0].shape[3]));
     params.y = axis_params(evaluate(work_.axes[0], binding.symbols));
     params.x = axis_params(evaluate(work_.axes[1], binding.symbols));
+    params.is_reversed = runs_in_reverse(binding);
     return make_launch(binding, functions[0],
                        {ceil_div(params.threads, block_threads), block_threads},
                        Arguments().add(params));

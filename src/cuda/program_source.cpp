@@ -61,25 +61,25 @@ std::string operand_loader(const Step& step, bool of_columns) {
 
 std::string program_statements(const Program& program, DataType output_type,
                                const std::function<std::string(const Instruction&)>& read) {
+  const bool is_narrow = output_type == DataType::float16 || output_type == DataType::bfloat16;
   std::string code;
   for (size_t position = 0; position < program.size(); ++position) {
     const Instruction& instruction = program[position];
     std::string value;
     switch (instruction.kind) {
       case Instruction::Kind::literal: value = literal_expression(instruction); break;
-      case Instruction::Kind::apply:
-        value = call_expression(instruction, output_type == DataType::float16);
-        break;
+      case Instruction::Kind::apply: value = call_expression(instruction, is_narrow); break;
       default: value = read(instruction);
     }
     code += text("      const {} v{} = {};\n", wide_name(instruction.type), position, value);
   }
   // Masks are added in steps of their own, never in the epilogue of a layer with weights.
-  const bool may_hold_mask = output_type == DataType::float16 &&
-                             program.back().type == DataType::float32 &&
+  const bool may_hold_mask = is_narrow && program.back().type == DataType::float32 &&
                              program.front().kind != Instruction::Kind::anchor_result;
-  return code + text("      results[i] = {}(v{});\n",
-                     may_hold_mask ? "scalar::keep_mask_finite" : "", program.size() - 1);
+  return code +
+         text("      results[i] = {}(v{});\n",
+              may_hold_mask ? text("scalar::keep_mask_finite<{}>", stored_name(output_type)) : "",
+              program.size() - 1);
 }
 
 std::string epilogue_source(const Step& step) {

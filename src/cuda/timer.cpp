@@ -29,6 +29,9 @@ double KernelTimer::milliseconds(const Kernel& kernel, Binding binding, size_t m
     for (int64_t i = 0; i < repeats; ++i) {
       binding.weights = offset_by(weight_copies_.get(), i * stride);
       queue.copy_on_device(binding.weights, kernel.weights.memory.get(), kernel.weights.bytes);
+      // The layer before fetches these weights, as this one does the next's.
+      binding.next_weights.bytes = i + 1 < repeats ? kernel.weights.bytes : 0;
+      binding.next_weights.memory = Memory(weight_copies_, offset_by(binding.weights, stride));
       launches[i] = kernel.bind(binding);
     }
   }

@@ -57,6 +57,11 @@ class Queue {
   virtual std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) = 0;
 };
 
+struct PackedWeights {
+  Memory memory;
+  size_t bytes = 0;
+};
+
 /// The sizes and addresses of one step in one run.
 struct Binding {
   const SymbolValues& symbols;
@@ -68,13 +73,10 @@ struct Binding {
   void* workspace = nullptr;
   /// The kernel's `weights`, or a copy of them.
   void* weights = nullptr;
+  /// Those of the next step that has any, which a kernel may fetch into the cache.
+  PackedWeights next_weights;
 
   int64_t operator()(const Dim& size) const { return size.evaluate(symbols); }
-};
-
-struct PackedWeights {
-  Memory memory;
-  size_t bytes = 0;
 };
 
 /// One tactic for one step, for any sizes. It may refer to the step, which outlives it.
@@ -136,6 +138,8 @@ class Backend {
 
   /// `is_activation` is false for values that may not survive FP16, such as masks.
   virtual DataType storage_type(DataType type, bool is_activation) const = 0;
+  /// A type as precise as the least precise that kernels round FP32 values to.
+  virtual DataType coarsest_type() const { return DataType::float32; }
   /// Whether the node has a kernel here, or can be part of a `Program`.
   virtual bool handles(const Node& node) const = 0;
   /// Whether the convolution copies its input anyway, and so takes any layout and type.

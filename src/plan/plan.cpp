@@ -187,8 +187,7 @@ class Tuner {
 
   Timing hold(const Contest& contest, TrialBench& bench, const std::function<void()>& checkpoint) {
     const Step& step = *contest.step;
-    const bool rounds_to_half = step.inputs[0].type == DataType::float16 ||
-                                backend_.storage_type(DataType::float32, true) == DataType::float16;
+    const double tolerance = TrialBench::tolerance_for(step, backend_);
     WeightPool weights;
     std::vector<Finisher> finishers;
     const auto attempt = [&](const Tactic& tactic) {
@@ -204,7 +203,7 @@ class Tuner {
     for (const Tactic& tactic : contest.entrants) {
       if (tactic.name == contest.plainest) continue;
       try {
-        if (TrialBench::agree(attempt(tactic), expected, rounds_to_half)) continue;
+        if (TrialBench::agree(attempt(tactic), expected, tolerance)) continue;
         dropped.push_back(tactic.name);
         finishers.pop_back();
       } catch (const Error& error) {

@@ -82,8 +82,19 @@ TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
   return result;
 }
 
-bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b,
-                       bool rounds_to_half) {
+double TrialBench::tolerance_for(const Step& step, const Backend& backend) {
+  const auto of_type = [](DataType type) {
+    if (type == DataType::bfloat16) return 2e-2;
+    // A sum near a boundary may round either way, and FP8 tensor cores add in about 14 bits.
+    if (element_bytes(type) == 1) return 5e-2;
+    return type == DataType::float16 ? 5e-3 : 1e-4;
+  };
+  const DataType input = is_floating(step.inputs[0].type) ? step.inputs[0].type : DataType::float32;
+  return std::max(
+      {of_type(backend.coarsest_type()), of_type(input), of_type(step.outputs[0].type)});
+}
+
+bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b, double tolerance) {
   double error = 0;
   double norm = 0;
   for (size_t i = 0; i < a.size(); ++i) {
@@ -93,7 +104,7 @@ bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b,
     error += std::pow(double{a[i]} - b[i], 2);
     norm += std::pow(double{b[i]}, 2);
   }
-  const double tolerance = rounds_to_half ? 5e-3 : 1e-4;
+
   return error <= tolerance * tolerance * norm;
 }
 

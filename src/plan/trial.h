@@ -13,16 +13,17 @@ class TrialBench {
     std::vector<float> sample;
   };
 
-  /// Exact in FP16, and far from any result, so it shows where a kernel wrote nothing.
-  static constexpr float unwritten = 12344;
+  /// Exact in FP16 and BF16, and far from any result, so it shows where a kernel wrote nothing.
+  static constexpr float unwritten = 12288;
 
   TrialBench(Backend& backend, size_t model_weight_bytes)
       : backend_(backend), queue_(backend.create_queue()), weight_bytes_(model_weight_bytes) {}
 
   Result run(const Step& step, const Kernel& kernel, const SymbolValues& symbols);
 
-  /// Whether two samples differ by no more than rounding explains.
-  static bool agree(const std::vector<float>& a, const std::vector<float>& b, bool rounds_to_half);
+  /// The relative difference between two tactics that rounding explains.
+  static double tolerance_for(const Step& step, const Backend& backend);
+  static bool agree(const std::vector<float>& a, const std::vector<float>& b, double tolerance);
 
  private:
   struct Block {

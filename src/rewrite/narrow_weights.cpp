@@ -19,7 +19,8 @@ bool fits_half(const Tensor& tensor) {
 
 }  // namespace
 
-void narrow_weights(Graph& graph) {
+void narrow_weights(Graph& graph, DataType type) {
+  if (type == DataType::float32) return;
   for (Value& value : graph.values()) {
     if (!value.constant || value.producer != nullptr || value.type != DataType::float32) continue;
     if (value.is_output || value.consumers.empty()) continue;
@@ -30,9 +31,9 @@ void narrow_weights(Graph& graph) {
       const bool is_large = value.constant->element_count() > smallest_narrow_table;
       return multiplies(node) || (node->as<Gather>() && is_large);
     };
-    if (fits_half(*value.constant)) {
+    if (type != DataType::float16 || fits_half(*value.constant)) {
       if (!std::ranges::all_of(value.consumers, reads_narrow)) continue;
-      value.constant = converted(*value.constant, DataType::float16);
+      value.constant = converted(*value.constant, type);
     } else if (const auto user = std::ranges::find_if(value.consumers, multiplies);
                user != value.consumers.end()) {
       throw NodeError((*user)->origin, "its weights are too large for FP16; use precision fp32");

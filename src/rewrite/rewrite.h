@@ -18,7 +18,7 @@ struct RewriteReport {
 /// Applies the device-neutral rewrites until none fires. Throws if `disabled` has an unknown name.
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled);
 
-/// Rounds the weights of convolutions, matrix products and lookup tables to FP16.
-void narrow_weights(Graph& graph);
+/// Rounds the weights of convolutions, matrix products and lookup tables to `type`.
+void narrow_weights(Graph& graph, DataType type);
 
 }  // namespace ingot

@@ -102,6 +102,15 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound) {
   return workspaces;
 }
 
+PackedWeights SegmentCache::weights_after(int step, const SymbolValues& symbols) const {
+  while (++step < segment_.end) {
+    if (!has_work(step, symbols)) continue;
+    const PackedWeights& weights = executable_.variant_for(step, symbols).kernel->weights;
+    if (weights.memory) return weights;
+  }
+  return {};
+}
+
 void SegmentCache::bind_steps(BoundSegment& bound, const std::vector<void*>& workspaces) {
   std::vector<Launch> run;
   const auto close_run = [&] {
@@ -116,6 +125,7 @@ void SegmentCache::bind_steps(BoundSegment& bound, const std::vector<void*>& wor
     for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
     binding.workspace = workspaces[number - segment_.begin];
     binding.weights = kernel.weights.memory.get();
+    if (binding.weights != nullptr) binding.next_weights = weights_after(number, bound.symbols);
     const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
     bound.launches.push_back(queue_.named(step.origins.front().name, launch));
     bound.steps.push_back(number);

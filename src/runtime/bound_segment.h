@@ -35,6 +35,7 @@ class SegmentCache {
   void place_derived_values(BoundSegment& bound);
   /// Returns the address of each step's workspace.
   std::vector<void*> place_scratch(BoundSegment& bound);
+  PackedWeights weights_after(int step, const SymbolValues& symbols) const;
   void bind_steps(BoundSegment& bound, const std::vector<void*>& workspaces);
   bool has_work(int step, const SymbolValues& symbols) const;
 

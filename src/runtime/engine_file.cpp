@@ -6,6 +6,9 @@
 namespace ingot {
 namespace {
 
+/// In the order of `Precision`.
+constexpr std::array precision_names{"fp32", "tf32", "fp16", "bf16"};
+
 // The first byte is not text, and a copy in text mode changes the line ending.
 constexpr std::string_view signature = "\x89INGOT\r\n";
 constexpr uint64_t format_version = 1;
@@ -64,14 +67,21 @@ void check_signature(std::string_view header) {
 }  // namespace
 
 std::string to_string(Precision precision) {
-  return precision == Precision::fp16 ? "fp16" : "fp32";
+  return precision_names.at(static_cast<size_t>(precision));
 }
 
 Precision parse_precision(const std::string& name) {
-  for (const Precision precision : {Precision::fp32, Precision::fp16}) {
-    if (name == to_string(precision)) return precision;
+  const auto* found = std::ranges::find(precision_names, name);
+  if (found == precision_names.end()) {
+    fail("precision {} is not supported; it may be one of {}", in_quotes(name),
+         join({precision_names.begin(), precision_names.end()}, ", "));
   }
-  fail("precision {} is not supported; it may be fp32 or fp16", in_quotes(name));
+  return static_cast<Precision>(found - precision_names.begin());
+}
+
+DataType layer_type(Precision precision) {
+  if (precision == Precision::bf16) return DataType::bfloat16;
+  return precision == Precision::fp16 ? DataType::float16 : DataType::float32;
 }
 
 EngineFile EngineFile::start(File file, const Graph& graph, EngineIndex& index,

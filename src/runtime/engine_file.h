@@ -7,10 +7,12 @@
 
 namespace ingot {
 
-enum class Precision { fp32, fp16 };
+enum class Precision { fp32, tf32, fp16, bf16 };
 
 std::string to_string(Precision precision);
 Precision parse_precision(const std::string& name);
+/// The type that layers' FP32 weights and activations are rounded to.
+DataType layer_type(Precision precision);
 
 /// What an engine keeps of the options that it was built with.
 struct EngineSettings {

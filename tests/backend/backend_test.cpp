@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <list>
+#include <set>
 
 #include "backend/harness.h"
 #include "cpu/backend.h"
@@ -21,8 +22,10 @@ const std::vector<Target> targets{
     {"cpu_portable", [] { return cpu::make_backend(2, cpu::Isa::portable); }},
     {"cpu_avx2", [] { return cpu::make_backend(2, cpu::Isa::avx2); }},
     {"cpu_avx512", [] { return cpu::make_backend(2, cpu::Isa::avx512); }},
-    {"cuda_fp32", [] { return cuda::make_backend({.stores_halves = false}); }},
-    {"cuda_fp16", [] { return cuda::make_backend({.stores_halves = true}); }},
+    {"cuda_fp32", [] { return cuda::make_backend({}); }},
+    {"cuda_tf32", [] { return cuda::make_backend({.allows_tf32 = true}); }},
+    {"cuda_fp16", [] { return cuda::make_backend({.activation_type = DataType::float16}); }},
+    {"cuda_bf16", [] { return cuda::make_backend({.activation_type = DataType::bfloat16}); }},
 };
 
 struct Device {
@@ -67,8 +70,8 @@ void check(const Case& source, Backend& backend, const std::vector<std::string>&
   for (size_t i = 0; i < results.size(); ++i) {
     if (!is_present(results[i])) continue;
     const Example& example = examples_of(source)[i];
-    const DataType precision = backend.storage_type(DataType::float32, true);
-    EXPECT_EQ(difference(results[i], example.expected, precision), "")
+
+    EXPECT_EQ(difference(results[i], example.expected, backend.coarsest_type()), "")
         << "batch and length " << to_string(example.sizes);
   }
 }
@@ -108,29 +111,45 @@ INSTANTIATE_TEST_SUITE_P(All, BackendTest,
                                   all_cases()[std::get<1>(info.param)].name;
                          });
 
-void compile_without_gpu(bool stores_halves) {
+/// Compiles each step's first tactic. When all cases are taken, each other tactic too, once.
+void compile_without_gpu(cuda::BackendOptions options, const std::string& case_prefix = "") {
+  options.arch = "sm_90";
   std::shared_ptr<Backend> backend;
   try {
-    backend = cuda::make_backend({.arch = "sm_90", .stores_halves = stores_halves});
+    backend = cuda::make_backend(options);
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }
   if (backend->obstacle().empty()) GTEST_SKIP() << "there is a GPU, on which the kernels also run";
   std::list<LoweredCase> cases;
   std::vector<KernelRequest> requests;
+  std::set<std::string> seen;
   for (const Case& source : all_cases()) {
+    if (!source.name.starts_with(case_prefix)) continue;
     const LoweredCase& lowered = cases.emplace_back(source, *backend);
     const std::vector<std::string> tactics = lowered.first_tactics();
     for (size_t step = 0; step < tactics.size(); ++step) {
-      if (!tactics[step].empty())
-        requests.push_back({&lowered.schedule.steps[step], tactics[step]});
+      for (const Tactic& tactic : lowered.tactics[step]) {
+        const bool is_new = case_prefix.empty() && seen.insert(tactic.name).second;
+        if (is_new || tactic.name == tactics[step])
+          requests.push_back({&lowered.schedule.steps[step], tactic.name});
+      }
     }
   }
   EXPECT_FALSE(backend->compile(requests, {}).empty());
 }
 
-TEST(NvrtcTest, CompilesEachCaseInFp32) { compile_without_gpu(false); }
-TEST(NvrtcTest, CompilesEachCaseInFp16) { compile_without_gpu(true); }
+TEST(NvrtcTest, CompilesEachCaseInFp32) { compile_without_gpu({}); }
+TEST(NvrtcTest, CompilesEachCaseInFp16) {
+  compile_without_gpu({.activation_type = DataType::float16});
+}
+
+TEST(NvrtcTest, CompilesTheTensorCoresOtherTypes) {
+  for (const char* prefix : {"conv_stem_3", "conv_3x3_deep", "conv_groups_of_8", "attention_64"}) {
+    compile_without_gpu({.activation_type = DataType::bfloat16}, prefix);
+    compile_without_gpu({.allows_tf32 = true}, prefix);
+  }
+}
 
 }  // namespace
 }  // namespace ingot::test

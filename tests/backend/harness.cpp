@@ -59,7 +59,7 @@ double typical_size(const Tensor& tensor) {
 
 LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
   write_graph(source, graph);
-  if (backend.storage_type(DataType::float32, true) == DataType::float16) narrow_weights(graph);
+  narrow_weights(graph, backend.storage_type(DataType::float32, true));
   schedule = lower(graph, backend);
   for (const Step& step : schedule.steps) {
     tactics.push_back(step.is_on_host() ? std::vector<Tactic>()

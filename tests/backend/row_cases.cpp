@@ -228,6 +228,17 @@ void add_attentions(Cases& cases) {
                      {part(0, {0, 2, 1, 3}), part(1, {0, 2, 3, 1}), part(2, {0, 2, 1, 3})});
     return g.transpose(y, {0, 2, 1, 3});
   });
+  add("shared_keys", [](Sketch& g) {
+    const auto shared = [&](const Shape& shape) {
+      Value* one = g.input({g.batch, 1, shape[0], shape[1]});
+      return g.add("Expand", {one, g.integers({1, heads, 1, 1})});
+    };
+    return g.add("ingot.Attention", {g.input({g.batch, heads, g.length, 32}),
+                                     shared({32, g.length}), shared({g.length, 32})});
+  });
+  // More runs of queries than a GPU has blocks.
+  cases.push_back(
+      {"attention_many_heads", [](Sketch& g) { return attend(g, {8, 8, 70}); }, {{700, 3}}});
   add("three_axes", [](Sketch& g) {
     return g.add("ingot.Attention", {g.input({g.batch, 9, 16}), g.input({g.batch, 16, g.length}),
                                      g.input({g.batch, g.length, 16})});

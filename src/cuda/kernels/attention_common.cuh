@@ -6,8 +6,8 @@
 #include "common.cuh"
 
 struct Head {
-  INLINE Head(const AttentionParams& p, int block_queries) {
-    const Pixel place = Pixel::of_row(blockIdx.x, p.heads, ceil_div(p.queries, block_queries));
+  INLINE Head(const AttentionParams& p, int block_queries, u32 run) {
+    const Pixel place = Pixel::of_row(run, p.heads, ceil_div(p.queries, block_queries));
     batch = place.image;
     head = place.y;
     first_query = place.x * block_queries;

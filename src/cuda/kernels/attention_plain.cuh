@@ -24,7 +24,7 @@ extern "C" __global__ void __launch_bounds__(threads)
   extern __shared__ __align__(16) float query_rows[];
   float* const key_rows = query_rows + block_queries * Config::depth;
   float* const value_rows = key_rows + warp_size * tile_row;
-  const Head head(p, block_queries);
+  const Head head(p, block_queries, blockIdx.x);
   const int lane = threadIdx.x % warp_size;
   const int warp_row = threadIdx.x / warp_size * warp_queries;
   float peaks[warp_queries];

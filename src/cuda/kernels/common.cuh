@@ -74,15 +74,33 @@ INLINE Wide<T> widen(T value) {
   return Stored<T>::widen(value);
 }
 
-INLINE u32 pack_halves(float low, float high) {
+template <class T>
+constexpr bool is_paired = false;
+template <>
+constexpr bool is_paired<half> = true;
+template <>
+constexpr bool is_paired<bfloat> = true;
+
+template <class T>
+INLINE u32 pack_pair(float low, float high) {
+  return Stored<T>::narrow(low).bits | u32{Stored<T>::narrow(high).bits} << 16;
+}
+
 #if __CUDA_ARCH__ >= 800
+template <>
+INLINE u32 pack_pair<half>(float low, float high) {
   u32 pair;
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
-#else
-  return Stored<half>::narrow(low).bits | u32{Stored<half>::narrow(high).bits} << 16;
-#endif
 }
+
+template <>
+INLINE u32 pack_pair<bfloat>(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+#endif
 
 /// Neighbouring elements as they are stored, aligned so that they move in wide accesses.
 template <class T, int N>
@@ -98,22 +116,23 @@ struct alignas(smaller(sizeof(T) * N, 16)) Packed {
   }
 };
 
-/// Halves stay in pairs, or each would take a register of its own.
-template <int N>
-  requires(N % 2 == 0)
-struct alignas(smaller(2 * N, 16)) Packed<half, N> {
+/// 16-bit numbers stay in pairs, or each would take a register of its own.
+template <class T, int N>
+  requires(is_paired<T> && N % 2 == 0)
+struct alignas(smaller(2 * N, 16)) Packed<T, N> {
   u32 pairs[N / 2];
 
   INLINE float operator[](int i) const {
-    half low;
-    half high;
+    T low;
+    T high;
     asm("mov.b32 {%0, %1}, %2;" : "=h"(low.bits), "=h"(high.bits) : "r"(pairs[i / 2]));
     return widen(i % 2 == 0 ? low : high);
   }
   static INLINE Packed from(const float (&values)[N]) {
     Packed result;
 #pragma unroll
-    for (int i = 0; i < N / 2; ++i) result.pairs[i] = pack_halves(values[2 * i], values[2 * i + 1]);
+    for (int i = 0; i < N / 2; ++i)
+      result.pairs[i] = pack_pair<T>(values[2 * i], values[2 * i + 1]);
     return result;
   }
 };
@@ -142,6 +161,10 @@ INLINE void wait_for_previous_step() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+INLINE u32 block_number(bool is_reversed) {
+  return is_reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
 }
 
 /// Safe before `wait_for_previous_step`, whatever the address holds: L2 is always coherent.

@@ -1,7 +1,7 @@
 // Convolution and matrix products as an implicit GEMM on mma.sync, for sm_80 and later.
 //
-// Config: tile_rows, tile_filters, warps_down, warps_across, stages, channels, kernel_height,
-// kernel_width, is_pointwise. blockIdx.y is the group.
+// Config: Input, tile_rows, tile_filters, warps_down, warps_across, stages, channels,
+// kernel_height, kernel_width, is_pointwise. blockIdx.y is the group.
 #include "ampere.cuh"
 #include "tile_epilogue.cuh"
 
@@ -9,17 +9,15 @@ constexpr int threads = Config::warps_down * Config::warps_across * warp_size;
 constexpr int warp_rows = Config::tile_rows / Config::warps_down;
 constexpr int warp_filters = Config::tile_filters / Config::warps_across;
 constexpr int depth = Config::kernel_height * Config::kernel_width * Config::channels;
-constexpr int blocks = ceil_div(depth, depth_block);
+constexpr int depth_bytes = depth * sizeof(Config::Input);
+constexpr int row_bytes = widest_row_bytes;
+constexpr int blocks = ceil_div(depth_bytes, row_bytes);
 
-constexpr int row_bytes = 2 * depth_block;
 constexpr int input_bytes = Config::tile_rows * row_bytes;
 constexpr int stage_bytes = input_bytes + Config::tile_filters * row_bytes;
 // A shallow product leaves the later 16-byte pieces of each row untouched.
-constexpr int pieces = depth <= 16 ? 2 : depth <= 32 ? 4 : 8;
+constexpr int pieces = depth_bytes <= 32 ? 2 : depth_bytes <= 64 ? 4 : 8;
 constexpr int rows_per_pass = threads / pieces;
-
-/// Rows are rotated piece-wise, as the weights are packed, so that columns avoid bank conflicts.
-INLINE u32 swizzled(int row, int piece) { return row * row_bytes + (piece ^ row % 8) * 16; }
 
 class InputLoader {
  public:
@@ -35,13 +33,14 @@ class InputLoader {
         offset = pixel.image * p.input_strides[0] + top_[pass] * p.input_strides[1] +
                  left_[pass] * p.input_strides[2];
       }
-      corner_[pass] = static_cast<const half*>(p.input) + offset + blockIdx.y * Config::channels;
+      corner_[pass] =
+          static_cast<const Config::Input*>(p.input) + offset + blockIdx.y * Config::channels;
     }
   }
 
   INLINE void load(u32 stage, int block) const {
     const int piece = threadIdx.x % pieces;
-    const int k = block * depth_block + piece * 8;
+    const int k = (block * row_bytes + piece * 16) / int{sizeof(Config::Input)};
     const int tap = Config::is_pointwise ? 0 : k / Config::channels;
     const int down = tap / Config::kernel_width * p_.y.dilation;
     const int across = tap % Config::kernel_width * p_.x.dilation;
@@ -55,7 +54,7 @@ class InputLoader {
         is_there = is_there && is_within(top_[pass] + down, p_.y.input) &&
                    is_within(left_[pass] + across, p_.x.input);
       }
-      copy_async(stage + swizzled(tile_row(pass), piece),
+      copy_async(stage + swizzled<row_bytes>(tile_row(pass), piece),
                  is_there ? corner_[pass] + offset : p_.input, is_there);
     }
   }
@@ -65,7 +64,7 @@ class InputLoader {
   static INLINE int tile_row(int pass) { return pass * rows_per_pass + threadIdx.x / pieces; }
 
   const ConvParams& p_;
-  const half* corner_[passes];
+  const Config::Input* corner_[passes];
   int top_[passes];
   int left_[passes];
 };
@@ -76,28 +75,31 @@ INLINE void load_weights(const ConvParams& p, u32 stage, int block, int first_fi
 #pragma unroll
   for (int pass = 0; pass < ceil_div(Config::tile_filters, rows_per_pass); ++pass) {
     const int row = pass * rows_per_pass + threadIdx.x / pieces;
-    const u32 offset = swizzled(row, threadIdx.x % pieces);
+    const u32 offset = swizzled<row_bytes>(row, threadIdx.x % pieces);
     if (row < Config::tile_filters) copy_async(stage + input_bytes + offset, source + offset);
   }
 }
 
-using Finisher = TileEpilogue<warp_rows / 16, 16, warp_filters / filter_group, 32>;
+using Finisher = TileEpilogue<warp_rows / 16, warp_filters / filter_group, 32, SuccessiveRows<16>>;
 
 INLINE void multiply_block(Finisher::Sums& sums, u32 stage, int warp_row, int warp_filter) {
   const FragmentLane left = FragmentLane::of_left();
   const FragmentLane right = FragmentLane::of_right();
 #pragma unroll
-  for (int slice = 0; slice < smaller(ceil_div(depth, 16), 4); ++slice) {
+  for (int slice = 0; slice < smaller(ceil_div(depth_bytes, 32), 4); ++slice) {
     u32 a[warp_rows / 16][4];
 #pragma unroll
     for (int m = 0; m < warp_rows / 16; ++m) {
-      load_matrices(a[m], stage + swizzled(warp_row + 16 * m + left.row, 2 * slice + left.piece));
+      load_matrices(
+          a[m], stage + swizzled<row_bytes>(warp_row + 16 * m + left.row, 2 * slice + left.piece));
+      if constexpr (sizeof(Config::Input) == 4) round_to_tf32(a[m]);
     }
 #pragma unroll
     for (int n = 0; n < warp_filters / 16; ++n) {
       u32 b[4];
-      load_matrices(b, stage + input_bytes +
-                           swizzled(warp_filter + 16 * n + right.row, 2 * slice + right.piece));
+      load_matrices(
+          b, stage + input_bytes +
+                 swizzled<row_bytes>(warp_filter + 16 * n + right.row, 2 * slice + right.piece));
 #pragma unroll
       for (int m = 0; m < warp_rows / 16; ++m) multiply_add(&sums[m][8 * n], a[m], b);
     }
@@ -111,8 +113,9 @@ extern "C" __global__ void __launch_bounds__(threads)
     return base + block % Config::stages * stage_bytes;
   };
   const u32 tiles_across = ceil_div(p.filters, Config::tile_filters);
-  const int first_row = blockIdx.x / tiles_across * Config::tile_rows;
-  const int first_filter = blockIdx.x % tiles_across * Config::tile_filters;
+  const u32 tile = block_number(p.is_reversed);
+  const int first_row = tile / tiles_across * Config::tile_rows;
+  const int first_filter = tile % tiles_across * Config::tile_filters;
   const int warp = threadIdx.x / warp_size;
   const int warp_row = warp / Config::warps_across * warp_rows;
   const int warp_filter = warp % Config::warps_across * warp_filters;
@@ -130,7 +133,7 @@ extern "C" __global__ void __launch_bounds__(threads)
   }
 
   const int group_start = blockIdx.y * p.filters;
-  Finisher finisher(epilogue, first_row + warp_row, p.rows,
+  Finisher finisher(epilogue, {first_row + warp_row, p.rows},
                     group_start + first_filter + warp_filter, group_start + p.filters);
   Finisher::Sums sums = {};
   for (int block = 0; block < blocks; ++block) {

@@ -4,12 +4,11 @@
 // teams one's epilogue hides behind the other's products. A cluster either shares the weights of
 // neighbouring tiles, or splits the depth of one tile.
 //
-// Config: tile_rows, tile_filters, team_size, teams, stages, sharers, splits, is_pointwise.
-// `warpgroup_product` is generated for the tile's width.
+// Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, sharers, splits,
+// is_pointwise. `warpgroup_product` is generated for the tile's width.
 #include "hopper.cuh"
 #include "tile_epilogue.cuh"
 
-constexpr int warpgroup_size = 128;
 constexpr int team_threads = Config::team_size * warpgroup_size;
 constexpr int consumer_threads = Config::teams * team_threads;
 // Two warpgroups of sums need the registers that a whole third one gives up.
@@ -22,13 +21,14 @@ constexpr int row_blocks = warpgroup_rows / 64;
 constexpr int groups = Config::tile_filters / filter_group;
 constexpr int spare_registers = (trades_registers ? 200 : 128) - row_blocks * groups * 16;
 
-constexpr int row_bytes = 2 * depth_block;
+constexpr int row_bytes = Config::row_bytes;
+constexpr int depth_block = row_bytes / sizeof(Config::Input);
 constexpr int input_bytes = Config::tile_rows * row_bytes;
 constexpr int weight_bytes = Config::tile_filters * row_bytes;
 constexpr int stage_bytes = input_bytes + weight_bytes;
 constexpr int partial_bytes = Config::splits > 1 ? Config::tile_rows* Config::tile_filters * 4 : 0;
 
-using Finisher = TileEpilogue<row_blocks, 64, groups, spare_registers>;
+using Finisher = TileEpilogue<row_blocks, groups, spare_registers, SuccessiveRows<64>>;
 
 /// The layout of shared memory.
 struct Shared {
@@ -43,20 +43,7 @@ struct Shared {
   INLINE Barrier partial_sums_arrived() const { return turn(2); }
 };
 
-struct RingPosition {
-  int stage = 0;
-  u32 parity = 0;
-
-  INLINE void advance() {
-    if (++stage < Config::stages) return;
-    stage = 0;
-    parity ^= 1;
-  }
-  INLINE void skip(int count) {
-    parity ^= (stage + count) / Config::stages & 1;
-    stage = (stage + count) % Config::stages;
-  }
-};
+using Ring = RingPosition<Config::stages>;
 
 /// This block's share of the work: every `tile_step`th tile, and a range of the depth.
 struct Share {
@@ -65,7 +52,8 @@ struct Share {
         tiles_across(ceil_div(p.filters, Config::tile_filters)),
         tile_count(ceil_div(p.rows, Config::tile_rows * Config::sharers) * tiles_across),
         first_tile(blockIdx.x / cluster_size),
-        tile_step(gridDim.x / cluster_size) {
+        tile_step(gridDim.x / cluster_size),
+        is_reversed(p.is_reversed) {
     const int all_blocks = p.y.kernel * p.x.kernel * ceil_div(p.channels, depth_block);
     const int split = Config::splits > 1 ? rank : 0;
     first_block = all_blocks * split / Config::splits;
@@ -74,15 +62,21 @@ struct Share {
 
   INLINE int first_row(u32 tile) const {
     const u32 sharer = Config::sharers > 1 ? rank : 0;
-    return (tile / tiles_across * Config::sharers + sharer) * Config::tile_rows;
+    return (place_of(tile) / tiles_across * Config::sharers + sharer) * Config::tile_rows;
   }
-  INLINE int first_filter(u32 tile) const { return tile % tiles_across * Config::tile_filters; }
+  INLINE int first_filter(u32 tile) const {
+    return place_of(tile) % tiles_across * Config::tile_filters;
+  }
+  INLINE u32 place_of(u32 tile) const { return is_reversed ? tile_count - 1 - tile : tile; }
+  /// Of the blocks that start with the same filters, one fetches ahead for all.
+  INLINE bool leads() const { return first_tile < tiles_across; }
 
   u32 rank;
   u32 tiles_across;
   u32 tile_count;
   u32 first_tile;
   u32 tile_step;
+  bool is_reversed;
   int first_block;
   int blocks;
 };
@@ -151,14 +145,15 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
   int preloaded = min(share.blocks, Config::stages);
 #pragma unroll 1
   for (int block = 0; block < preloaded; ++block) load_weights(first_filter, block, block);
-  if (share.first_row(share.first_tile) == 0) {
+  if (share.leads()) {
 #pragma unroll 1
     for (int block = preloaded; block < share.blocks; ++block) {
       prefetch_bulk_to_l2(weights_at(first_filter, block), weight_bytes);
     }
   }
 
-  RingPosition ring;
+  const int prefetching_block = preloaded - 1;
+  Ring ring;
   for (u32 tile = share.first_tile; tile < share.tile_count; tile += share.tile_step) {
     InputWalk input(p, share.first_row(tile), share.first_block);
     first_filter = share.first_filter(tile);
@@ -170,6 +165,8 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
         load_weights(first_filter, block, ring.stage);
       }
       input.load_next(map, shared.input(ring.stage), shared.filled(ring.stage));
+      const bool is_last_tile = tile + share.tile_step >= share.tile_count;
+      if (is_last_tile && block == prefetching_block) prefetch_next_weights(p);
     }
     preloaded = 0;
   }
@@ -184,24 +181,22 @@ INLINE void release_stage(Shared shared, int stage) {
   }
 }
 
-INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, RingPosition& ring, int blocks,
+INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int blocks,
                           int warpgroup_row, int team) {
   int previous_stage = 0;
-  pin_sums(sums);
 #pragma unroll 1
-
   for (int block = 0; block < blocks; ++block, ring.advance()) {
     shared.filled(ring.stage).wait(ring.parity);
-    const u64 input = matrix_descriptor(shared.input(ring.stage) + warpgroup_row * row_bytes);
-    const u64 weights = matrix_descriptor(shared.weights(ring.stage));
+    const u64 input =
+        matrix_descriptor<row_bytes>(shared.input(ring.stage) + warpgroup_row * row_bytes);
+    const u64 weights = matrix_descriptor<row_bytes>(shared.weights(ring.stage));
     begin_products();
 #pragma unroll
-    for (int slice = 0; slice < depth_block / 16; ++slice) {
+    for (int slice = 0; slice < row_bytes / 32; ++slice) {
 #pragma unroll
       for (int m = 0; m < row_blocks; ++m) {
-        // Descriptors count 16 bytes.
         warpgroup_product(sums[m], input + (m * 64 * row_bytes + slice * 32) / 16,
-                          weights + slice * 32 / 16);
+                          weights + slice * 32 / 16, slice > 0 || block > 0);
       }
     }
     commit_products();
@@ -303,15 +298,15 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
   const int warp = __shfl_sync(all_lanes, threadIdx.x / warp_size, 0);
   const int team = warp * warp_size / team_threads;
   const int warpgroup_row = warp / 4 % Config::team_size * warpgroup_rows;
-  RingPosition ring;
-  if (share.first_row(share.first_tile) == 0) {
+  Ring ring;
+  if (share.leads()) {
     epilogue.prefetch_columns(min(
         share.first_filter(share.first_tile) + threadIdx.x % groups * filter_group, p.filters - 1));
   }
   wait_for_previous_step();
   if constexpr (Config::splits > 1) {
     const SplitFinisher finisher(epilogue, p, share);
-    Finisher::Sums sums = {};
+    Finisher::Sums sums;
     multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
     finisher.finish(sums, shared,
                     reinterpret_cast<const float4*>(memory + Config::stages * stage_bytes));
@@ -320,11 +315,11 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
     u32 turn_parity = team == 0;
     for (u32 tile = share.first_tile + team * share.tile_step; tile < share.tile_count;
          tile += Config::teams * share.tile_step) {
-      Finisher finisher(epilogue, share.first_row(tile) + warpgroup_row + warp % 4 * 16, p.rows,
+      Finisher finisher(epilogue, {share.first_row(tile) + warpgroup_row + warp % 4 * 16, p.rows},
                         share.first_filter(tile), p.filters);
       if constexpr (Config::teams > 1) shared.turn(team).wait(turn_parity);
       turn_parity ^= 1;
-      Finisher::Sums sums = {};
+      Finisher::Sums sums;
       multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
       finisher.finish(sums);
       if constexpr (Config::teams > 1) ring.skip(share.blocks);

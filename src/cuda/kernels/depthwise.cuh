@@ -18,7 +18,7 @@ using Vector = Packed<Config::Input, width>;
 extern "C" __global__ void __launch_bounds__(128)
     depthwise(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue) {
   constexpr u32 vectors = Config::channels / width;
-  const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const u32 thread = block_number(p.is_reversed) * blockDim.x + threadIdx.x;
   const int channel = thread % vectors * width;
   const Pixel tile = Pixel::of_row(thread / vectors, ceil_div(p.y.output, Config::tile_height),
                                    ceil_div(p.x.output, Config::tile_width));

@@ -4,6 +4,8 @@
 
 #include "common.cuh"
 
+constexpr int warpgroup_size = 128;
+
 struct alignas(64) TensorMap {
   char opaque[128];
 };
@@ -55,12 +57,38 @@ struct Barrier {
   }
 };
 
+/// A place in a ring of `Stages` buffers, and the parity of its barriers' current phase.
+template <int Stages>
+struct RingPosition {
+  int stage = 0;
+  u32 parity = 0;
+
+  INLINE void advance() {
+    if (++stage < Stages) return;
+    stage = 0;
+    parity ^= 1;
+  }
+  INLINE void skip(int count) {
+    parity ^= (stage + count) / Stages & 1;
+    stage = (stage + count) % Stages;
+  }
+};
+
 INLINE void prefetch_map(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
 INLINE void prefetch_bulk_to_l2(const void* from, u32 bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes));
+}
+
+/// Each block fetches a share, so the next layer finds its weights in the cache.
+INLINE void prefetch_next_weights(const ConvParams& p) {
+  const u32 share = (p.next_weight_bytes / gridDim.x / 128 + 1) * 128;
+  const u32 start = blockIdx.x * share;
+  const u32 end = min(start + share, p.next_weight_bytes & ~15u);
+  if (start < end)
+    prefetch_bulk_to_l2(static_cast<const char*>(p.next_weights) + start, end - start);
 }
 
 INLINE void copy_bulk(u32 to, const void* from, u32 bytes, Barrier done) {
@@ -89,6 +117,14 @@ INLINE void copy_tile(u32 to, const TensorMap& map, int column, int row, Barrier
       : "memory");
 }
 
+INLINE void copy_box(u32 to, const TensorMap& map, int4 corner, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
+      "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(done.address)
+      : "memory");
+}
+
 /// Copies one tap of the windows that follow the one whose corner is at `corner`.
 INLINE void copy_windows(u32 to, const TensorMap& map, int channel, Pixel corner, u16 across,
                          u16 down, Barrier done) {
@@ -110,11 +146,12 @@ INLINE void send_to_block(u32 rank, u32 to, const float* values, Barrier done) {
       : "memory");
 }
 
-/// Describes rows of 128 bytes, swizzled in groups of eight, to wgmma.
+/// Describes swizzled rows to wgmma. Adding to the result moves it by units of 16 bytes.
+template <int RowBytes>
 INLINE u64 matrix_descriptor(u32 address) {
-  constexpr u64 swizzle_128_bytes = u64{1} << 62;
-  constexpr u64 bytes_between_groups = u64{1024 / 16} << 32;
-  return swizzle_128_bytes | bytes_between_groups | u64{1} << 16 | (address & 0x3FFFF) >> 4;
+  constexpr u64 swizzle = u64{RowBytes == 128 ? 1 : RowBytes == 64 ? 2 : 3} << 62;
+  constexpr u64 between_groups_of_eight = u64{8 * RowBytes / 16} << 32;
+  return swizzle | between_groups_of_eight | u64{1} << 16 | (address & 0x3FFFF) >> 4;
 }
 
 INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -126,11 +163,14 @@ INLINE void wait_for_products() {
 }
 
 /// Keeps the compiler from moving uses of sums across a wait for the products that write them.
-template <int Blocks, int Count>
-INLINE void pin_sums(float (&sums)[Blocks][Count]) {
+INLINE void pin_sums(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
+INLINE void pin_sums(u32& pair) { asm volatile("" : "+r"(pair)::"memory"); }
+INLINE void pin_sums(int& sum) { asm volatile("" : "+r"(sum)::"memory"); }
+
+template <class T, int Count>
+INLINE void pin_sums(T (&sums)[Count]) {
 #pragma unroll
-  for (int i = 0; i < Blocks * Count; ++i)
-    asm volatile("" : "+f"(sums[i / Count][i % Count])::"memory");
+  for (T& sum : sums) pin_sums(sum);
 }
 
 template <int Registers>

@@ -16,7 +16,8 @@ INLINE float sum_over_row(float value) {
 
 extern "C" __global__ void __launch_bounds__(Config::threads)
     layer_norm(const __grid_constant__ LayerNormParams p) {
-  const i64 row = (i64(blockIdx.x) * Config::threads + threadIdx.x) / Config::row_threads;
+  const i64 row =
+      (i64(block_number(p.is_reversed)) * Config::threads + threadIdx.x) / Config::row_threads;
   const auto column = [](int pass) {
     return int(pass * Config::row_threads + threadIdx.x % Config::row_threads) * width;
   };

@@ -28,6 +28,20 @@ struct ConvParams {
   int padded_filters;
   AxisParams y;
   AxisParams x;
+  bool is_reversed;
+  /// What the next layer will read.
+  const void* next_weights;
+  int next_weight_bytes;
+};
+
+/// How an image is cut into patches of output pixels.
+struct PatchParams {
+  int height;
+  int width;
+  int down;
+  int across;
+  /// Over the whole batch.
+  int count;
 };
 
 /// A stack of matrices, [outer, inner, rows, columns].
@@ -56,6 +70,8 @@ struct AttentionParams {
   int queries;
   int keys;
   float scale;
+  int batch;
+  bool is_reversed;
 };
 
 /// A dense tensor seen as [outer, length, inner].
@@ -74,6 +90,7 @@ struct LayerNormParams {
   const float* bias;
   i64 rows;
   float epsilon;
+  bool is_reversed;
 };
 
 /// For kernels whose threads each make a few channels of one output pixel.
@@ -85,10 +102,11 @@ struct ImageParams {
   int channels;
   AxisParams y;
   AxisParams x;
+  bool is_reversed;
 };
 
-/// The tensor-core kernels take the depth of a product in blocks of this many halves: 128 bytes.
-constexpr int depth_block = 64;
+/// The tensor-core kernels take the depth of a product in blocks of at most this many bytes.
+constexpr int widest_row_bytes = 128;
 /// Their weights are permuted within groups of this many filters; see `TileEpilogue`.
 constexpr int filter_group = 32;
 

@@ -17,7 +17,7 @@ INLINE int counted_taps(const AxisParams& axis, int start) {
 extern "C" __global__ void __launch_bounds__(256) pool(const __grid_constant__ ImageParams p) {
   constexpr int width = Config::width;
   constexpr bool is_small = Config::kernel_y * Config::kernel_x <= 25;
-  const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const u32 thread = block_number(p.is_reversed) * blockDim.x + threadIdx.x;
   const u32 vectors = p.channels / width;
   const Pixel pixel = Pixel::of_row(thread / vectors, p.y.output, p.x.output);
   const int top = pixel.y * p.y.stride - p.y.pad_before;

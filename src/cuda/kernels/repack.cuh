@@ -1,13 +1,15 @@
-// Brings a convolution's input to FP16, channels last, with a multiple of eight channels. A block
-// of y.stride by x.stride pixels becomes the channels of one, ordered by channel, row and column.
+// Brings a convolution's input to the layer's type, channels last, with a multiple of eight
+// channels. A block of y.stride by x.stride pixels becomes the channels of one, ordered by channel,
+// row and column.
 //
-// Config: Input, channels, block_height, block_width. `p.channels` counts the padded result's.
+// Config: Input, Output, channels, block_height, block_width. `p.channels` counts the padded
+// result's.
 #include "common.cuh"
 
 extern "C" __global__ void __launch_bounds__(256) repack(const __grid_constant__ ImageParams p) {
   constexpr int block_area = Config::block_height * Config::block_width;
   constexpr int runs = ceil_div(Config::channels * block_area, 8);
-  const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;
+  const u32 thread = block_number(p.is_reversed) * blockDim.x + threadIdx.x;
   const Pixel pixel = Pixel::of_row(thread / runs, p.y.output, p.x.output);
   const auto* image = static_cast<const Config::Input*>(p.input) + pixel.image * p.input_strides[0];
   wait_for_previous_step();
@@ -27,5 +29,5 @@ extern "C" __global__ void __launch_bounds__(256) repack(const __grid_constant__
         y * p.input_strides[1] + x * p.input_strides[2] + channel * p.input_strides[3];
     values[i] = is_there ? widen(image[offset]) : 0.0f;
   }
-  store(static_cast<half*>(p.output) + i64(thread) * 8, values);
+  store(static_cast<Config::Output*>(p.output) + i64(thread) * 8, values);
 }

@@ -160,10 +160,18 @@ INLINE Wide<T> cast(From a) {
   }
 }
 
-/// Keeps a mask constant that FP16 cannot hold from becoming -inf, and then NaN in a softmax.
-INLINE float keep_mask_finite(float a) { return a < -65504 && a > -infinity() ? -65504 : a; }
+template <class T>
+constexpr float lowest = -3.38953139e38f;
+template <>
+constexpr float lowest<half> = -65504;
 
-/// For results that are stored as FP16, whose rounding is as coarse as these are.
+/// Keeps a mask constant that 16 bits cannot hold from becoming -inf, and then NaN in a softmax.
+template <class T>
+INLINE float keep_mask_finite(float a) {
+  return a < lowest<T> && a > -infinity() ? lowest<T> : a;
+}
+
+/// For results that are stored in 16 bits, whose rounding is as coarse as these are.
 namespace coarse {
 
 INLINE float tanh(float a) {

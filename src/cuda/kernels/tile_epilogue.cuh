@@ -17,21 +17,36 @@ INLINE void finish_singly(const Epilogue& epilogue, const float (&sums)[run_leng
   }
 }
 
+/// A thread's rows, for a warp whose blocks of 16 successive rows are `BlockRows` apart.
+template <int BlockRows>
+class SuccessiveRows {
+ public:
+  INLINE SuccessiveRows(int warp_row, int end)
+      : first_(warp_row + threadIdx.x % warp_size / 4), end_(end) {}
+
+  INLINE int operator[](int index) const { return first_ + index / 2 * BlockRows + index % 2 * 8; }
+  INLINE bool has(int index) const { return (*this)[index] < end_; }
+  INLINE int readable(int index) const { return min((*this)[index], end_ - 1); }
+
+ private:
+  int first_;
+  int end_;
+};
+
 /// A tensor core gives each thread pairs of columns, 8 apart, in rows that are 8 apart. The weights
 /// are packed so that a thread's four pairs within a `filter_group` are one run of filters, which
 /// it reads and writes in a single wide access, without a detour through shared memory.
 ///
-/// The thread holds `Blocks` blocks of two rows, `BlockRows` apart, and `Groups` groups. The
+/// The thread holds `Blocks` blocks of two rows, which `Rows` places, and `Groups` groups. The
 /// epilogue's operands are fetched ahead of the sums, as far as `SpareRegisters` allow.
-template <int Blocks, int BlockRows, int Groups, int SpareRegisters>
+template <int Blocks, int Groups, int SpareRegisters, class Rows>
 class TileEpilogue {
  public:
-  using Sums = float[Blocks][Groups * 16];
+  using Sums = Accumulator[Blocks][Groups * 16];
 
-  INLINE TileEpilogue(const Epilogue& epilogue, int warp_row, int rows, int warp_filter,
-                      int end_filter)
+  INLINE TileEpilogue(const Epilogue& epilogue, const Rows& rows, int warp_filter, int end_filter)
       : epilogue_(epilogue),
-        first_row_(warp_row + threadIdx.x % warp_size / 4),
+
         rows_(rows),
         first_filter_(warp_filter + threadIdx.x % 4 * run_length),
         end_filter_(end_filter) {
@@ -46,7 +61,7 @@ class TileEpilogue {
   static INLINE void gather_run(const Sums& sums, int index, int group, float (&run)[run_length]) {
 #pragma unroll
     for (int i = 0; i < run_length; ++i) {
-      run[i] = sums[index / 2][group * 16 + i / 2 * 4 + index % 2 * 2 + i % 2];
+      run[i] = float(sums[index / 2][group * 16 + i / 2 * 4 + index % 2 * 2 + i % 2]);
     }
   }
 
@@ -62,12 +77,12 @@ class TileEpilogue {
       for (int index = 0; index < thread_rows; ++index) {
         float run[run_length];
         gather_run(sums, index, group, run);
-        const bool is_there = row(index) < rows_ && filter(group) < end_filter_;
+        const bool is_there = rows_.has(index) && filter(group) < end_filter_;
         if constexpr (Epilogue::is_aligned) {
-          epilogue_.finish(run, columns_[group], cells_[group][index], row(index), filter(group),
+          epilogue_.finish(run, columns_[group], cells_[group][index], rows_[index], filter(group),
                            is_there);
         } else if (is_there) {
-          finish_singly(epilogue_, run, row(index), filter(group), end_filter_);
+          finish_singly(epilogue_, run, rows_[index], filter(group), end_filter_);
         }
       }
     }
@@ -91,7 +106,6 @@ class TileEpilogue {
     return later >= ahead && (later - ahead + 1) / 2 == group;
   }
 
-  INLINE int row(int index) const { return first_row_ + index / 2 * BlockRows + index % 2 * 8; }
   INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
 
   // Positions beyond the edge read a valid one instead, which spares the loads their branches.
@@ -107,14 +121,13 @@ class TileEpilogue {
 #pragma unroll
       for (int index = 0; index < thread_rows; ++index) {
         cells_[group][index] = epilogue_.load_cells<run_length>(
-            min(row(index), rows_ - 1), min(filter(group), end_filter_ - run_length));
+            rows_.readable(index), min(filter(group), end_filter_ - run_length));
       }
     }
   }
 
   const Epilogue& epilogue_;
-  int first_row_;
-  int rows_;
+  Rows rows_;
   int first_filter_;
   int end_filter_;
   Columns columns_[Groups];
