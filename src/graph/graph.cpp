@@ -121,7 +121,8 @@ int Graph::remove_if_unused(Node& node) {
   std::set<Node*> pending{&node};
   while (!pending.empty()) {
     Node* next = pending.extract(pending.begin()).value();
-    if (!std::ranges::all_of(next->outputs, is_unused)) continue;
+    // A check is there for its requirement, not for its result.
+    if (next->op_type == "ingot.Check" || !std::ranges::all_of(next->outputs, is_unused)) continue;
     for (Value* input : next->inputs) {
       drop_use(input, next);
       if (input == nullptr || !is_unused(input)) continue;

@@ -1,5 +1,7 @@
 #include "import/term.h"
 
+#include "ops/check.h"
+
 namespace ingot::onnx {
 
 Term Term::apply(const std::string& op_type, Values others, Attributes attributes) const {
@@ -31,6 +33,12 @@ Term Term::expanded(const Shape& shape) const {
 Term Term::transposed(const Ints& permutation) const {
   if (permutation == first_integers(value_->rank())) return *this;
   return apply("Transpose", {}, {{"perm", permutation}});
+}
+
+Term Term::with_last_axes_swapped() const {
+  Ints permutation = first_integers(value_->rank());
+  std::swap(permutation[checked_axis(-2, value_->rank())], permutation.back());
+  return transposed(permutation);
 }
 
 Term Term::unsqueezed(const Ints& axes) const {
@@ -65,12 +73,16 @@ Term Term::with_rank(int64_t rank, std::string_view name) const {
 }
 
 Term Term::with_shape(const Shape& shape, std::string_view name) const {
-  bool can_match = shape.size() == value_->shape.size();
-  for (size_t axis = 0; can_match && axis < shape.size(); ++axis) {
-    const Dim difference = shape[axis] - value_->shape[axis];
-    can_match = difference == 0 || !difference.is_static();
+  if (shape.size() != value_->shape.size()) {
+    fail("{} must be {}, but is {}", name, shape, value_->shape);
   }
-  if (!can_match) fail("{} must be {}, but is {}", name, shape, value_->shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    add_check(*build_, {Requirement::Kind::equal,
+                        shape[axis],
+                        value_->shape[axis],
+                        text("{} must be {{}}, but is {{}}", name),
+                        {shape, value_->shape}});
+  }
   return reshaped(shape);
 }
 

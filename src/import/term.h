@@ -29,6 +29,7 @@ class Term {
   Term reshaped(const Shape& shape) const;
   Term expanded(const Shape& shape) const;
   Term transposed(const Ints& permutation) const;
+  Term with_last_axes_swapped() const;
   Term unsqueezed(const Ints& axes) const;
   Term sliced(int64_t axis, const Dim& start, const Dim& end, int64_t step = 1) const;
   Term padded(int64_t axis, const Dim& before, const Dim& after, double fill = 0) const;
@@ -58,6 +59,7 @@ inline Term operator-(Term a, double b) { return a - a.number(b); }
 inline Term operator*(Term a, double b) { return a * a.number(b); }
 inline Term operator/(Term a, double b) { return a / a.number(b); }
 
+inline Term plus_optional(Term a, Term b) { return b ? a + b : a; }
 inline Term matmul(Term a, Term b) { return a.apply("MatMul", {b}); }
 inline Term equal(Term a, Term b) { return a.apply("Equal", {b}); }
 inline Term less(Term a, Term b) { return a.apply("Less", {b}); }

@@ -1,6 +1,10 @@
 #include "import/translate.h"
 
+#include <algorithm>
 #include <map>
+
+#include "ops/check.h"
+#include "ops/elementwise.h"
 
 namespace ingot::onnx {
 namespace {
@@ -9,6 +13,7 @@ const std::map<std::string, Translation>& translations() {
   static const auto table = [] {
     const Translations families[] = {
         basic_translations(),
+        quantized_translations(),
         upgrade_translations(),
     };
     std::map<std::string, Translation> entries;
@@ -46,11 +51,69 @@ Values SourceNode::unchanged() {
   return build.add_node(op_type, inputs, attributes.take_rest(), output_count).outputs;
 }
 
+Term SourceNode::spell(const std::string& other_type, Values operands, Attributes given,
+                       int64_t other_opset) {
+  SourceNode other{other_type, other_opset, std::move(operands), AttributeReader(std::move(given)),
+                   1,          build};
+  return term(translate(other).front());
+}
+
+DataType SourceNode::take_type(const std::string& name, DataType fallback) {
+  const auto code = attributes.take<int64_t>(name);
+  return code ? type_attribute(*code) : fallback;
+}
+
+Shape SourceNode::sizes_in(Term list, std::string_view name) {
+  const bool is_index = list->type == DataType::int64 || list->type == DataType::int32;
+  if (!is_index || list->rank() > 1) {
+    fail("{} must be a list of integers, but is {} {}", name, list->type, list->shape);
+  }
+  if (const auto known = list->known_integers()) {
+    for (const Dim& size : *known) {
+      require_at_least(size, 0, text("{} {{}} has a negative entry", name), {*known});
+    }
+    return *known;
+  }
+  // This view takes no memory, and a run reads the list to find its shape.
+  return integer(0).apply("Expand", {list})->shape;
+}
+
+Dim SourceNode::size_in(Term scalar, std::string_view name) {
+  if (product(scalar->shape) != 1) fail("{} must be a scalar, but is {}", name, scalar->shape);
+  return sizes_in(scalar.reshaped({1}), name).front();
+}
+
+Dim SourceNode::divided(const Dim& size, int64_t divisor, std::string_view name) {
+  if (divisor < 1) fail("{} cannot be divided by {}", name, divisor);
+  Dim quotient = floor_div(size, divisor);
+  require_equal(quotient * divisor, size, text("{} {{}} cannot be divided by {}", name, divisor),
+                {{size}});
+  return quotient;
+}
+
+void SourceNode::require_equal(const Dim& a, const Dim& b, std::string message,
+                               std::vector<Shape> shapes) {
+  add_check(build, {Requirement::Kind::equal, a, b, std::move(message), std::move(shapes)});
+}
+
+void SourceNode::require_at_least(const Dim& a, const Dim& b, std::string message,
+                                  std::vector<Shape> shapes) {
+  add_check(build, {Requirement::Kind::at_least, a, b, std::move(message), std::move(shapes)});
+}
+
 Term SourceNode::positions(const Dim& count, int64_t trailing_axes) {
   const Term range = integer(0).apply("Range", {integer(count), integer(1)});
   Shape shape(1 + trailing_axes, 1);
   shape[0] = count;
   return range.reshaped(shape);
+}
+
+std::vector<std::string> translated_operators() {
+  std::vector<std::string> names = operator_names();
+  std::erase_if(names, [](const std::string& name) { return translations().contains(name); });
+  for (const auto& [name, entry] : translations()) names.push_back(name);
+  std::ranges::sort(names);
+  return names;
 }
 
 bool can_translate(const std::string& op_type) {

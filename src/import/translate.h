@@ -15,6 +15,22 @@ struct SourceNode {
   /// Adds the node as it now stands, for an operator that graphs have.
   Values unchanged();
 
+  /// Translates another operator in this node's name, and returns its one output.
+  Term spell(const std::string& other_type, Values operands, Attributes given = {},
+             int64_t other_opset = graph_opset);
+  /// An attribute that names an element type.
+  DataType take_type(const std::string& name, DataType fallback);
+
+  /// The content of a short list, none of whose entries may be negative. What only a run can tell
+  /// becomes new symbols. Errors call the list `name`.
+  Shape sizes_in(Term list, std::string_view name);
+  Dim size_in(Term scalar, std::string_view name);
+  /// Checks that nothing remains.
+  Dim divided(const Dim& size, int64_t divisor, std::string_view name);
+  /// As those of `Inference`.
+  void require_equal(const Dim& a, const Dim& b, std::string message, std::vector<Shape> shapes);
+  void require_at_least(const Dim& a, const Dim& b, std::string message, std::vector<Shape> shapes);
+
   Term term(Value* value) { return {build, value}; }
   Term constant(Tensor tensor) { return term(build.constant(std::move(tensor))); }
   /// An int64 scalar.
@@ -41,8 +57,11 @@ struct Translation {
 /// the graph unchanged.
 using Translations = std::vector<Translation>;
 Translations basic_translations();
+Translations quantized_translations();
 Translations upgrade_translations();
 
+/// The operators that a model may use. Those of other domains start with the domain and a dot.
+std::vector<std::string> translated_operators();
 bool can_translate(const std::string& op_type);
 /// Returns the node's outputs.
 Values translate(SourceNode& node);

@@ -8,10 +8,10 @@ namespace {
 const std::map<std::string, OperatorEntry>& registry() {
   static const auto table = [] {
     const OperatorTable families[] = {
-        elementwise_operators(), gather_operators(),  generator_operators(),
-        join_operators(),        matrix_operators(),  normalization_operators(),
-        reduction_operators(),   reshape_operators(), view_operators(),
-        window_operators(),
+        check_operators(),         elementwise_operators(),  gather_operators(),
+        generator_operators(),     join_operators(),         matrix_operators(),
+        normalization_operators(), quantization_operators(), reduction_operators(),
+        reshape_operators(),       view_operators(),         window_operators(),
     };
     std::map<std::string, OperatorEntry> entries;
     for (const OperatorTable& family : families) {

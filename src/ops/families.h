@@ -5,12 +5,14 @@
 
 namespace ingot {
 
+OperatorTable check_operators();
 OperatorTable elementwise_operators();
 OperatorTable gather_operators();
 OperatorTable generator_operators();
 OperatorTable join_operators();
 OperatorTable matrix_operators();
 OperatorTable normalization_operators();
+OperatorTable quantization_operators();
 OperatorTable reduction_operators();
 OperatorTable reshape_operators();
 OperatorTable view_operators();
