@@ -24,12 +24,11 @@ struct Description {
   }
 
   /// Drivers up to 13.1 set a bit that can make the engine fault on tensors under 128 KiB.
-  CUtensorMap corrected(CUtensorMap map) const {
+  void correct(CUtensorMap& map) const {
     int version = 0;
     check(driver().version(&version), "read the driver's version");
     if (version <= 13010 && extent_bytes < cuuint64_t{128} * 1024)
       map.opaque[1] &= ~(uint64_t{1} << 21);
-    return map;
   }
 
   void* address;
@@ -74,7 +73,8 @@ CUtensorMap MappedTensor::boxes(const Ints& box) const {
             tensor.strides.data(), whole_box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
             tensor.swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe a tensor");
-  return tensor.corrected(map);
+  tensor.correct(map);
+  return map;
 }
 
 CUtensorMap MappedTensor::windows(const AxisParams& y, const AxisParams& x, int64_t count) const {
@@ -92,7 +92,8 @@ CUtensorMap MappedTensor::windows(const AxisParams& y, const AxisParams& x, int6
             steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, tensor.swizzle,
             CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         "describe a convolution's input");
-  return tensor.corrected(map);
+  tensor.correct(map);
+  return map;
 }
 
 }  // namespace ingot::cuda

@@ -1,5 +1,8 @@
 #include "runtime/engine_file.h"
 
+#include <algorithm>
+#include <array>
+
 #include "core/hash.h"
 #include "import/onnx_writer.h"
 
