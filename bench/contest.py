@@ -1,11 +1,15 @@
 """Times contenders in turn on one case, and scores them against the peers."""
 
 import statistics
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import common
+
+WARM_UP_SECONDS = 0.1
+BLOCK_SECONDS = 0.3
 
 
 @dataclass
@@ -64,6 +68,33 @@ def alternate(result: Result, blocks: Mapping[str, Callable[[], list[float]]], r
     for name, times in samples.items():
         if name not in result.problems:
             result.ms[name] = statistics.median(times)
+
+
+def wait_until_idle() -> None:
+    """Waits for the last contender's threads to stop spinning, or they would slow the next."""
+    pause = 0.05
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - used < 0.1 * pause:
+            return
+    common.log("warning: some threads never went idle, so these times are not fair")
+
+
+def time_runs(run: Callable[[], object], seconds: float, at_least: int) -> list[float]:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < at_least or time.perf_counter() < end:
+        start = time.perf_counter()
+        run()
+        times.append(1e3 * (time.perf_counter() - start))
+    return times
+
+
+def time_block(run: Callable[[], object]) -> list[float]:
+    wait_until_idle()
+    time_runs(run, WARM_UP_SECONDS, at_least=1)
+    return time_runs(run, BLOCK_SECONDS, at_least=3)
 
 
 def geometric_mean(ratios: Sequence[float | None]) -> float | None:

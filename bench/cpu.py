@@ -4,7 +4,6 @@ import argparse
 import functools
 import platform
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,8 +18,6 @@ from common import Arrays
 
 MEAN_TARGET = 1.0
 WORST_TARGET = 0.85
-WARM_UP_SECONDS = 0.1
-BLOCK_SECONDS = 0.3
 
 Runner = Callable[[Arrays], Arrays]
 
@@ -66,33 +63,6 @@ PEERS = {"ONNX Runtime": onnx_runtime_runner, "OpenVINO": openvino_runner}
 CONTENDERS = {"Ingot": ingot_runner, **PEERS}
 
 
-def wait_until_idle() -> None:
-    """Waits for the last contender's threads to stop spinning, or they would slow the next."""
-    pause = 0.05
-    for _ in range(100):
-        used = time.process_time()
-        time.sleep(pause)
-        if time.process_time() - used < 0.1 * pause:
-            return
-    common.log("warning: some threads never went idle, so these times are not fair")
-
-
-def time_runs(run: Callable[[], object], seconds: float, at_least: int) -> list[float]:
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < at_least or time.perf_counter() < end:
-        start = time.perf_counter()
-        run()
-        times.append(1e3 * (time.perf_counter() - start))
-    return times
-
-
-def time_block(run: Callable[[], object]) -> list[float]:
-    wait_until_idle()
-    time_runs(run, WARM_UP_SECONDS, at_least=1)
-    return time_runs(run, BLOCK_SECONDS, at_least=3)
-
-
 def measure(name: str, args: argparse.Namespace) -> contest.Result:
     path = zoo.export(args.zoo, name)
     inputs = zoo.sample_inputs(name, args.batch)
@@ -106,10 +76,10 @@ def measure(name: str, args: argparse.Namespace) -> contest.Result:
     blocks = {}
     for contender, make_runner in CONTENDERS.items():
         with result.attempt(contender):
-            wait_until_idle()  # Builds time kernels too.
+            contest.wait_until_idle()  # Builds time kernels too.
             run = functools.partial(make_runner(path, inputs, args.threads), inputs)
             result.errors[contender] = reference.require(run()).error
-            blocks[contender] = functools.partial(time_block, run)
+            blocks[contender] = functools.partial(contest.time_block, run)
     contest.alternate(result, blocks, args.rounds)
     return result
 

@@ -24,12 +24,34 @@ import contest
 import zoo
 from gpu_case import INGOT, INGOT_OWN, PEERS, Case
 
-TARGETS = {INGOT: 1.0, INGOT_OWN: 0.7}
+TARGETS = {INGOT: 1.4, INGOT_OWN: 1.2}
+WORST_TARGET = 1.1
+RELATIVE_TARGET = 1.0
+# The cases that the targets are about, with an estimate of the least ms that an H200 could take.
+FLOORS = {
+    ("resnet18", 1): 0.02,
+    ("resnet50", 1): 0.04,
+    ("mobilenet_v2", 1): 0.04,
+    ("bert_base", 1): 0.05,
+    ("vit_b16", 1): 0.05,
+    ("resnet50", 64): 1.0,
+    ("mobilenet_v2", 64): 0.40,
+    ("bert_base", 64): 1.8,
+    ("vit_b16", 64): 2.8,
+}
+RELATIVES = [
+    ("yolo", 1),
+    ("yolo", 16),
+    ("efficientnet_b0", 1),
+    ("efficientnet_b0", 64),
+    ("convnext_tiny", 1),
+    ("convnext_tiny", 64),
+]
 
 
 def work(parent: Connection, name: str, batch: int, args: argparse.Namespace) -> None:
     try:
-        torch.set_num_threads(common.threads_each(len(args.models) * len(args.batches)))
+        torch.set_num_threads(common.threads_each(len(args.cases)))
         case = Case(name, batch, args.peers, args.zoo)
         parent.send("ready")
         parent.recv()
@@ -96,7 +118,7 @@ def run_cases(args: argparse.Namespace) -> Iterator[Worker]:
     # The workers already fill the cores, so a pool of compilers in each would only contend.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     start = time.monotonic()
-    workers = [Worker(name, batch, args) for batch in args.batches for name in args.models]
+    workers = [Worker(name, batch, args) for name, batch in args.cases]
     try:
         for worker in workers:
             worker.wait_until_ready(start + args.timeout)
@@ -118,13 +140,26 @@ def write_files(done: list[Worker], setup: dict[str, str], args: argparse.Namesp
         args.steps.write_text("".join(worker.steps for worker in done))
 
 
+def times_the_floor(result: contest.Result) -> str:
+    floor = FLOORS.get((result.model, result.batch))
+    return f"{result.ms[INGOT] / floor:.1f}" if floor and INGOT in result.ms else ""
+
+
 def report(results: list[contest.Result], setup: dict[str, str], peers: list[str]) -> bool:
     """Prints the table and returns whether the targets are met; without peers, whether all ran."""
     contenders = [*TARGETS, *peers]
-    header = ["Model", "Batch", *contenders, "Ingot vs best peer", "No vendor kernels vs best peer"]
+    header = [
+        "Model",
+        "Batch",
+        *contenders,
+        "Ingot vs best peer",
+        "No vendor kernels vs best peer",
+        "Times the floor",
+    ]
     rows = [
         [result.model, str(result.batch), *map(result.cell, contenders)]
         + [contest.format_ratio(result.ratio(label, peers)) for label in TARGETS]
+        + [times_the_floor(result)]
         for result in results
     ]
     print(f"{setup['card']}, FP16, length {zoo.LENGTH}, inputs on the device, CUDA graph replays.")
@@ -136,16 +171,32 @@ def report(results: list[contest.Result], setup: dict[str, str], peers: list[str
     if not peers:
         return all(label in result.ms for result in results for label in TARGETS)
     met = True
-    for label, target in TARGETS.items():
-        mean = contest.geometric_mean([result.ratio(label, peers) for result in results])
-        met &= contest.meets(f"Geometric mean, {label}", mean, target)
+    main_cases = [result for result in results if (result.model, result.batch) in FLOORS]
+    for label, target in TARGETS.items() if main_cases else ():
+        mean = contest.geometric_mean([result.ratio(label, peers) for result in main_cases])
+        met &= contest.meets(f"Geometric mean of {len(main_cases)} cases, {label}", mean, target)
+    others = [result for result in results if result not in main_cases]
+    for what, cases, target in [
+        ("case", main_cases, WORST_TARGET),
+        ("relative", others, RELATIVE_TARGET),
+    ]:
+        if ratios := [result.ratio(INGOT, peers) for result in cases]:
+            met &= contest.meets(f"Worst {what}", min(ratios, key=lambda r: r or 0.0), target)
     return met
+
+
+def parse_case(text: str) -> tuple[str, int]:
+    name, _, batch = text.partition(":")
+    if name not in zoo.ZOO + zoo.RELATIVES:
+        raise argparse.ArgumentTypeError(f"the models are {', '.join(zoo.ZOO + zoo.RELATIVES)}")
+    return name, common.positive(batch or "1")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    zoo.add_models_option(parser)
-    parser.add_argument("--batches", nargs="+", type=common.positive, default=[1, 64])
+    parser.add_argument(
+        "--cases", nargs="+", type=parse_case, default=[*FLOORS, *RELATIVES], metavar="MODEL:BATCH"
+    )
     parser.add_argument("--peers", nargs="*", choices=[*PEERS, "none"], default=PEERS)
     common.add_zoo_option(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help="write times and errors")

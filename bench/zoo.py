@@ -13,9 +13,20 @@ import torch
 from torch import nn
 
 from common import Arrays, describe, log, positive, run_isolated, threads_each
+from detector import Detector
 
 ZOO = ["resnet18", "resnet50", "mobilenet_v2", "vit_b16", "bert_base", "minilm"]
-RELATIVES = ["efficientnet_b0", "convnext_tiny", "densenet121", "roberta_base", "resnext50"]
+RELATIVES = [
+    "efficientnet_b0",
+    "convnext_tiny",
+    "densenet121",
+    "roberta_base",
+    "resnext50",
+    "shufflenet_v2_x1_0",
+    "swin_t",
+    "lraspp",
+    "yolo",
+]
 EXPORTERS = ["torchscript", "dynamo"]
 
 # For each text model: its transformers model type, and how it departs from that type's defaults.
@@ -27,7 +38,9 @@ TEXT_MODELS: dict[str, tuple[str, dict[str, Any]]] = {
         {"max_position_embeddings": 514, "type_vocab_size": 1, "layer_norm_eps": 1e-5},
     ),
 }
+IMAGE_SIZES = {"yolo": 640}
 IMAGE_SIZE = 224
+PATCH = 32
 LENGTH = 128
 
 
@@ -50,6 +63,15 @@ class TextModel(nn.Module):
         return result.last_hidden_state, result.pooler_output
 
 
+class Segmenter(nn.Module):
+    def __init__(self, stock: nn.Module) -> None:
+        super().__init__()
+        self.stock = stock
+
+    def forward(self, image: torch.Tensor) -> torch.Tensor:
+        return self.stock(image)["out"]
+
+
 def is_text(name: str) -> bool:
     return name in TEXT_MODELS
 
@@ -67,8 +89,9 @@ def sample_inputs(name: str, batch: int = 1, length: int = LENGTH, seed: int = 0
     random = np.random.default_rng(seed)
     if not is_text(name):
         # Pure noise looks alike after pooling; coarse patches make each image's answer its own.
-        patches = random.standard_normal((batch, 3, 7, 7), dtype=np.float32)
-        patches = patches.repeat(IMAGE_SIZE // 7, axis=2).repeat(IMAGE_SIZE // 7, axis=3)
+        side = IMAGE_SIZES.get(name, IMAGE_SIZE) // PATCH
+        patches = random.standard_normal((batch, 3, side, side), dtype=np.float32)
+        patches = patches.repeat(PATCH, axis=2).repeat(PATCH, axis=3)
         noise = random.standard_normal(patches.shape, dtype=np.float32)
         return {"input": 0.7 * (patches + noise)}
 
@@ -115,12 +138,18 @@ def _stock_model(name: str) -> nn.Module:
         import timm
 
         return timm.create_model("vit_base_patch16_224", pretrained=False)
+    if name == "yolo":
+        return Detector()
     import torchvision
 
+    if name == "lraspp":  # It has dilated convolutions and an upsampling head.
+        return Segmenter(
+            torchvision.models.get_model("lraspp_mobilenet_v3_large", weights_backbone=None)
+        )
     return torchvision.models.get_model("resnext50_32x4d" if name == "resnext50" else name)
 
 
-def _randomise(model: nn.Module) -> None:
+def randomise(model: nn.Module) -> None:
     """Replaces the zeros, ones and tiny scales of a fresh network, which would hide faults."""
     for name, parameter in model.named_parameters():
         kind = name.rpartition(".")[2]
@@ -132,7 +161,8 @@ def _randomise(model: nn.Module) -> None:
             parameter.uniform_(0.75, 1.25)
 
 
-def _calibrate(model: nn.Module, name: str) -> None:
+@torch.no_grad()
+def calibrate_norms(model: nn.Module, sample: Sequence[torch.Tensor]) -> None:
     """Sets BatchNorm's statistics to those of a sample, so activations keep their size."""
     norms = [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
     if not norms:
@@ -142,7 +172,7 @@ def _calibrate(model: nn.Module, name: str) -> None:
         norm.train()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # The order of the sums must not depend on the caller's threads.
-    model(*to_tensors(sample_inputs(name, batch=8, seed=1)))
+    model(*sample)
     torch.set_num_threads(threads)
     model.eval()
 
@@ -152,8 +182,8 @@ def build_model(name: str) -> nn.Module:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(0)
         model = _stock_model(name).eval()
-        _randomise(model)
-        _calibrate(model, name)
+        randomise(model)
+        calibrate_norms(model, to_tensors(sample_inputs(name, batch=8, seed=1)))
     return model
 
 

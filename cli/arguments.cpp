@@ -19,6 +19,10 @@ class Parser {
 
     CLI::App& build = add_command(Command::build, "build", "Compile a model into an engine file");
     build.add_option("-o,--output", result_.output, "The engine file to write")->required();
+    build
+        .add_option("--save-calibration", result_.saved_calibration,
+                    "Write the ranges as a TensorRT calibration cache")
+        ->type_name("FILE");
 
     add_command(Command::add_plan, "add-plan", "Tune an engine for one more target")
         .add_option("-o,--output", result_.output, "The engine file to write; it may be ENGINE")
@@ -28,6 +32,13 @@ class Parser {
     add_inputs(run);
     add_load_options(run);
     run.add_option("-o,--output", result_.output, "An .npz file to write the outputs to");
+    CLI::Option* labels =
+        run.add_option("--labels", result_.labels, "Print the best classes, named one a line here")
+            ->type_name("FILE");
+    run.add_option("--top", result_.top_classes, "How many classes")
+        ->check(CLI::PositiveNumber.description(""))
+        ->needs(labels)
+        ->capture_default_str();
 
     CLI::App& bench = add_command(Command::bench, "bench", "Measure latency and throughput");
     add_inputs(bench);
@@ -35,9 +46,31 @@ class Parser {
     add_bench_options(bench);
     bench.add_flag("--json", result_.json, "Print JSON");
 
-    add_command(Command::inspect, "inspect", "Show inputs, outputs, rewrites and steps")
-        .add_flag("--json", result_.json, "Print JSON");
+    CLI::App& inspect =
+        add_command(Command::inspect, "inspect", "Show inputs, outputs, rewrites and steps");
+    inspect.add_flag("--json", result_.json, "Print JSON");
+    CLI::Option* html =
+        inspect.add_option("--html", result_.html, "Time the steps, and write a page to look at")
+            ->type_name("FILE");
+    add_inputs(inspect)->needs(html);
+    inspect.add_option("--onnx", result_.exported_model, "Export the rewritten graph")
+        ->type_name("FILE");
+
+    CLI::App& compare =
+        add_command(Command::compare, "compare",
+                    "Check outputs against the reference, and find the cause of a difference");
+    add_inputs(compare);
+    compare
+        .add_option("--expected", result_.expected,
+                    "Outputs to compare with instead, as run -o writes them")
+        ->type_name("FILE");
+    compare
+        .add_option("--tolerance", result_.tolerance,
+                    "The relative error to accept (default: by precision)")
+        ->check(CLI::NonNegativeNumber.description(""));
     add_cache_command();
+    app_.add_subcommand("trtexec", "Take the flags of TensorRT's trtexec");
+    app_.add_subcommand("serve", "Serve over HTTP on Ray; it needs the Python package");
   }
 
   std::optional<Arguments> parse(int count, const char* const* words) {
@@ -50,15 +83,13 @@ class Parser {
       throw UsageError(error.what());
     }
     if (app_.get_subcommands().empty()) {
-      throw UsageError("a command is needed: build, add-plan, run, bench, inspect or cache");
+      throw UsageError(
+          "a command is needed: build, add-plan, run, bench, inspect, compare, cache, trtexec or "
+          "serve");
     }
     for (const CLI::Option* option : app_.get_subcommands().front()->get_options()) {
       if (option->get_group() != model_only_group || option->count() == 0) continue;
       result_.model_only_options.push_back(option->get_name());
-    }
-    for (const std::string& input : result_.inputs) {
-      if (input.find('=') != std::string::npos) continue;
-      throw UsageError("--input takes NAME=FILE.npy, not " + in_quotes(input));
     }
     for (const double seconds : {result_.bench.seconds, result_.bench.warm_up_seconds}) {
       if (std::isfinite(seconds) && seconds >= 0) continue;
@@ -68,6 +99,15 @@ class Parser {
       throw UsageError("--time-budget takes a number of seconds, 0 or more");
     }
     result_.build.shapes = parse_shapes(shapes_);
+    result_.build.plugins.assign(plugins_.begin(), plugins_.end());
+    result_.build.calibration.data = calibration_data_;
+    result_.build.calibration.image = result_.image;
+    for (const std::string& pin : layer_precisions_) {
+      const size_t equals = pin.rfind('=');
+      if (equals == std::string::npos)
+        throw UsageError("--layer-precision takes NAME=wide or NAME=8-bit");
+      result_.build.layer_precisions.emplace_back(pin.substr(0, equals), pin.substr(equals + 1));
+    }
     result_.build.cache = !no_cache_;
     result_.build.vendor_kernels = !no_vendor_kernels_;
     return result_;
@@ -88,7 +128,13 @@ class Parser {
     app.add_option("--threads", result_.build.threads, "CPU threads (default: all usable cores)")
         ->check(CLI::PositiveNumber.description(""));
     app.add_flag("-v,--verbose", result_.verbose, "Log each decision");
-    if (command != Command::add_plan) add_model_options(app);
+    app.add_option("--plugin", plugins_, "A plugin library to load")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    if (command != Command::add_plan) {
+      add_image_options(app);
+      add_model_options(app);
+    }
     add_plan_options(app);
     app.option_defaults()->group("Options");
     return app;
@@ -99,10 +145,51 @@ class Parser {
         ->type_name("NAME=SHAPE")
         ->allow_extra_args(false);
     app.option_defaults()->group(model_only_group);
-    app.add_option("--precision", result_.build.precision, "fp32 (default), tf32, fp16 or bf16");
+    app.add_option("--precision", result_.build.precision,
+                   "fp32 (default), tf32, fp16, bf16, int8, fp8 or mixed");
+    app.add_option("--extra-output", result_.build.extra_outputs,
+                   "Make an inner tensor an output too")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     app.add_option("--disable-rewrite", result_.build.disabled_rewrites, "Switch off one rewrite")
         ->type_name("NAME")
         ->allow_extra_args(false);
+    add_quantization_options(app);
+    add_darknet_options(app);
+  }
+
+  void add_quantization_options(CLI::App& app) {
+    BuildOptions& build = result_.build;
+    app.add_option("--calibration-data", calibration_data_,
+                   "Samples, as an .npy, an .npz or a folder, or a calibration cache")
+        ->type_name("PATH");
+    app.add_option("--calibration-method", build.calibration.method,
+                   "mse (default), minmax, entropy or percentile");
+    app.add_option("--percentile", build.calibration.percentile, "For that method")
+        ->capture_default_str();
+    app.add_flag("!--no-bias-correction", build.calibration.bias_correction,
+                 "Leave biases as they are");
+    app.add_flag("!--no-smoothing", build.calibration.smoothing,
+                 "Give all of a tensor's channels one range");
+    app.add_option("--layer-precision", layer_precisions_, "Pin layers; * and ? are wildcards")
+        ->type_name("NAME=wide|8-bit")
+        ->allow_extra_args(false);
+    app.add_option("--latency-factor", build.latency_factor,
+                   "mixed: the least error within this multiple of INT8's latency");
+    app.add_option("--max-error", build.max_error, "mixed: the least latency within this error");
+  }
+
+  void add_darknet_options(CLI::App& app) {
+    DetectionOptions& detection = result_.detection;
+    CLI::Option* weights =
+        app.add_option("--weights", result_.weights, "Darknet's weights, where the model is a .cfg")
+            ->type_name("FILE");
+    const auto add = [&](const char* name, auto& value, const char* purpose) {
+      app.add_option(name, value, purpose)->needs(weights)->capture_default_str();
+    };
+    add("--score-threshold", detection.score_threshold, "Darknet: a detection scores above this");
+    add("--iou-threshold", detection.iou_threshold, "Darknet: the overlap that drops a box");
+    add("--max-detections", detection.max_detections, "Darknet: the most for one image");
   }
 
   void add_plan_options(CLI::App& app) {
@@ -145,10 +232,27 @@ class Parser {
         ->required();
   }
 
-  void add_inputs(CLI::App& app) {
-    app.add_option("--input", result_.inputs, "An input; with none at all, inputs are made up")
-        ->type_name("NAME=FILE.npy")
+  CLI::Option* add_inputs(CLI::App& app) {
+    return app
+        .add_option("--input", result_.inputs,
+                    "A .npy, .npz, .pb, .bin, JPEG or PNG file; with none, inputs are made up")
+        ->type_name("[NAME=]FILE")
         ->allow_extra_args(false);
+  }
+
+  void add_image_options(CLI::App& app) {
+    constexpr const char* group = "Options for pictures, which become (pixel - mean) / std";
+    ImageOptions& image = result_.image;
+    const auto add_list = [&](const char* name, std::vector<double>& list, const char* purpose) {
+      app.add_option(name, list, purpose)->delimiter(',')->allow_extra_args(false)->group(group);
+    };
+    add_list("--image-mean", image.mean, "One number, or one a channel, as in 0.485,0.456,0.406");
+    add_list("--image-std", image.deviation, "Likewise, as in 0.229,0.224,0.225");
+    app.add_option("--image-white", image.white, "A white pixel's value (1; for integers, 255)")
+        ->group(group);
+    app.add_option("--image-crop", image.crop, "Keep proportions, and this share of the centre")
+        ->group(group);
+    app.add_flag("--image-bgr", image.is_bgr, "Put blue first")->group(group);
   }
 
   void add_bench_options(CLI::App& app) {
@@ -162,11 +266,15 @@ class Parser {
         ->capture_default_str();
     app.add_flag("--transfers", bench.with_transfers, "Include copying inputs in and outputs out");
     app.add_flag("--steps", bench.with_steps, "List the time of each step");
+    app.add_option("--trace", bench.trace, "Write the steps as a Chrome trace")->type_name("FILE");
   }
 
   CLI::App app_{"Compiles ONNX models into engines, and runs them on the GPU or the CPU.", "ingot"};
   Arguments result_;
   std::vector<std::string> shapes_;
+  std::vector<std::string> plugins_;
+  std::vector<std::string> layer_precisions_;
+  std::string calibration_data_;
   bool no_cache_ = false;
   bool no_vendor_kernels_ = false;
 };

@@ -15,7 +15,7 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-enum class Command { build, add_plan, run, bench, inspect, cache };
+enum class Command { build, add_plan, run, bench, inspect, compare, cache };
 enum class CacheAction { info, clear, export_timings, import_timings };
 
 struct BenchOptions {
@@ -24,6 +24,7 @@ struct BenchOptions {
   int least_runs = 10;
   bool with_transfers = false;
   bool with_steps = false;
+  std::string trace;
 };
 
 struct Arguments {
@@ -36,8 +37,19 @@ struct Arguments {
   std::vector<std::string> model_only_options;
   bool strict = false;
   bool ignore_stored_code = false;
-  /// Each is "name=file".
+  /// Each is "name=file", or a file alone.
   std::vector<std::string> inputs;
+  ImageOptions image;
+  std::string weights;
+  DetectionOptions detection;
+  std::string labels;
+  int top_classes = 5;
+  std::string html;
+  std::string exported_model;
+  std::string saved_calibration;
+  /// An .npz file of outputs to compare with, in place of the reference's.
+  std::string expected;
+  std::optional<double> tolerance;
   BenchOptions bench;
   CacheAction cache_action = CacheAction::info;
   /// Empty for all kinds.

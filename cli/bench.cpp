@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "files.h"
 #include "inputs.h"
+#include "report.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -72,7 +73,7 @@ Measurement measure(const Engine& engine, const Arguments& arguments) {
   repeat(time_one_run, options.warm_up_seconds, least_warm_up_runs);
   result.times = repeat(time_one_run, options.seconds, options.least_runs);
   std::ranges::sort(result.times);
-  if (options.with_steps) result.steps = context.profile();
+  if (options.with_steps || !options.trace.empty()) result.steps = context.profile();
   clear_progress();
   return result;
 }
@@ -134,7 +135,11 @@ void print_text(const Measurement& result) {
 }  // namespace
 
 void bench_command(const Arguments& arguments) {
-  const Measurement result = measure(build_or_load(arguments), arguments);
+  const std::string& trace = arguments.bench.trace;
+  if (!trace.empty()) check_output(arguments, trace);
+  Measurement result = measure(build_or_load(arguments), arguments);
+  if (!trace.empty()) write_trace(trace, result.steps);
+  if (!arguments.bench.with_steps) result.steps.clear();
   if (arguments.json) {
     print_json(result, arguments.bench.with_steps);
     return;

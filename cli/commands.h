@@ -9,6 +9,7 @@ void add_plan_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void bench_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
+void compare_command(const Arguments& arguments);
 void cache_command(const Arguments& arguments);
 
 }  // namespace ingot::cli

@@ -1,5 +1,8 @@
 #include "files.h"
 
+#include <cerrno>
+#include <fstream>
+
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -10,7 +13,7 @@ bool names_engine(const Arguments& arguments) {
   if (!is_engine_file(arguments.source)) return false;
   std::vector<std::string> refused = arguments.model_only_options;
   for (const auto& [name, range] : arguments.build.shapes) {
-    if (arguments.command == Command::inspect) {
+    if (arguments.command == Command::inspect && arguments.html.empty()) {
       refused.push_back("--shape for " + in_quotes(name));
     } else if (range.min != range.max) {
       refused.push_back("a range of shapes for " + in_quotes(name));
@@ -24,15 +27,22 @@ bool names_engine(const Arguments& arguments) {
 Engine build_model(const Arguments& arguments) {
   BuildOptions options = arguments.build;
   options.progress = show_progress;
-  Engine engine = build(arguments.source, options);
+  if (arguments.weights.empty() && fs::path(arguments.source).extension() == ".cfg") {
+    throw UsageError("a Darknet .cfg needs its weights: --weights FILE");
+  }
+  Engine engine =
+      arguments.weights.empty()
+          ? build(arguments.source, options)
+          : build(read_darknet(arguments.source, arguments.weights, arguments.detection), options);
   clear_progress();
   return engine;
 }
 
 Engine build_or_load(const Arguments& arguments) {
   if (names_engine(arguments)) {
-    return load(arguments.source, {arguments.build.device, arguments.build.threads,
-                                   arguments.strict, arguments.ignore_stored_code});
+    return load(arguments.source,
+                {arguments.build.device, arguments.build.threads, arguments.strict,
+                 arguments.ignore_stored_code, arguments.build.plugins});
   }
   if (arguments.strict || arguments.ignore_stored_code) {
     throw UsageError(
@@ -42,15 +52,24 @@ Engine build_or_load(const Arguments& arguments) {
   return build_model(arguments);
 }
 
-void check_output(const Arguments& arguments) {
-  const fs::path path = arguments.output;
+void write_text(const std::string& path, const std::string& text) {
+  std::ofstream file(path, std::ios::binary);
+  if (file << text << std::flush) return;
+  throw Error("cannot write " + in_quotes(path) + ": " + std::generic_category().message(errno));
+}
+
+void check_output(const Arguments& arguments, const std::string& output) {
+  const fs::path path = output;
   const auto refuse = [&](const std::string& reason) {
-    throw Error("cannot write " + in_quotes(arguments.output) + ": " + reason);
+    throw Error("cannot write " + in_quotes(output) + ": " + reason);
   };
   std::error_code ignored;
   if (path.empty()) refuse("the name is empty");
-  if (arguments.command != Command::add_plan && fs::equivalent(path, arguments.source, ignored)) {
-    refuse("it is the file being read");
+  for (const fs::path& source : {fs::path(arguments.source), fs::path(arguments.weights),
+                                 arguments.build.calibration.data}) {
+    if (arguments.command != Command::add_plan && fs::equivalent(path, source, ignored)) {
+      refuse("it is the file being read");
+    }
   }
   if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {
     refuse("it is not a regular file");

@@ -11,6 +11,8 @@ Engine build_model(const Arguments& arguments);
 Engine build_or_load(const Arguments& arguments);
 
 /// Fails now, not after a long build, if the output plainly cannot or should not be written.
-void check_output(const Arguments& arguments);
+void check_output(const Arguments& arguments, const std::string& output);
+inline void check_output(const Arguments& arguments) { check_output(arguments, arguments.output); }
+void write_text(const std::string& path, const std::string& text);
 
 }  // namespace ingot::cli

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include <random>
 #include "elements.h"
-#include "npy.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -12,36 +12,59 @@ namespace {
 
 using Shapes = std::map<std::string, ShapeRange>;
 
-/// The part of "name=file" before the equals sign, of which either part may hold more.
-std::string name_in(const std::string& argument, const Engine& engine) {
-  std::string name = argument.substr(0, argument.find('='));
-  for (const TensorInfo& input : engine.inputs()) {
-    if (argument.starts_with(input.name + "=") && input.name.size() > name.size()) {
-      name = input.name;
-    }
-  }
-  return name;
+std::string names_of(const std::vector<TensorInfo>& inputs) {
+  std::vector<std::string> names;
+  names.reserve(inputs.size());
+  for (const TensorInfo& input : inputs) names.push_back(in_quotes(input.name));
+  return "the model's inputs are " + joined(names, ", ");
 }
 
-Tensors read_inputs(const Engine& engine, const std::vector<std::string>& arguments) {
+/// The input that "name=file" names, where either part may hold more equals signs.
+const TensorInfo* input_for(const std::string& argument, const std::vector<TensorInfo>& inputs) {
+  const TensorInfo* found = nullptr;
+  for (const TensorInfo& input : inputs) {
+    if (!argument.starts_with(input.name + "=")) continue;
+    if (found == nullptr || input.name.size() > found->name.size()) found = &input;
+  }
+  return found;
+}
+
+Tensors read_argument(const std::string& argument, const std::vector<TensorInfo>& inputs,
+                      const ImageOptions& image) {
+  if (const TensorInfo* input = input_for(argument, inputs)) {
+    return {{input->name, read_input(argument.substr(input->name.size() + 1), *input, image)}};
+  }
+  const size_t equals = argument.find('=');
+  std::error_code ignored;
+  if (equals != std::string::npos && !std::filesystem::exists(argument, ignored)) {
+    throw Error("there is no input called " + in_quotes(argument.substr(0, equals)) + "; " +
+                names_of(inputs));
+  }
+  if (inputs.size() != 1) return read_inputs(argument, inputs);
+  return {{inputs.front().name, read_input(argument, inputs.front(), image)}};
+}
+
+Tensors read_arguments(const Engine& engine, const Arguments& arguments) {
+  std::vector<TensorInfo> inputs = engine.inputs();
+  for (TensorInfo& input : inputs) {
+    const auto given = arguments.build.shapes.find(input.name);
+    if (given == arguments.build.shapes.end() || given->second.min != given->second.max) continue;
+    input.shape = input.min_shape = input.max_shape = given->second.opt;
+  }
   Tensors tensors;
-  for (const std::string& argument : arguments) {
-    const std::string name = name_in(argument, engine);
-    if (tensors.contains(name)) throw UsageError("--input is given twice for " + in_quotes(name));
-    const auto input = std::ranges::find(engine.inputs(), name, &TensorInfo::name);
-    const DataType expected = input != engine.inputs().end() ? input->type : DataType::undefined;
-    tensors.emplace(name, read_npy(argument.substr(name.size() + 1), expected));
+  for (const std::string& argument : arguments.inputs) {
+    for (const auto& [name, tensor] : read_argument(argument, inputs, arguments.image)) {
+      if (tensors.emplace(name, tensor).second) continue;
+      throw UsageError("--input is given twice for " + in_quotes(name));
+    }
   }
   return tensors;
 }
 
 void check_shape_names(const Engine& engine, const Shapes& shapes) {
-  std::vector<std::string> names;
-  for (const TensorInfo& input : engine.inputs()) names.push_back(in_quotes(input.name));
   for (const auto& [name, range] : shapes) {
     if (std::ranges::count(engine.inputs(), name, &TensorInfo::name) > 0) continue;
-    throw Error("a shape is given for " + in_quotes(name) + ", but the model's inputs are " +
-                joined(names, ", "));
+    throw Error("a shape is given for " + in_quotes(name) + ", but " + names_of(engine.inputs()));
   }
 }
 
@@ -83,7 +106,7 @@ Tensors gather_inputs(const Engine& engine, const Arguments& arguments) {
   const Shapes& shapes = arguments.build.shapes;
   check_shape_names(engine, shapes);
   if (arguments.inputs.empty()) return make_up_inputs(engine, shapes);
-  Tensors tensors = read_inputs(engine, arguments.inputs);
+  Tensors tensors = read_arguments(engine, arguments);
   for (const auto& [name, range] : shapes) {
     if (range.min != range.max || !tensors.contains(name)) continue;
     if (tensors.at(name).shape() == range.opt) continue;

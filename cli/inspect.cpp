@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "files.h"
+#include "report.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -43,6 +44,13 @@ void print_plans(const Json& plans) {
   print_section(rows);
 }
 
+void print_plugins(const Json& plugins) {
+  std::vector<Row> rows{{"Plugin", "Version", "Namespace"}};
+  for (const Json& plugin : plugins)
+    rows.push_back({plugin.at("name"), plugin.at("version"), plugin.at("namespace")});
+  print_section(rows);
+}
+
 void print_rewrites(const Json& counts, const Json& declined) {
   std::vector<Row> rows{{"Rewrite", "Times"}};
   for (const auto& [name, count] : counts.items()) rows.push_back({name, plain_text(count)});
@@ -53,11 +61,36 @@ void print_rewrites(const Json& counts, const Json& declined) {
 }
 
 void print_steps(const Json& steps) {
-  std::vector<Row> rows{{"Step", "Kind", "Tactics", "Work"}};
+  std::vector<Row> rows{{"Step", "Kind", "Tactics", "Work", "Further nodes"}};
   for (const Json& step : steps) {
     const std::string place = step.at("on_host").get<bool>() ? " (on the host)" : "";
+    Json others = step.at("nodes");
+    others.erase(0);
     rows.push_back({step.at("name"), plain_text(step.at("kind")) + place,
-                    plain_text(step.at("tactics")), step.at("summary")});
+                    plain_text(step.at("tactics")), step.at("summary"), plain_text(others)});
+  }
+  print_section(rows);
+}
+
+void print_layers(const Json& layers) {
+  std::vector<Row> rows{{"Layer", "Precision"}};
+  for (const Json& layer : layers) {
+    Row& row = rows.emplace_back(Row{layer.at("name"), layer.at("precision")});
+    if (!layer.contains("sensitivity")) continue;
+    rows[0] = {"Layer", "Precision", "Sensitivity", "ms in 8 bits", "ms wide"};
+    for (const char* key : {"sensitivity", "ms_8_bit", "ms_wide"})
+      row.push_back(with_digits(layer.at(key), 3));
+  }
+  print_section(rows);
+}
+
+void print_curve(const Json& search) {
+  std::vector<Row> rows{{"Latency factor", "ms", "Error", "Layers in 8 bits", ""}};
+  for (const Json& point : search.at("curve")) {
+    const bool is_chosen = search.at("chosen") == rows.size() - 1;
+    rows.push_back({with_decimals(point.at("latency_factor"), 3),
+                    with_digits(point.at("latency_ms"), 3), with_digits(point.at("error"), 3),
+                    plain_text(point.at("layers_in_8_bits")), is_chosen ? "chosen" : ""});
   }
   print_section(rows);
 }
@@ -71,15 +104,24 @@ void print_text(const Json& engine) {
       {"Steps", std::to_string(engine.at("steps").size())},
   });
   print_plans(engine.at("plans"));
+  print_plugins(engine.at("plugins"));
   print_tensors("Input", engine.at("inputs"));
   print_tensors("Output", engine.at("outputs"));
   print_rewrites(engine.at("rewrites"), engine.at("declined_rewrites"));
   print_steps(engine.at("steps"));
+  if (engine.contains("quantization")) print_layers(engine.at("quantization").at("layers"));
+  if (engine.contains("precision_search")) print_curve(engine.at("precision_search"));
 }
 
 }  // namespace
 
 void inspect_command(const Arguments& arguments) {
+  if (!arguments.exported_model.empty()) {
+    check_output(arguments, arguments.exported_model);
+    build_or_load(arguments).export_onnx(arguments.exported_model);
+  }
+  if (!arguments.html.empty()) write_report(arguments);
+  if (!(arguments.html + arguments.exported_model).empty() && !arguments.json) return;
   const Json engine = Json::parse(names_engine(arguments) ? inspect(arguments.source)
                                                           : build_model(arguments).inspect());
   if (arguments.json) {

@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include <iostream>
 
 #include "commands.h"
 #include "terminal.h"
+#include "trtexec/trtexec.h"
 
 namespace ingot::cli {
 namespace {
@@ -17,12 +20,32 @@ void execute(const Arguments& arguments) {
     case Command::run: run_command(arguments); break;
     case Command::bench: bench_command(arguments); break;
     case Command::inspect: inspect_command(arguments); break;
+    case Command::compare: compare_command(arguments); break;
     case Command::cache: cache_command(arguments); break;
   }
 }
 
+/// The server is written in Python, which also reads its options.
+[[noreturn]] void serve_through_python(std::span<const char* const> options) {
+  // Unlike -m, this does not import from the current folder.
+  std::vector<const char*> words{"python3", "-c",
+                                 "import sys; sys.path = list(filter(None, sys.path))\n"
+                                 "from ingot._command import main; main()"};
+  words.insert(words.end(), options.begin(), options.end());
+  words.push_back(nullptr);
+  execvp(words.front(), const_cast<char* const*>(words.data()));
+  throw Error("serving needs python3 on the PATH, with the package ingot-engine[ray]");
+}
+
 int status_of(int count, const char* const* words) {
   try {
+    if (count > 1 && std::string_view(words[1]) == "serve") {
+      serve_through_python({words + 1, words + count});
+    }
+    if (count > 1 && std::string_view(words[1]) == "trtexec")
+      return trtexec::run({words + 2, words + count});
+    if (count > 0 && std::filesystem::path(words[0]).stem() == "ingot-trtexec")
+      return trtexec::run({words + 1, words + count});
     if (const auto arguments = parse_arguments(count, words)) execute(*arguments);
     if (!std::cout.flush()) throw Error("cannot write to standard output");
     return 0;

@@ -4,7 +4,7 @@
 #include "elements.h"
 #include "files.h"
 #include "inputs.h"
-#include "npz.h"
+#include "labels.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -38,16 +38,19 @@ Row summary_of(const std::string& name, const Tensor& tensor) {
 
 void run_command(const Arguments& arguments) {
   if (!arguments.output.empty()) check_output(arguments);
+  const auto labels =
+      arguments.labels.empty() ? std::vector<std::string>() : read_labels(arguments.labels);
   const Engine engine = build_or_load(arguments);
   const Tensors inputs = gather_inputs(engine, arguments);
   const Outputs outputs = engine.run(views_of(inputs));
-  if (!arguments.output.empty()) write_npz(arguments.output, outputs);
+  if (!arguments.output.empty()) write_outputs(arguments.output, outputs);
 
   std::vector<Row> rows{{"Output", "Type", "Shape", "Min", "Mean", "Max", "Values"}};
   for (const TensorInfo& output : engine.outputs()) {
     rows.push_back(summary_of(output.name, outputs.at(output.name)));
   }
   print_table(rows, {3, 4, 5});
+  if (!labels.empty()) print_top_classes(engine, outputs, labels, arguments.top_classes);
 }
 
 }  // namespace ingot::cli

@@ -1,5 +1,6 @@
 # Writes OUTPUT, a source file whose build_id() is a hash of everything under SOURCE_DIR.
-file(GLOB_RECURSE sources ${SOURCE_DIR}/*.cpp ${SOURCE_DIR}/*.h ${SOURCE_DIR}/*.cuh)
+file(GLOB_RECURSE sources ${SOURCE_DIR}/*.cpp ${SOURCE_DIR}/*.h ${SOURCE_DIR}/*.cuh
+  ${SOURCE_DIR}/../plugins/*)
 list(SORT sources)
 set(hashes "")
 foreach(source IN LISTS sources)

@@ -16,6 +16,7 @@ ingot_need_header(CLI/CLI.hpp libcli11-dev)
 ingot_need_header(fmt/core.h libfmt-dev)
 ingot_need_header(nlohmann/json.hpp nlohmann-json3-dev)
 ingot_need_header(protozero/pbf_reader.hpp libprotozero-dev)
+ingot_need_header(stb/stb_image.h libstb-dev)
 ingot_need_header(xxhash.h libxxhash-dev)
 if(missing_packages)
   message(FATAL_ERROR "Headers are missing. On Debian or Ubuntu:\n"

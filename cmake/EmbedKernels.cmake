@@ -1,10 +1,10 @@
-# Writes OUTPUT, a source file that holds the text of each kernel file under KERNEL_DIR.
-file(GLOB paths ${KERNEL_DIR}/*.cuh)
+# Writes OUTPUT, a source file that holds the text of each file under SOURCE_DIR that kernels include.
+file(GLOB paths RELATIVE ${SOURCE_DIR} ${SOURCE_DIR}/cuda/kernels/*.cuh ${SOURCE_DIR}/ops/formulas/*.h)
 list(SORT paths)
 set(entries "")
 foreach(path IN LISTS paths)
-  get_filename_component(name ${path} NAME)
-  file(READ ${path} text)
+  string(REPLACE cuda/kernels/ "" name ${path})
+  file(READ ${SOURCE_DIR}/${path} text)
   string(APPEND entries "{\"${name}\", R\"kernel(${text})kernel\"},\n")
 endforeach()
 file(WRITE ${OUTPUT}

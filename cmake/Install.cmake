@@ -17,10 +17,14 @@ else()
   set_property(TARGET ingot_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_library})
 endif()
 
-install(TARGETS ingot EXPORT IngotTargets
+install(TARGETS ingot plugin EXPORT IngotTargets
   LIBRARY DESTINATION ${library_folder}
   INCLUDES DESTINATION ${header_folder})
 install(TARGETS ingot_cli DESTINATION ${command_folder})
+if(NOT SKBUILD)
+  install(PROGRAMS $<TARGET_FILE:ingot_cli> DESTINATION ${command_folder}
+    RENAME ingot-trtexec${CMAKE_EXECUTABLE_SUFFIX})
+endif()
 install(DIRECTORY include/ingot DESTINATION ${header_folder})
 
 install(EXPORT IngotTargets NAMESPACE Ingot:: FILE IngotConfig.cmake DESTINATION ${package_folder})

@@ -5,16 +5,16 @@ cd "$(dirname "$0")/.."
 
 declare -A system_packages=(
   [build]="g++ cmake ninja-build python3-dev python3-venv libcli11-dev libfmt-dev libgtest-dev
-           libprotozero-dev libxxhash-dev nlohmann-json3-dev"
+           libprotozero-dev libstb-dev libxxhash-dev nlohmann-json3-dev"
   [demo]="dataset-fashion-mnist"
-  [test]=""
-  [lint]="clang-format-19 clang-tidy-19 git"
+  [test]="chromium"
+  [lint]="clang-format-19 clang-tidy-22 git"
 )
 # The linters are pinned, as each new version finds fault with code that has not changed.
 declare -A python_packages=(
   [build]="nanobind numpy"
   [demo]=""
-  [test]="onnx onnxruntime pytest"
+  [test]="onnx onnxruntime opencv-python-headless<5 pillow pytest pytest-xdist"
   [lint]="mypy==2.5.0 ruff==0.17.8"
 )
 

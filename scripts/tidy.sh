@@ -11,6 +11,6 @@ git ls-files --cached --others --exclude-standard '*.cpp' | grep -E "${2:-.}" |
     # A source that this configuration leaves out has no compile command.
     if grep -qF "/$file\"" "$build/compile_commands.json"; then echo "$file"; fi
   done |
-  xargs -n 1 -P "${JOBS:-$(nproc)}" clang-tidy-19 -p "$build" --quiet \
+  xargs -n 1 -P "${JOBS:-$(nproc)}" clang-tidy-22 -p "$build" --quiet \
     "${quiet_compiler[@]}" 2>&1 |
   { grep --line-buffered -v 'warnings\? generated\.$' || true; }

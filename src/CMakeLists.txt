@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp graph/*.cpp ops/*.cpp import/*.cpp rewrite/*.cpp plan/*.cpp cpu/*.cpp runtime/*.cpp
-  builder/*.cpp)
-file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh)
+  core/*.cpp graph/*.cpp ops/*.cpp plugin/*.cpp import/*.cpp data/*.cpp rewrite/*.cpp plan/*.cpp
+  plan/quantized/*.cpp cpu/*.cpp cpu/integer/*.cpp runtime/*.cpp quant/*.cpp builder/*.cpp)
+file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh ../plugins/*)
 
 add_custom_command(
   OUTPUT build_id.cpp
@@ -21,11 +21,19 @@ set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fn
 set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 include(cpu/kernels/kernels.cmake)
+include(cpu/integer/integer.cmake)
+include(../plugins/plugins.cmake)
 if(INGOT_CUDA)
   include(cuda/cuda.cmake)
 else()
   target_sources(ingot_internals PRIVATE cuda/absent/backend.cpp)
 endif()
+
+# Plugins need the headers alone.
+add_library(plugin INTERFACE)
+add_library(Ingot::plugin ALIAS plugin)
+target_include_directories(plugin INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(plugin INTERFACE cxx_std_20)
 
 file(CONFIGURE OUTPUT empty.cpp CONTENT "// CMake wants a source file; the code comes from ingot_internals.\n")
 add_library(ingot SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)

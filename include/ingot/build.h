@@ -11,27 +11,21 @@
 #include <string_view>
 #include <vector>
 
+#include <utility>
+#include "ingot/calibration.h"
 #include "ingot/engine.h"
 #include "ingot/export.h"
+#include "ingot/plugin_source.h"
+#include "ingot/progress.h"
+#include "ingot/shape_range.h"
 
 namespace ingot {
 
-/// The shapes that an input may take, and the one to tune for.
-struct ShapeRange {
-  std::vector<int64_t> min;
-  std::vector<int64_t> opt;
-  std::vector<int64_t> max;
-
-  static ShapeRange fixed(const std::vector<int64_t>& shape) { return {shape, shape, shape}; }
-};
-
-/// Told how far a build has come. Throwing from it stops the build.
-using ProgressHandler = std::function<void(std::string_view phase, size_t done, size_t total)>;
-
 struct BuildOptions {
-  /// "auto", "cpu", "cuda" or "cuda:N".
+  /// "auto", "cpu", "cuda" or "cuda:N". "reference" runs the model as it is written, on the plain
+  /// kernels that all others are tested against.
   std::string device = "auto";
-  /// "fp32", "tf32", "fp16" or "bf16".
+  /// "fp32", "tf32", "fp16", "bf16", "int8", "fp8" or "mixed".
   std::string precision = "fp32";
   /// A dynamic dimension that is not mentioned stays dynamic, with no upper bound.
   std::map<std::string, ShapeRange> shapes;
@@ -50,6 +44,20 @@ struct BuildOptions {
   /// No tactics are timed after this long; steps that are left take the cost model's choice.
   std::optional<double> time_budget_seconds;
   ProgressHandler progress;
+  Plugins plugins;
+  /// Inner tensors of the model that become outputs too. "*" stands for all.
+  std::vector<std::string> extra_outputs;
+
+  /// For "int8", "fp8" and "mixed".
+  CalibrationOptions calibration;
+  /// Names of layers, in which * and ? are wildcards, each with "wide" or "8-bit". The last wins.
+  std::vector<std::pair<std::string, std::string>> layer_precisions;
+  /// For "mixed": the least error within this multiple of the all-INT8 engine's latency.
+  std::optional<double> latency_factor;
+  /// For "mixed": the least latency within this error.
+  std::optional<double> max_error;
+  /// For "mixed". By default, the relative error of the worst slice of any output.
+  ErrorMetric error_metric;
 };
 
 /// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.
@@ -62,6 +70,7 @@ struct PlanOptions {
   bool vendor_kernels = true;
   std::optional<double> time_budget_seconds;
   ProgressHandler progress;
+  Plugins plugins;
 };
 
 struct LoadOptions {
@@ -72,6 +81,8 @@ struct LoadOptions {
   bool strict = false;
   /// Compiles GPU kernels afresh, and does not trust the machine code in the file.
   bool ignore_stored_code = false;
+  /// Those that the engine was built with. No file can make Ingot load a library.
+  Plugins plugins;
 };
 
 /// Compiles an ONNX model.

@@ -98,6 +98,10 @@ class INGOT_API Context {
   void enqueue(std::optional<void*> stream = std::nullopt);
   /// Waits for the last run, and reports any fault that it met.
   void synchronize();
+  /// Makes the current run, or else the next, end with an error. Any thread may call it. A CPU
+  /// stops
+  /// after its current step, and a GPU when the host next has a part, as between a loop's trips.
+  void cancel();
   /// Waits for the last run, and copies to the host those outputs that have no buffer.
   Outputs outputs();
   /// As `enqueue` and `outputs`, but the outputs stay on the engine's device.
@@ -140,6 +144,10 @@ class INGOT_API Engine {
   void save(std::ostream& stream) const;
   /// A JSON description: inputs, outputs, target, rewrites and steps.
   std::string inspect() const;
+  /// The ranges that calibration found, in the format of TensorRT's calibration caches.
+  std::string calibration_cache() const;
+  /// Writes the rewritten graph as an ONNX model. Large weights go into `path` + ".data".
+  void export_onnx(const std::filesystem::path& path) const;
 
  private:
   std::shared_ptr<State> state_;

@@ -2,7 +2,12 @@
 
 #include "ingot/build.h"
 #include "ingot/cache.h"
+#include "ingot/calibration.h"
+#include "ingot/data.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"
+#include "ingot/limits.h"
 #include "ingot/log.h"
+#include "ingot/model_info.h"
+#include "ingot/network.h"
 #include "ingot/tensor.h"

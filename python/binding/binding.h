@@ -17,7 +17,18 @@ namespace nb = nanobind;
 using Shape = std::vector<int64_t>;
 /// Name, element type, shape, address, and whether the address is on a GPU.
 using RawInputs = std::vector<std::tuple<std::string, int, Shape, uintptr_t, bool>>;
-using ReleaseGil = nb::call_guard<nb::gil_scoped_release>;
+/// Lets other Python threads run while it lives.
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+
+ private:
+  PyThreadState* state_;
+};
+
+using ReleaseGil = nb::call_guard<ReleasedGil>;
 
 /// Each file of this folder has one, as in `const Part part(bind_engine);`, and so adds its
 /// functions and classes to the module.
@@ -38,7 +49,7 @@ nb::list to_python(const std::vector<TensorInfo>& tensors);
 
 template <class Action>
 auto without_gil(const Action& action) {
-  const nb::gil_scoped_release released;
+  const ReleasedGil released;
   return action();
 }
 

@@ -28,6 +28,11 @@ void bind_engine(nb::module_& module) {
       .def("serialize", serialize)
       .def("device", &Engine::device)
       .def("inspect", [](const Engine& engine) { return to_str(engine.inspect()); })
+      .def("calibration_cache", &Engine::calibration_cache)
+      .def("export_onnx",
+           [](const Engine& engine, const nb::bytes& name) {
+             without_gil([&, path = to_path(name)] { engine.export_onnx(path); });
+           })
       .def("create_context", &Engine::create_context, ReleaseGil())
       .def("run",
            [](const Engine& engine, const RawInputs& inputs) {

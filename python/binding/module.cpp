@@ -1,3 +1,4 @@
+#include <thread>
 #include "binding.h"
 
 namespace ingot::python {
@@ -48,6 +49,15 @@ void bind(nb::module_& module) {
 }
 
 }  // namespace
+
+ReleasedGil::~ReleasedGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // An interpreter that is ending stops a daemon thread by unwinding it, which would abort.
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
 
 Part::Part(void (*bind)(nb::module_&)) { parts().push_back(bind); }
 

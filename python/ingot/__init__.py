@@ -8,21 +8,32 @@ engine = ingot.load("model.engine")
 Messages go to the logger called "ingot".
 """
 
-from . import _core, backend
+from . import _core, backend, plugin
 from ._build import add_plan, build, load
+from ._calibration import Calibration
 from ._core import Error
 from ._engine import Context, Engine, TensorInfo
 from ._exchange import DeviceArray
+from ._limits import limits
+from ._network import Network, Value, read_darknet
+from ._session import InferenceSession
 
 __all__ = [
+    "Calibration",
     "Context",
     "DeviceArray",
     "Engine",
     "Error",
+    "InferenceSession",
+    "Network",
     "TensorInfo",
+    "Value",
     "add_plan",
     "backend",
     "build",
+    "limits",
     "load",
+    "plugin",
+    "read_darknet",
 ]
 __version__: str = _core.version()

@@ -55,6 +55,16 @@ def seconds(subject: str, value: object) -> float:
     return float(value)
 
 
+def number(subject: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        reject(subject, value, "a number")
+    return float(value)
+
+
+def texts(subject: str, value: object) -> list[str]:
+    return [text(f"each of {subject}", name) for name in items(subject, value, "a list of names")]
+
+
 def items(subject: str, value: object, wanted: str) -> list[Any]:
     is_scalar_array = isinstance(value, np.ndarray) and value.ndim == 0
     if isinstance(value, str | bytes) or not isinstance(value, Iterable) or is_scalar_array:

@@ -1,16 +1,32 @@
 """Making engines, from models and from engine files."""
 
+import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from . import _arguments, _core
+from . import _arguments, _core, _torch
+from ._calibration import (
+    Calibration,
+    Metric,
+    optional_number,
+    raw_metric,
+    sample_reader,
+    set_calibration,
+)
 from ._core import Error
 from ._engine import Engine
+from ._network import Network
+from ._plugin_host import plugin_list, plugin_sources
 from ._progress import progress_line
+from .plugin import Plugin
 
 if TYPE_CHECKING:
     import onnx
+    import torch
+
+Plugins = Iterable[str | os.PathLike[str] | type[Plugin]]
 
 
 def _source(subject: str, value: object, wanted: str) -> tuple[bytes, bool]:
@@ -21,6 +37,8 @@ def _source(subject: str, value: object, wanted: str) -> tuple[bytes, bool]:
 
 
 def _model_source(model: Any) -> tuple[bytes, bool]:
+    if isinstance(model, Network):
+        return model.to_onnx(), False
     if type(model).__name__ != "ModelProto":
         return _source("model", model, "a path, bytes or an onnx.ModelProto")
     try:
@@ -48,14 +66,15 @@ def _thread_count(threads: object) -> int:
     return 0 if threads is None else _arguments.integer("threads", threads, 1)
 
 
-def _refuse_if_set(**options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise Error(f"{name} is not supported by this version of Ingot")
-
-
-def _plugin_list(plugins: object) -> list[Any] | None:
-    return _arguments.items("plugins", plugins or (), "a sequence of paths") or None
+def _layer_precisions(given: object) -> list[tuple[str, str]]:
+    if given is None:
+        return []
+    if not isinstance(given, Mapping):
+        _arguments.reject("layer_precisions", given, "a dict from names to precisions")
+    return [
+        (_arguments.text("a layer's name", name), _arguments.text("its precision", precision))
+        for name, precision in given.items()
+    ]
 
 
 def _plan_options(
@@ -80,7 +99,7 @@ def _plan_options(
 
 
 def build(
-    model: "str | os.PathLike[str] | bytes | onnx.ModelProto",
+    model: "str | os.PathLike[str] | bytes | onnx.ModelProto | Network | torch.nn.Module",
     device: str = "auto",
     precision: str = "fp32",
     shapes: Mapping[str, Sequence[int] | Sequence[Sequence[int]]] | None = None,
@@ -90,8 +109,13 @@ def build(
     calibration_data: Any = None,
     latency_factor: float | None = None,
     max_error: float | None = None,
-    plugins: Iterable[str | os.PathLike[str]] = (),
+    plugins: Plugins = (),
     *,
+    calibration: Calibration | None = None,
+    layer_precisions: Mapping[str, str] | None = None,
+    error_metric: Metric | None = None,
+    extra_outputs: Iterable[str] = (),
+    example_inputs: Any = None,
     arch: str | None = None,
     vendor_kernels: bool = True,
     disabled_rewrites: Iterable[str] = (),
@@ -100,37 +124,61 @@ def build(
     """Compiles an ONNX model.
 
     Args:
-        model: A path, the bytes of a file, or a model in memory.
-        device: "cpu", "cuda" or "cuda:N". "auto" takes a usable GPU, or else the CPU.
-        precision: "fp32", "tf32", "fp16" or "bf16". Inputs and outputs keep the model's types.
+        model: A path, the bytes of a file, a model in memory, a `Network` or a `torch.nn.Module`.
+        device: "cpu", "cuda" or "cuda:N". "auto" takes a usable GPU, or else the CPU. "reference"
+            runs the model as it is written, on the plain kernels that check all the others.
+        precision: "fp32", "tf32", "fp16", "bf16", "int8", "fp8" or "mixed". Inputs and outputs keep
+            the model's types.
         shapes: For some inputs, a fixed shape or `[min, opt, max]`. Other sizes stay dynamic.
         opt_level: 0 times no tactics, 1 a shortlist, 2 all of them.
         threads: CPU threads; by default, the cores that this process may use.
         cache: Whether engines, timings and compiled kernels are kept on disk between builds.
-        calibration_data, latency_factor, max_error, plugins: Not supported; setting one raises.
+        calibration_data: Typical inputs, for the 8-bit precisions: an iterable of dicts of arrays,
+            an .npy or .npz file, a folder of those or of pictures, or a calibration cache.
+        latency_factor: For "mixed": the least error within this multiple of INT8's latency.
+        max_error: For "mixed": the least latency within this error.
+        plugins: Paths of plugin libraries, and classes derived from `ingot.plugin.Plugin`.
+        calibration: How ranges are drawn from the samples, and how pictures are read.
+        layer_precisions: "wide" or "8-bit" by layer name, with * and ? as wildcards. The last wins.
+        error_metric: For "mixed": takes one sample's FP32 outputs and an engine's, and returns a
+            number, 0 or more.
+        extra_outputs: Inner tensors that become outputs too. "*" stands for all.
+        example_inputs: For a module, a tensor or a tuple or dict of them. Inputs are named after
+            the parameters of `forward`, and keep the examples' shapes unless `shapes` gives others.
         arch: A GPU architecture such as "sm_90". With `opt_level=0` the build needs no GPU.
         vendor_kernels: Whether cuBLASLt and cuDNN, where installed, compete with Ingot's kernels.
         disabled_rewrites: Names of rewrites to switch off.
         time_budget_seconds: No tactics are timed after this long; the cost model chooses the rest.
     """
-    _refuse_if_set(
-        calibration_data=calibration_data,
-        latency_factor=latency_factor,
-        max_error=max_error,
-        plugins=_plugin_list(plugins),
-    )
     options = _plan_options(
         device, opt_level, threads, cache, arch, vendor_kernels, time_budget_seconds
     )
     options.precision = _arguments.text("precision", precision)
-    options.disabled_rewrites = [
-        _arguments.text("a rewrite's name", name)
-        for name in _arguments.items("disabled_rewrites", disabled_rewrites, "a sequence of names")
-    ]
+    options.disabled_rewrites = _arguments.texts("disabled_rewrites", disabled_rewrites)
+    options.extra_outputs = _arguments.texts("extra_outputs", extra_outputs)
+    options.latency_factor = optional_number("latency_factor", latency_factor)
+    options.max_error = optional_number("max_error", max_error)
+    options.layer_precisions = _layer_precisions(layer_precisions)
+    set_calibration(options.calibration, Calibration() if calibration is None else calibration)
+    callbacks = sample_reader(options.calibration, calibration_data), raw_metric(error_metric)
+    needed = plugin_list(plugins) + (model._plugins if isinstance(model, Network) else [])
+    options.plugins = plugin_sources(needed)
     ranges = _arguments.shape_ranges(shapes)
-    source, is_path = _model_source(model)
-    with progress_line() as progress:
-        return Engine(_core.build(source, is_path, options, ranges, progress))
+    with ExitStack() as stack:
+        progress = stack.enter_context(progress_line())
+        if _torch.is_module(model):
+            progress("exporting", 0, 0)
+            model = stack.enter_context(_torch.exported(model, example_inputs, ranges))
+        elif example_inputs is not None:
+            raise Error("example_inputs are only for a torch.nn.Module")
+        source, is_path = _model_source(model)
+        core = _core.build(source, is_path, options, ranges, progress, *callbacks)
+    return Engine(core, {"plugins": needed})
+
+
+def check_option_names(options: Mapping[str, object]) -> None:
+    if unknown := options.keys() - inspect.signature(build).parameters.keys():
+        raise Error(f"there is no option called {', '.join(sorted(unknown))}")
 
 
 def add_plan(
@@ -143,6 +191,7 @@ def add_plan(
     arch: str | None = None,
     vendor_kernels: bool = True,
     time_budget_seconds: float | None = None,
+    plugins: Plugins = (),
 ) -> Engine:
     """The engine at a path, with a plan for one more target. The options are those of `build`.
 
@@ -151,15 +200,18 @@ def add_plan(
     options = _plan_options(
         device, opt_level, threads, cache, arch, vendor_kernels, time_budget_seconds
     )
+    needed = plugin_list(plugins)
+    options.plugins = plugin_sources(needed)
     with progress_line() as progress:
-        return Engine(_core.add_plan(_arguments.path("engine", engine), options, progress))
+        core = _core.add_plan(_arguments.path("engine", engine), options, progress)
+    return Engine(core, {"plugins": needed})
 
 
 def load(
     engine: str | os.PathLike[str] | bytes | BinaryIO,
     device: str = "auto",
     threads: int | None = None,
-    plugins: Iterable[str | os.PathLike[str]] = (),
+    plugins: Plugins = (),
     *,
     strict: bool = False,
     ignore_stored_code: bool = False,
@@ -171,13 +223,15 @@ def load(
         device: "cpu", "cuda" or "cuda:N". "auto" takes the kind that the engine was built for,
             if there is one. On another kind the engine is planned again, with a warning.
         threads: CPU threads; by default, the cores that this process may use.
-        plugins: Not supported; setting it raises.
+        plugins: Those that the engine was built with.
         strict: Refuses an engine that would have to be planned again.
         ignore_stored_code: Compiles GPU kernels afresh, and does not trust those in the file.
     """
-    _refuse_if_set(plugins=_plugin_list(plugins))
+    needed = plugin_list(plugins)
     source, is_path = _engine_source(engine)
     device = _arguments.text("device", device)
     strict = _arguments.flag("strict", strict)
     ignores_code = _arguments.flag("ignore_stored_code", ignore_stored_code)
-    return Engine(_core.load(source, is_path, device, _thread_count(threads), strict, ignores_code))
+    count = _thread_count(threads)
+    core = _core.load(source, is_path, device, count, strict, ignores_code, plugin_sources(needed))
+    return Engine(core, {"plugins": needed})

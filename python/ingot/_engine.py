@@ -99,6 +99,14 @@ class Engine:
         description: dict[str, Any] = json.loads(self._core.inspect())
         return description
 
+    def calibration_cache(self) -> str:
+        """The ranges that calibration found, in the format of TensorRT's calibration caches."""
+        return self._core.calibration_cache()
+
+    def export_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Writes the rewritten graph as an ONNX model. Large weights go into `path` + ".data"."""
+        self._core.export_onnx(_arguments.path("path", path))
+
     def __repr__(self) -> str:
         names = f"{list(self._input_types)} -> {list(self._output_types)}"
         return f"<ingot.Engine on {self.device}: {names}>"
@@ -162,6 +170,10 @@ class Context:
         with self._lock:
             self._check_shapes()
             self._core.enqueue(handle)
+
+    def cancel(self) -> None:
+        """Makes the current run, or else the next, raise `Error`. Any thread may call it."""
+        self._core.cancel()
 
     def synchronize(self) -> None:
         """Waits for the last run, and raises any fault that it met."""

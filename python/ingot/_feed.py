@@ -7,24 +7,52 @@ from typing import Any
 import numpy as np
 
 from . import _arguments
-from ._arrays import _ONNX_TYPES, dtype_named
+from ._arrays import ONNX_TYPES, dtype_named
 from ._core import Error
 from ._exchange import Borrowed, borrow, is_read_only
 
 _FOREIGN_ERRORS = (TypeError, ValueError, LookupError, RuntimeError, BufferError)
+_INTEGERS = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+_REAL_CONVERSIONS = {
+    ("float16", "float32"),
+    ("float16", "float64"),
+    ("float32", "float64"),
+    ("float64", "float32"),
+}
+
+
+def to_numpy(value: Any) -> np.ndarray:
+    if hasattr(value, "requires_grad"):
+        value = value.detach()
+    is_foreign = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+    return np.from_dlpack(value) if is_foreign else np.asarray(value)
 
 
 def _dense_copy(value: Any) -> Borrowed:
     if hasattr(value, "requires_grad"):
         value = value.detach().contiguous()
     else:
-        is_foreign = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
-        array = np.from_dlpack(value) if is_foreign else np.asarray(value)
+        array = to_numpy(value)
         value = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     borrowed = borrow("an input", value, lambda: 0)
     if borrowed is None:
         raise ValueError("it has no dense form")
     return borrowed
+
+
+def _converted(subject: str, value: Any, given: Borrowed, type_name: str) -> Borrowed:
+    """Widens reals, rounds float64 to float32, and converts integers that fit."""
+    mismatch = f"{subject} is {given.type_name}, but the model takes {type_name}"
+    are_integers = {given.type_name, type_name} <= _INTEGERS
+    if given.is_on_gpu or not (are_integers or (given.type_name, type_name) in _REAL_CONVERSIONS):
+        raise Error(mismatch)
+    before = to_numpy(value)
+    with np.errstate(over="ignore"):
+        after = before.astype(type_name)
+    lost = before != after if are_integers else np.isinf(before) != np.isinf(after)
+    if np.any(lost):
+        raise Error(f"{mismatch}, which cannot hold the value {before[lost][0]}")
+    return _dense_copy(after)
 
 
 class Feed:
@@ -47,12 +75,12 @@ class Feed:
                 array = borrow(subject, value, our_stream) or _dense_copy(value)
             except _FOREIGN_ERRORS as error:
                 raise Error(f"{subject} cannot be read as an array: {error}") from error
-            if name in types and array.type_name not in _ONNX_TYPES:
-                raise Error(f"{subject} is {array.type_name}, but the model takes {types[name]}")
+            if name in types and array.type_name != types[name]:
+                array = _converted(subject, value, array, types[name])
             self._add(name, array)
 
     def _add(self, name: str, array: Borrowed) -> None:
-        element_type = _ONNX_TYPES.get(array.type_name, 0)  # The library reports unknown names.
+        element_type = ONNX_TYPES.get(array.type_name, 0)  # The library reports unknown names.
         self.raw.append((name, element_type, array.shape, array.address, array.is_on_gpu))
         self._borrowed.append(array)
         self.is_on_gpu |= array.is_on_gpu

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _arguments
+from . import _arguments, _containers
 from ._build import build
 from ._core import Error
 from ._engine import Engine
@@ -42,16 +42,31 @@ def _by_name(inputs: _Inputs, names: Sequence[str]) -> Mapping[str, Any]:
 class _PreparedModel:
     """An `onnx.backend.base.BackendRep`."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, model: Any) -> None:
         self._engine = engine
-        self._input_names = [tensor.name for tensor in engine.inputs]
-        output_names = [tensor.name for tensor in engine.outputs]
-        self._result_type = _onnx().backend.base.namedtupledict("Outputs", output_names)
+        self._tensors = {tensor.name: tensor for tensor in engine.inputs}
+        self._kinds = dict.fromkeys(self._tensors, "tensor_type")
+        self._output_names = [tensor.name for tensor in engine.outputs]
+        if isinstance(model, _onnx().ModelProto):
+            weights = {tensor.name for tensor in model.graph.initializer}
+            inputs = [value for value in model.graph.input if value.name not in weights]
+            self._kinds = {value.name: value.type.WhichOneof("value") for value in inputs}
+            self._output_names = list(dict.fromkeys(value.name for value in model.graph.output))
+        self._result_type = _onnx().backend.base.namedtupledict("Outputs", self._output_names)
 
-    def run(self, inputs: _Inputs, **_: Any) -> tuple[np.ndarray, ...]:
-        """The outputs in the model's order. They can also be indexed by name."""
-        outputs = self._engine.run(_by_name(inputs, self._input_names))
-        result: tuple[np.ndarray, ...] = self._result_type(*outputs.values())
+    def run(self, inputs: _Inputs, **_: Any) -> tuple[Any, ...]:
+        """The outputs in the model's order. They can also be indexed by name.
+
+        A sequence is a list of arrays, and an absent optional value is None.
+        """
+        feed: dict[str, Any] = {}
+        for name, value in _by_name(inputs, list(self._kinds)).items():
+            feed |= _containers.pack(name, value, self._kinds.get(name, ""), self._tensors)
+        outputs = self._engine.run(feed)
+        names = self._output_names
+        result: tuple[Any, ...] = self._result_type(
+            *(_containers.unpack(name, outputs, names) for name in names)
+        )
         return result
 
 
@@ -61,7 +76,7 @@ def prepare(model: "onnx.ModelProto", device: str = "CPU", **options: Any) -> _P
         options.pop(tolerance, None)
     if unknown := options.keys() - inspect.signature(build).parameters.keys():
         raise Error(f"there is no option called {', '.join(sorted(unknown))}")
-    return _PreparedModel(build(model, _arguments.text("device", device).lower(), **options))
+    return _PreparedModel(build(model, _arguments.text("device", device).lower(), **options), model)
 
 
 def run_model(

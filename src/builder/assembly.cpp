@@ -4,7 +4,10 @@
 
 #include "builder/description.h"
 #include "builder/typical_sizes.h"
+#include "plan/calls.h"
 #include "plan/lower.h"
+#include "plan/quantized/quantized.h"
+#include "plugin/registry.h"
 #include "runtime/engine_state.h"
 
 namespace ingot {
@@ -31,7 +34,7 @@ Assembly::Assembly(EngineFile stored, EngineIndex stored_index, std::shared_ptr<
       index(std::move(stored_index)),
       backend_(std::move(device)),
       weights_(file.map_weights()),
-      graph_(read_graph(index, weights_)),
+      graph_(with_quantization_prepared(read_graph(index, weights_), *backend_)),
       schedule_(lower(graph_, *backend_)),
       points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
       can_time_(!points_.empty()) {
@@ -63,6 +66,7 @@ Plan Assembly::new_plan(TuningOptions options) const {
   if (const auto names = host_step_names(); !names.empty() && !backend_->uses_host_memory()) {
     warnings.push_back("these steps leave the GPU for the host: " + join(names, ", "));
   }
+  if (is_quiet) warnings.clear();
   for (const std::string& warning : warnings) log_message(LogLevel::warning, warning);
   options.points = points_;
   Plan plan = make_plan(schedule_, *backend_, std::move(options));
@@ -85,6 +89,7 @@ void Assembly::describe(const Plan& plan, const RewriteReport& rewrites) {
 Engine Assembly::finish(const Plan& plan, const ProgressHandler& progress) {
   auto state = std::make_shared<Engine::State>(std::move(file));
   state->device = backend_->device();
+  state->plugins = PluginScope::current().given();
   state->description = std::move(index.description);
   for (const Value* input : graph_.inputs()) {
     state->inputs.push_back(describe_tensor(input->name, *input));
@@ -108,8 +113,9 @@ Engine Assembly::finish(const Plan& plan, const ProgressHandler& progress) {
 
 std::vector<std::string> Assembly::host_step_names() const {
   std::vector<std::string> names;
-  for (const Step& step : schedule_.steps) {
-    if (step.is_on_host()) names.push_back(to_string(step.origins.front()));
+  for (const Step* step : all_steps(schedule_)) {
+    if (!step->is_on_host() || step->as<CallWork>()) continue;
+    names.push_back(to_string(step->origins.front()));
   }
   return names;
 }

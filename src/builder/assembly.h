@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ingot/engine.h"
 #include "rewrite/rewrite.h"
 #include "runtime/engine_file.h"
 
@@ -41,6 +42,8 @@ class Assembly {
 
   EngineFile file;
   EngineIndex index;
+  /// For an engine that only serves to build another, which will give the same warnings.
+  bool is_quiet = false;
 
  private:
   std::vector<std::string> host_step_names() const;

@@ -2,10 +2,17 @@
 // planning, so a fresh engine and a loaded one come from the same bytes by the same code.
 #include <cmath>
 
+#include <algorithm>
 #include "builder/assembly.h"
 #include "builder/description.h"
 #include "builder/devices.h"
 #include "builder/engine_key.h"
+#include "builder/trial_engines.h"
+#include "import/extra_outputs.h"
+#include "ops/control.h"
+#include "plan/quantized/quantized.h"
+#include "plugin/registry.h"
+#include "quant/quantizer.h"
 
 namespace ingot {
 namespace {
@@ -43,7 +50,7 @@ TuningOptions tuning_for(const PlanOptions& options) {
   }
   return {.opt_level = options.opt_level,
           .vendor_kernels = options.vendor_kernels,
-          .cache = options.cache ? DiskCache::standard() : DiskCache(),
+          .cache = options.cache ? DiskCache::standard() : DiskCache::in_memory(),
           .progress = throttled(options.progress),
           .deadline = deadline_after(options.time_budget_seconds)};
 }
@@ -67,35 +74,56 @@ PlanOptions plan_options_of(const BuildOptions& options) {
           options.arch,
           options.vendor_kernels,
           options.time_budget_seconds,
-          options.progress};
+          options.progress,
+          options.plugins};
 }
 
 class Build {
  public:
   Build(ModelSource model, const BuildOptions& options)
-      : model_(std::move(model)),
+      : plugins_(options.plugins),
+        model_(std::move(model)),
         options_(options),
         tuning_(tuning_for(plan_options_of(options))),
         precision_(parse_precision(options.precision)),
         backend_(open_for_tuning(plan_options_of(options), precision_, tuning_.cache)) {}
 
   Engine run() {
-    if (!tuning_.cache.folder().empty()) {
+    quant::check_options(options_, precision_);
+    const bool calibrates = quant::has_calibration_data(options_);
+    if (!tuning_.cache.folder().empty() && !options_.error_metric) {
       report("searching the cache");
       key_ = engine_key(model_, options_, *backend_);
     }
-    if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
+    const std::optional<std::string> model_key = key_;
+    if (std::optional<Engine> engine = calibrates ? std::nullopt : find_in_cache())
+      return *std::move(engine);
+
     EngineIndex index;
-    RewriteReport rewrites;
-    EngineFile file = write_graph(index, rewrites);
+    std::optional<ImportedModel> model = import_and_rewrite();
+    if (calibrates) {
+      quant::Quantizer quantizer(*model, siblings_, options_, *backend_,
+                                 make_workshop(*model, options_, backend_, tuning_));
+      if (key_) *key_ += "|" + quantizer.key();
+      if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
+      std::tie(model->graph, index.settings.quantization) = quantizer.run();
+    } else if (is_quantized(precision_) && !has_codes(model->graph)) {
+      fail(
+          "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
+          "is quantised already",
+          precision_);
+    }
+    EngineFile file = write_graph(*model, index);
     // Otherwise an engine with some of the new weights would be kept under the old ones' key.
-    if (key_ && key_ != engine_key(model_, options_, *backend_)) {
+    if (key_ && model_key != engine_key(model_, options_, *backend_)) {
       fail("it was changed while it was being read");
     }
+    model.reset();
     model_ = {};
+
     report("planning");
     Assembly assembly(std::move(file), std::move(index), backend_);
-    const Plan& plan = assembly.adopt(assembly.new_plan(tuning_), rewrites);
+    const Plan& plan = assembly.adopt(assembly.new_plan(tuning_), rewrites_);
     write_index(assembly);
     if (key_ && !plan.is_cut_short)
       tuning_.cache.store_file("engines", *key_, assembly.file.file());
@@ -125,13 +153,20 @@ class Build {
     return assembly->finish(*plan, tuning_.progress);
   }
 
-  EngineFile write_graph(EngineIndex& index, RewriteReport& rewrites) {
+  ImportedModel import_and_rewrite() {
     report("importing");
     ImportedModel model = import_onnx(model_.bytes, model_.files, options_.shapes);
+    add_extra_outputs(model.graph, options_.extra_outputs);
+    if (!options_.layer_precisions.empty()) siblings_ = quant::find_siblings(model.graph);
     report("rewriting");
-    rewrites = rewrite(model.graph, options_.disabled_rewrites);
-    narrow_weights(model.graph, layer_type(precision_));
-    index.settings = {.precision = precision_, .ranges = model.ranges};
+    if (backend_->has_kernels()) rewrites_ = rewrite(model.graph, options_.disabled_rewrites);
+    return model;
+  }
+
+  EngineFile write_graph(ImportedModel& model, EngineIndex& index) {
+    narrow_all_weights(model.graph, precision_, *backend_);
+    index.settings.precision = precision_;
+    index.settings.ranges = model.ranges;
     const auto write_to = [&](File file) {
       return EngineFile::start(std::move(file), model.graph, index,
                                [&] { report("writing weights"); });
@@ -162,11 +197,14 @@ class Build {
     key_.reset();
   }
 
+  PluginScope plugins_;
   ModelSource model_;
   const BuildOptions& options_;
   TuningOptions tuning_;
   Precision precision_;
   std::shared_ptr<Backend> backend_;
+  RewriteReport rewrites_;
+  quant::Siblings siblings_;
   /// Empty if the engine is not to be cached.
   std::optional<std::string> key_;
 };
@@ -184,6 +222,7 @@ Engine build(std::span<const std::byte> model, const BuildOptions& options) {
 }
 
 Engine add_plan(const fs::path& engine, const PlanOptions& options) {
+  const PluginScope plugins(options.plugins);
   const TuningOptions tuning = tuning_for(options);
   const std::string subject = in_quotes(engine.string());
   EngineIndex index;

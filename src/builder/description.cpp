@@ -1,18 +1,53 @@
 #include "builder/description.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
+#include "ops/control.h"
+#include "ops/plugin.h"
+#include "plan/calls.h"
 
 namespace ingot {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-Json tensor_json(const std::string& name, const Value& value) {
+Json tensor_json(const std::string& name, DataType type, const Shape& sizes) {
   Json shape = Json::array();
-  for (const Dim& size : value.shape) {
+  for (const Dim& size : sizes) {
     shape.push_back(size.is_static() ? Json(size.value()) : Json(to_string(size)));
   }
-  return {{"name", name}, {"type", to_string(value.type)}, {"shape", shape}};
+  return {{"name", name}, {"type", to_string(type)}, {"shape", shape}};
+}
+
+/// A layer computes in the type of its main input. Other steps are known by what they store.
+std::string precision_of(const Step& step) {
+  const bool goes_by_input = step.as<ConvWork>() || step.outputs.empty();
+  const std::vector<Operand>& operands = goes_by_input ? step.inputs : step.outputs;
+  return operands.empty() ? "" : to_string(operands.front().type);
+}
+
+/// Tells each step which earlier ones wrote the buffers that it reads.
+void add_edges(const Schedule& schedule, Json& steps) {
+  std::vector<std::vector<size_t>> writers(schedule.buffers.size());
+  for (size_t i = 0; i < schedule.steps.size(); ++i) {
+    std::set<size_t> sources;
+    for (const Operand& input : schedule.steps[i].inputs) {
+      sources.insert(writers[input.buffer].begin(), writers[input.buffer].end());
+    }
+    steps[i]["reads"] = sources;
+    for (const Operand& output : schedule.steps[i].outputs) writers[output.buffer].push_back(i);
+  }
+}
+
+/// Each is named after its buffer, and has the shape in which the step sees it.
+Json operands_json(const std::vector<Operand>& operands) {
+  Json list = Json::array();
+  for (const Operand& operand : operands) {
+    if (!operand.is_constant)
+      list.push_back(tensor_json(text("buffer{}", operand.buffer), operand.type, operand.shape));
+  }
+  return list;
 }
 
 Json step_json(const Step& step, const std::vector<Choice>& choices, bool is_gpu) {
@@ -21,13 +56,57 @@ Json step_json(const Step& step, const std::vector<Choice>& choices, bool is_gpu
     if (std::ranges::count(tactics, choice.tactic) == 0) tactics.push_back(choice.tactic);
   }
   Json nodes = Json::array();
-  for (const Origin& origin : step.origins) nodes.push_back(origin.name);
+  Json operators = Json::array();
+  for (const Origin& origin : step.origins) {
+    nodes.push_back(origin.name);
+    operators.push_back(origin.op_type);
+  }
   return {{"name", step.origins.front().name},
           {"kind", kind_of(step)},
           {"summary", summary_of(step)},
           {"tactics", tactics},
-          {"on_host", is_gpu && step.is_on_host()},
-          {"nodes", nodes}};
+          {"on_host", is_gpu && step.is_on_host() && !step.as<CallWork>()},
+          {"precision", precision_of(step)},
+          {"nodes", nodes},
+          {"operators", operators},
+          {"inputs", operands_json(step.inputs)},
+          {"outputs", operands_json(step.outputs)}};
+}
+
+/// The plan lists a schedule's steps, and then those of each of its bodies.
+Json steps_json(const Schedule& schedule, const Plan& plan, size_t& next_choice, bool is_gpu) {
+  Json steps = Json::array();
+  for (const Step& step : schedule.steps)
+    steps.push_back(step_json(step, plan.choices[next_choice++], is_gpu));
+  add_edges(schedule, steps);
+  auto body = schedule.bodies.begin();
+  for (size_t i = 0; i < schedule.steps.size(); ++i) {
+    const auto* call = schedule.steps[i].as<CallWork>();
+    for (size_t k = 0; call != nullptr && k < bodies_of(*call->node).size(); ++k) {
+      steps[i]["bodies"].push_back(steps_json(*body++, plan, next_choice, is_gpu));
+    }
+  }
+  return steps;
+}
+
+Json plugins_json(const Schedule& schedule) {
+  Json plugins = Json::array();
+  for (const Step* step : all_steps(schedule)) {
+    const auto* work = step->as<PluginWork>();
+    const auto* on_host = step->as<ReferenceWork>();
+    const Node* node = work != nullptr ? work->node : on_host != nullptr ? on_host->node : nullptr;
+    if (node == nullptr || !node->as<PluginOperator>()) continue;
+    const PluginId& id = node->as<PluginOperator>()->instance.id();
+    const Json entry{{"name", id.name}, {"version", id.version}, {"namespace", id.name_space}};
+    if (std::ranges::count(plugins, entry) == 0) plugins.push_back(entry);
+  }
+  return plugins;
+}
+
+Json parsed(const std::string& object) {
+  Json json = Json::parse(object, nullptr, false);
+  if (!json.is_object()) fail("the engine's description is damaged");
+  return json;
 }
 
 Json plan_json(const Plan& plan) {
@@ -53,30 +132,40 @@ std::string describe_engine(const Graph& graph, const Schedule& schedule, const 
                             const Plan& plan, const EngineIndex& index,
                             const RewriteReport& rewrites) {
   Json inputs = Json::array();
-  for (const Value* input : graph.inputs()) inputs.push_back(tensor_json(input->name, *input));
+  for (const Value* input : graph.inputs())
+    inputs.push_back(tensor_json(input->name, input->type, input->shape));
   Json outputs = Json::array();
-  for (const auto& [name, value] : graph.outputs()) outputs.push_back(tensor_json(name, *value));
-  Json steps = Json::array();
-  for (size_t i = 0; i < schedule.steps.size(); ++i) {
-    steps.push_back(step_json(schedule.steps[i], plan.choices[i], !backend.uses_host_memory()));
+  for (const auto& [name, value] : graph.outputs()) {
+    outputs.push_back(tensor_json(name, value->type, value->shape));
+    if (value->producer != nullptr) outputs.back()["source"] = to_string(value->producer->origin);
   }
+  size_t next_choice = 0;
+  const Json steps = steps_json(schedule, plan, next_choice, !backend.uses_host_memory());
   Json plans = Json::array();
   for (const Plan& stored : index.plans) plans.push_back(plan_json(stored));
   size_t weight_bytes = 0;
   for (const Value& value : graph.values()) {
     if (value.constant && !value.consumers.empty()) weight_bytes += value.constant->byte_count();
   }
-  const Json description{{"device", kind_of(backend)},
-                         {"target", plan.target},
-                         {"precision", to_string(index.settings.precision)},
-                         {"weight_bytes", weight_bytes},
-                         {"plans", plans},
-                         {"inputs", inputs},
-                         {"outputs", outputs},
-                         {"rewrites", rewrites.counts},
-                         {"declined_rewrites", rewrites.declined},
-                         {"steps", steps}};
+  Json description{{"device", kind_of(backend)},
+                   {"target", plan.target},
+                   {"precision", to_string(index.settings.precision)},
+                   {"weight_bytes", weight_bytes},
+                   {"plans", plans},
+                   {"plugins", plugins_json(schedule)},
+                   {"inputs", inputs},
+                   {"outputs", outputs},
+                   {"rewrites", rewrites.counts},
+                   {"declined_rewrites", rewrites.declined},
+                   {"steps", steps}};
+  if (!index.settings.quantization.empty()) description.update(parsed(index.settings.quantization));
   return description.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string Engine::calibration_cache() const {
+  const Json cache = parsed(inspect())["quantization"]["calibration_cache"];
+  if (!cache.is_string()) fail("the engine was built without calibration");
+  return cache;
 }
 
 RewriteReport described_rewrites(const std::string& description) {

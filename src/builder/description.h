@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ingot/engine.h"
 #include "rewrite/rewrite.h"
 #include "runtime/engine_file.h"
 

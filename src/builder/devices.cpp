@@ -25,8 +25,9 @@ int gpu_number(std::string_view device) {
 
 std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
   if (!request.arch.empty()) fail("arch is for GPUs, but the device is the CPU");
-  if (layer_type(request.precision) != DataType::float32) {
-    log(LogLevel::warning, "on the CPU, {} rounds the weights only: the arithmetic is FP32",
+  if (request.precision == Precision::fp16 || request.precision == Precision::bf16 ||
+      request.precision == Precision::fp8) {
+    log(LogLevel::warning, "on the CPU, {} only rounds numbers: the arithmetic is FP32",
         to_string(request.precision));
   }
   if (request.precision == Precision::tf32) log(LogLevel::warning, "on the CPU, tf32 is FP32");
@@ -40,10 +41,17 @@ std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
     fail("threads is {}, but must be from 1 to {}", request.threads, most_threads);
   }
   if (request.device == "cpu") return open_cpu(request);
-  const cuda::BackendOptions options{
-      gpu_number(request.device),           request.arch,           layer_type(request.precision),
-      request.precision == Precision::tf32, request.needs_compiler, request.cache,
-      request.uses_vendor_libraries};
+  if (request.device == "reference") {
+    if (request.precision != Precision::fp32) fail("the reference has only the precision fp32");
+    return cpu::make_reference_backend();
+  }
+  const cuda::BackendOptions options{gpu_number(request.device),
+                                     request.arch,
+                                     layer_type(request.precision, true),
+                                     request.precision == Precision::tf32,
+                                     request.needs_compiler,
+                                     request.cache,
+                                     request.uses_vendor_libraries};
   if (request.device != "auto" || !request.arch.empty()) return cuda::make_backend(options);
   try {
     std::shared_ptr<Backend> gpu = cuda::make_backend(options);

@@ -3,6 +3,7 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "core/thread_pool.h"
+#include "plugin/registry.h"
 
 namespace ingot {
 namespace {
@@ -39,6 +40,7 @@ std::string options_key(const BuildOptions& options) {
     key += text(" shape {} {} {} {}", delimited(name), range.min, range.opt, range.max);
   }
   for (const std::string& name : options.disabled_rewrites) key += " without " + delimited(name);
+  for (const std::string& name : options.extra_outputs) key += " with " + delimited(name);
   return key;
 }
 
@@ -46,8 +48,10 @@ std::string options_key(const BuildOptions& options) {
 
 std::optional<std::string> engine_key(const ModelSource& model, const BuildOptions& options,
                                       const Backend& backend) {
+  const std::optional<std::string>& plugins = PluginScope::current().content_key();
+  if (!plugins) return std::nullopt;
   try {
-    return text("{}|{}|{}", machine_key(backend), model_key(model, options.threads),
+    return text("{}|{}|{}|{}", machine_key(backend), *plugins, model_key(model, options.threads),
                 options_key(options));
   } catch (const Error&) {
     return std::nullopt;

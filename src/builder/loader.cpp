@@ -7,6 +7,7 @@
 #include "builder/devices.h"
 #include "builder/engine_key.h"
 #include "core/hash.h"
+#include "plugin/registry.h"
 
 namespace ingot {
 namespace {
@@ -37,8 +38,10 @@ bool has_vendor_tactics(const EngineIndex& index) {
 /// A plan that is made without timing, or was by an earlier load.
 Plan plan_again(const std::string& subject, const Assembly& assembly, const Backend& backend,
                 DiskCache& cache) {
-  const std::string key = text("{}|{}", machine_key(backend), assembly.file.checksum());
-  if (const auto entry = cache.find("plans", key)) {
+  const std::optional<std::string>& plugins = PluginScope::current().content_key();
+  const std::string key =
+      text("{}|{}|{}", machine_key(backend), assembly.file.checksum(), plugins.value_or(""));
+  if (const auto entry = plugins ? cache.find("plans", key) : std::nullopt) {
     for (Plan& plan : decode_index(*entry).plans) {
       if (!assembly.fits(plan)) continue;
       log(LogLevel::debug, "{} takes its untimed plan for {} from the cache", subject, plan.target);
@@ -51,11 +54,12 @@ Plan plan_again(const std::string& subject, const Assembly& assembly, const Back
       "For full speed, build it here or add a plan with `ingot add-plan`",
       subject, backend.target());
   Plan plan = assembly.new_plan({.cache = cache});
-  cache.store("plans", key, encode_index({.plans = {plan}}));
+  if (plugins) cache.store("plans", key, encode_index({.plans = {plan}}));
   return plan;
 }
 
 Engine load_file(const std::string& subject, File source, const LoadOptions& options) {
+  const PluginScope plugins(options.plugins);
   EngineIndex index;
   EngineFile file = open_engine(subject, std::move(source), index);
   if (options.ignore_stored_code) {

@@ -277,7 +277,9 @@ class DimAlgebra {
         fail("a stored size formula is malformed");
       }
       const Dim left = decode(code, symbols, depth + 1);
-      return combine(static_cast<AtomKind>(kind), left, decode(code, symbols, depth + 1));
+      const Dim right = decode(code, symbols, depth + 1);
+      const Dim atom = combine(static_cast<AtomKind>(kind), left, right);
+      return left.is_static() && right.is_static() ? atom.evaluate({}) : atom;
     };
     Dim result;
     for (int64_t terms = next(); terms > 0; --terms) {
@@ -453,6 +455,16 @@ int symbols_needed(const Shape& shape) {
   int needed = 0;
   for (const Dim& size : shape) needed = std::max(needed, size.symbols_needed());
   return needed;
+}
+
+Shape substituted(Shape sizes, const Shape& symbols) {
+  for (Dim& size : sizes) {
+    Ints code;
+    size.encode(code);
+    std::span<const int64_t> rest = code;
+    size = Dim::decode(rest, symbols);
+  }
+  return sizes;
 }
 
 Ints evaluate(const Shape& shape, const SymbolValues& symbols) {

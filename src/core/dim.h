@@ -71,5 +71,7 @@ bool is_static(const Shape& shape);
 /// One more than the highest symbol number that any of the sizes uses.
 int symbols_needed(const Shape& shape);
 Ints evaluate(const Shape& shape, const SymbolValues& symbols = {});
+/// With each symbol replaced by the entry of `symbols` that has its number.
+Shape substituted(Shape sizes, const Shape& symbols);
 
 }  // namespace ingot

@@ -97,7 +97,15 @@ void DiskCache::create_folder(std::string_view kind) const {
 }
 
 std::optional<std::string> DiskCache::find(std::string_view kind, std::string_view key) const {
-  return checked_content(find_file(kind, key));
+  if (!history_->entries) return checked_content(find_file(kind, key));
+  const auto found = history_->entries->find(text("{}/{}", kind, key));
+  return found != history_->entries->end() ? std::optional(found->second) : std::nullopt;
+}
+
+DiskCache DiskCache::in_memory() {
+  DiskCache cache;
+  cache.history_->entries.emplace();
+  return cache;
 }
 
 std::vector<std::string> DiskCache::find_all(std::string_view kind) const {
@@ -111,6 +119,7 @@ std::vector<std::string> DiskCache::find_all(std::string_view kind) const {
 }
 
 void DiskCache::store(std::string_view kind, std::string_view key, std::string_view content) {
+  if (history_->entries) (*history_->entries)[text("{}/{}", kind, key)] = content;
   if (folder_.empty()) return;
   try {
     store_or_fail(kind, key, content);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <map>
 #include "core/file.h"
 
 namespace ingot {
@@ -29,6 +30,8 @@ class DiskCache {
   DiskCache() = default;
   explicit DiskCache(std::filesystem::path folder, uint64_t limit_bytes = default_limit_bytes)
       : folder_(std::move(folder)), limit_bytes_(limit_bytes) {}
+  /// Keeps small entries for as long as one of its copies lives.
+  static DiskCache in_memory();
   /// INGOT_CACHE_DIR, else the platform's cache folder, bounded by INGOT_CACHE_SIZE.
   static DiskCache standard();
 
@@ -60,6 +63,8 @@ class DiskCache {
   struct History {
     bool has_warned = false;
     bool has_stored = false;
+    /// By kind and key, for a cache in memory.
+    std::optional<std::map<std::string, std::string>> entries;
   };
 
   std::filesystem::path path_of(std::string_view kind, std::string_view key) const;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <new>
 
+#include "core/limits.h"
 #include "core/tensors.h"
 #include "core/text.h"
 
@@ -88,6 +89,7 @@ std::shared_ptr<void> allocate_aligned(size_t bytes) {
 
 Tensor::Tensor(DataType type, std::vector<int64_t> shape)
     : Tensor(type, std::move(shape), nullptr) {
+  check_limit(&Limits::tensor_bytes, static_cast<int64_t>(byte_count()), "a tensor's bytes");
   data_ = allocate_aligned(byte_count());
 }
 

@@ -1,12 +1,17 @@
 #include "cpu/backend.h"
 
+#include <algorithm>
+#include "cpu/bulk.h"
 #include "cpu/conv_input.h"
 #include "cpu/conv_tactics.h"
 #include "cpu/families.h"
 #include "cpu/host.h"
+#include "cpu/integer/integer.h"
+#include "cpu/plugin.h"
 #include "cpu/queue.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "plan/quantized/encoding.h"
 
 namespace ingot::cpu {
 namespace {
@@ -19,7 +24,22 @@ bool fits_in_float(DataType type) {
   return is_computed_as_float(type) || type == DataType::boolean;
 }
 
-class CpuBackend final : public Backend {
+/// Rounding to FP32 keeps the order of any integer and one that FP32 holds exactly.
+bool compares_with_small_integers(const Node& node) {
+  constexpr ScalarOp comparisons[] = {ScalarOp::equal, ScalarOp::greater, ScalarOp::greater_equal,
+                                      ScalarOp::less, ScalarOp::less_equal};
+  const auto is_small = [](const Value* value) {
+    if (is_floating(value->type)) return false;
+    if (element_bytes(value->type) <= 2) return true;
+    return value->constant && std::ranges::all_of(integers_of(*value->constant), [&](int64_t x) {
+             return x < (1 << 24) && x > (is_unsigned(value->type) ? -1 : -(1 << 24));
+           });
+  };
+  return std::ranges::count(comparisons, node.as<Elementwise>()->function.op) > 0 &&
+         std::ranges::any_of(node.inputs, is_small);
+}
+
+class CpuBackend : public Backend {
  public:
   CpuBackend(int threads, Isa isa) : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_} {}
 
@@ -39,7 +59,10 @@ class CpuBackend final : public Backend {
     if (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherNd>()) return true;
     if (has_tiny_type(node)) return false;
     const DataType result = node.output()->type;
+    if (applies(&node, ScalarOp::saturate)) return true;
+    if (node.as<Pool>() && is_8_bit(result)) return true;
     if (!node.as<Elementwise>()) return is_computed_as_float(result);
+    if (compares_with_small_integers(node)) return true;
     if (applies(&node, ScalarOp::cast)) {
       return fits_in_float(result) && node.inputs[0]->type != DataType::float64;
     }
@@ -48,9 +71,14 @@ class CpuBackend final : public Backend {
   }
 
   bool repacks_input(const ConvWork& conv) const override { return merges_taps(conv); }
+  bool runs_in_8_bits(const ConvWork& /*conv*/, DataType input) const override {
+    return input == DataType::uint8;
+  }
+  bool needs_unsigned_codes() const override { return true; }
   Ints typical_batches() const override { return {1, 8}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
+    if (is_integer_step(step)) return integer_tactics(step, isa_, symbols);
     if (!step.as<ConvWork>()) return {{"vector"}};
     return conv_tactics({machine_, step}, symbols);
   }
@@ -58,10 +86,13 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
     const StepOnMachine site{machine_, step};
+    if (is_integer_step(step)) return make_integer_kernel(site, isa_, tactic, weights);
     if (step.as<PointwiseWork>()) return make_pointwise(site);
     if (step.as<MatMulWork>()) return make_matmul(site);
     if (step.as<AttentionWork>()) return make_attention(site);
     if (step.as<ConvWork>()) return make_conv(site, tactic, weights);
+    if (step.as<PluginWork>()) return make_plugin_kernel(step, pool_);
+    if (auto kernel = make_bulk_kernel(site)) return kernel;
     return make_row_kernel(site);
   }
 
@@ -97,7 +128,18 @@ class CpuBackend final : public Backend {
   Machine machine_;
 };
 
+class ReferenceBackend final : public CpuBackend {
+ public:
+  ReferenceBackend() : CpuBackend(1, Isa::portable) {}
+
+  std::string target() const override { return "reference"; }
+  bool has_kernels() const override { return false; }
+  bool handles(const Node& /*node*/) const override { return false; }
+};
+
 }  // namespace
+
+std::shared_ptr<Backend> make_reference_backend() { return std::make_shared<ReferenceBackend>(); }
 
 std::shared_ptr<Backend> make_backend(int threads) {
   return make_backend(threads, widest_allowed_isa());

@@ -13,6 +13,8 @@ bool is_supported(Isa isa);
 
 /// Uses the widest instruction set that the CPU has and INGOT_CPU_ISA allows.
 std::shared_ptr<Backend> make_backend(int threads);
+/// Leaves all that computes to the operators' reference kernels.
+std::shared_ptr<Backend> make_reference_backend();
 /// Throws unless the instruction set `is_supported`.
 std::shared_ptr<Backend> make_backend(int threads, Isa isa);
 

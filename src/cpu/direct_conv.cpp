@@ -1,5 +1,6 @@
 // Convolutions and linear layers as products. Nothing is unfolded: the inner loop reads the input
 // where it lies, through one pointer for each output pixel and tap.
+#include <algorithm>
 #include "cpu/conv_input.h"
 #include "cpu/epilogue.h"
 #include "cpu/families.h"
@@ -44,7 +45,7 @@ class DirectConvRun {
 
   DirectConvRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        epilogue_(fixed.epilogue, workspace, fixed.pool.size()),
+        epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()),
         input_(fixed, symbols, workspace) {
     share_out(fixed.step.outputs[0].shape[0].evaluate(symbols));
     runs_ = workspace.add<const float*>(input_.taps() * row_parts_.largest(), fixed.pool.size());

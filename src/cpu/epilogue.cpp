@@ -1,4 +1,5 @@
 #include "cpu/epilogue.h"
+#include <algorithm>
 
 namespace ingot::cpu {
 namespace {
@@ -38,8 +39,12 @@ Epilogue::Epilogue(const StepOnMachine& site) : step_(site.step) {
   rest_.emplace(site.kernels, std::move(program));
 }
 
-EpilogueRun::EpilogueRun(const Epilogue& epilogue, WorkspaceLayout& workspace, int workers)
+EpilogueRun::EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols,
+                         WorkspaceLayout& workspace, int workers)
     : epilogue_(epilogue) {
+  if (epilogue.step_.outputs[0].type != DataType::float32) {
+    sums_ = workspace.add(epilogue.step_.problem_size(symbols));
+  }
   if (epilogue.rest_) scratch_ = workspace.add(epilogue.rest_->scratch_floats(), workers);
 }
 
@@ -51,8 +56,9 @@ void EpilogueRun::bind(const Binding& binding) {
         {binding.inputs[i], step.inputs[i].type, binding(step.inputs[i].strides[0]), 1});
   }
   const SimpleEpilogue& simple = epilogue_.in_registers_;
-  origin_.output = static_cast<float*>(binding.outputs[0]);
-  origin_.output_stride = binding(step.outputs[0].strides[0]);
+  output_ = {binding.outputs[0], step.outputs[0].type, binding(step.outputs[0].strides[0]), 1};
+  origin_.output = sums_ ? sums_->in(memory_) : static_cast<float*>(output_.data);
+  origin_.output_stride = sums_ ? binding(step.outputs[0].shape[1]) : output_.row_stride;
   if (simple.bias) origin_.bias = static_cast<const float*>(inputs_[*simple.bias].data);
   if (simple.residual) {
     origin_.residual = static_cast<const float*>(inputs_[*simple.residual].data);
@@ -83,7 +89,8 @@ void EpilogueRun::finish(Range rows, Range columns, int worker) const {
       }
       epilogue_.rest_->run(
           {.inputs = inputs,
-           .output = float_plane(destination(row, column).output, origin_.output_stride),
+           .output = {output_.at(row, column), output_.type, output_.row_stride, 1},
+           .anchor = float_plane(destination(row, column).output, origin_.output_stride),
            .rows = std::min(height, rows.end - row),
            .columns = std::min(width, columns.end - column),
            .scratch = scratch_.in(memory_, worker)});

@@ -22,7 +22,8 @@ class Epilogue {
 /// An epilogue with its sizes and addresses. Rows are output pixels, and columns are filters.
 class EpilogueRun {
  public:
-  EpilogueRun(const Epilogue& epilogue, WorkspaceLayout& workspace, int workers);
+  EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols, WorkspaceLayout& workspace,
+              int workers);
   void bind(const Binding& binding);
 
   Destination destination(int64_t row, int64_t column) const;
@@ -32,6 +33,9 @@ class EpilogueRun {
  private:
   const Epilogue& epilogue_;
   Region<float> scratch_;
+  /// Where the sums go if the output is not FP32.
+  std::optional<Region<float>> sums_;
+  Plane output_{};
   void* memory_ = nullptr;
   Destination origin_;
   std::vector<Plane> inputs_;

@@ -141,7 +141,7 @@ bool Interpreter::run(const Tile& tile) const {
                 : float_plane(tile.scratch + i * tile_elements, tile.columns);
     values[i] = source_of(place);
     switch (instruction.kind) {
-      case Kind::anchor_result: values[i] = source_of(tile.output); break;
+      case Kind::anchor_result: values[i] = source_of(tile.anchor); break;
       case Kind::literal:
         values[i] = {literals_[i].data(), 0, 0};
         if (is_last) place = float_plane(literals_[i].data(), 0, 0);
@@ -154,7 +154,18 @@ bool Interpreter::run(const Tile& tile) const {
           return false;
         }
         break;
-      case Kind::apply: apply(instruction, values, tile, place); break;
+      case Kind::apply: {
+        const Source& operand = values[instruction.arguments[0]];
+        if (is_last && instruction.function.op == ScalarOp::saturate) {
+          place = float_plane(operand.data, operand.row_stride, operand.step);  // The copy does it.
+        } else if (!is_last && instruction.function.op == ScalarOp::cast &&
+                   instruction.type == DataType::float32) {
+          values[i] = operand;
+        } else {
+          apply(instruction, values, tile, place);
+        }
+        break;
+      }
     }
   }
   if (place.data != tile.output.data) {

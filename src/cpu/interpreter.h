@@ -16,8 +16,9 @@ class Interpreter {
   struct Tile {
     /// For each of the step's inputs.
     const Plane* inputs;
-    /// Also holds the anchor's result, if the program reads that.
     Plane output;
+    /// FP32, if the program reads an anchor's result. It may be the output.
+    Plane anchor;
     int64_t rows;
     int64_t columns;
     float* scratch;

@@ -14,7 +14,7 @@ class LaneConvRun {
   };
 
   LaneConvRun(const Fixed& fixed, const SymbolValues& symbols)
-      : fixed_(fixed), epilogue_(fixed.epilogue, workspace, fixed.pool.size()) {
+      : fixed_(fixed), epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()) {
     const Operand& input = fixed.step.inputs[0];
     batch_ = input.shape[0].evaluate(symbols);
     image_stride_ = input.strides[0].evaluate(symbols);

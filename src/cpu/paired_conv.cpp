@@ -7,6 +7,7 @@
 // an infinite input gives NaN.
 #include <cmath>
 
+#include <algorithm>
 #include "cpu/conv_input.h"
 #include "cpu/epilogue.h"
 #include "cpu/families.h"
@@ -47,7 +48,7 @@ class PairedConvRun {
 
   PairedConvRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        epilogue_(fixed.epilogue, workspace, fixed.pool.size()),
+        epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()),
         input_(fixed, symbols, workspace),
         blocks_(fixed.pool, fixed.sharing, fixed.step.outputs[0].shape[0].evaluate(symbols),
                 most_block_rows(fixed), row_grain),

@@ -60,6 +60,28 @@ void copy_to_floats(const Plane& from, const Plane& to, int64_t rows, int64_t co
   }
 }
 
+bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
+
+/// One side is FP32, and the other 8-bit integers.
+void convert_bytes(const Kernels& kernels, const Plane& from, const Plane& to, int64_t rows,
+                   int64_t columns) {
+  const int64_t run = from.column_stride == 1 && to.column_stride == 1 ? columns : 1;
+  const bool is_signed = from.type == DataType::int8 || to.type == DataType::int8;
+  const auto* source = static_cast<const uint8_t*>(from.data);
+  auto* target = static_cast<uint8_t*>(to.data);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; column += run) {
+      const int64_t in = row * from.row_stride + column * from.column_stride;
+      const int64_t out = row * to.row_stride + column * to.column_stride;
+      if (to.type == DataType::float32) {
+        kernels.bytes_to_floats(source + in, is_signed, static_cast<float*>(to.data) + out, run);
+      } else {
+        kernels.floats_to_bytes(static_cast<float*>(from.data) + in, target + out, is_signed, run);
+      }
+    }
+  }
+}
+
 void copy_from_floats(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
   switch (to.type) {
     case DataType::float16: return convert<float, uint16_t>(from, to, rows, columns, float_to_half);
@@ -93,6 +115,9 @@ void copy_plane(const Kernels& kernels, const Plane& from, const Plane& to, int6
     }
   }
   if (from.type == to.type) return copy_unchanged(from, to, rows, columns);
+  if (is_byte(to.type) || (is_byte(from.type) && from.column_stride == 1)) {
+    return convert_bytes(kernels, from, to, rows, columns);
+  }
   if (to.type == DataType::float32) return copy_to_floats(from, to, rows, columns);
   copy_from_floats(from, to, rows, columns);
 }

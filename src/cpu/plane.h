@@ -21,7 +21,8 @@ inline Plane float_plane(const float* data, int64_t row_stride, int64_t column_s
   return {const_cast<float*>(data), DataType::float32, row_stride, column_stride};
 }
 
-/// The types are the same, or `to` is FP32, or `from` is FP32 and `to` is 16-bit or boolean.
+/// The types are the same, or `to` is FP32, or `from` is FP32 and `to` is 16-bit, 8-bit or boolean.
+/// Conversion to 8-bit integers rounds to even, and saturates.
 void copy_plane(const Kernels& kernels, const Plane& from, const Plane& to, int64_t rows,
                 int64_t columns);
 

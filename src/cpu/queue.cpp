@@ -20,8 +20,11 @@ void ImmediateQueue::report_bad_index(int step_number) {
 }
 
 Launch ImmediateQueue::join(std::vector<Launch> launches) {
-  return [launches = std::move(launches)] {
-    for (const Launch& launch : launches) launch();
+  return [this, launches = std::move(launches)] {
+    for (const Launch& launch : launches) {
+      stop_if_cancelled();
+      launch();
+    }
   };
 }
 

@@ -1,5 +1,6 @@
 // Winograd's 3x3 convolution. Squares of the input and the weights are transformed, so that each
 // position in a square needs one product over the channels: 36 for 16 pixels, in place of 144.
+#include <algorithm>
 #include "cpu/conv_input.h"
 #include "cpu/epilogue.h"
 #include "cpu/families.h"
@@ -28,7 +29,7 @@ class WinogradRun {
 
   WinogradRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        epilogue_(fixed.epilogue, workspace, fixed.pool.size()),
+        epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()),
         input_(fixed, symbols, workspace),
         squares_down_(ceil_div(input_.vertical.output, fixed.side)),
         squares_across_(ceil_div(input_.horizontal.output, fixed.side)),

@@ -61,8 +61,8 @@ bool AttentionKernel::suits_tensor_cores(const Step& step, const Target& target)
 
 Config AttentionKernel::common_config() const {
   const auto& work = std::get<AttentionWork>(step_.work);
-  const bool has_mask = step_.inputs.size() > mask_input;
-  const Operand& mask = step_.inputs.back();
+  const bool has_mask = main_inputs(step_).size() > mask_input;
+  const Operand& mask = main_inputs(step_).back();
   return Config()
       .type("Input", step_.inputs[0].type)
       .type("Output", step_.outputs[0].type)
@@ -70,6 +70,7 @@ Config AttentionKernel::common_config() const {
       .number("depth", depth_of(step_))
       .number("value_depth", value_depth_of(step_))
       .flag("has_mask", has_mask)
+      .flag("has_column_factors", work.coding && work.coding->has_column_factors)
       .flag("mask_varies_by_query", has_mask && mask.strides[2] != 0)
       .flag("mask_is_contiguous", mask.strides[3] == 1)
       .flag("has_positive_scale", work.scale > 0)
@@ -84,14 +85,15 @@ AttentionParams AttentionKernel::params_for(const Binding& binding) const {
   return {.q = input(0),
           .k = input(1),
           .v = input(2),
-          .mask = input(step_.inputs.size() - 1),
+          .mask = input(main_inputs(step_).size() - 1),
           .output = stack_params(step_.outputs[0], binding.outputs[0], binding),
           .heads = narrow_count(shape[1]),
           .queries = narrow_count(shape[2]),
           .keys = narrow_count(binding(step_.inputs[1].shape[2])),
           .scale = std::get<AttentionWork>(step_.work).scale,
           .batch = narrow_count(shape[0]),
-          .is_reversed = runs_in_reverse(binding)};
+          .is_reversed = runs_in_reverse(binding),
+          .coding = coding_params(std::get<AttentionWork>(step_.work).coding, binding)};
 }
 
 Offers attention_offers(const OfferRequest& request) {

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <charconv>
 
+#include "cuda/bulk.h"
 #include "cuda/conv.h"
+#include "cuda/plugin.h"
 #include "cuda/timer.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/matrix.h"
 #include "ops/normalization.h"
+#include "plan/quantized/quantized.h"
 
 namespace ingot::cuda {
 namespace {
@@ -17,10 +20,11 @@ constexpr int oldest_arch = 75;
 
 using Family = Offers (*)(const OfferRequest&);
 
-constexpr Family own_families[] = {pointwise_offers,  plain_conv_offers, mma_conv_offers,
-                                   wgmma_conv_offers, patch_conv_offers, depthwise_offers,
-                                   matmul_offers,     attention_offers,  wgmma_attention_offers,
-                                   pool_offers,       lane_offers};
+constexpr Family own_families[] = {
+    pointwise_offers,       plain_conv_offers, mma_conv_offers,  wgmma_conv_offers,
+    patch_conv_offers,      depthwise_offers,  matmul_offers,    attention_offers,
+    wgmma_attention_offers, pool_offers,       lane_offers,      sampling_offers,
+    scatter_offers,         selection_offers,  recurrent_offers, plugin_offers};
 
 constexpr Family vendor_families[] = {
 #if INGOT_WITH_CUBLAS
@@ -48,6 +52,12 @@ int parse_arch(std::string_view name) {
 bool may_divide_by_zero(const Node& node, ScalarOp op) {
   const bool divides = op == ScalarOp::div || op == ScalarOp::mod || op == ScalarOp::fmod;
   return divides && node.inputs[1]->known_scalar().value_or(0) == 0;
+}
+
+bool computes_with_fp8(const Node& node) {
+  const bool widens = applies(&node, ScalarOp::cast) && !is_tiny(node.output()->type) &&
+                      node.inputs[0]->type == DataType::float8_e4m3fn;
+  return widens || applies(&node, ScalarOp::saturate) || is_8_bit_layer(&node);
 }
 
 class GpuBackend final : public Backend {
@@ -87,7 +97,9 @@ class GpuBackend final : public Backend {
   }
 
   bool handles(const Node& node) const override {
-    if (node.inputs.empty() || has_tiny_type(node)) return false;
+    if (node.inputs.empty() || (has_tiny_type(node) && !computes_with_fp8(node))) return false;
+    if (node.as<Pool>() && is_8_bit(node.output()->type)) return true;
+    if (is_8_bit_layer(&node)) return true;
     const Value& x = *node.inputs[0];
     if (const auto* elementwise = node.as<Elementwise>()) {
       const ScalarOp op = elementwise->function.op;
@@ -111,6 +123,12 @@ class GpuBackend final : public Backend {
   }
 
   bool repacks_input(const ConvWork& conv) const override { return needs_repacking(conv, target_); }
+  bool runs_in_8_bits(const ConvWork& conv, DataType input) const override {
+    const bool is_dense = conv.groups == 1 && conv.channels % 16 == 0;
+    return conv.padding == 0 && (is_dense || conv.is_depthwise()) &&
+           (input != DataType::float8_e4m3fn || target_.arch >= 89);
+  }
+  bool codes_outputs() const override { return true; }
   Ints typical_batches() const override { return {1, 8, 64}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
@@ -139,7 +157,7 @@ class GpuBackend final : public Backend {
     std::unique_ptr<GpuKernel> kernel = describe(step, tactic);
     compile_kernels(kernel->sources, target_.arch, options_.cache, {}, code_);
     for (const KernelSource& source : kernel->sources) {
-      auto& function = functions_[source.name()];
+      auto& function = functions_[source.name() + source.entry];
       if (!function) function = gpu().load_function(code_.at(source.name()), source.entry);
       kernel->functions.push_back(function);
     }

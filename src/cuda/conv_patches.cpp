@@ -114,7 +114,7 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
   const auto area =
       static_cast<double>(tiling.rows * std::max(tiling.filters, 40 + tiling.filters / 2));
   const double products = area * static_cast<double>(depth.blocks * depth.row_bytes) / 4096;
-  const double epilogue = static_cast<double>(tiling.rows * tiling.filters) / 14;
+  const double epilogue = static_cast<double>(tiling.rows * tiling.filters) / 14 + 300;
   return 4000 + waves * std::max(products, epilogue) + std::min(products, epilogue);
 }
 

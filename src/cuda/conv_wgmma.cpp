@@ -7,6 +7,7 @@ namespace ingot::cuda {
 namespace {
 
 constexpr int64_t barrier_bytes = 256;
+constexpr double cycles_between_tiles = 300;
 
 struct Tiling {
   int64_t rows;
@@ -132,11 +133,14 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
   const double loads = static_cast<double>(loaded_rows * depth.row_bytes) / 40;
   const double loop =
       std::max(products, loads) * static_cast<double>(ceil_div(depth.blocks, tiling.splits));
-  const double epilogue = area / 14;
+  const double epilogue = area / 14 + cycles_between_tiles;
   const bool overlaps = tiling.teams > 1 || tiling.is_light();
   const double start = 2500 + (tiling.splits > 1 ? 700 : 0) + (tiling.is_light() ? 0 : 1500);
-  return start + (overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
-                           : waves * (loop + epilogue));
+  const double busy = overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
+                               : waves * (loop + epilogue);
+  // With so many sums a thread, an epilogue spills registers.
+  const bool spills = tiling.rows * tiling.filters / tiling.team_size > int64_t{128} * 128;
+  return start + busy * (spills ? 1.25 : 1) * (tiling.sharers > 1 ? 1.12 : 1);
 }
 
 }  // namespace

@@ -1,9 +1,9 @@
 file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
-file(GLOB kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh)
+file(GLOB kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh ops/formulas/*.h)
 
 add_custom_command(
   OUTPUT kernel_files.cpp
-  COMMAND ${CMAKE_COMMAND} -DKERNEL_DIR=${CMAKE_CURRENT_LIST_DIR}/kernels -DOUTPUT=kernel_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=kernel_files.cpp
           -P ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake
   DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/EmbedKernels.cmake)
 

@@ -27,6 +27,7 @@ class DepthwiseKernel final : public GpuKernel {
     const auto& [y, x] = conv_.axes;
     sources.push_back(Config()
                           .type("Input", step.inputs[0].type)
+                          .type("Weight", weight_type())
                           .number("channels", conv_.channels)
                           .number("pixel_stride", step.inputs[0].strides[2].value())
                           .number("width", tiling.width)
@@ -43,7 +44,7 @@ class DepthwiseKernel final : public GpuKernel {
 
   std::optional<Packing> packing() const override {
     return Packing{"depthwise", [this] {
-                     const Tensor by_filter = weights_by_filter(conv_, step_.inputs[0].type);
+                     const Tensor by_filter = weights_by_filter(conv_, weight_type());
                      return transposed(by_filter, {2, 1, 0});
                    }};
   }
@@ -58,6 +59,10 @@ class DepthwiseKernel final : public GpuKernel {
   }
 
  private:
+  DataType weight_type() const {
+    return step_.inputs[0].type == DataType::uint8 ? DataType::int8 : step_.inputs[0].type;
+  }
+
   const ConvWork& conv_;
   Tiling tiling_;
 };

@@ -40,6 +40,7 @@ struct Driver {
   INGOT_IMPORT(synchronize_stream, cuStreamSynchronize);
   INGOT_IMPORT(wait_for_event, cuStreamWaitEvent);
   INGOT_IMPORT(begin_capture, cuStreamBeginCapture);
+  INGOT_IMPORT(is_capturing, cuStreamIsCapturing);
   INGOT_IMPORT(end_capture, cuStreamEndCapture);
   INGOT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
   INGOT_IMPORT(launch_graph, cuGraphLaunch);

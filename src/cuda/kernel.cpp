@@ -38,6 +38,7 @@ const char* stored_name(DataType type) {
   switch (type) {
     case DataType::float16: return "half";
     case DataType::bfloat16: return "bfloat";
+    case DataType::float8_e4m3fn: return "fp8";
     case DataType::float64: return "double";
     case DataType::boolean: return "bool";
     case DataType::int8: return "i8";
@@ -53,7 +54,9 @@ const char* stored_name(DataType type) {
 }
 
 const char* wide_name(DataType type) {
-  return type == DataType::float16 || type == DataType::bfloat16 ? "float" : stored_name(type);
+  const bool is_narrow_float =
+      type == DataType::float16 || type == DataType::bfloat16 || type == DataType::float8_e4m3fn;
+  return is_narrow_float ? "float" : stored_name(type);
 }
 
 int64_t vector_width(const Dim& length, DataType type, int64_t most) {
@@ -67,6 +70,11 @@ int narrow_count(int64_t count) {
   constexpr int64_t most = std::numeric_limits<int>::max() - (1 << 16);
   if (count > most) fail("a size of {} is beyond the GPU kernels' limit of {}", count, most);
   return static_cast<int>(count);
+}
+
+CodingParams coding_params(const std::optional<OutputCoding>& coding, const Binding& binding) {
+  if (!coding) return {};
+  return {static_cast<const float*>(binding.inputs.back()), coding->factor, coding->offset};
 }
 
 AxisParams axis_params(const FixedWindowAxis& axis) {

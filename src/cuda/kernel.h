@@ -128,6 +128,7 @@ inline bool runs_in_reverse(const Binding& binding) { return binding.step_number
 /// Kernels count rows, threads and the like in 32 bits. Throws for a size that is too large.
 int narrow_count(int64_t count);
 inline int64_t as_word(const void* address) { return reinterpret_cast<int64_t>(address); }
+CodingParams coding_params(const std::optional<OutputCoding>& coding, const Binding& binding);
 AxisParams axis_params(const FixedWindowAxis& axis);
 StackParams stack_params(const Operand& operand, void* address, const Binding& binding);
 

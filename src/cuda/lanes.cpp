@@ -34,19 +34,24 @@ class LayerNormKernel final : public GpuKernel {
                           .number("width", vector_width(length, step.inputs[0].type))
                           .number("row_threads", row_threads)
                           .number("threads", threads_)
-                          .flag("has_bias", step.inputs.size() > 2)
+                          .flag("has_bias", main_inputs(step).size() > 2)
+                          .flag("has_column_factors", main_inputs(step).size() < step.inputs.size())
+                          .type("Codes", step.outputs.back().type)
                           .source("layer_norm"));
   }
 
   Launch bind(const Binding& binding) const override {
     const int64_t rows = binding(step_.inputs[0].shape[0]);
-    const LayerNormParams params{binding.inputs[0],
-                                 binding.outputs[0],
-                                 static_cast<const float*>(binding.inputs[1]),
-                                 static_cast<const float*>(binding.inputs.back()),
-                                 rows,
-                                 std::get<LayerNormWork>(step_.work).epsilon,
-                                 runs_in_reverse(binding)};
+    const LayerNormParams params{
+        binding.inputs[0],
+        binding.outputs[0],
+        static_cast<const float*>(binding.inputs[1]),
+        static_cast<const float*>(binding.inputs[main_inputs(step_).size() - 1]),
+        rows,
+        std::get<LayerNormWork>(step_.work).epsilon,
+        runs_in_reverse(binding),
+        binding.outputs.back(),
+        coding_params(std::get<LayerNormWork>(step_.work).coding, binding)};
     return make_launch(binding, functions[0], {ceil_div(rows * row_threads_, threads_), threads_},
                        Arguments().add(params));
   }

@@ -138,16 +138,18 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
 
   std::string results() {
     const Operand& output = step_.outputs[0];
+    const bool rounds = ends_in_codes(program_) && moves_as_vector(output);
     const std::string statements =
-        program_statements(program_, output.type,
+        program_statements(program_, output.type, rounds,
                            [](const Instruction& load) { return text("input{}[i]", load.input); });
     const std::string store = moves_as_vector(output)
-                                  ? text("store(address{}, results)", step_.inputs.size())
+                                  ? text("{}(address{}, results)",
+                                         rounds ? "store_rounded" : "store", step_.inputs.size())
                                   : text("store_strided(address{}, {}, results)",
                                          step_.inputs.size(), size(output.strides.back()));
     return text(
         "  {} results[N];\n#pragma unroll\n  for (int i = 0; i < N; ++i) {{\n{}  }}\n  {};\n",
-        wide_name(output.type), statements, store);
+        rounds ? "float" : wide_name(output.type), statements, store);
   }
 
   const Program& program_;

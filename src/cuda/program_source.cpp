@@ -1,4 +1,5 @@
 #include "cuda/program_source.h"
+#include <bit>
 
 namespace ingot::cuda {
 namespace {
@@ -24,8 +25,8 @@ std::string call_expression(const Instruction& instruction, bool may_be_coarse) 
   arguments.reserve(operand_count(op));
   for (int i = 0; i < operand_count(op); ++i)
     arguments.push_back(text("v{}", instruction.arguments[i]));
-  if (op == ScalarOp::cast) {
-    return text("scalar::cast<{}>({})", stored_name(instruction.type), arguments[0]);
+  if (op == ScalarOp::cast || op == ScalarOp::saturate) {
+    return text("scalar::{}<{}>({})", name_of(op), stored_name(instruction.type), arguments[0]);
   }
   const bool takes_beta = op == ScalarOp::hard_sigmoid || op == ScalarOp::is_inf;
   if (takes_beta || op == ScalarOp::elu || op == ScalarOp::leaky_relu) {
@@ -59,7 +60,12 @@ std::string operand_loader(const Step& step, bool of_columns) {
 
 }  // namespace
 
+bool ends_in_codes(const Program& program) {
+  return program.back().function.op == ScalarOp::saturate;
+}
+
 std::string program_statements(const Program& program, DataType output_type,
+                               bool leaves_rounding_to_store,
                                const std::function<std::string(const Instruction&)>& read) {
   const bool is_narrow = output_type == DataType::float16 || output_type == DataType::bfloat16;
   std::string code;
@@ -68,8 +74,13 @@ std::string program_statements(const Program& program, DataType output_type,
     std::string value;
     switch (instruction.kind) {
       case Instruction::Kind::literal: value = literal_expression(instruction); break;
-      case Instruction::Kind::apply: value = call_expression(instruction, is_narrow); break;
+      case Instruction::Kind::apply:
+        value = call_expression(instruction, is_narrow || ends_in_codes(program));
+        break;
       default: value = read(instruction);
+    }
+    if (position + 1 == program.size() && leaves_rounding_to_store) {
+      return code + text("      results[i] = v{};\n", instruction.arguments[0]);
     }
     code += text("      const {} v{} = {};\n", wide_name(instruction.type), position, value);
   }
@@ -92,8 +103,9 @@ std::string epilogue_source(const Step& step) {
     pointers += text("  const {}* input{};\n", stored_name(step.inputs[i].type), i);
     if (is_column(step.inputs[i])) prefetches += text("prefetch_to_l2(input{} + filter); ", i);
   }
-  const std::string statements =
-      program_statements(conv.epilogue, output.type, [&](const Instruction& instruction) {
+  const std::string statements = program_statements(
+      conv.epilogue, output.type, ends_in_codes(conv.epilogue),
+      [&](const Instruction& instruction) {
         if (instruction.kind == Instruction::Kind::anchor_result) return std::string("sums[i]");
         return text("{}.input{}[i]",
                     is_column(step.inputs[instruction.input]) ? "columns" : "cells",
@@ -108,11 +120,11 @@ std::string epilogue_source(const Step& step) {
   template <int N>
   INLINE void finish(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
                      i64 row, int filter, bool is_there = true) const {{
-    float results[N];
+    {7} results[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {{
 {6}    }}
-    if (is_there) store(output + row * output_stride + filter, results);
+    if (is_there) {8}(output + row * output_stride + filter, results);
   }}
   template <int N>
   INLINE void finish(const float (&sums)[N], i64 row, int filter) const {{
@@ -122,7 +134,9 @@ std::string epilogue_source(const Step& step) {
 )",
               conv.group_filters() % vector_elements == 0 && is_aligned(output),
               stored_name(output.type), pointers, operand_loader(step, true),
-              operand_loader(step, false), prefetches, statements);
+              operand_loader(step, false), prefetches, statements,
+              ends_in_codes(conv.epilogue) ? "float" : wide_name(output.type),
+              ends_in_codes(conv.epilogue) ? "store_rounded" : "store");
 }
 
 Ints epilogue_words(const Step& step, const Binding& binding) {

@@ -5,9 +5,13 @@
 
 namespace ingot::cuda {
 
+/// If so, `store_rounded` can do its last instruction, several elements at a time.
+bool ends_in_codes(const Program& program);
+
 /// Statements that compute one element, and leave it in `results[i]`. `read` gives the expression
 /// for an instruction that loads, or that takes the anchor's result.
 std::string program_statements(const Program& program, DataType output_type,
+                               bool leaves_rounding_to_store,
                                const std::function<std::string(const Instruction&)>& read);
 
 /// The `Epilogue` struct for a `ConvWork`, and the words that fill it.

@@ -44,9 +44,13 @@ CUevent GpuQueue::event(size_t index) {
 
 void GpuQueue::use_stream(std::optional<void*> stream) {
   auto* const next = static_cast<CUstream>(stream.value_or(own_stream_.get()));
-  if (std::exchange(is_idle_, false) && stream) stream_ = next;
-  if (next == stream_) return;
   const Gpu::Scope scope(gpu);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (next != nullptr && stream) check(driver().is_capturing(next, &status), "use the stream");
+  is_being_captured_ = status != CU_STREAM_CAPTURE_STATUS_NONE;
+  // A graph cannot wait for work outside it, so its caller has done so.
+  if ((std::exchange(is_idle_, false) && stream) || is_being_captured_) stream_ = next;
+  if (next == stream_) return;
   check(driver().record_event(event(0), stream_), "order two streams");
   check(driver().wait_for_event(next, event(0), 0), "order two streams");
   stream_ = next;
@@ -122,7 +126,7 @@ Launch GpuQueue::capture(const std::vector<Launch>& launches) {
 
 Launch GpuQueue::join(std::vector<Launch> launches) {
   return [this, launches = std::move(launches), has_run = false, replay = Launch()]() mutable {
-    if (has_run) {
+    if (has_run && !is_being_captured_) {
       if (!replay) replay = capture(launches);
       return replay();
     }

@@ -11,6 +11,7 @@ class GpuQueue final : public Queue {
   static GpuQueue& of(const Binding& binding) { return dynamic_cast<GpuQueue&>(binding.queue); }
 
   void use_stream(std::optional<void*> stream) override;
+  bool is_being_captured() const override { return is_being_captured_; }
   void* current_stream() override;
   void upload(void* to, const void* from, size_t bytes) override;
   void download(void* to, const void* from, size_t bytes) override;
@@ -45,6 +46,7 @@ class GpuQueue final : public Queue {
   CUstream stream_;
   /// Whether nothing has been queued since the last wait, so that another stream need not wait.
   bool is_idle_ = false;
+  bool is_being_captured_ = false;
   std::optional<Staging> staging_;
   std::vector<std::shared_ptr<CUevent_st>> events_;
   std::shared_ptr<int> fault_flag_;

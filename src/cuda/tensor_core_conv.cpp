@@ -1,6 +1,8 @@
 #include "cuda/tensor_core_conv.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 namespace ingot::cuda {

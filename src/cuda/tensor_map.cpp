@@ -18,7 +18,9 @@ struct Description {
     row_elements = tensor.row_bytes / width;
     extent_bytes = sizes[0] * width;
     for (size_t i = 0; i < tensor.strides.size(); ++i) {
-      strides.push_back(tensor.strides[i] * width);
+      // An axis of one element may have any stride, but the driver wants each to be aligned.
+      const int64_t stride = tensor.strides[i] * static_cast<int64_t>(width);
+      strides.push_back(sizes[i + 1] == 1 ? round_up(stride, 16) : stride);
       extent_bytes += (sizes[i + 1] - 1) * strides[i];
     }
   }

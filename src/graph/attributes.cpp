@@ -10,8 +10,9 @@ namespace ingot {
 namespace {
 
 const char* kind_name(const Attribute& attribute) {
-  constexpr const char* names[] = {"of another kind",    "an integer",       "a float", "a string",
-                                   "a list of integers", "a list of floats", "a tensor"};
+  constexpr const char* names[] = {"of another kind",    "an integer",       "a float",  "a string",
+                                   "a list of integers", "a list of floats", "a tensor", "a graph",
+                                   "a list of strings"};
   return names[attribute.index()];
 }
 
@@ -56,7 +57,9 @@ template std::optional<float> AttributeReader::take(const std::string&);
 template std::optional<std::string> AttributeReader::take(const std::string&);
 template std::optional<Ints> AttributeReader::take(const std::string&);
 template std::optional<std::vector<float>> AttributeReader::take(const std::string&);
+template std::optional<std::vector<std::string>> AttributeReader::take(const std::string&);
 template std::optional<Tensor> AttributeReader::take(const std::string&);
+template std::optional<Subgraph> AttributeReader::take(const std::string&);
 template int64_t AttributeReader::take_required(const std::string&);
 template Ints AttributeReader::take_required(const std::string&);
 

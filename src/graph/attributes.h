@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -11,11 +12,14 @@
 
 namespace ingot {
 
-/// Stands for an attribute of a kind that no operator here takes, such as a subgraph.
+class Graph;
+using Subgraph = std::shared_ptr<Graph>;
+
+/// Stands for an attribute of a kind that no operator here takes.
 struct OtherAttribute {};
 
-using Attribute =
-    std::variant<OtherAttribute, int64_t, float, std::string, Ints, std::vector<float>, Tensor>;
+using Attribute = std::variant<OtherAttribute, int64_t, float, std::string, Ints,
+                               std::vector<float>, Tensor, Subgraph, std::vector<std::string>>;
 using Attributes = std::map<std::string, Attribute>;
 
 bool are_identical(const Attributes& a, const Attributes& b);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/limits.h"
 #include "core/tensors.h"
 #include "core/text.h"
 
@@ -62,6 +63,11 @@ Dim Graph::add_symbol(std::string name) {
 }
 
 Value* Graph::add_value(ValueInfo info) {
+  check_limit(&Limits::rank, info.rank(), "a tensor's axes");
+  if (is_static(info.shape)) {
+    const Dim bytes = product(info.shape) * static_cast<int64_t>(element_bytes(info.type));
+    check_limit(&Limits::tensor_bytes, bytes.value(), "a tensor's bytes");
+  }
   Value& value = values_.emplace_back();
   static_cast<ValueInfo&>(value) = std::move(info);
   value.id = static_cast<int>(values_.size()) - 1;
@@ -103,6 +109,7 @@ void Graph::set_input(Node& node, size_t index, Value* value) {
 }
 
 void Graph::replace_uses(Value* from, Value* to) {
+  if (to->name.empty()) to->name = from->name;
   for (Node* consumer : from->consumers) {
     *std::ranges::find(consumer->inputs, from) = to;
     to->consumers.push_back(consumer);

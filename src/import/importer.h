@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 #include "import/onnx_proto.h"
-#include "ingot/build.h"
+#include "ingot/shape_range.h"
 
 namespace ingot {
 

@@ -1,6 +1,9 @@
 #include "import/onnx_proto.h"
 
+#include "core/limits.h"
+#include "import/functions.h"
 #include "import/wire.h"
+#include "ops/control.h"
 
 namespace ingot::onnx {
 namespace {
@@ -24,6 +27,14 @@ std::vector<Dimension> parse_shape(std::string_view message) {
 
 void parse_type(std::string_view message, ValueProto& value) {
   for_each_field(message, [&](WireField& kind) {
+    // Only a sequence may lie in an optional value, and nothing but tensors in a sequence.
+    const bool is_optional = kind.number() == type_field::optional && !value.is_optional;
+    if ((is_optional || kind.number() == type_field::sequence) && !value.is_sequence) {
+      (is_optional ? value.is_optional : value.is_sequence) = true;
+      for_each_field(kind.bytes(), [&](WireField& field) {
+        if (field.number() == type_field::inner) parse_type(field.bytes(), value);
+      });
+    }
     if (kind.number() != type_field::tensor) return;
     for_each_field(kind.bytes(), [&](WireField& field) {
       if (field.number() == type_field::element_type) value.element_type = field.integer();
@@ -41,45 +52,97 @@ ValueProto parse_value(std::string_view message) {
   return value;
 }
 
-NodeProto parse_node(std::string_view message) {
-  NodeProto node;
-  for_each_field(message, [&](WireField& field) {
-    switch (field.number()) {
-      case node_field::input: node.inputs.push_back(field.string()); break;
-      case node_field::output: node.outputs.push_back(field.string()); break;
-      case node_field::name: node.name = field.string(); break;
-      case node_field::op_type: node.op_type = field.string(); break;
-      case node_field::attribute: node.attributes.push_back(field.bytes()); break;
-      case node_field::doc: node.doc = field.string(); break;
-      case node_field::domain: node.domain = standard_domain(field.string()); break;
-      default: break;
-    }
-  });
-  return node;
-}
-
-void parse_graph(std::string_view message, ModelProto& model) {
-  for_each_field(message, [&](WireField& field) {
-    switch (field.number()) {
-      case graph_field::node: model.nodes.push_back(parse_node(field.bytes())); break;
-      case graph_field::initializer: model.initializers.push_back(field.bytes()); break;
-      case graph_field::input: model.inputs.push_back(parse_value(field.bytes())); break;
-      case graph_field::output: model.outputs.push_back(parse_value(field.bytes())); break;
-      case graph_field::sparse: fail("it has sparse initializers, which are not supported");
-      default: break;
-    }
-  });
-}
-
-void parse_opset(std::string_view message, ModelProto& model) {
+void parse_opset(std::string_view message, std::map<std::string, int64_t>& opsets) {
   std::string domain;
   int64_t version = 0;
   for_each_field(message, [&](WireField& field) {
     if (field.number() == opset_field::domain) domain = standard_domain(field.string());
     if (field.number() == opset_field::version) version = field.integer();
   });
-  model.opsets[domain] = version;
+  opsets[domain] = version;
 }
+
+NodeProto sparse_constant(std::string_view message) {
+  NodeProto node{.op_type = "Constant", .attributes = {{"sparse_value", "", message, true}}};
+  for_each_field(message, [&](WireField& field) {
+    if (field.number() == sparse_field::values) node.outputs = {name_of_tensor(field.bytes())};
+  });
+  return node;
+}
+
+/// Keeps count of nodes and nesting.
+class GraphParser {
+ public:
+  void parse_graph(std::string_view message, GraphProto& graph) {
+    for_each_field(message, [&](WireField& field) {
+      switch (field.number()) {
+        case graph_field::node: graph.nodes.push_back(parse_node(field.bytes())); break;
+        case graph_field::initializer: graph.initializers.push_back(field.bytes()); break;
+        case graph_field::input: graph.inputs.push_back(parse_value(field.bytes())); break;
+        case graph_field::output: graph.outputs.push_back(parse_value(field.bytes())); break;
+        case graph_field::sparse: graph.nodes.push_back(sparse_constant(field.bytes())); break;
+        default: break;
+      }
+    });
+  }
+
+  FunctionProto parse_function(std::string_view message) {
+    FunctionProto function;
+    NodeProto& signature = function.signature;
+    for_each_field(message, [&](WireField& field) {
+      switch (field.number()) {
+        case function_field::name: signature.op_type = field.string(); break;
+        case function_field::domain: signature.domain = standard_domain(field.string()); break;
+        case function_field::overload: signature.overload = field.string(); break;
+        case function_field::input: signature.inputs.push_back(field.string()); break;
+        case function_field::output: signature.outputs.push_back(field.string()); break;
+        case function_field::defaults: parse_attribute(field.bytes(), signature); break;
+        case function_field::node: function.nodes.push_back(parse_node(field.bytes())); break;
+        case function_field::opset: parse_opset(field.bytes(), function.opsets); break;
+        default: break;
+      }
+    });
+    return function;
+  }
+
+ private:
+  void parse_attribute(std::string_view message, NodeProto& node) {
+    AttributeProto attribute{.message = message};
+    std::optional<std::string_view> graph;
+    for_each_field(message, [&](WireField& field) {
+      if (field.number() == attribute_field::name) attribute.name = field.string();
+      if (field.number() == attribute_field::reference) attribute.reference = field.string();
+      if (field.number() == attribute_field::g) graph = field.bytes();
+    });
+    if (!graph) return node.attributes.push_back(std::move(attribute));
+    check_limit(&Limits::nesting, ++depth_, "the levels of subgraphs");
+    node.subgraphs.push_back({attribute.name});
+    parse_graph(*graph, node.subgraphs.back());
+    --depth_;
+  }
+
+  NodeProto parse_node(std::string_view message) {
+    check_limit(&Limits::nodes, ++node_count_, "the nodes");
+    NodeProto node;
+    for_each_field(message, [&](WireField& field) {
+      switch (field.number()) {
+        case node_field::input: node.inputs.push_back(field.string()); break;
+        case node_field::output: node.outputs.push_back(field.string()); break;
+        case node_field::name: node.name = field.string(); break;
+        case node_field::op_type: node.op_type = field.string(); break;
+        case node_field::attribute: parse_attribute(field.bytes(), node); break;
+        case node_field::doc: node.doc = field.string(); break;
+        case node_field::domain: node.domain = standard_domain(field.string()); break;
+        case node_field::overload: node.overload = field.string(); break;
+        default: break;
+      }
+    });
+    return node;
+  }
+
+  int64_t node_count_ = 0;
+  int64_t depth_ = 0;
+};
 
 void refuse_look_alikes(std::string_view bytes) {
   static constexpr std::pair<std::string_view, const char*> signatures[] = {
@@ -100,19 +163,51 @@ void refuse_look_alikes(std::string_view bytes) {
 
 }  // namespace
 
+void for_each_graph(const GraphProto& graph, const std::function<void(const GraphProto&)>& visit) {
+  visit(graph);
+  for (const NodeProto& node : graph.nodes) {
+    for (const GraphProto& subgraph : node.subgraphs) for_each_graph(subgraph, visit);
+  }
+}
+
+std::optional<ValueProto> type_attribute_of(const NodeProto& node) {
+  std::optional<ValueProto> declared;
+  for (const AttributeProto& attribute : node.attributes) {
+    for_each_field(attribute.message, [&](WireField& field) {
+      if (field.number() != attribute_field::tp) return;
+      declared = ValueProto();
+      parse_type(field.bytes(), *declared);
+    });
+  }
+  return declared;
+}
+
+std::string name_of_tensor(std::string_view message) {
+  std::string name;
+  for_each_field(message, [&](WireField& field) {
+    if (field.number() == tensor_field::name) name = field.string();
+  });
+  return name;
+}
+
 ModelProto parse_model(std::string_view bytes) {
   ModelProto model;
+  GraphParser parser;
   try {
     refuse_look_alikes(bytes);
     bool has_graph = false;
     for_each_field(bytes, [&](WireField& field) {
-      if (field.number() == model_field::opset) parse_opset(field.bytes(), model);
+      if (field.number() == model_field::opset) parse_opset(field.bytes(), model.opsets);
+      if (field.number() == model_field::function) {
+        model.functions.push_back(parser.parse_function(field.bytes()));
+      }
       if (field.number() != model_field::graph) return;
-      parse_graph(field.bytes(), model);
+      parser.parse_graph(field.bytes(), model);
       has_graph = true;
     });
     if (!has_graph) fail("it holds no graph");
     if (model.opsets.empty()) fail("it names no opset");
+    expand_functions(model);
   } catch (const Error& error) {
     fail("not a usable ONNX model: {}", error.what());
   }

@@ -2,6 +2,7 @@
 #include <charconv>
 #include <cstring>
 
+#include <set>
 #include "core/tensors.h"
 #include "import/onnx_proto.h"
 #include "import/wire.h"
@@ -163,14 +164,17 @@ std::set<std::string> external_locations(const ModelProto& model) {
     });
     if (is_external) locations.insert(entries["location"]);
   };
-  std::ranges::for_each(model.initializers, note);
-  for (const NodeProto& node : model.nodes) {
-    for (const std::string_view attribute : node.attributes) {
-      for_each_field(attribute, [&](WireField& field) {
-        if (field.number() == attribute_field::t) note(field.bytes());
-      });
+  for_each_graph(model, [&](const GraphProto& graph) {
+    std::ranges::for_each(graph.initializers, note);
+    for (const NodeProto& node : graph.nodes) {
+      for (const AttributeProto& attribute : node.attributes) {
+        if (attribute.is_sparse_tensor) continue;
+        for_each_field(attribute.message, [&](WireField& field) {
+          if (field.number() == attribute_field::t) note(field.bytes());
+        });
+      }
     }
-  }
+  });
   return locations;
 }
 
@@ -190,10 +194,42 @@ std::pair<std::string, Tensor> TensorDecoder::tensor(std::string_view message) c
   }
 }
 
+Tensor TensorDecoder::densified(std::string_view sparse_tensor) const {
+  Tensor values;
+  Tensor indices(DataType::int64, {0});
+  Ints shape;
+  for_each_field(sparse_tensor, [&](WireField& field) {
+    if (field.number() == sparse_field::values) values = tensor(field.bytes()).second;
+    if (field.number() == sparse_field::indices) indices = tensor(field.bytes()).second;
+    if (field.number() == sparse_field::dims) field.append_to(shape);
+  });
+  const int64_t count = values.element_count();
+  const bool is_flat = indices.shape() == Ints{count};
+  if (!is_present(values) || (!is_flat && indices.shape() != Ints{count, std::ssize(shape)})) {
+    fail("a sparse tensor has {} values, but indices of shape {}", count, indices.shape());
+  }
+  Tensor dense = filled_tensor(values.type(), shape, 0);
+  const Ints sizes = is_flat ? Ints{dense.element_count()} : shape;
+  const size_t width = element_bytes(values.type());
+  for (int64_t i = 0, next = 0; i < count; ++i) {
+    int64_t position = 0;
+    for (const int64_t size : sizes) {
+      const int64_t index = integer_at(indices, next++);
+      if (index < 0 || index >= size)
+        fail("a sparse tensor's index {} is outside {}", index, shape);
+      position = position * size + index;
+    }
+    std::copy_n(values.data<char>() + i * width, width, dense.data<char>() + position * width);
+  }
+  return dense;
+}
+
 Attributes TensorDecoder::attributes(const NodeProto& node) const {
   Attributes result;
-  for (const std::string_view message : node.attributes) {
-    std::string name;
+  for (const auto& [name, reference, message, is_sparse_tensor] : node.attributes) {
+    if (!reference.empty())
+      fail("attribute {} refers to a function's, outside any", in_quotes(name));
+    if (is_sparse_tensor) return {{name, densified(message)}};
     int64_t type = 0;
     // A writer may leave out a value that is zero or empty, so each kind starts from that.
     std::map<int64_t, Attribute> by_type{{attribute_type::f, 0.0F},
@@ -201,9 +237,9 @@ Attributes TensorDecoder::attributes(const NodeProto& node) const {
                                          {attribute_type::s, std::string()}};
     Ints ints;
     std::vector<float> floats;
+    std::vector<std::string> strings;
     for_each_field(message, [&](WireField& field) {
       switch (field.number()) {
-        case attribute_field::name: name = field.string(); break;
         case attribute_field::type: type = field.integer(); break;
         case attribute_field::f: by_type[attribute_type::f] = field.real(); break;
         case attribute_field::i: by_type[attribute_type::i] = field.integer(); break;
@@ -211,9 +247,14 @@ Attributes TensorDecoder::attributes(const NodeProto& node) const {
         case attribute_field::t: by_type[attribute_type::t] = tensor(field.bytes()).second; break;
         case attribute_field::floats: field.append_to(floats); break;
         case attribute_field::ints: field.append_to(ints); break;
+        case attribute_field::strings: strings.push_back(field.string()); break;
+        case attribute_field::sparse:
+          by_type[attribute_type::sparse] = densified(field.bytes());
+          break;
         default: break;
       }
     });
+    by_type[attribute_type::strings] = std::move(strings);
     by_type[attribute_type::ints] = std::move(ints);
     by_type[attribute_type::floats] = std::move(floats);
     if (!result.emplace(name, std::move(by_type[type])).second) {

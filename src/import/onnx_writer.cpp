@@ -16,6 +16,11 @@ using Writer = protozero::pbf_writer;
 
 constexpr int64_t ir_version = 11;
 
+struct WeightFile {
+  const WeightSink& store;
+  const std::string& name;
+};
+
 std::string_view bytes_of(const Tensor& tensor) {
   return {tensor.data<char>(), tensor.byte_count()};
 }
@@ -25,7 +30,10 @@ void write_tensor_header(Writer& writer, const Tensor& tensor) {
   writer.add_int32(tensor_field::type, static_cast<int32_t>(tensor.type()));
 }
 
-void write_attribute(Writer& node, const std::string& name, const Attribute& attribute) {
+void write_graph(const Graph& graph, const WeightFile& weights, Writer& writer);
+
+void write_attribute(Writer& node, const std::string& name, const Attribute& attribute,
+                     const WeightFile& weights) {
   Writer writer(node, node_field::attribute);
   writer.add_string(attribute_field::name, name);
   int32_t type = 0;
@@ -44,6 +52,13 @@ void write_attribute(Writer& node, const std::string& name, const Attribute& att
   } else if (const auto* reals = std::get_if<std::vector<float>>(&attribute)) {
     type = attribute_type::floats;
     for (const float value : *reals) writer.add_float(attribute_field::floats, value);
+  } else if (const auto* strings = std::get_if<std::vector<std::string>>(&attribute)) {
+    type = attribute_type::strings;
+    for (const std::string& value : *strings) writer.add_string(attribute_field::strings, value);
+  } else if (const auto* body = std::get_if<Subgraph>(&attribute)) {
+    type = attribute_type::g;
+    Writer inner(writer, attribute_field::g);
+    write_graph(**body, weights, inner);
   } else if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
     type = attribute_type::t;
     Writer inner(writer, attribute_field::t);
@@ -56,8 +71,8 @@ void write_attribute(Writer& node, const std::string& name, const Attribute& att
 
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, const WeightSink& store_weights, Writer& writer)
-      : graph_(graph), store_weights_(store_weights), writer_(writer) {}
+  GraphWriter(const Graph& graph, const WeightFile& weights, Writer& writer)
+      : graph_(graph), weights_(weights), writer_(writer) {}
 
   void write() {
     choose_prefix();
@@ -113,9 +128,11 @@ class GraphWriter {
     write_tensor_header(writer, tensor);
     writer.add_string(tensor_field::name, name);
     const Tensor content = packed(tensor);
+    if (!weights_.store)
+      return writer.add_bytes(tensor_field::raw, content.data<char>(), content.byte_count());
     const std::pair<const char*, std::string> entries[] = {
-        {"location", "weights"},
-        {"offset", std::to_string(store_weights_(bytes_of(content)))},
+        {"location", weights_.name},
+        {"offset", std::to_string(weights_.store(bytes_of(content)))},
         {"length", std::to_string(content.byte_count())}};
     for (const auto& [key, value] : entries) {
       Writer entry(writer, tensor_field::external);
@@ -134,7 +151,9 @@ class GraphWriter {
     writer.add_string(node_field::name, origin.name);
     const size_t dot = op_type.rfind('.');
     writer.add_string(node_field::op_type, op_type.substr(dot + 1));
-    for (const auto& [name, value] : attributes) write_attribute(writer, name, value);
+    for (const auto& [name, value] : attributes) {
+      write_attribute(writer, name, value, weights_);
+    }
     writer.add_string(node_field::doc, origin.op_type);
     if (dot != std::string::npos) writer.add_string(node_field::domain, op_type.substr(0, dot));
   }
@@ -160,22 +179,27 @@ class GraphWriter {
   }
 
   const Graph& graph_;
-  const WeightSink& store_weights_;
+  const WeightFile& weights_;
   Writer& writer_;
   std::string prefix_ = "t";
   std::unordered_map<const Value*, std::string> names_;
 };
 
+void write_graph(const Graph& graph, const WeightFile& weights, Writer& writer) {
+  GraphWriter(graph, weights, writer).write();
+}
+
 }  // namespace
 
-std::string write_onnx(const Graph& graph, const WeightSink& store_weights) {
+std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
+                       const std::string& weights_file) {
   std::string bytes;
   Writer model(bytes);
   model.add_int64(model_field::ir_version, ir_version);
   model.add_string(model_field::producer, "ingot");
   {
     Writer writer(model, model_field::graph);
-    GraphWriter(graph, store_weights, writer).write();
+    write_graph(graph, {store_weights, weights_file}, writer);
   }
   const std::pair<const char*, int64_t> opsets[] = {{"", graph_opset}, {"ingot", 1}};
   for (const auto& [domain, version] : opsets) {

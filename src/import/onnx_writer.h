@@ -11,7 +11,9 @@ namespace ingot {
 /// Stores a tensor's bytes, and returns their offset among the weights.
 using WeightSink = std::function<uint64_t(std::string_view bytes)>;
 
-/// The graph as an ONNX model, with its constants as external data in a file called "weights".
-std::string write_onnx(const Graph& graph, const WeightSink& store_weights);
+/// The graph as an ONNX model, with its constants as external data in `weights_file`.
+/// Without `store_weights`, the model holds them itself.
+std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
+                       const std::string& weights_file = "weights");
 
 }  // namespace ingot

@@ -12,9 +12,11 @@ namespace {
 const std::map<std::string, Translation>& translations() {
   static const auto table = [] {
     const Translations families[] = {
-        basic_translations(),
-        quantized_translations(),
-        upgrade_translations(),
+        activation_translations(), attention_translations(), basic_translations(),
+        bulk_translations(),       einsum_translations(),    movement_translations(),
+        norm_translations(),       pattern_translations(),   product_translations(),
+        quantized_translations(),  random_translations(),    reduction_translations(),
+        upgrade_translations(),    window_translations(),
     };
     std::map<std::string, Translation> entries;
     for (const Translations& family : families) {

@@ -26,18 +26,6 @@ Values constant(SourceNode& node) {
   fail("it has no value");
 }
 
-Values dropout(SourceNode& node) {
-  // These matter only in training, which is refused below.
-  node.attributes.take<float>("ratio");
-  node.attributes.take<int64_t>("seed");
-  if (const Term training = node.optional_input(2); training && training->known_scalar() != 0.0) {
-    fail("training mode is not supported");
-  }
-  const Term x = node.input(0);
-  if (node.output_count < 2) return {x};
-  return {x, x.number(1).cast(node.opset < 10 ? x->type : DataType::boolean).expanded(x->shape)};
-}
-
 Values cast_like(SourceNode& node) {
   Attributes attributes = node.attributes.take_rest();
   attributes["to"] = static_cast<int64_t>(node.input(1)->type);
@@ -77,10 +65,8 @@ Values gemm(SourceNode& node) {
     if (value->rank() != 2 && !takes_any_rank) {
       fail("input {} must be a matrix, but is {}", index, value->shape);
     }
-    if (node.attributes.take_int(flag, 0) == 0 || value->rank() < 2) return value;
-    Ints permutation = first_integers(value->rank());
-    std::swap(permutation[value->rank() - 2], permutation.back());
-    return value.transposed(permutation);
+    const bool is_transposed = node.attributes.take_int(flag, 0) != 0;
+    return is_transposed && value->rank() > 1 ? value.with_last_axes_swapped() : value;
   };
   const Term a = matrix(0, "transA");
   const Term product = matmul(a, matrix(1, "transB"));
@@ -103,31 +89,6 @@ Values gemm(SourceNode& node) {
   return {sum.cast(product->type)};
 }
 
-/// Becomes x * factor + offset, which the rewrites can fold into a convolution.
-Values batch_normalization(SourceNode& node) {
-  node.attributes.take<float>("momentum");
-  if (node.attributes.take_flag("training_mode", false) || node.output_count > 1) {
-    fail("training mode is not supported");
-  }
-  if (node.opset < 9 && !node.attributes.take_flag("spatial", true)) {
-    fail("spatial = 0 is not supported");
-  }
-  const Term x = node.input(0);
-  const DataType working = x->type == DataType::float64 ? x->type : DataType::float32;
-  Shape per_channel(std::max<int64_t>(x->rank() - 1, 1), 1);
-  per_channel[0] = x->rank() > 1 && x->shape[1].is_static() ? x->shape[1] : -1;
-  const auto parameter = [&](size_t i) {
-    return node.input(i).cast(working).reshaped(per_channel);
-  };
-  const Term deviation =
-      (parameter(4) + node.attributes.take_float("epsilon", 1e-5F)).apply("Sqrt");
-  const Term factor = parameter(1) / deviation;
-  const Term shift = parameter(3) * factor;
-  const Term offset = parameter(2) - shift;
-  const Term scaled = x * factor.cast(x->type);
-  return {scaled + offset.cast(x->type)};
-}
-
 auto over_spatial_axes(const char* op_type) {
   return [=](SourceNode& node) -> Values {
     const Term x = node.input(0);
@@ -140,11 +101,11 @@ auto over_spatial_axes(const char* op_type) {
 
 Translations basic_translations() {
   return {
-      {"BatchNormalization", 5, batch_normalization},
+
       {"CastLike", 2, cast_like},
       {"Clip", 3, clip},
       {"Constant", 0, constant},
-      {"Dropout", 3, dropout},
+
       {"Gemm", 3, gemm},
       {"GlobalAveragePool", 1, over_spatial_axes("ReduceMean")},
       {"GlobalMaxPool", 1, over_spatial_axes("ReduceMax")},

@@ -11,10 +11,11 @@ auto with_list_before(int64_t opset, const char* name) {
   };
 }
 
-Values pad(SourceNode& node) {
-  if (node.opset < 11) {
-    node.list_to_input("pads", 1);
-    node.inputs.push_back(node.input(0).number(node.attributes.take_float("value", 0)));
+Values dft(SourceNode& node) {
+  if (node.opset < 20) {
+    node.limit_inputs(2);
+    node.inputs.resize(2);
+    node.inputs.push_back(node.integer(node.attributes.take_int("axis", 1)));
   }
   return node.unchanged();
 }
@@ -42,8 +43,9 @@ Values softmax(SourceNode& node) {
 
 Translations upgrade_translations() {
   return {
+      {"DFT", 3, dft},
       {"LogSoftmax", 1, softmax},
-      {"Pad", 4, pad},
+
       {"ReduceMax", 2, with_list_before(18, "axes")},
       {"ReduceMean", 2, with_list_before(18, "axes")},
       {"ReduceMin", 2, with_list_before(18, "axes")},

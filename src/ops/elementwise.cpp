@@ -110,6 +110,15 @@ Elementwise::Elementwise(AttributeReader& attributes, ScalarOp op, Accepts accep
       rounding_.direction = static_cast<TinyRounding::Direction>(
           attributes.take_choice("round_mode", {"up", "down", "nearest"}));
       break;
+    case ScalarOp::saturate:
+      cast_to_ = type_attribute(attributes.take_required<int64_t>("to"));
+      if (cast_to_ != DataType::int8 && cast_to_ != DataType::uint8 &&
+          cast_to_ != DataType::float8_e4m3fn) {
+        fail("it cannot saturate to {}", cast_to_);
+      }
+      function.alpha = cast_to_ == DataType::int8 ? INT8_MIN : 0;
+      function.beta = function.alpha + UINT8_MAX;
+      break;
     case ScalarOp::shift_left:
       if (attributes.take_choice("direction", {"LEFT", "RIGHT"}) == 1) {
         function.op = ScalarOp::shift_right;
@@ -148,7 +157,7 @@ DataType Elementwise::checked_result_type(const Inference& inference) const {
   if (accepts_ == Accepts::booleans && !is_boolean) {
     fail("input 0 must be bool, but is {}", inputs[0].type);
   }
-  if (function.op == ScalarOp::cast) return cast_to_;
+  if (function.op == ScalarOp::cast || function.op == ScalarOp::saturate) return cast_to_;
   if (function.op == ScalarOp::where) {
     inference.require_same_type(1, 2);
     return inputs[1].type;
@@ -167,7 +176,10 @@ void Elementwise::infer(Inference& inference) const {
 
 void Elementwise::reference(InputTensors inputs, OutputTensors outputs) const {
   Tensor& output = outputs[0];
-  if (function.op == ScalarOp::cast) return convert_elements(inputs[0], output, rounding_);
+  if (function.op == ScalarOp::cast ||
+      (function.op == ScalarOp::saturate && is_floating(cast_to_))) {
+    return convert_elements(inputs[0], output, rounding_);
+  }
   const bool is_real =
       std::ranges::any_of(inputs, [](const Tensor& input) { return is_floating(input.type()); });
   std::array<Ints, 3> strides;
@@ -257,6 +269,7 @@ OperatorTable elementwise_operators() {
       entry("Tanh", ScalarOp::tanh, floats),
       entry("Where", ScalarOp::where, booleans),
       entry("Xor", ScalarOp::logical_xor, booleans),
+      entry("ingot.Saturate", ScalarOp::saturate, floats),
   };
 }
 

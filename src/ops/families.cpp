@@ -8,10 +8,15 @@ namespace {
 const std::map<std::string, OperatorEntry>& registry() {
   static const auto table = [] {
     const OperatorTable families[] = {
-        check_operators(),         elementwise_operators(),  gather_operators(),
-        generator_operators(),     join_operators(),         matrix_operators(),
-        normalization_operators(), quantization_operators(), reduction_operators(),
-        reshape_operators(),       view_operators(),         window_operators(),
+        check_operators(),         control_operators(),          elementwise_operators(),
+        fourier_operators(),       gather_operators(),           generator_operators(),
+        join_operators(),          linear_attention_operators(), matrix_operators(),
+        normalization_operators(), packing_operators(),          plugin_operators(),
+        quantization_operators(),  random_operators(),           rare_operators(),
+        recurrent_operators(),     reduction_operators(),        reshape_operators(),
+        resize_operators(),        sampling_operators(),         scatter_operators(),
+        selection_operators(),     sequence_operators(),         view_operators(),
+        window_operators(),
     };
     std::map<std::string, OperatorEntry> entries;
     for (const OperatorTable& family : families) {

@@ -9,31 +9,6 @@
 namespace ingot {
 namespace {
 
-class ConstantOfShape final : public Operator {
- public:
-  explicit ConstantOfShape(AttributeReader& attributes)
-      : value_(attributes.take<Tensor>("value").value_or(scalar_tensor(DataType::float32, 0))) {
-    if (value_.element_count() != 1) fail("attribute \"value\" must have one element");
-  }
-
-  void infer(Inference& inference) const override {
-    const int64_t rank = inference.list_length(0);
-    const auto given = inference.integers(0);
-    const Shape shape = given ? *given : inference.unknown_shape(rank);
-    for (const Dim& size : shape) {
-      inference.require_at_least(size, 0, "the shape {} has a negative size", {shape});
-    }
-    inference.add_output(value_.type(), shape);
-  }
-
-  void reference(InputTensors /*inputs*/, OutputTensors outputs) const override {
-    copy_strided(value_, 0, Ints(outputs[0].shape().size()), outputs[0]);
-  }
-
- private:
-  Tensor value_;
-};
-
 class Range final : public Operator {
  public:
   // Each element is computed afresh in double precision, which meets any stash_type.
@@ -162,7 +137,7 @@ void Sizes::reference(InputTensors /*inputs*/, OutputTensors /*outputs*/) const 
 
 OperatorTable generator_operators() {
   return {
-      operator_entry<ConstantOfShape>("ConstantOfShape", 1, 1),
+
       operator_entry<NonZero>("NonZero", 1, 1),
       operator_entry<Range>("Range", 3, 3),
       operator_entry<Measure>("Shape", 1, 1, false),

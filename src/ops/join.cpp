@@ -23,36 +23,6 @@ int64_t pad_source(Pad::Mode mode, int64_t index, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
-class Tile final : public Operator {
- public:
-  void infer(Inference& inference) const override {
-    const ValueInfo& x = inference.inputs[0];
-    if (inference.list_length(1) != x.rank()) fail("repeats must have one entry for each axis");
-    const auto repeats = inference.integers(1);
-    Shape shape = repeats ? x.shape : inference.unknown_shape(x.rank());
-    for (size_t axis = 0; repeats && axis < shape.size(); ++axis) {
-      inference.require_at_least((*repeats)[axis], 0, "repeats {} has a negative entry",
-                                 {*repeats});
-      shape[axis] = shape[axis] * (*repeats)[axis];
-    }
-    inference.add_output(x.type, shape);
-  }
-
-  void reference(InputTensors inputs, OutputTensors outputs) const override {
-    const Ints source_strides = dense_strides(inputs[0].shape());
-    Ints shape;
-    Ints strides;
-    for (int64_t axis = 0; axis < std::ssize(source_strides); ++axis) {
-      shape.insert(shape.end(), {integer_at(inputs[1], axis), inputs[0].shape()[axis]});
-      strides.insert(strides.end(), {0, source_strides[axis]});
-    }
-    Tensor copies = outputs[0].reshaped(shape);
-    copy_strided(inputs[0], 0, strides, copies);
-  }
-
-  size_t moved_inputs() const override { return 1; }
-};
-
 }  // namespace
 
 void Concat::infer(Inference& inference) const {
@@ -158,7 +128,7 @@ OperatorTable join_operators() {
   return {
       operator_entry<Concat>("Concat", 1, any_number),
       operator_entry<Pad>("Pad", 2, 4),
-      operator_entry<Tile>("Tile", 2, 2),
+
   };
 }
 

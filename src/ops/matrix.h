@@ -16,6 +16,8 @@ class MatMul final : public Operator {
 class Attention final : public Operator {
  public:
   static constexpr size_t mask_input = 3;
+  /// The back ends' kernels keep a row of Q and of the result in fast memory.
+  static constexpr int64_t widest_head = 256;
 
   explicit Attention(AttributeReader& attributes)
       : scale(attributes.take_float("scale", 1)),

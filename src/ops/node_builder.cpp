@@ -64,16 +64,6 @@ void infer_content(const Node& node) {
   }
 }
 
-Shape substituted(Shape sizes, const Shape& symbols) {
-  for (Dim& size : sizes) {
-    Ints code;
-    size.encode(code);
-    std::span<const int64_t> rest = code;
-    size = Dim::decode(rest, symbols);
-  }
-  return sizes;
-}
-
 bool uses_symbol(const Shape& sizes, Shape symbols, int number) {
   symbols[number] = Dim::symbol(std::ssize(symbols), "");
   return substituted(sizes, symbols) != sizes;

@@ -58,49 +58,6 @@ class Accumulator {
   int64_t count_ = 0;
 };
 
-/// ArgMax and ArgMin.
-class ArgExtreme final : public Operator {
- public:
-  ArgExtreme(AttributeReader& attributes, ScalarOp beats)
-      : axis_(attributes.take_int("axis", 0)),
-        keeps_axis_(attributes.take_flag("keepdims", true)),
-        prefers_last_(attributes.take_flag("select_last_index", false)),
-        beats_{beats} {}
-
-  void infer(Inference& inference) const override {
-    Shape shape = inference.inputs[0].shape;
-    const auto axis = static_cast<int64_t>(checked_axis(axis_, std::ssize(shape)));
-    inference.require_at_least(shape[axis], 1, "the axis to search in {} is empty", {shape});
-    shape[axis] = 1;
-    if (!keeps_axis_) shape.erase(shape.begin() + axis);
-    inference.add_output(DataType::int64, shape);
-  }
-
-  void reference(InputTensors inputs, OutputTensors outputs) const override {
-    const Tensor& x = inputs[0];
-    const Lanes lanes(x.shape(), checked_axis(axis_, std::ssize(x.shape())));
-    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-      int64_t best = prefers_last_ ? lanes.length - 1 : 0;
-      for (int64_t step = 1; step < lanes.length; ++step) {
-        const int64_t next = prefers_last_ ? lanes.length - 1 - step : step;
-        if (beats(x, lanes.index(lane, next), lanes.index(lane, best))) best = next;
-      }
-      set_integer(outputs[0], lane, best);
-    }
-  }
-
- private:
-  bool beats(const Tensor& x, int64_t a, int64_t b) const {
-    if (is_floating(x.type())) return apply(beats_, real_at(x, a), real_at(x, b), 0.0) != 0;
-    return apply(beats_, integer_at(x, a), integer_at(x, b), 0, is_unsigned(x.type())) != 0;
-  }
-
-  int64_t axis_;
-  bool keeps_axis_;
-  bool prefers_last_;
-  ScalarFunction beats_;
-};
-
 }  // namespace
 
 std::optional<std::vector<bool>> Reduce::reduced_axes(const InputInfos& inputs) const {
@@ -176,8 +133,6 @@ void CumSum::reference(InputTensors inputs, OutputTensors outputs) const {
 
 OperatorTable reduction_operators() {
   return {
-      operator_entry<ArgExtreme>("ArgMax", 1, 1, ScalarOp::greater),
-      operator_entry<ArgExtreme>("ArgMin", 1, 1, ScalarOp::less),
       operator_entry<CumSum>("CumSum", 2, 2),
       operator_entry<Reduce>("ReduceMax", 1, 2, ReduceKind::max),
       operator_entry<Reduce>("ReduceMean", 1, 2, ReduceKind::mean),

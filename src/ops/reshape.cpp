@@ -71,13 +71,15 @@ class Squeeze final : public Reshaping {
     const ValueInfo& x = inference.inputs[0];
     std::vector<bool> is_dropped;
     if (!inference.inputs.has(1)) {
-      if (!is_static(x.shape)) {
-        fail(
-            "without axes, the rank of the result depends on the dynamic sizes of {}. Fix them "
-            "with the shapes option",
-            x.shape);
+      // An engine's ranks are fixed, so dynamic axes stay, and a run checks that they should.
+      for (const Dim& size : x.shape) {
+        is_dropped.push_back(size == 1);
+        if (size.is_static()) continue;
+        inference.require_at_least(max_of(size - 1, Dim(1) - size), 1,
+                                   "without axes, the rank of the result would change, as a "
+                                   "dynamic size of {} is 1. Fix it with the shapes option",
+                                   {x.shape});
       }
-      for (const Dim& size : x.shape) is_dropped.push_back(size == 1);
     } else if (const Tensor* axes = inference.content(1)) {
       is_dropped = axis_flags(integers_of(*axes), x.rank());
     } else {

@@ -99,7 +99,7 @@ const char* name_of(ScalarOp op) {
       "abs", "acos", "acosh", "asin", "asinh", "atan", "atanh", "bitwise_not", "cast", "ceil",
       "cos", "cosh", "elu", "erf", "exp", "expm1", "floor", "gelu", "gelu_tanh", "hard_sigmoid",
       "hard_swish", "is_inf", "is_nan", "leaky_relu", "log", "log1p", "logical_not", "mish",
-      "neg", "reciprocal", "relu", "round", "sigmoid", "sign", "sin", "sinh", "softplus", "sqrt",
+      "neg", "reciprocal", "relu", "round", "saturate", "sigmoid", "sign", "sin", "sinh", "softplus", "sqrt",
       "tan", "tanh", "add", "bitwise_and", "bitwise_or", "bitwise_xor", "div", "equal", "fmod",
       "greater", "greater_equal", "less", "less_equal", "logical_and", "logical_or",
       "logical_xor", "max", "min", "mod", "mul", "pow", "prelu", "shift_left", "shift_right",
@@ -146,6 +146,7 @@ double apply(const ScalarFunction& function, double a, double b, double c) {
     case ScalarOp::reciprocal: return 1 / a;
     case ScalarOp::relu: return a < 0 ? 0 : a;
     case ScalarOp::round: return std::nearbyint(a);
+    case ScalarOp::saturate: return std::fmin(std::fmax(std::nearbyint(a), alpha), beta);
     case ScalarOp::sigmoid: return 1 / (1 + std::exp(-a));
     case ScalarOp::sign: return std::isnan(a) ? a : truth(a > 0) - truth(a < 0);
     case ScalarOp::sin: return std::sin(a);

@@ -39,6 +39,8 @@ enum class ScalarOp : uint8_t {
   reciprocal,
   relu,
   round,
+  /// To the nearest value of an 8-bit type, with ties to even. `alpha` and `beta` are its limits.
+  saturate,
   sigmoid,
   sign,
   sin,

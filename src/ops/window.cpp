@@ -8,20 +8,6 @@
 namespace ingot {
 namespace {
 
-// Keeps products of these numbers far from overflow.
-constexpr int64_t largest_attribute = 1 << 24;
-
-Ints checked_list(const char* name, const std::optional<Ints>& given, size_t length,
-                  int64_t lowest) {
-  const Ints list = given.value_or(Ints(length, lowest));
-  const auto is_valid = [&](int64_t n) { return n >= lowest && n <= largest_attribute; };
-  if (list.size() != length || !std::ranges::all_of(list, is_valid)) {
-    fail("{} is {}, but must have {} entries from {} to {}", name, list, length, lowest,
-         largest_attribute);
-  }
-  return list;
-}
-
 Shape window_output(Inference& inference, const Dim& channels,
                     const std::vector<WindowAxis>& axes) {
   const Shape& input = inference.inputs[0].shape;
@@ -33,6 +19,33 @@ Shape window_output(Inference& inference, const Dim& channels,
     shape.push_back(axis.output);
   }
   return shape;
+}
+
+Ints kernel_of(const Shape& input, const Shape& weights) {
+  if (weights.size() != input.size() || input.size() < 3) {
+    fail("the input {} and the weights {} must be of one rank, at least 3", input, weights);
+  }
+  const Shape kernel = axes_of(weights, 2, weights.size());
+  if (!is_static(kernel)) fail("the weights {} must have a fixed spatial size", weights);
+  return evaluate(kernel);
+}
+
+/// Checks the inputs of a convolution whose weights stand for `channels` and `filters`.
+void check_layer(Inference& inference, int64_t groups, const Dim& channels, const Dim& filters) {
+  const Shape& x = inference.inputs[0].shape;
+  const Shape& w = inference.inputs[1].shape;
+  inference.require_floating(0);
+  for (size_t i = 1; i < inference.inputs.size(); ++i) inference.require_same_type(0, i);
+  if (groups < 1) fail("group is {}, but must be positive", groups);
+  const std::string message =
+      text("the channels of the input {{}} do not fit the weights {{}} with group {}", groups);
+  inference.require_equal(x[1], channels, message, {x, w});
+  inference.require_equal(floor_div(w[0], groups) * groups, w[0], message, {x, w});
+  if (inference.inputs.has(Conv::bias_input)) {
+    const Shape& bias = inference.inputs[Conv::bias_input].shape;
+    if (bias.size() != 1) fail("the bias {} must have one axis", bias);
+    inference.require_equal(bias[0], filters, "the bias {} does not fit the weights {}", {bias, w});
+  }
 }
 
 /// Lists the taps of the window at each output position.
@@ -93,6 +106,19 @@ int64_t columns_first(int64_t offset, const Ints& shape) {
 
 }  // namespace
 
+Ints checked_list(const char* name, const std::optional<Ints>& given, size_t length,
+                  int64_t lowest) {
+  // Keeps products of these numbers far from overflow.
+  constexpr int64_t largest_attribute = 1 << 24;
+  const Ints list = given.value_or(Ints(length, lowest));
+  const auto is_valid = [&](int64_t n) { return n >= lowest && n <= largest_attribute; };
+  if (list.size() != length || !std::ranges::all_of(list, is_valid)) {
+    fail("{} is {}, but must have {} entries from {} to {}", name, list, length, lowest,
+         largest_attribute);
+  }
+  return list;
+}
+
 FixedWindowAxis evaluate(const WindowAxis& axis, const SymbolValues& symbols) {
   return {axis.kernel,
           axis.stride,
@@ -120,7 +146,7 @@ void Window::place(WindowAxis& axis) const {
     axis.output = floor_div(axis.input + (stride - 1), stride);
     const Dim total = max_of((axis.output - 1) * stride + axis.reach() - axis.input, 0);
     axis.pad_before = floor_div(auto_pad_ == AutoPad::same_upper ? total : total + 1, 2);
-    axis.pad_after = total - axis.pad_before;
+    axis.pad_after = floor_div(auto_pad_ == AutoPad::same_upper ? total + 1 : total, 2);
     return;
   }
   const Dim travel = axis.input + axis.pad_before + axis.pad_after - axis.reach();
@@ -151,31 +177,43 @@ std::vector<WindowAxis> Window::axes(const Shape& input, const std::optional<Int
   return result;
 }
 
-std::vector<WindowAxis> Conv::axes(const Shape& input, const Shape& weights) const {
-  if (weights.size() != input.size() || input.size() < 3) {
-    fail("the input {} and the weights {} must be of one rank, at least 3", input, weights);
+std::vector<WindowAxis> Window::transposed_axes(const Shape& input,
+                                                const std::optional<Ints>& kernel,
+                                                const std::optional<Ints>& output_padding,
+                                                const std::optional<Ints>& output_shape) const {
+  std::vector<WindowAxis> result = axes(input, kernel);
+  const size_t count = result.size();
+  const Ints extra = checked_list("output_padding", output_padding, count, 0);
+  // Some exporters list the batch and the channels too.
+  std::optional<Ints> listed = output_shape;
+  if (listed && listed->size() == count + 2) listed->erase(listed->begin(), listed->begin() + 2);
+  const Ints wanted = checked_list("output_shape", listed, count, 1);
+  const bool is_same = auto_pad_ == AutoPad::same_upper || auto_pad_ == AutoPad::same_lower;
+  for (size_t i = 0; i < count; ++i) {
+    WindowAxis& axis = result[i];
+    axis.output = input[2 + i];
+    const Dim covered = (axis.output - 1) * axis.stride + axis.reach();
+    if (listed || is_same) {
+      axis.input = listed ? wanted[i] : axis.output * axis.stride;
+      // A result that is larger than what the windows cover grows at its end.
+      const Dim total = max_of(covered + extra[i] - axis.input, 0);
+      axis.pad_before = floor_div(auto_pad_ == AutoPad::same_upper ? total : total + 1, 2);
+    } else {
+      axis.input = covered + extra[i] - axis.pad_before - axis.pad_after;
+    }
+    axis.pad_after = covered - axis.input - axis.pad_before;
   }
-  const Shape kernel = axes_of(weights, 2, weights.size());
-  if (!is_static(kernel)) fail("the weights {} must have a fixed spatial size", weights);
-  return window_.axes(input, evaluate(kernel));
+  return result;
+}
+
+std::vector<WindowAxis> Conv::axes(const Shape& input, const Shape& weights) const {
+  return window_.axes(input, kernel_of(input, weights));
 }
 
 void Conv::infer(Inference& inference) const {
-  const Shape& x = inference.inputs[0].shape;
   const Shape& w = inference.inputs[1].shape;
-  inference.require_floating(0);
-  for (size_t i = 1; i < inference.inputs.size(); ++i) inference.require_same_type(0, i);
-  const std::vector<WindowAxis> spatial = axes(x, w);
-  if (groups < 1) fail("group is {}, but must be positive", groups);
-  const std::string message =
-      text("the channels of the input {{}} do not fit the weights {{}} with group {}", groups);
-  inference.require_equal(x[1], w[1] * groups, message, {x, w});
-  inference.require_equal(floor_div(w[0], groups) * groups, w[0], message, {x, w});
-  if (inference.inputs.has(bias_input)) {
-    const Shape& bias = inference.inputs[bias_input].shape;
-    if (bias.size() != 1) fail("the bias {} must have one axis", bias);
-    inference.require_equal(bias[0], w[0], "the bias {} does not fit the weights {}", {bias, w});
-  }
+  const std::vector<WindowAxis> spatial = axes(inference.inputs[0].shape, w);
+  check_layer(inference, groups, w[1] * groups, w[0]);
   inference.add_output(inference.inputs[0].type, window_output(inference, w[0], spatial));
 }
 
@@ -206,10 +244,61 @@ void Conv::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
+std::vector<WindowAxis> ConvTranspose::axes(const Shape& input, const Shape& weights) const {
+  return window_.transposed_axes(input, kernel_of(input, weights), output_padding_, output_shape_);
+}
+
+void ConvTranspose::infer(Inference& inference) const {
+  const Shape& x = inference.inputs[0].shape;
+  const Shape& w = inference.inputs[1].shape;
+  const std::vector<WindowAxis> spatial = axes(x, w);
+  check_layer(inference, groups, w[0], w[1] * groups);
+  Shape shape{x[0], w[1] * groups};
+  for (const WindowAxis& axis : spatial) {
+    inference.require_at_least(min_of(axis.input, axis.output), 1,
+                               "the input {} is too small to leave a result", {x});
+    shape.push_back(axis.input);
+  }
+  inference.add_output(inference.inputs[0].type, shape);
+}
+
+void ConvTranspose::reference(InputTensors inputs, OutputTensors outputs) const {
+  const Tensor& x = inputs[0];
+  const Tensor& w = inputs[1];
+  const WindowWalk walk(axes(to_shape(x.shape()), to_shape(w.shape())));
+  const int64_t channels = w.shape()[0];
+  const int64_t group_filters = w.shape()[1];
+  const int64_t result_area = product(walk.input);
+  const int64_t kernel_area = product(walk.kernel);
+  const int64_t source_area = product(walk.output);
+  Tensor sums(DataType::float64, outputs[0].shape());
+  const bool has_bias = inputs.size() > Conv::bias_input;
+  for (int64_t i = 0; i < sums.element_count(); ++i) {
+    const int64_t filter = i / result_area % (group_filters * groups);
+    sums.data<double>()[i] = has_bias ? real_at(inputs[Conv::bias_input], filter) : 0;
+  }
+  for (Position at(walk.output); at.is_valid(); at.advance()) {
+    int64_t padded_count = 0;
+    const auto taps = walk.taps(at, padded_count);
+    for (int64_t plane = 0; plane < x.shape()[0] * channels; ++plane) {
+      const double value = real_at(x, plane * source_area + at.flat());
+      const int64_t first_filter = plane / (channels / groups) * group_filters;
+      for (int64_t f = 0; f < group_filters; ++f) {
+        const int64_t first_weight = (plane % channels * group_filters + f) * kernel_area;
+        for (const auto& tap : taps) {
+          sums.data<double>()[(first_filter + f) * result_area + tap.in_input] +=
+              value * real_at(w, first_weight + tap.in_kernel);
+        }
+      }
+    }
+  }
+  convert_elements(sums, outputs[0]);
+}
+
 Pool::Pool(AttributeReader& attributes, PoolKind pool_kind) : kind(pool_kind), window_(attributes) {
   window_.rounds_up = attributes.take_flag("ceil_mode", false);
   if (kind == PoolKind::max) {
-    counts_columns_first_ = attributes.take_flag("storage_order", false);
+    counts_columns_first = attributes.take_flag("storage_order", false);
   } else if (attributes.take_flag("count_include_pad", false)) {
     kind = PoolKind::average_with_padding;
   }
@@ -251,7 +340,7 @@ void Pool::reference(InputTensors inputs, OutputTensors outputs) const {
       set_real(outputs[0], place,
                kind == PoolKind::max ? peak : sum / static_cast<double>(divisor));
       if (outputs.size() == 1) continue;
-      if (counts_columns_first_ && !taps.empty()) peak_at = columns_first(peak_at, walk.input);
+      if (counts_columns_first && !taps.empty()) peak_at = columns_first(peak_at, walk.input);
       set_integer(outputs[1], place, plane * input_area + peak_at);
     }
   }
@@ -261,6 +350,7 @@ OperatorTable window_operators() {
   return {
       operator_entry<Pool>("AveragePool", 1, 1, PoolKind::average),
       operator_entry<Conv>("Conv", 2, 3),
+      operator_entry<ConvTranspose>("ConvTranspose", 2, 3),
       operator_entry<Pool>("MaxPool", 1, 1, PoolKind::max),
   };
 }

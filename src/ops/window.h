@@ -28,6 +28,10 @@ using FixedWindowAxis = BasicWindowAxis<int64_t>;
 
 FixedWindowAxis evaluate(const WindowAxis& axis, const SymbolValues& symbols = {});
 
+/// An attribute with `length` entries, which are all `lowest` if it is not given.
+Ints checked_list(const char* name, const std::optional<Ints>& given, size_t length,
+                  int64_t lowest);
+
 /// The attributes that convolution and pooling share.
 class Window {
  public:
@@ -35,6 +39,11 @@ class Window {
 
   /// `kernel` is the weights' spatial shape, where there are weights.
   std::vector<WindowAxis> axes(const Shape& input, const std::optional<Ints>& kernel) const;
+  /// The axes of the convolution that this is the transpose of, whose output is `input`. Their
+  /// padding may be negative.
+  std::vector<WindowAxis> transposed_axes(const Shape& input, const std::optional<Ints>& kernel,
+                                          const std::optional<Ints>& output_padding,
+                                          const std::optional<Ints>& output_shape) const;
 
   bool rounds_up = false;
 
@@ -67,6 +76,27 @@ class Conv final : public Operator {
   Window window_;
 };
 
+class ConvTranspose final : public Operator {
+ public:
+  explicit ConvTranspose(AttributeReader& attributes)
+      : groups(attributes.take_int("group", 1)),
+        window_(attributes),
+        output_padding_(attributes.take<Ints>("output_padding")),
+        output_shape_(attributes.take<Ints>("output_shape")) {}
+
+  void infer(Inference& inference) const override;
+  void reference(InputTensors inputs, OutputTensors outputs) const override;
+  /// As `Window::transposed_axes`: an axis's `input` is the size of the result.
+  std::vector<WindowAxis> axes(const Shape& input, const Shape& weights) const;
+
+  int64_t groups;
+
+ private:
+  Window window_;
+  std::optional<Ints> output_padding_;
+  std::optional<Ints> output_shape_;
+};
+
 enum class PoolKind { max, average, average_with_padding };
 
 /// MaxPool and AveragePool.
@@ -79,10 +109,10 @@ class Pool final : public Operator {
   std::vector<WindowAxis> axes(const Shape& input) const { return window_.axes(input, {}); }
 
   PoolKind kind;
+  bool counts_columns_first = false;
 
  private:
   Window window_;
-  bool counts_columns_first_ = false;
 };
 
 }  // namespace ingot

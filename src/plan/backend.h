@@ -6,7 +6,9 @@
 #include <memory>
 #include <span>
 
-#include "ingot/build.h"
+#include <atomic>
+#include "ingot/error.h"
+#include "ingot/progress.h"
 #include "plan/step.h"
 
 namespace ingot {
@@ -33,6 +35,8 @@ class Queue {
 
   /// Later work goes to this stream, or to the queue's own, and follows all earlier work.
   virtual void use_stream(std::optional<void*> stream) = 0;
+  /// Whether the caller is recording the stream's work as a graph of its own.
+  virtual bool is_being_captured() const { return false; }
   /// The stream that has the latest work, if the device has streams.
   virtual void* current_stream() { return nullptr; }
   /// The host memory may be reused, or read, as soon as these return.
@@ -55,6 +59,15 @@ class Queue {
   virtual double milliseconds_of(const Launch& launch) = 0;
   /// The time of each launch when they run in order.
   virtual std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) = 0;
+
+  /// Any thread may call this. The next `stop_if_cancelled` then throws, once.
+  void cancel() { is_cancelled_ = true; }
+  void stop_if_cancelled() {
+    if (is_cancelled_ && is_cancelled_.exchange(false)) throw Error("the run was cancelled");
+  }
+
+ private:
+  std::atomic<bool> is_cancelled_ = false;
 };
 
 struct PackedWeights {
@@ -140,10 +153,18 @@ class Backend {
   virtual DataType storage_type(DataType type, bool is_activation) const = 0;
   /// A type as precise as the least precise that kernels round FP32 values to.
   virtual DataType coarsest_type() const { return DataType::float32; }
+  /// False where all that computes is left to the reference kernels.
+  virtual bool has_kernels() const { return true; }
   /// Whether the node has a kernel here, or can be part of a `Program`.
   virtual bool handles(const Node& node) const = 0;
   /// Whether the convolution copies its input anyway, and so takes any layout and type.
   virtual bool repacks_input(const ConvWork& /*conv*/) const { return false; }
+  /// Whether a layer, whose weights are int8 or FP8, can take an input of this 8-bit type.
+  virtual bool runs_in_8_bits(const ConvWork& conv, DataType input) const = 0;
+  /// Whether integer codes must be uint8. If not, they take the type whose zero point is 0.
+  virtual bool needs_unsigned_codes() const { return false; }
+  /// Whether norms and attention take an `OutputCoding`.
+  virtual bool codes_outputs() const { return false; }
   /// The batch sizes to tune for where the user names none.
   virtual Ints typical_batches() const = 0;
 

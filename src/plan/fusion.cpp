@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "ops/matrix.h"
+#include "plan/quantized/encoding.h"
 
 namespace ingot {
 namespace {
@@ -22,12 +23,16 @@ bool can_be_epilogue(const Group& group, const Node& layer) {
   const auto is_inside = [&](const Value* value) {
     return value->producer == &layer || std::ranges::count(group.nodes, value->producer) > 0;
   };
+  const auto fits_epilogue = [&](DataType type) {
+    return type == layer.output()->type || type == DataType::float32 || is_8_bit(type);
+  };
   const auto can_be_read = [&](const Value* value) {
     if (is_inside(value) || is_literal(*value)) return true;
-    return value->type == layer.output()->type &&
+    return fits_epilogue(value->type) &&
            (value->shape == layer.output()->shape || is_per_filter(*value, layer));
   };
-  return group.nodes.front()->output()->type == layer.output()->type &&
+  const Node* last = group.nodes.front();
+  return (last->output()->type == layer.output()->type || applies(last, ScalarOp::saturate)) &&
          std::ranges::all_of(group.nodes, [&](const Node* node) {
            return !is_lookup(*node) && std::ranges::all_of(node->inputs, can_be_read);
          });
@@ -88,7 +93,8 @@ bool is_weighted_layer(const Node& node) {
   if (!node.as<Conv>() && !node.as<MatMul>()) return false;
   const Value& x = *node.inputs[0];
   const Value& weights = *node.inputs[1];
-  if (!weights.constant || weights.constant->element_count() == 0 || !is_floating(x.type)) {
+  if (!weights.constant || weights.constant->element_count() == 0 ||
+      !is_floating(node.output()->type)) {
     return false;
   }
   if (node.as<MatMul>()) return weights.rank() == 2 && x.shape.back().is_static();

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ops/control.h"
 #include "ops/view.h"
+#include "plan/calls.h"
+#include "plan/lower_bulk.h"
 #include "plan/lowering.h"
+#include "plan/quantized/output_coding.h"
 
 namespace ingot {
 namespace {
@@ -71,7 +75,14 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   Joins joins(graph, builder);
   for (const Node& node : graph.nodes()) {
     builder.set_origins({node.origin});
-    if (!node.size_deciding_inputs.empty()) add_discovery(node, builder);
+    if (node.as<Control>()) {
+      lower_call(node, builder);
+      continue;
+    }
+    const bool is_bulk = backend.has_kernels() && has_bulk_form(node);
+    if (!node.size_deciding_inputs.empty() && !(is_bulk && counts_own_results(node))) {
+      add_discovery(node, builder);
+    }
     if (const auto group = groups.find(&node); group != groups.end()) {
       builder.set_origins(origins_of(group->second));
       lower_group(group->second, builder, joins);
@@ -79,10 +90,16 @@ Schedule lower(const Graph& graph, const Backend& backend) {
     const Value* result = node.output();
     if (grouped.contains(&node) || result->constant || result->sizes) continue;
     if (lower_view(node, builder) || is_derived[result->id] || joins.lower(node)) continue;
-    if (!backend.handles(node) || !lower_to_kernel(node, builder))
+    if (is_bulk) {
+      lower_bulk(node, builder, joins);
+    } else if (!lower_plugin(node, builder) &&
+               !(backend.handles(node) && lower_to_kernel(node, builder))) {
       lower_to_reference(node, builder);
+    }
   }
-  return builder.finish(graph);
+  Schedule schedule = builder.finish(graph);
+  if (backend.codes_outputs()) merge_output_codings(schedule);
+  return schedule;
 }
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/gather.h"
 #include "plan/lowering.h"
+#include "plan/quantized/quantized.h"
 
 namespace ingot {
 namespace {
@@ -115,28 +116,12 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder, Joins& joins)
   const bool is_activation = std::ranges::any_of(writer.inputs, [&](const Operand& input) {
     return builder.is_activation(input, result->type);
   });
+  // Squares, as of a norm, leave the range of FP16 long before their roots do.
+  const Node& last = *group.nodes.back();
+  const bool is_power = applies(&last, ScalarOp::pow) ||
+                        (applies(&last, ScalarOp::mul) && last.inputs[0] == last.inputs[1]);
   builder.add_pointwise(writer.program, writer.inputs,
-                        joins.allocate_for(result, *order, is_activation));
-}
-
-ConvWork describe_layer(const Node& layer) {
-  const Value& weights = *layer.inputs[1];
-  const Ints sizes = evaluate(weights.shape);
-  ConvWork work{.weights = &weights};
-  if (const auto* conv = layer.as<Conv>()) {
-    work.axes = as_image_axes(conv->axes(layer.inputs[0]->shape, weights.shape));
-    work.groups = conv->groups;
-    work.channels = sizes[1] * conv->groups;
-    work.filters = sizes[0];
-    work.channel_stride = work.taps();
-    work.filter_stride = sizes[1] * work.taps();
-  } else {
-    work.channels = sizes[0];
-    work.filters = sizes[1];
-    work.channel_stride = sizes[1];
-    work.filter_stride = 1;
-  }
-  return work;
+                        joins.allocate_for(result, *order, is_activation && !is_power));
 }
 
 Operand layer_input(const Node& layer, const ConvWork& work, ScheduleBuilder& builder) {
@@ -187,14 +172,17 @@ void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
                       rows);
   });
   writer.add_input(layer_input(layer, work, builder));
-  int sum = writer.emit({.kind = Instruction::Kind::anchor_result, .type = result->type});
-  if (const Value* bias = layer.input(Conv::bias_input)) {
+  const DataType result_type = layer.output()->type;
+  int sum = writer.emit({.kind = Instruction::Kind::anchor_result, .type = result_type});
+  for (const auto& [op, list] : {std::pair(ScalarOp::mul, layer.input(layer_scale_input)),
+                                 std::pair(ScalarOp::add, layer.input(Conv::bias_input))}) {
+    if (list == nullptr) continue;
     const int load = writer.emit({.kind = Instruction::Kind::load,
-                                  .type = result->type,
-                                  .input = writer.add_input(per_filter(bias))});
+                                  .type = result_type,
+                                  .input = writer.add_input(per_filter(list))});
     sum = writer.emit({.kind = Instruction::Kind::apply,
-                       .type = result->type,
-                       .function = {ScalarOp::add},
+                       .type = result_type,
+                       .function = {op},
                        .arguments = {sum, load}});
   }
   writer.define(layer.output(), sum);
@@ -210,6 +198,29 @@ void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
 }
 
 }  // namespace
+
+ConvWork describe_layer(const Node& layer) {
+  const Value& weights = *layer.inputs[1];
+  const Ints sizes = evaluate(weights.shape);
+  ConvWork work{.weights = &weights};
+  if (const auto* conv = layer.as<Conv>()) {
+    work.axes = as_image_axes(conv->axes(layer.inputs[0]->shape, weights.shape));
+    work.groups = conv->groups;
+    work.channels = sizes[1] * conv->groups;
+    work.filters = sizes[0];
+    work.channel_stride = work.taps();
+    work.filter_stride = sizes[1] * work.taps();
+  } else {
+    work.channels = sizes[0];
+    work.filters = sizes[1];
+    work.channel_stride = sizes[1];
+    work.filter_stride = 1;
+  }
+  if (is_8_bit_layer(&layer)) {
+    work.padding = static_cast<int>(layer.inputs[layer_padding_input]->known_scalar().value());
+  }
+  return work;
+}
 
 void lower_group(const Group& group, ScheduleBuilder& builder, Joins& joins) {
   if (group.anchor != nullptr) {

@@ -177,7 +177,9 @@ bool lower_reduce(const Node& node, const Reduce& reduce, ScheduleBuilder& build
   }
   const Operand source = dense_as_stored(x, order, builder);
   // A sum or a product can leave the range of FP16 where none of its terms does.
-  const bool stays_in_range = reduce.kind != ReduceKind::sum && reduce.kind != ReduceKind::product;
+  // A single number costs nothing to keep wide, and may be what scales are made of.
+  const bool stays_in_range = reduce.kind != ReduceKind::sum &&
+                              reduce.kind != ReduceKind::product && parts[0] * parts[2] != 1;
   const Operand y = builder.allocate_for(node.output(), result_order,
                                          stays_in_range && builder.is_activation(source, x->type));
   builder.add_step(ReduceWork{reduce.kind}, {with_shape(source, parts)},

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/hash.h"
+#include "plan/calls.h"
 #include "plan/timing.h"
 #include "plan/trial.h"
 
@@ -46,8 +47,8 @@ struct OutOfTime {};
 
 size_t weight_bytes_of(const Schedule& schedule) {
   size_t bytes = 0;
-  for (const Step& step : schedule.steps) {
-    const auto* conv = step.as<ConvWork>();
+  for (const Step* step : all_steps(schedule)) {
+    const auto* conv = step->as<ConvWork>();
     if (conv != nullptr) bytes += conv->weights->constant.value().byte_count();
   }
   return bytes;
@@ -60,7 +61,9 @@ class Tuner {
 
   Plan choose() {
     std::vector<std::vector<std::pair<int64_t, const Contest*>>> entered;
-    for (const Step& step : schedule_.steps) entered.push_back(enter(step));
+    const std::vector<SizedStep> steps = sized_steps(schedule_, options_.points);
+    entered.reserve(steps.size());
+    for (const SizedStep& step : steps) entered.push_back(enter(step));
     hold_contests();
     plan_.choices.resize(entered.size());
     for (size_t i = 0; i < entered.size(); ++i) {
@@ -73,17 +76,18 @@ class Tuner {
 
  private:
   /// Steps that are alike share a contest.
-  std::vector<std::pair<int64_t, const Contest*>> enter(const Step& step) {
+  std::vector<std::pair<int64_t, const Contest*>> enter(const SizedStep& sized) {
+    const Step& step = *sized.step;
     std::vector<std::pair<int64_t, const Contest*>> entries;
     if (step.is_on_host()) return entries;
     std::set<int64_t> sizes;
-    for (const SymbolValues& symbols : options_.points) {
+    for (const SymbolValues& symbols : *sized.points) {
       const int64_t size = step.problem_size(symbols);
       if (!sizes.insert(size).second) continue;
       Contest contest{&step, &symbols, backend_.tactics(step, symbols)};
       contest.plainest = contest.entrants.back().name;
       std::erase_if(contest.entrants, [&](const Tactic& tactic) { return !may_enter(tactic); });
-      if (options_.opt_level == 0 || size <= 0) contest.entrants.resize(1);
+      if (options_.opt_level == 0 || size <= 0 || !sized.can_be_timed) contest.entrants.resize(1);
       std::string key = text("{}|{}|{}|{}", build_id(), backend_.hardware(),
                              signature_of(step, symbols), contest.plainest);
       for (const Tactic& tactic : contest.entrants) key += "|" + tactic.name;
@@ -243,11 +247,12 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
   plan.build_id = build_id();
   plan.target = backend.target();
   plan.vendor_tactics = vendor_tactics;
+  const std::vector<const Step*> steps = all_steps(schedule);
   std::vector<KernelRequest> requests;
   for (size_t i = 0; i < plan.choices.size(); ++i) {
     for (const Choice& choice : plan.choices[i]) {
-      requests.push_back({&schedule.steps[i], choice.tactic});
-      if (!choice.fallback.empty()) requests.push_back({&schedule.steps[i], choice.fallback});
+      requests.push_back({steps[i], choice.tactic});
+      if (!choice.fallback.empty()) requests.push_back({steps[i], choice.fallback});
     }
   }
   plan.code = backend.compile(requests, progress);
@@ -257,9 +262,9 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
 std::string vendor_tactics_on_offer(const Schedule& schedule, const Backend& backend,
                                     const SymbolValues& symbols) {
   std::set<std::string> names;
-  for (const Step& step : schedule.steps) {
-    if (step.is_on_host()) continue;
-    for (const Tactic& tactic : backend.tactics(step, symbols)) {
+  for (const SizedStep& sized : sized_steps(schedule, {symbols})) {
+    if (sized.step->is_on_host()) continue;
+    for (const Tactic& tactic : backend.tactics(*sized.step, sized.points->front())) {
       if (tactic.is_vendor) names.insert(tactic.name);
     }
   }

@@ -20,7 +20,7 @@ struct Plan {
   /// A plan is valid for one build of Ingot and one target.
   std::string build_id;
   std::string target;
-  /// For each step. Steps on the host have none.
+  /// For each step, numbered as by `all_steps`. Steps on the host have none.
   std::vector<std::vector<Choice>> choices;
   CodeStore code;
   /// What tuning warned of, to be said again when the plan comes from the cache.

@@ -4,9 +4,12 @@ namespace ingot {
 
 ScheduleBuilder::ScheduleBuilder(const Graph& graph, const Backend& target)
     : backend(target), places_(graph.values().size()) {
-  for (const Value* input : graph.inputs()) {
-    place(input, add_buffer({Buffer::Kind::input, input->type, 0, input}, input->shape));
-  }
+  for (const Value* input : graph.inputs()) receive(input);
+}
+
+Operand ScheduleBuilder::receive(const Value* value) {
+  place(value, add_buffer({Buffer::Kind::input, value->type, 0, value}, value->shape));
+  return operand(value);
 }
 
 Operand ScheduleBuilder::add_buffer(Buffer buffer, const Shape& shape) {

@@ -16,10 +16,13 @@ class ScheduleBuilder {
   /// Brings the operands into the output's storage order, and merges their axes.
   void add_pointwise(Program program, std::vector<Operand> inputs, Operand output);
   void add_copy(const Operand& from, const Operand& to);
+  void add_body(Schedule body) { schedule_.bodies.push_back(std::move(body)); }
 
   /// Constants and derived values get a buffer when they are first asked for.
   Operand operand(const Value* value);
   void place(const Value* value, Operand where) { places_[value->id] = std::move(where); }
+  /// Places a value whose memory is not the schedule's own.
+  Operand receive(const Value* value);
   Operand allocate(const Shape& shape, const Ints& order, DataType type);
   /// Allocates and places a step's result.
   Operand allocate_for(const Value* value, const Ints& order, bool is_activation);

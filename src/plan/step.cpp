@@ -44,6 +44,7 @@ std::string parameters_of(const Step& step) {
   }
   if (const auto* pool = step.as<PoolWork>()) parts.push_back(window_text(pool->axes));
   if (const auto* reference = step.as<ReferenceWork>()) parts.push_back(reference->node->op_type);
+  if (step.as<PluginWork>()) parts.push_back(step.origins.front().op_type);
   if (const Program* program = program_of(step)) parts.push_back(functions_of(*program));
   std::erase(parts, "");
   return join(parts, ", ");
@@ -79,6 +80,13 @@ int64_t Step::problem_size(const SymbolValues& symbols) const {
   return product(evaluate(outputs.front().shape, symbols));
 }
 
+std::span<const Operand> main_inputs(const Step& step) {
+  const auto* norm = step.as<LayerNormWork>();
+  const auto& coding = norm != nullptr ? norm->coding : std::get<AttentionWork>(step.work).coding;
+  return std::span(step.inputs)
+      .first(step.inputs.size() - (coding && coding->has_column_factors ? 1 : 0));
+}
+
 std::string kind_of(const Step& step) {
   if (const auto* conv = step.as<ConvWork>()) {
     if (conv->is_depthwise()) return "depthwise";
@@ -87,13 +95,19 @@ std::string kind_of(const Step& step) {
   if (const auto* pointwise = step.as<PointwiseWork>()) {
     return functions_of(pointwise->program).empty() ? "copy" : "pointwise";
   }
-  constexpr const char* kinds[] = {"",     "",       "matmul", "attention", "layer_norm", "softmax",
-                                   "pool", "reduce", "cumsum", "reference", "discovery"};
+  constexpr const char* kinds[] = {"",          "",      "matmul",      "attention", "layer_norm",
+                                   "softmax",   "pool",  "reduce",      "cumsum",    "reference",
+                                   "discovery", "call",  "plugin",      "resize",    "sample",
+                                   "scatter",   "top_k", "arg_extreme", "suppress",  "recurrent"};
   static_assert(std::size(kinds) == std::variant_size_v<Work>);
   return kinds[step.work.index()];
 }
 
 std::string summary_of(const Step& step) {
+  if (const auto* call = step.as<CallWork>()) {
+    return text("{} {}: {}", call->results[0].type, call->results[0].shape,
+                call->node->origin.op_type);
+  }
   const std::vector<Operand>& shown = step.outputs.empty() ? step.inputs : step.outputs;
   const std::string parameters = parameters_of(step);
   return text("{} {}{}{}", shown.front().type, shown.front().shape, parameters.empty() ? "" : ": ",

@@ -11,6 +11,7 @@
 #include "ops/scalar.h"
 #include "ops/strided.h"
 #include "ops/window.h"
+#include "plan/bulk_work.h"
 
 namespace ingot {
 
@@ -18,6 +19,7 @@ struct Buffer {
   enum class Kind {
     /// Lives in the context's arena, from its first step to its last.
     scratch,
+    /// Lies where the caller, or a body that was called, has put it.
     input,
     constant,
     /// Depends on sizes alone, so the host computes it once for each shape.
@@ -91,6 +93,10 @@ struct ConvWork {
   const Value* weights = nullptr;
   int64_t filter_stride = 0;
   int64_t channel_stride = 0;
+  /// An 8-bit layer has input 0 and its weights as codes: int8 or uint8 times int8, or FP8 times
+  /// FP8. Its anchor's result is their plain sum as FP32, in which the padding holds this code. Its
+  /// epilogue starts with a product with one input and a sum with another, both per filter.
+  int padding = 0;
   Program epilogue;
 
   int64_t taps() const { return axes[0].kernel * axes[1].kernel; }
@@ -103,16 +109,28 @@ struct ConvWork {
 /// [outer, inner, M, K] times [outer, inner, K, N], with any strides, into a dense output.
 struct MatMulWork {};
 
+/// Makes a step's last output the 8-bit codes of result * factor + offset.
+struct OutputCoding {
+  float factor = 1;
+  float offset = 0;
+  /// Whether the step has one more input, the last: a further factor for each column, dense FP32.
+  /// Attention's columns run through all heads.
+  bool has_column_factors = false;
+};
+
 /// Q, K and V are [batch, heads, length, head size], each contiguous along the last axis, as the
 /// output is. A fourth input is the mask, [batch, heads, queries, keys], with any strides.
 struct AttentionWork {
   float scale;
   bool zeroes_nan_rows;
+  std::optional<OutputCoding> coding;
 };
 
 /// Dense [rows, length], then the scale and optionally the bias, each dense FP32 [length].
+/// With a coding, it may give the codes alone, or behind the result.
 struct LayerNormWork {
   float epsilon;
+  std::optional<OutputCoding> coding;
 };
 
 /// Dense [rows, length].
@@ -146,11 +164,30 @@ struct ReferenceWork {
 /// Reads the node's size-deciding inputs, which gives values to the symbols in its outputs' shapes.
 struct DiscoveryWork {
   const Node* node;
+  /// Whether its one input is instead the first size of the node's result, as a kernel counted it.
+  bool reads_count = false;
 };
 
-using Work =
-    std::variant<PointwiseWork, ConvWork, MatMulWork, AttentionWork, LayerNormWork, SoftmaxWork,
-                 PoolWork, ReduceWork, CumSumWork, ReferenceWork, DiscoveryWork>;
+/// Runs the bodies of an If or a Loop, which gives `results` their addresses, and values to the
+/// symbols in their shapes. The inputs are the node's. All are dense and of the graph's types.
+struct CallWork {
+  const Node* node;
+  std::vector<Operand> results;
+};
+
+/// The node's plugin. The inputs are those of the node that are present. All operands are dense,
+/// and those of real numbers are in `precision`.
+struct PluginWork {
+  const Node* node;
+  DataType precision;
+  /// Whether `Queue::join` may take it.
+  bool can_be_joined;
+};
+
+using Work = std::variant<PointwiseWork, ConvWork, MatMulWork, AttentionWork, LayerNormWork,
+                          SoftmaxWork, PoolWork, ReduceWork, CumSumWork, ReferenceWork,
+                          DiscoveryWork, CallWork, PluginWork, ResizeWork, SampleWork, ScatterWork,
+                          TopKWork, ArgExtremeWork, SuppressWork, RecurrentWork>;
 
 struct Step {
   Work work;
@@ -163,7 +200,7 @@ struct Step {
   const T* as() const {
     return std::get_if<T>(&work);
   }
-  bool is_on_host() const { return as<ReferenceWork>() || as<DiscoveryWork>(); }
+  bool is_on_host() const { return as<ReferenceWork>() || as<DiscoveryWork>() || as<CallWork>(); }
   /// Tactics are chosen by this measure.
   int64_t problem_size(const SymbolValues& symbols) const;
 };
@@ -173,8 +210,12 @@ struct Schedule {
   std::vector<Step> steps;
   /// Dense, of the graph's types, and in the graph's order. Input i is buffer i.
   std::vector<Operand> outputs;
+  /// Of the graphs that its steps call, in the steps' order.
+  std::vector<Schedule> bodies;
 };
 
+/// The inputs of a norm or an attention, without the one that its coding may add.
+std::span<const Operand> main_inputs(const Step& step);
 /// "conv", "attention" and so on.
 std::string kind_of(const Step& step);
 /// The step's sizes and fused work, for people.

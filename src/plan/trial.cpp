@@ -40,7 +40,10 @@ void* TrialBench::random_input(size_t position, const Operand& operand,
     // A prime length keeps the repeats from lining up with rows.
     Tensor pattern(operand.type, {std::min<int64_t>(65521, lead + high)});
     std::mt19937 generator(position);
-    std::uniform_real_distribution<double> draw(-1, 1);
+    const bool holds_codes = operand.type == DataType::int8 || operand.type == DataType::uint8;
+    const double reach = holds_codes ? 64 : 1;
+    std::uniform_real_distribution<double> draw(operand.type == DataType::uint8 ? 0 : -reach,
+                                                reach);
     for (int64_t i = 0; i < pattern.element_count(); ++i) set_real(pattern, i, draw(generator));
     void* start = block.memory.get();
     queue_->upload(start, pattern.data(), pattern.byte_count());
@@ -51,11 +54,25 @@ void* TrialBench::random_input(size_t position, const Operand& operand,
   return offset_by(block.memory.get(), lead * width);
 }
 
+/// Scales that keep an 8-bit layer's results from overflowing, or from all saturating.
+void* TrialBench::small_scales(const ConvWork& conv, DataType input) {
+  const double typical_product = is_floating(input) ? 100 : 2000;
+  const double depth = static_cast<double>(conv.taps() * conv.group_channels());
+  const Tensor scales =
+      filled_tensor(DataType::float32, {conv.filters}, 16 / typical_product / std::sqrt(depth));
+  reserve(scales_, static_cast<int64_t>(scales.byte_count()));
+  queue_->upload(scales_.memory.get(), scales.data(), scales.byte_count());
+  return scales_.memory.get();
+}
+
 TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
                                    const SymbolValues& symbols) {
   Binding binding{symbols, *queue_};
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     binding.inputs.push_back(random_input(i, step.inputs[i], symbols));
+  }
+  if (step.as<ConvWork>() && element_bytes(step.inputs[0].type) == 1) {
+    binding.inputs[1] = small_scales(*step.as<ConvWork>(), step.inputs[0].type);
   }
   const Operand& output = step.outputs.front();
   const int64_t elements = extent_of(output, symbols).second;
@@ -63,6 +80,11 @@ TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
   reserve(output_, elements * width);
   reserve(workspace_, static_cast<int64_t>(kernel.workspace_bytes(symbols)));
   binding.outputs = {output_.memory.get()};
+  if (step.outputs.size() > 1) {
+    // Only a norm's codes, which are no larger than its result.
+    reserve(second_output_, elements * width);
+    binding.outputs.push_back(second_output_.memory.get());
+  }
   binding.workspace = workspace_.memory.get();
   binding.weights = kernel.weights.memory.get();
 

@@ -35,11 +35,15 @@ class TrialBench {
   bool reserve(Block& block, int64_t bytes);
   void* random_input(size_t position, const Operand& operand, const SymbolValues& symbols);
 
+  void* small_scales(const ConvWork& conv, DataType input);
+
   Backend& backend_;
   std::unique_ptr<Queue> queue_;
   size_t weight_bytes_;
   std::map<std::pair<size_t, DataType>, Block> inputs_;
+  Block scales_;
   Block output_;
+  Block second_output_;
   Block workspace_;
 };
 

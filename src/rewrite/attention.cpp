@@ -9,9 +9,6 @@
 namespace ingot {
 namespace {
 
-// The back ends' attention kernels keep a row of Q and of the result in fast memory.
-constexpr int64_t widest_head = 256;
-
 /// Strips multiplications by constants from `value`, and collects them in `scale`.
 Value* unscaled(Value* value, double& scale) {
   const Product product = Product::of(value);
@@ -73,7 +70,7 @@ bool recognize_attention(Site& site) {
     }
   }
   for (const Dim& head : {q->shape.back(), v->shape.back()}) {
-    if (!head.is_static() || head.value() < 1 || head.value() > widest_head) {
+    if (!head.is_static() || head.value() < 1 || head.value() > Attention::widest_head) {
       return site.decline("the head size is dynamic or too large");
     }
   }

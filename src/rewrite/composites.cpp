@@ -69,6 +69,38 @@ std::optional<int64_t> trailing_mean_axis(const Node* node) {
   return std::count(is_reduced->begin(), is_reduced->end(), false);
 }
 
+/// The one axis that `value` reduces `input` along, if it is such a reduction and keeps the axis.
+std::optional<int64_t> reduced_axis(const Value* value, const Value* input, ReduceKind kind) {
+  const Node* node = value->producer;
+  const Reduce* reduce = node != nullptr ? node->as<Reduce>() : nullptr;
+  if (reduce == nullptr || reduce->kind != kind || !reduce->keeps_axes || node->inputs[0] != input)
+    return {};
+  const auto is_reduced = reduce->reduced_axes(InputInfos(node->inputs));
+  if (!is_reduced || std::ranges::count(*is_reduced, true) != 1) return {};
+  return std::ranges::find(*is_reduced, true) - is_reduced->begin();
+}
+
+/// exp(s) / sum(exp(s)), or s - log(sum(exp(s))), where s is x - max(x).
+bool recognize_softmax(Site& site) {
+  const Node& node = site.node;
+  const bool is_log =
+      applies(&node, ScalarOp::sub) && applies(node.inputs[1]->producer, ScalarOp::log);
+  if (!is_log && !applies(&node, ScalarOp::div)) return false;
+  const Value* sum = is_log ? node.inputs[1]->producer->inputs[0] : node.inputs[1];
+  const Value* powers = sum->producer != nullptr ? sum->producer->input(0) : nullptr;
+  if (powers == nullptr || !applies(powers->producer, ScalarOp::exp)) return false;
+  const Value* shifted = powers->producer->inputs[0];
+  if (node.inputs[0] != (is_log ? shifted : powers) || !applies(shifted->producer, ScalarOp::sub))
+    return false;
+  Value* x = shifted->producer->inputs[0];
+  const auto axis = reduced_axis(sum, powers, ReduceKind::sum);
+  if (!axis || axis != reduced_axis(shifted->producer->inputs[1], x, ReduceKind::max)) {
+    return site.decline("the maximum and the sum are not both along the same axis");
+  }
+  return site.replace_with(
+      site.build.add(is_log ? "LogSoftmax" : "Softmax", {x}, {{"axis", *axis}}));
+}
+
 /// (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon)
 bool recognize_layer_norm(Site& site) {
   const Node& node = site.node;
@@ -93,7 +125,9 @@ bool recognize_layer_norm(Site& site) {
       return site.decline("the means are not both over the same trailing axes");
     }
     const Shape normalised = axes_of(x->shape, *axis, x->rank());
-    if (!is_static(normalised)) return site.decline("the normalised axes are dynamic");
+    if (!LayerNormalization::has_kernels_for(normalised)) {
+      return site.decline("the normalised axes are dynamic or too long");
+    }
     if (static_cast<float>(*added) != *added) return site.decline("epsilon needs double precision");
     Value* ones = site.build.constant(filled_tensor(x->type, evaluate(normalised), 1));
     return site.replace_with(
@@ -134,6 +168,7 @@ bool fold_affine_into_layer_norm(Site& site) {
 Rules composite_rules() {
   return {
       {"recognize-gelu", recognize_gelu},
+      {"recognize-softmax", recognize_softmax},
       {"recognize-layer-norm", recognize_layer_norm},
       {"fold-affine-into-layer-norm", fold_affine_into_layer_norm},
   };

@@ -1,9 +1,11 @@
 // Rewrites that compute ahead of time, or avoid computing twice.
 #include <algorithm>
 
+#include <set>
+#include "core/limits.h"
 #include "ops/generator.h"
 #include "ops/view.h"
-#include "rewrite/rule.h"
+#include "rewrite/quantized_weights.h"
 
 namespace ingot {
 namespace {
@@ -16,9 +18,18 @@ int64_t total_elements(const std::vector<Value*>& values) {
   return total;
 }
 
+int64_t total_bytes(const std::vector<Value*>& values) {
+  int64_t total = 0;
+  for (Value* value : std::set(values.begin(), values.end())) {
+    if (value != nullptr) total += total_elements({value}) * int64_t(element_bytes(value->type));
+  }
+  return total;
+}
+
 bool fold_constants(Site& site) {
   constexpr int64_t harmless_elements = 1 << 18;
   const Node& node = site.node;
+  if (decodes_layer_weights(node)) return false;
   std::vector<Tensor> results;
   for (const Value* output : node.outputs) {
     if (!is_static(output->shape)) return false;
@@ -30,6 +41,12 @@ bool fold_constants(Site& site) {
     if (total_elements(node.outputs) > 4 * total_elements(node.inputs) + harmless_elements) {
       return site.decline("the result would be far larger than the inputs");
     }
+    *site.folded_bytes +=
+        std::max<int64_t>(total_bytes(node.outputs) - total_bytes(node.inputs), 0);
+    at_node(node.origin, [&] {
+      check_limit(&Limits::folding_bytes, *site.folded_bytes,
+                  "the bytes that constant folding adds");
+    });
     results = evaluate_node(node, *inputs);
   }
   for (size_t i = 0; i < results.size(); ++i) {
@@ -136,6 +153,7 @@ bool fold_range_comparison(Site& site) {
 
 Rules folding_rules() {
   return {
+      {"transpose-quantized-weights", transpose_quantized_weights},
       {"fold-constants", fold_constants},
       {"fold-shape-arithmetic", fold_shape_arithmetic},
       {"remove-no-ops", remove_no_ops},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/control.h"
 #include "rewrite/rule.h"
 
 namespace ingot {
@@ -17,10 +18,11 @@ Rules joined(std::initializer_list<Rules> lists) {
 }
 
 /// Offers each node to the rules once, and says whether anything changed.
-bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, RewriteReport& report) {
+bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t& folded_bytes,
+              RewriteReport& report) {
   bool has_changed = false;
   std::vector<bool> is_ahead(graph.values().size(), true);
-  report.declined.clear();
+
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     // Removing a node only ever takes earlier ones with it, so `next` stays valid.
     Node& node = *next++;
@@ -32,6 +34,7 @@ bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, Rewrite
     const auto is_used = [](const Value* v) { return v->is_output || !v->consumers.empty(); };
     const bool is_dead = !std::ranges::any_of(node.outputs, is_used);
     Site site(graph, node, is_ahead);
+    site.folded_bytes = &folded_bytes;
     const auto fired = std::ranges::find_if(rules, [&](const Rule& rule) {
       if (is_dead) return false;
       if (rule.apply(site)) return true;
@@ -63,15 +66,24 @@ void check_names(const Rules& rules, const std::vector<std::string>& disabled) {
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled) {
   const Rules tidying = joined({folding_rules(), movement_rules()});
   const Rules recognising = joined({tidying, composite_rules(), attention_rules()});
-  const Rules all = joined({recognising, weight_rules(), late_rules()});
+  const Rules all = joined({recognising, weight_rules(), kernel_form_rules(), late_rules()});
   check_names(all, disabled);
   const auto is_disabled = [&](const char* name) { return std::ranges::count(disabled, name) > 0; };
   RewriteReport report;
-  for (Rules rules : {tidying, recognising, all}) {
-    std::erase_if(rules, [&](const Rule& rule) { return is_disabled(rule.name); });
-    while (run_pass(graph, rules, !is_disabled(dead_node_rewrite), report)) {
+  for_each_graph(graph, [&](Graph& part) {
+    // Widening 2-bit weights to FP32 makes them 16 times as large.
+    int64_t folded_bytes = 0;
+    for (const Value& value : part.values()) {
+      if (value.constant) folded_bytes -= 16 * static_cast<int64_t>(value.constant->byte_count());
     }
-  }
+    const size_t settled = report.declined.size();
+    for (Rules rules : {tidying, recognising, all}) {
+      std::erase_if(rules, [&](const Rule& rule) { return is_disabled(rule.name); });
+      do {
+        report.declined.resize(settled);
+      } while (run_pass(part, rules, !is_disabled(dead_node_rewrite), folded_bytes, report));
+    }
+  });
   return report;
 }
 

@@ -40,6 +40,8 @@ class Site {
   Node& node;
   NodeBuilder build;
   const char* decline_reason = nullptr;
+  /// What constant folding has added to the graph, less what its weights entitle it to.
+  int64_t* folded_bytes = nullptr;
 
  private:
   const std::vector<bool>& is_ahead_;
@@ -57,6 +59,7 @@ Rules movement_rules();
 Rules composite_rules();
 Rules attention_rules();
 Rules weight_rules();
+Rules kernel_form_rules();
 /// These would hide the patterns that the others look for, so they come last.
 Rules late_rules();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/limits.h"
 #include "ops/node_builder.h"
 #include "plan/memory_plan.h"
 #include "runtime/host_steps.h"
@@ -14,7 +15,10 @@ namespace {
 constexpr size_t most_bindings = 32;
 
 int64_t bytes_of(const Buffer& buffer, const SymbolValues& symbols) {
-  return checked_multiply(buffer.elements.evaluate(symbols), int64_t(element_bytes(buffer.type)));
+  const int64_t bytes =
+      checked_multiply(buffer.elements.evaluate(symbols), int64_t(element_bytes(buffer.type)));
+  check_limit(&Limits::tensor_bytes, bytes, "a tensor's bytes");
+  return bytes;
 }
 
 }  // namespace
@@ -44,6 +48,9 @@ const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
 }
 
 bool SegmentCache::has_work(int step, const SymbolValues& symbols) const {
+  const auto* reference = executable_.schedule.steps[step].as<ReferenceWork>();
+  // It is there for its check, which an empty result must not skip.
+  if (reference != nullptr && reference->node->op_type == "ingot.OptionalGetElement") return true;
   return std::ranges::any_of(executable_.schedule.steps[step].outputs, [&](const Operand& output) {
     return product(evaluate(output.shape, symbols)) > 0;
   });
@@ -120,7 +127,7 @@ void SegmentCache::bind_steps(BoundSegment& bound, const std::vector<void*>& wor
     if (!has_work(number, bound.symbols)) continue;
     const Step& step = executable_.schedule.steps[number];
     const Kernel& kernel = *executable_.variant_for(number, bound.symbols).kernel;
-    Binding binding{bound.symbols, queue_, number};
+    Binding binding{bound.symbols, queue_, executable_.first_step + number};
     for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
     for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
     binding.workspace = workspaces[number - segment_.begin];
@@ -129,8 +136,10 @@ void SegmentCache::bind_steps(BoundSegment& bound, const std::vector<void*>& wor
     const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
     bound.launches.push_back(queue_.named(step.origins.front().name, launch));
     bound.steps.push_back(number);
-    if (step.is_on_host()) close_run();
-    (step.is_on_host() ? bound.joined : run).push_back(bound.launches.back());
+    const auto* plugin = step.as<PluginWork>();
+    const bool stands_alone = step.is_on_host() || (plugin != nullptr && !plugin->can_be_joined);
+    if (stands_alone) close_run();
+    (stands_alone ? bound.joined : run).push_back(bound.launches.back());
   }
   close_run();
 }

@@ -14,11 +14,9 @@ Context::State::State(std::shared_ptr<const Executable> executable)
     : executable_(std::move(executable)),
       queue_(executable_->backend->create_queue()),
       slots_(executable_->graph.inputs().size()),
+      run_(*executable_, {*executable_, *queue_}),
       output_writer_(*executable_),
       pool_(std::make_shared<DeviceTensor::Pool>(executable_->backend)) {
-  for (const Executable::Segment& segment : executable_->segments) {
-    segments_.emplace_back(*executable_, segment, *queue_);
-  }
   for (const Memory& constant : executable_->constants) addresses_.push_back(constant.get());
   for (const Operand& output : executable_->schedule.outputs) {
     if (output.buffer < std::ssize(slots_)) slots_[output.buffer].can_be_direct = false;
@@ -81,7 +79,10 @@ void Context::State::place_buffers() {
     address_sets_.add(reinterpret_cast<uintptr_t>(slot.device_array));
   }
   output_writer_.add_addresses_to(address_sets_);
-  const bool is_in_place = address_sets_.admit();
+  // A new binding may allocate, which a capture forbids, so that goes as the run before it did.
+  const bool is_admitted = address_sets_.admit();
+  if (!queue_->is_being_captured()) is_in_place_ = is_admitted;
+  const bool is_in_place = is_in_place_;
   copies_.clear();
   for (size_t i = 0; i < slots_.size(); ++i) {
     InputSlot& slot = slots_[i];
@@ -100,48 +101,26 @@ void Context::State::place_buffers() {
   queue_->copy_each(copies_);
 }
 
-template <class LaunchSegment>
-void Context::State::run_segments(const LaunchSegment& launch) {
+void Context::State::run_segments(StepTimes* times) {
   if (!has_inputs_) fail("the context has no inputs; call set_inputs first");
   finished_ = nullptr;
   outputs_were_taken_ = false;
   symbols_.resize(executable_->graph.input_symbol_count());
   place_buffers();
-  const BoundSegment* bound = nullptr;
-  for (size_t i = 0; i < segments_.size(); ++i) {
-    if (bound != nullptr) {
-      const Step& step = executable_->schedule.steps[executable_->segments[i].begin - 1];
-      std::vector<void*> inputs;
-      for (const Operand& input : step.inputs) inputs.push_back(bound->address_of(input));
-      synchronize();
-      discover_sizes(step, inputs, *queue_, symbols_);
-      queue_->use_stream(stream_);  // Waiting let go of it.
-    }
-    bound = &segments_[i].bind(symbols_, bound != nullptr ? bound->addresses : addresses_);
-    launch(*bound);
-  }
-  output_writer_.finish(*bound, *queue_);
-  finished_ = bound;
+  const BoundSegment& last = run_.run(symbols_, addresses_, times);
+  output_writer_.finish(last, *queue_);
+  finished_ = &last;
 }
 
 void Context::State::enqueue(std::optional<void*> stream) {
-  stream_ = stream;
   queue_->use_stream(stream);
-  run_segments([](const BoundSegment& bound) {
-    for (const Launch& launch : bound.joined) launch();
-  });
+  run_segments(nullptr);
 }
 
 void Context::State::synchronize() {
-  const std::optional<int> faulty_step = queue_->wait();
-  if (!faulty_step) return;
-  finished_ = nullptr;
-  const std::vector<Origin>& origins = executable_->schedule.steps.at(*faulty_step).origins;
-  std::vector<std::string> suspects;
-  for (const Origin& origin : origins) {
-    if (origin.op_type.starts_with("Gather")) suspects.push_back(to_string(origin));
-  }
-  fail("{}: an index is out of range", join(suspects, " or "));
+  const BoundSegment* last = std::exchange(finished_, nullptr);
+  RunSite{*executable_, *queue_}.synchronize();
+  finished_ = last;
 }
 
 Outputs Context::State::outputs() {
@@ -220,13 +199,8 @@ std::vector<double> Context::State::time(int runs) {
 std::vector<StepTime> Context::State::profile(int runs) {
   if (runs < 1) fail("a profile needs at least one run, not {}", runs);
   enqueue(std::nullopt);
-  std::map<int, std::vector<double>> times;
-  for (int run = 0; run < runs; ++run) {
-    run_segments([&](const BoundSegment& bound) {
-      const std::vector<double> each = queue_->milliseconds_of_each(bound.launches);
-      for (size_t i = 0; i < each.size(); ++i) times[bound.steps[i]].push_back(each[i]);
-    });
-  }
+  StepTimes times;
+  for (int run = 0; run < runs; ++run) run_segments(&times);
   synchronize();
   std::vector<StepTime> result;
   for (auto& [number, samples] : times) {
@@ -265,6 +239,7 @@ NamedShapes Context::output_shapes() { return state().output_shapes(); }
 void* Context::stream() { return state().stream(); }
 void Context::set_inputs(const Inputs& inputs) { state().set_inputs(inputs); }
 void Context::enqueue(std::optional<void*> stream) { state().enqueue(stream); }
+void Context::cancel() { state().cancel(); }
 void Context::synchronize() { state().synchronize(); }
 Outputs Context::outputs() { return state().outputs(); }
 std::vector<double> Context::time(int runs) { return state().time(runs); }

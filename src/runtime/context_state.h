@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/bound_segment.h"
+#include "ingot/engine.h"
+#include "runtime/graph_run.h"
 #include "runtime/output_buffers.h"
 
 namespace ingot {
@@ -14,6 +15,7 @@ class Context::State {
   void set_outputs(const OutputBuffers& buffers);
   void enqueue(std::optional<void*> stream);
   void synchronize();
+  void cancel() { queue_->cancel(); }
   Outputs outputs();
   NamedShapes output_shapes();
   DeviceOutputs run_on_device(std::optional<void*> stream);
@@ -38,15 +40,15 @@ class Context::State {
   void place_buffers();
   void place_input(size_t index, const TensorView& view);
   bool is_read_in_place(const MemoryRange& range) const;
-  /// Walks the segments, and leaves the launching of each to `launch`.
-  template <class LaunchSegment>
-  void run_segments(const LaunchSegment& launch);
+  /// With `times`, each step is timed.
+  void run_segments(StepTimes* times);
 
   std::shared_ptr<const Executable> executable_;
   std::unique_ptr<Queue> queue_;
   std::vector<InputSlot> slots_;
-  std::vector<SegmentCache> segments_;
+  GraphRun run_;
   AddressSets address_sets_;
+  bool is_in_place_ = false;
   std::vector<Copy> copies_;
   OutputBuffers output_buffers_;
   OutputWriter output_writer_;
@@ -54,7 +56,6 @@ class Context::State {
   /// By buffer, for the constants, the current inputs, and outputs that are written in place.
   std::vector<void*> addresses_;
   SymbolValues symbols_;
-  std::optional<void*> stream_;
   bool has_inputs_ = false;
   bool outputs_were_taken_ = false;
   /// The last segment of the last run, if that was started without an error.

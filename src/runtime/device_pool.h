@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "ingot/engine.h"
 #include "plan/backend.h"
 
 namespace ingot {

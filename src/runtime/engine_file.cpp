@@ -10,7 +10,7 @@ namespace ingot {
 namespace {
 
 /// In the order of `Precision`.
-constexpr std::array precision_names{"fp32", "tf32", "fp16", "bf16"};
+constexpr std::array precision_names{"fp32", "tf32", "fp16", "bf16", "int8", "fp8", "mixed"};
 
 // The first byte is not text, and a copy in text mode changes the line ending.
 constexpr std::string_view signature = "\x89INGOT\r\n";
@@ -82,7 +82,10 @@ Precision parse_precision(const std::string& name) {
   return static_cast<Precision>(found - precision_names.begin());
 }
 
-DataType layer_type(Precision precision) {
+bool is_quantized(Precision precision) { return precision >= Precision::int8; }
+
+DataType layer_type(Precision precision, bool is_on_gpu) {
+  if (is_quantized(precision)) return is_on_gpu ? DataType::float16 : DataType::float32;
   if (precision == Precision::bf16) return DataType::bfloat16;
   return precision == Precision::fp16 ? DataType::float16 : DataType::float32;
 }

@@ -7,12 +7,15 @@
 
 namespace ingot {
 
-enum class Precision { fp32, tf32, fp16, bf16 };
+enum class Precision { fp32, tf32, fp16, bf16, int8, fp8, mixed };
 
 std::string to_string(Precision precision);
 Precision parse_precision(const std::string& name);
-/// The type that layers' FP32 weights and activations are rounded to.
-DataType layer_type(Precision precision);
+/// Whether some layers run in 8 bits.
+bool is_quantized(Precision precision);
+/// The type that layers' FP32 weights and activations are rounded to, where that is not one of 8
+/// bits.
+DataType layer_type(Precision precision, bool is_on_gpu);
 
 /// What an engine keeps of the options that it was built with.
 struct EngineSettings {
@@ -21,6 +24,8 @@ struct EngineSettings {
   std::string device_kind;
   /// For each of the inputs' symbols.
   std::vector<SymbolRange> ranges;
+  /// What calibration and the precision search found, as a JSON object, or nothing.
+  std::string quantization;
 };
 
 /// Everything but the weights.

@@ -11,7 +11,9 @@ using Writer = protozero::pbf_writer;
 
 // clang-format off
 namespace index_field {
-enum : uint32_t { graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6 };
+enum : uint32_t {
+  graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7
+};
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3 }; }
 namespace plan_field {
@@ -102,6 +104,9 @@ std::string encode_index(const EngineIndex& index) {
     entry.add_int64(range_field::opt, range.opt);
     entry.add_int64(range_field::max, range.max);
   }
+  if (!index.settings.quantization.empty()) {
+    writer.add_string(index_field::quantization, index.settings.quantization);
+  }
   for (const Plan& plan : index.plans) {
     Writer entry(writer, index_field::plan);
     encode_plan(plan, entry);
@@ -119,6 +124,7 @@ EngineIndex decode_index(std::string_view bytes) {
       case index_field::precision: settings.precision = parse_precision(field.string()); break;
       case index_field::device_kind: settings.device_kind = field.string(); break;
       case index_field::range: settings.ranges.push_back(decode_range(field.bytes())); break;
+      case index_field::quantization: settings.quantization = field.string(); break;
       case index_field::plan: index.plans.push_back(decode_plan(field.bytes())); break;
       case index_field::description: index.description = field.string(); break;
       default: break;

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "ingot/engine.h"
+#include "ingot/plugin_source.h"
 #include "runtime/engine_file.h"
 #include "runtime/executable.h"
 
@@ -14,6 +16,8 @@ class Engine::State {
   EngineFile file;
   std::string device;
   std::string description;
+  /// Those that its graph was read with.
+  Plugins plugins;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   /// Null if the engine was built for a device that is not here, which `obstacle` then explains.

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "core/hash.h"
+#include "ops/control.h"
+#include "plan/calls.h"
 #include "plan/fusion.h"
 #include "runtime/host_steps.h"
 
@@ -30,13 +33,14 @@ int symbols_needed(const Requirement& requirement) {
 
 bool plan_fits(const Plan& plan, const Schedule& schedule, const Backend& backend,
                const SymbolValues& symbols) {
+  const std::vector<SizedStep> steps = sized_steps(schedule, {symbols});
   if (plan.build_id != build_id() || plan.target != backend.target() ||
-      plan.choices.size() != schedule.steps.size()) {
+      plan.choices.size() != steps.size()) {
     return false;
   }
-  for (size_t i = 0; i < plan.choices.size(); ++i) {
-    if (schedule.steps[i].is_on_host()) continue;
-    const std::vector<Tactic> tactics = backend.tactics(schedule.steps[i], symbols);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].step->is_on_host()) continue;
+    const std::vector<Tactic> tactics = backend.tactics(*steps[i].step, steps[i].points->front());
     const auto is_usable = [&](const Choice& choice) {
       return offers(tactics, choice.tactic) || offers(tactics, choice.fallback);
     };
@@ -48,16 +52,37 @@ bool plan_fits(const Plan& plan, const Schedule& schedule, const Backend& backen
 Executable::Executable(Graph source, Schedule lowered, std::vector<SymbolRange> symbol_ranges,
                        const Plan& plan, std::shared_ptr<Backend> device,
                        const PackingHandler& on_packed)
-    : backend(std::move(device)),
-      graph(std::move(source)),
-      schedule(std::move(lowered)),
-      ranges(std::move(symbol_ranges)) {
+    : Executable(std::move(device), std::move(source), std::move(lowered)) {
+  ranges = std::move(symbol_ranges);
+  backend->add_code(plan.code);
+  prepare(plan, 0, on_packed);
+  backend->end_build();
+}
+
+Executable::Executable(std::shared_ptr<Backend> device, Graph source, Schedule lowered)
+    : backend(std::move(device)), graph(std::move(source)), schedule(std::move(lowered)) {}
+
+int Executable::prepare(const Plan& plan, int first, const PackingHandler& on_packed) {
+  first_step = first;
   find_uses();
   find_segments();
   create_kernels(plan, on_packed);
   upload_constants(on_packed);
   release_graph_constants();
-  backend->end_build();
+  int next = first + static_cast<int>(schedule.steps.size());
+  for (Graph* body : called_graphs(schedule)) {
+    Schedule& lowered = schedule.bodies[bodies.size()];
+    bodies.emplace_back(new Executable(backend, std::move(*body), std::move(lowered)));
+    next = bodies.back()->prepare(plan, next, on_packed);
+  }
+  return next;
+}
+
+const Step& Executable::step_numbered(int number) const {
+  for (const auto& body : std::views::reverse(bodies)) {
+    if (number >= body->first_step) return body->step_numbered(number);
+  }
+  return schedule.steps.at(number - first_step);
 }
 
 void Executable::find_uses() {
@@ -84,9 +109,10 @@ void Executable::find_segments() {
     segment_of_step.push_back(segments.size() - 1);
     const int next = ++segments.back().end;
     const auto* discovery = step.as<DiscoveryWork>();
-    if (discovery == nullptr) continue;
+    const auto* call = step.as<CallWork>();
+    if (discovery == nullptr && call == nullptr) continue;
     int symbol_count = segments.back().symbol_count;
-    for (const Value* output : discovery->node->outputs) {
+    for (const Value* output : (call != nullptr ? call->node : discovery->node)->outputs) {
       symbol_count = std::max(symbol_count, symbols_needed(output->shape));
     }
     segments.push_back({next, next, symbol_count});
@@ -120,7 +146,7 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
       variants_[i].push_back({0, "host", make_host_kernel(step, *backend)});
       continue;
     }
-    for (const Choice& choice : plan.choices[i]) {
+    for (const Choice& choice : plan.choices[first_step + i]) {
       const bool falls_back =
           !choice.fallback.empty() && !offers(backend->tactics(step, any_sizes), choice.tactic);
       lacks_library = lacks_library || falls_back;
@@ -133,7 +159,6 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
         "a library that this engine was tuned with is absent or of another "
         "version, so Ingot's own kernels take its steps");
   }
-  backend->add_code(plan.code);
   backend->compile(requests, {});
   for (size_t i = 0; i < variants_.size(); ++i) {
     WeightPool weights;
@@ -177,7 +202,8 @@ void Executable::upload_constants(const PackingHandler& on_packed) {
 void Executable::release_graph_constants() {
   const std::vector<bool> is_derived = find_derived_values(graph);
   const auto reads_on_host = [&](const Node* node) {
-    return is_derived[node->output()->id] || !node->size_deciding_inputs.empty();
+    return is_derived[node->output()->id] || !node->size_deciding_inputs.empty() ||
+           node->as<Control>();
   };
   for (Value& value : graph.values()) {
     if (!value.constant) continue;

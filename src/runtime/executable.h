@@ -9,7 +9,7 @@ namespace ingot {
 /// contexts of an engine share it, and none changes it.
 class Executable {
  public:
-  /// Steps between two points where the host must read a result to learn sizes.
+  /// Steps between two points where the host must read a result to learn sizes, or call a body.
   struct Segment {
     int begin;
     int end;
@@ -44,6 +44,9 @@ class Executable {
   /// The variant that was tuned for the nearest size.
   const Variant& variant_for(int step, const SymbolValues& symbols) const;
 
+  /// One of its own steps or of its bodies', by its number in the plan.
+  const Step& step_numbered(int number) const;
+
   std::shared_ptr<Backend> backend;
   Graph graph;
   Schedule schedule;
@@ -52,8 +55,16 @@ class Executable {
   /// By buffer. The outputs count as used by a step behind the last.
   std::vector<Uses> uses;
   std::vector<Memory> constants;
+  /// They have taken over the graphs and schedules that its steps call.
+  std::vector<std::unique_ptr<Executable>> bodies;
+  /// The plan's number for its first step.
+  int first_step = 0;
 
  private:
+  Executable(std::shared_ptr<Backend> device, Graph source, Schedule lowered);
+
+  /// Returns the number of the step that follows its own and its bodies'.
+  int prepare(const Plan& plan, int first, const PackingHandler& on_packed);
   void find_uses();
   void find_segments();
   void create_kernels(const Plan& plan, const PackingHandler& on_packed);

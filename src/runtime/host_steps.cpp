@@ -55,7 +55,13 @@ std::unique_ptr<Kernel> make_host_kernel(const Step& step, const Backend& backen
 
 void discover_sizes(const Step& step, const std::vector<void*>& inputs, Queue& queue,
                     SymbolValues& symbols) {
-  const Node& node = *std::get<DiscoveryWork>(step.work).node;
+  const auto& work = std::get<DiscoveryWork>(step.work);
+  const Node& node = *work.node;
+  if (work.reads_count) {
+    const auto symbol = static_cast<size_t>(node.output()->shape[0].as_symbol().value());
+    symbols.resize(std::max(symbols.size(), symbol + 1));
+    return queue.download(&symbols[symbol], inputs[0], sizeof(int64_t));
+  }
   std::vector<std::optional<ValueInfo>> known;
   for (const Value* input : node.inputs) {
     known.emplace_back();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ingot/engine.h"
 #include "runtime/executable.h"
 
 namespace ingot {

@@ -1,6 +1,7 @@
 // Outputs that a run leaves in the caller's memory.
 #pragma once
 
+#include "ingot/engine.h"
 #include "runtime/address_sets.h"
 #include "runtime/bound_segment.h"
 

@@ -10,6 +10,7 @@ double count_of(const Shape& shape, const SymbolValues& symbols) {
 }
 
 double operations_of(const Step& step, const SymbolValues& symbols) {
+  if (step.outputs.empty()) return 0;
   const double results = count_of(step.outputs.front().shape, symbols);
   const auto size = [&](size_t input, size_t axis) {
     return static_cast<double>(step.inputs[input].shape[axis].evaluate(symbols));

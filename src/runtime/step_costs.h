@@ -1,6 +1,7 @@
 // What a step must do at the least, whichever tactic does it.
 #pragma once
 
+#include "ingot/engine.h"
 #include "runtime/executable.h"
 
 namespace ingot {

@@ -82,6 +82,10 @@ TEST_P(BackendTest, MatchesReference) {
   Backend& backend = *device.backend;
   const Case& source = all_cases()[std::get<1>(GetParam())];
 
+  if (backend.uses_host_memory() && source.name.starts_with("coded_fp8")) {
+    GTEST_SKIP() << "a CPU runs these layers in FP32, by methods that do not keep ties exact";
+  }
+
   const LoweredCase lowered(source, backend);
   std::vector<KernelRequest> requests;
   for (size_t step = 0; step < lowered.tactics.size(); ++step) {

@@ -1,6 +1,7 @@
 #include "backend/case.h"
 
 #include <cmath>
+#include <random>
 
 namespace ingot::test {
 
@@ -60,9 +61,11 @@ unsigned Case::seed() const {
 const Cases& all_cases() {
   static const Cases cases = [] {
     Cases list;
+    add_bulk_cases(list);
     add_join_cases(list);
     add_layer_cases(list);
     add_pointwise_cases(list);
+    add_quantized_cases(list);
     add_row_cases(list);
     return list;
   }();

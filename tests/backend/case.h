@@ -63,9 +63,11 @@ struct Case {
 
 using Cases = std::vector<Case>;
 
+void add_bulk_cases(Cases& cases);
 void add_join_cases(Cases& cases);
 void add_layer_cases(Cases& cases);
 void add_pointwise_cases(Cases& cases);
+void add_quantized_cases(Cases& cases);
 void add_row_cases(Cases& cases);
 const Cases& all_cases();
 

@@ -37,7 +37,7 @@ class GuardedKernel final : public Kernel {
 
 Memory GuardedBackend::allocate(size_t bytes) {
   const std::vector<uint8_t> content(bytes + 2 * guard_bytes, poison);
-  const Memory block = inner_.allocate(content.size());
+  Memory block = inner_.allocate(content.size());
   queue_->upload(block.get(), content.data(), content.size());
   queue_->wait();
   blocks_.emplace_back(block, bytes);

@@ -31,6 +31,9 @@ class GuardedBackend final : public Backend {
   }
   bool handles(const Node& node) const override { return inner_.handles(node); }
   bool repacks_input(const ConvWork& conv) const override { return inner_.repacks_input(conv); }
+  bool runs_in_8_bits(const ConvWork& conv, DataType input) const override {
+    return inner_.runs_in_8_bits(conv, input);
+  }
   Ints typical_batches() const override { return inner_.typical_batches(); }
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
     return inner_.tactics(step, symbols);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <random>
 #include "backend/guarded_backend.h"
 #include "plan/lower.h"
+#include "plan/quantized/quantized.h"
 #include "rewrite/rewrite.h"
 #include "runtime/context_state.h"
 
@@ -29,7 +31,14 @@ Tensor reference_output(const Graph& graph, const Example& example) {
     std::vector<Tensor> inputs;
     for (const Value* input : node.inputs)
       inputs.push_back(input != nullptr ? values[input->id] : Tensor());
-    values[node.output()->id] = evaluate_node(node, inputs, example.sizes).front();
+    const InputInfos infos(inputs);
+    Inference inference(infos, node.outputs.size(), {});
+    node.op->infer(inference);
+    std::vector<Tensor> outputs;
+    for (const ValueInfo& output : inference.outputs)
+      outputs.emplace_back(output.type, evaluate(output.shape));
+    node.op->reference(inputs, outputs);
+    for (size_t i = 0; i < outputs.size(); ++i) values[node.outputs[i]->id] = outputs[i];
   }
   return values[graph.outputs().front().value->id];
 }
@@ -60,6 +69,7 @@ double typical_size(const Tensor& tensor) {
 LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
   write_graph(source, graph);
   narrow_weights(graph, backend.storage_type(DataType::float32, true));
+  graph = with_quantization_prepared(std::move(graph), backend);
   schedule = lower(graph, backend);
   for (const Step& step : schedule.steps) {
     tactics.push_back(step.is_on_host() ? std::vector<Tactic>()

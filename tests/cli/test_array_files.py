@@ -75,7 +75,7 @@ def test_the_summary_matches_the_file(tmp_path, g, dtype):
     [
         (None, "No such file"),
         (b"", "not an .npy file"),
-        (b"PK\3\4 and so on", "an .npz archive"),
+        (b"PK\3\4 and so on", "the archive has no directory"),
         (npy_bytes(ARRAY)[:-1], "cut short"),
         (npy_bytes(ARRAY)[:40], "header is damaged"),
         (npy_bytes(ARRAY).replace(b"(2,", b"(-2"), "header is damaged"),

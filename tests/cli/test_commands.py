@@ -43,7 +43,7 @@ def test_version_and_help():
         (["run", "m.onnx", "--fast"], "--fast"),
         (["run", "m.onnx", "-O3"], "--opt-level"),
         (["run", "m.onnx", "--threads", "0"], "--threads"),
-        (["run", "m.onnx", "--input", "x.npy"], "NAME=FILE.npy"),
+        (["run", "m.onnx", "--top", "3"], "--labels"),
         (["run", "m.onnx", "--shape", "1x3"], "--shape takes"),
         (["run", "m.onnx", "--shape", "x=1x-3"], "--shape takes"),
         (["run", "m.onnx", "--shape", "x=1:2"], "--shape takes"),

@@ -70,7 +70,12 @@ def test_running_out_of_memory_leaves_the_context_usable(g):
     column = g.input("n", 1)
     model = g.model(y=column + g.Transpose(column))
     context = Target("cuda", "fp32").build(model).create_context()
-    with pytest.raises(ingot.Error, match="the GPU has no room"):
-        context.run(g.feed(n=2**20))
+    before = ingot.limits()
+    ingot.limits(tensor_bytes=2**50)
+    try:
+        with pytest.raises(ingot.Error, match="the GPU has no room"):
+            context.run(g.feed(n=2**20))
+    finally:
+        ingot.limits(**before)
     feed = g.feed(n=3)
     np.testing.assert_array_equal(context.run(feed)["y"], feed["x"] + feed["x"].T)

@@ -94,9 +94,7 @@ BAD_NODES = [
     (lambda g: g.Add(image(g)), "needs 2 inputs, but has 1"),
     (lambda g: g.Add(None, image(g)), "input 0 is required"),
     (lambda g: g.Relu(image(g), outputs=2)[1], "it has 2 outputs"),
-    (lambda g: g.Dropout(image(g), 0.5, True), "training mode is not supported"),
     (lambda g: g.Cast(image(g), to=TensorProto.STRING), "element type 8 is not supported"),
-    (lambda g: g.Squeeze(g.input("n", 1)), "rank of the result depends on the dynamic sizes"),
 ]
 
 

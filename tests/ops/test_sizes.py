@@ -121,3 +121,9 @@ def test_sizes_that_do_not_fit_are_an_error(exact_target, g, make_output, size, 
     engine = exact_target.build(g.model(make_output(g, g.input("n"))))
     with pytest.raises(ingot.Error, match=message):
         engine.run(g.feed(n=size))
+
+
+def test_squeeze_without_axes_refuses_only_a_dynamic_size_of_one(g):
+    engine = CPU.check(g, g.Squeeze(g.input("n", 1, 2)), sizes=[{"n": 3}, {"n": 0}])
+    with pytest.raises(ingot.Error, match="rank of the result would change"):
+        engine.run(g.feed(n=1))

@@ -1,4 +1,4 @@
-"""Random graphs against ONNX Runtime. INGOT_RANDOM_GRAPHS=5000 makes the search longer."""
+"""Random graphs against ONNX Runtime and the plain kernels. INGOT_RANDOM_GRAPHS asks for more."""
 
 import os
 
@@ -11,10 +11,11 @@ from support.random_graphs import SIZES, RandomGraph
 from support.targets import assert_close, onnx_runtime
 
 COUNT = int(os.environ.get("INGOT_RANDOM_GRAPHS", "150"))
+CRASH_THE_PEER_WHEN_EMPTY = {"ConvTranspose", "Einsum", "InstanceNormalization", "TopK"}
 
 
 def reference_or_none(run, feed):
-    """ONNX Runtime's outputs, if the graph is valid at these sizes."""
+    """The outputs, if the graph is valid at these sizes."""
     try:
         outputs = run(feed)
     except Exception:  # noqa: BLE001 (ONNX Runtime's errors share no base.)
@@ -29,8 +30,13 @@ def test_random_graph(exact_target, seed):
     print(onnx.printer.to_text(model.graph).partition("{\n")[2])
     reference = onnx_runtime(model)
     engine = exact_target.build(model)
+    plain = ingot.build(model, "reference")
+    operators = {node.op_type for node in graph.g.nodes}
     for sizes in SIZES:
         feed = graph.g.feed(**sizes)
+        is_empty = 0 in sizes.values()
+        if is_empty and operators & CRASH_THE_PEER_WHEN_EMPTY:
+            reference = plain.run
         expected = reference_or_none(reference, feed)
         try:
             outputs = engine.run(feed)
@@ -39,8 +45,11 @@ def test_random_graph(exact_target, seed):
             if expected is None or "too small for a window" in str(error):
                 continue
             raise
+        # The plain kernels also run the nodes that nothing reads, and those may not fit.
+        for name, values in (reference_or_none(plain.run, feed) or {}).items():
+            assert_close(outputs[name], values, 1e-4, f"{name} at {sizes}, plain", least_scale=1)
         # ONNX does not say what a Reshape's -1 is beside a 0, or what the mean of nothing is.
-        if 0 in sizes.values() and {"Reshape", "ReduceMean"} & {n.op_type for n in graph.g.nodes}:
+        if is_empty and operators & {"Reshape", "ReduceMean"}:
             continue
         for name, values in (expected or {}).items():
             assert_close(outputs[name], values, 1e-4, f"{name} at {sizes}", least_scale=1)

@@ -26,6 +26,27 @@ def conv(g, x=None, **attributes):
     return g.Conv(x or image(g), g.weights(6, 4, 3, 3), **attributes)
 
 
+def four_channels(g):
+    """An image whose number of channels only a run knows."""
+    return g.Slice(g.input("n", 5, 6, 6), [0], g.given([4], np.int64), [1])
+
+
+def coded(g, x):
+    return g.DequantizeLinear(g.QuantizeLinear(x, 0.125, np.int8(0)), 0.125, np.int8(0))
+
+
+def coded_weights(g):
+    return g.DequantizeLinear(g.random.integers(-100, 100, (5, 6), np.int8), 0.01, np.int8(0))
+
+
+def softmax(g, is_log=False, sum_axis=2):
+    x = g.input("n", 6, 6)
+    shifted = x - g.ReduceMax(x, [2])
+    powers = g.Exp(shifted)
+    total = g.ReduceSum(powers, [sum_axis])
+    return shifted - g.Log(total) if is_log else powers / total
+
+
 def product(g):
     return g.input("n", 6, 6) @ g.weights(6, 6)
 
@@ -125,7 +146,7 @@ CASES = {
     "fold-constants": {
         "small": (FIRES, lambda g: g.input(4) + g.Exp(g.weights(4))),
         "large": (FIRES, lambda g: g.input(2, 64) @ g.Transpose(g.weights(48, 64))),
-        "growing": ("far larger", lambda g: g.input(600) + g.Tile(g.weights(1, 600), [600, 1])),
+        "growing": ("far larger", lambda g: g.input(600) + g.weights(600, 1) * g.weights(1, 600)),
     },
     "fold-shape-arithmetic": {
         "of inputs": (FIRES, flatten_by_shape),
@@ -201,6 +222,11 @@ CASES = {
         "other factor": (IGNORES, lambda g: blocks.gelu(g, g.input(8), half=0.6)),
         "factor that broadcasts": (IGNORES, lambda g: blocks.gelu(g, g.input(8), half=[[0.5]])),
     },
+    "recognize-softmax": {
+        "plain": (FIRES, softmax),
+        "log": (FIRES, lambda g: softmax(g, is_log=True)),
+        "two axes": ("same axis", lambda g: softmax(g, sum_axis=1)),
+    },
     "recognize-layer-norm": {
         "last axis": (FIRES, lambda g: blocks.layer_norm(g, g.input("n", 8))),
         "two axes": (FIRES, lambda g: blocks.layer_norm(g, image(g), (2, 3), epsilon=0.1)),
@@ -259,8 +285,8 @@ CASES = {
         "uneven": (FIRES, padded_conv),
         "on top of pads": (FIRES, lambda g: padded_conv(g, strides=[2, 1], auto_pad="SAME_UPPER")),
         "other fill": ("not constant zero", lambda g: padded_conv(g, fill=1.0)),
-        "reflection": ("not constant zero", lambda g: padded_conv(g, mode="reflect")),
-        "crop": ("it crops", lambda g: padded_conv(g, (0, 0, -1, 1, 0, 0, 1, 1))),
+        "reflection": (IGNORES, lambda g: padded_conv(g, mode="reflect")),
+        "crop": (FIRES, lambda g: padded_conv(g, (0, 0, -1, 1, 0, 0, 1, 1))),
         "batch": ("pads the batch", lambda g: padded_conv(g, (1, 0, 1, 1, 0, 0, 1, 1))),
         "dynamic amounts": ("amounts are dynamic", conv_padded_by_its_batch),
         "dynamic padding": ("own padding is dynamic", same_conv_of_dynamic_size),
@@ -283,6 +309,34 @@ CASES = {
         "one of two products": (IGNORES, lambda g: transposed_product(g) - product(g)),
         "of an input": (IGNORES, lambda g: g.Tanh(g.Transpose(g.input(3, 3)))),
         "broadcast": (IGNORES, lambda g: transposed_product(g) - g.input(2, 1, 1, 1)),
+    },
+    "transpose-quantized-weights": {
+        "gemm": (FIRES, lambda g: g.Gemm(coded(g, g.input("n", 6)), coded_weights(g), transB=1)),
+        "wide input": (IGNORES, lambda g: g.Gemm(g.input("n", 6), coded_weights(g), transB=1)),
+    },
+    "conv-transpose-to-conv": {
+        "strided": (
+            FIRES,
+            lambda g: g.ConvTranspose(image(g), g.weights(4, 3, 3, 3), strides=[2, 2]),
+        ),
+    },
+    "fix-conv-channels": {
+        "dynamic": (FIRES, lambda g: conv(g, four_channels(g))),
+        "static": (IGNORES, conv),
+    },
+    "stack-conv-depth": {
+        "volume": (FIRES, lambda g: g.Conv(g.input("n", 2, 4, 5, 5), g.weights(3, 2, 2, 3, 3))),
+        "image": (IGNORES, conv),
+    },
+    "unfold-conv": {
+        "computed weights": (FIRES, lambda g: g.Conv(image(g), g.input(6, 4, 3, 3))),
+        "constant weights": (IGNORES, conv),
+    },
+    "resize-bytes-as-floats": {
+        "bytes": (
+            FIRES,
+            lambda g: g.Resize(g.input("n", 1, 3, 3, dtype=np.uint8), None, [1.0, 1, 2, 2]),
+        ),
     },
 }
 ALL_CASES = [(rule, case) for rule, cases in CASES.items() for case in cases]

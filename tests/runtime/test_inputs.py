@@ -6,8 +6,8 @@ import ingot
 import numpy as np
 import pytest
 
-from support.command import ingot_error
-from support.targets import CPU
+from support.command import ingot_error, run_ingot
+from support.targets import CPU, assert_same_bits
 
 GOOD = np.arange(12, dtype=np.float32).reshape(3, 4)
 IDS = np.zeros(3, np.int64)
@@ -16,8 +16,16 @@ BAD_FEEDS = {
     "misnamed": ({"X": GOOD, "ids": IDS}, 'no input called "X"; the model\'s inputs are "x"'),
     "extra": ({"x": GOOD, "ids": IDS, "more": IDS}, 'no input called "more"'),
     "mistyped": (
-        {"x": GOOD.astype(np.float64), "ids": IDS},
-        'input "x" is float64, but the model takes float32',
+        {"x": GOOD, "ids": IDS + 0.5},
+        'input "ids" is float64, but the model takes int64',
+    ),
+    "too large a real": (
+        {"x": GOOD * np.float64(1e300), "ids": IDS},
+        "is float64, but the model takes float32, which cannot hold the value 1e+300",
+    ),
+    "too large an integer": (
+        {"x": GOOD, "ids": np.full(3, 2**63, np.uint64)},
+        "is uint64, but the model takes int64, which cannot hold the value 9",
     ),
     "other rank": ({"x": GOOD[0], "ids": IDS}, "has shape [4], but the engine takes [n, 4]"),
     "other size": ({"x": GOOD.T, "ids": IDS}, "has shape [4, 3], but the engine takes [n, 4]"),
@@ -50,6 +58,17 @@ def test_bad_inputs_on_the_command_line(tmp_path, model, case):
     assert message in ingot_error("run", tmp_path / "m.engine", *arguments)
 
 
+def test_types_that_lose_nothing_but_precision_are_converted(tmp_path, model):
+    feed = {"x": GOOD / np.float64(3), "ids": np.int32([1, -2, 3])}
+    expected = {"y": -feed["x"].astype(np.float32), "z": np.int64([2, -1, 4])}
+    engine = CPU.build(model)
+    assert_same_bits(engine.run(feed), expected)
+    engine.save(tmp_path / "m.engine")
+    np.savez(tmp_path / "in.npz", **feed)
+    run_ingot("run", "m.engine", "--input", "in.npz", "-o", "out.npz", cwd=tmp_path)
+    assert_same_bits(dict(np.load(tmp_path / "out.npz")), expected)
+
+
 def read_only(array):
     array.flags.writeable = False
     return array
@@ -79,7 +98,6 @@ def test_any_memory_layout(exact_target, model, array):
     [
         (GOOD.astype(np.complex64), "is complex64, but the model takes float32"),
         (None, "is object, but the model takes float32"),
-        (GOOD.tolist(), "is float64, but the model takes float32"),
         ([[1.0], [1.0, 2.0]], "cannot be read as an array"),
     ],
 )

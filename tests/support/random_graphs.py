@@ -238,3 +238,44 @@ class RandomGraph:
             by_row = self.g.ReduceMean(x, [-1])
             scores = scores + self._pick(by_row, self.g.Transpose(by_row, perm=perm), 1.0)
         return self.g.Softmax(scores, axis=self._pick(-1, -1, -1, -2)) @ projected()
+
+    def piece_resize(self, x, shape):
+        scales = [1.0, 1.0, *(self._pick(1.0, 2.0, 2.0, 3.0) for _ in shape[2:])]
+        mode = self._pick("nearest", "linear")
+        coordinates = self._pick("asymmetric", "half_pixel")
+        return self.g.Resize(
+            x, None, np.float32(scales), mode=mode, coordinate_transformation_mode=coordinates
+        )
+
+    def piece_conv_transpose(self, x, shape):
+        kernel = [self._pick(1, 2, 3, 4) for _ in shape[2:]]
+        group = self._pick(1, 1, shape[1])
+        weights = self.g.weights(shape[1], self._pick(1, 3, 16), *kernel, scale=0.2)
+        strides = [self._pick(1, 2, 2) for _ in kernel]
+        pads = [self._random.randrange(size) // 2 for size in kernel * 2]
+        y = self.g.ConvTranspose(x, weights, group=group, strides=strides, pads=pads)
+        return self.piece_unary(y, shape)
+
+    def piece_depth_to_space(self, x, shape):
+        return self.g.DepthToSpace(x, blocksize=2, mode=self._pick("DCR", "CRD"))
+
+    def piece_tile(self, x, shape):
+        return self.g.Tile(x, [self._pick(1, 1, 2) for _ in shape])
+
+    def piece_einsum(self, x, shape):
+        equation = self._pick("...ij,...kj->...ik", "...ij,...ij->...i", "...ij,...ij->...ji")
+        return self.g.Einsum(x, self.g.Tanh(x), equation=equation) * 0.25
+
+    def piece_largest(self, x, shape):
+        return self.g.TopK(x, [1], axis=self._axis(shape), largest=self._pick(0, 1), outputs=2)[0]
+
+    def piece_instance_norm(self, x, shape):
+        if None in shape[2:]:
+            raise ValueError("ONNX Runtime crashes if a map turns out to be empty")
+        scale, bias = self.g.weights(shape[1]), self.g.weights(shape[1])
+        return self.g.InstanceNormalization(x, scale, bias, epsilon=0.1)
+
+    def piece_softmax_by_hand(self, x, shape):
+        axis = self._axis(shape)
+        powers = self.g.Exp(x - self.g.ReduceMax(x, [axis]))
+        return powers / self.g.ReduceSum(powers, [self._pick(axis, axis, self._axis(shape))])

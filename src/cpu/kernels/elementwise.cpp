@@ -1,4 +1,5 @@
 // One element-wise function over a tile. Truth values are 0 and 1.
+#include "cpu/kernels/bytes.h"
 #include "cpu/kernels/entry_points.h"
 #include "cpu/kernels/functions.h"
 
@@ -57,6 +58,9 @@ bool apply_activation(const FunctionJob& job) {
     case ScalarOp::mish: return map(job, [](Vec x) { return mish(x); });
     case ScalarOp::prelu: return map(job, [](Vec x, Vec slope) { return x < 0 ? x * slope : x; });
     case ScalarOp::relu: return map(job, [](Vec x) { return max(Vec{}, x); });
+    case ScalarOp::saturate:
+      return map(job,
+                 [=](Vec x) { return to_floats(rounded(min(max(x, splat(alpha)), splat(beta)))); });
     case ScalarOp::sigmoid:
       if (job.gates_operand) return map(job, [](Vec x) { return silu(x); });
       return map(job, [](Vec x) { return sigmoid(x); });

@@ -16,6 +16,9 @@ void average_pool(const WindowJob& job, bool counts_padding);
 bool apply(const FunctionJob& job);
 void transpose(const float* input, int64_t input_stride, float* output, int64_t output_stride,
                int64_t rows, int64_t columns);
+void bytes_to_floats(const uint8_t* input, bool is_signed, float* output, int64_t length);
+void floats_to_bytes(const float* input, uint8_t* output, bool is_signed, int64_t length);
+void blend(const BlendJob& job);
 void softmax(const SoftmaxJob& job);
 void layer_norm(const float* input, const float* scale, const float* bias, float* output,
                 int64_t length, float epsilon);

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "ops/formulas/tap.h"
 #include "ops/scalar.h"
 
 namespace ingot::cpu {
@@ -166,6 +167,24 @@ struct SoftmaxJob {
   bool zeroes_nan_rows = false;
 };
 
+using BlendTap = formulas::Tap<float>;
+
+/// Pixels, each a weighted sum of the input's pixels or the largest of the weighted ones.
+struct BlendJob {
+  const float* input = nullptr;
+  int64_t channels = 0;
+  /// `tap_count` for each pixel.
+  const BlendTap* taps = nullptr;
+  int64_t tap_count = 0;
+  int64_t pixels = 1;
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  bool takes_largest = false;
+  /// Whether the results go on from what the output holds, and not from `start`.
+  bool resumes = false;
+  float start = 0;
+};
+
 struct Kernels {
   int64_t lanes;
   /// The columns of sums that a product keeps in registers.
@@ -188,6 +207,10 @@ struct Kernels {
   /// output[row * output_stride + column] = input[column * input_stride + row].
   void (*transpose)(const float* input, int64_t input_stride, float* output, int64_t output_stride,
                     int64_t rows, int64_t columns);
+  void (*bytes_to_floats)(const uint8_t* input, bool is_signed, float* output, int64_t length);
+  /// Rounds to even, and saturates.
+  void (*floats_to_bytes)(const float* input, uint8_t* output, bool is_signed, int64_t length);
+  void (*blend)(const BlendJob& job);
   void (*softmax)(const SoftmaxJob& job);
   /// `bias` may be null.
   void (*layer_norm)(const float* input, const float* scale, const float* bias, float* output,

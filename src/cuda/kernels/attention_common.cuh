@@ -1,6 +1,6 @@
 // What the attention kernels share. A block takes a run of queries of one head.
 //
-// Config: depth, value_depth, Input, Output, Mask, has_mask, zeroes_nan_rows.
+// Config: depth, value_depth, Input, Output, Mask, has_mask, has_column_factors, zeroes_nan_rows.
 #pragma once
 
 #include "common.cuh"
@@ -36,3 +36,16 @@ struct Normaliser {
   float factor;
   bool is_zero;
 };
+
+/// Writes `N` neighbouring results of a head, from `column` on, as codes if the output holds those.
+template <class Output, int N>
+INLINE void write_columns(Output* row, int column, float (&values)[N], const AttentionParams& p,
+                          const Head& head) {
+  if constexpr (is_code<Output>) {
+    scale_to_codes<Config::has_column_factors>(values, p.coding,
+                                               head.head * Config::value_depth + column);
+    store_rounded(row + column, values);
+  } else {
+    store(row + column, values);
+  }
+}

@@ -91,8 +91,9 @@ extern "C" __global__ void __launch_bounds__(threads)
     for (int i = 0; i < lane_columns; ++i) {
       const int column = i * warp_size + lane;
       if (query >= p.queries || column >= Config::value_depth) continue;
-      head.matrix<Config::Output>(p.output)[query * p.output.strides[2] + column] =
-          Stored<Config::Output>::narrow(normalise(sums[q][i]));
+      float result[] = {normalise(sums[q][i])};
+      write_columns(head.matrix<Config::Output>(p.output) + query * p.output.strides[2], column,
+                    result, p, head);
     }
   }
 }

@@ -98,7 +98,7 @@ class RunningSoftmax {
         for (int i = 0; i < 8 && column + i / 2 * 8 < Config::value_depth; ++i) {
           pairs[i / 2][i % 2] = normalise(sums[column / 2 + i / 2 * 4 + 2 * row + i % 2]);
         }
-        write_pairs(pairs, target + column, query < p_.queries ? Config::value_depth - column : 0);
+        write_pairs(pairs, target, column, query < p_.queries ? Config::value_depth - column : 0);
       }
     }
   }
@@ -109,30 +109,43 @@ class RunningSoftmax {
 
   /// Four lanes hold 32 columns, of which `room` exist. They trade pairs, so each writes a run.
   template <class Output>
-  static INLINE void write_pairs(const float (&pairs)[4][2], Output* target, int room) {
+  INLINE void write_pairs(float (&pairs)[4][2], Output* row, int column, int room) const {
     const int lane = threadIdx.x % 4;
     if constexpr (is_paired<Output>) {
       Packed<Output, 8> run;
-#pragma unroll
       for (int i = 0; i < 4; ++i) run.pairs[i] = pack_pair<Output>(pairs[i][0], pairs[i][1]);
-#pragma unroll
-      for (int distance = 1; distance < 4; distance *= 2) {
-#pragma unroll
-        for (int i = 0; i < 4; ++i) {
-          if (i & distance) continue;
-          const bool is_upper = lane & distance;
-          u32& low = run.pairs[i];
-          u32& high = run.pairs[i + distance];
-          const u32 traded = __shfl_xor_sync(all_lanes, is_upper ? low : high, distance);
-          low = is_upper ? traded : low;
-          high = is_upper ? high : traded;
-        }
-      }
-      if (8 * lane < room) reinterpret_cast<Packed<Output, 8>*>(target)[lane] = run;
-    } else {
-#pragma unroll
+      trade(run.pairs);
+      if (8 * lane < room) reinterpret_cast<Packed<Output, 8>*>(row + column)[lane] = run;
+    } else if constexpr (is_code<Output>) {
+      u32 codes[4];
       for (int i = 0; i < 4; ++i) {
-        if (8 * i < room) store(target + 8 * i + 2 * lane, pairs[i]);
+        const int first = min(column + 8 * i, Config::value_depth - 8) + 2 * lane;
+        scale_to_codes<Config::has_column_factors>(pairs[i], p_.coding,
+                                                   head_.head * Config::value_depth + first);
+        codes[i] = pack_codes<Output>(pairs[i][0], pairs[i][1], 0, 0);
+      }
+      trade(codes);
+      const Packed<Output, 8> run{__byte_perm(codes[0], codes[1], 0x5410),
+                                  __byte_perm(codes[2], codes[3], 0x5410)};
+      if (8 * lane < room) reinterpret_cast<Packed<Output, 8>*>(row + column)[lane] = run;
+    } else {
+      for (int i = 0; i < 4; ++i) {
+        if (8 * i < room) store(row + column + 8 * i + 2 * lane, pairs[i]);
+      }
+    }
+  }
+
+  /// Transposes the words of four neighbouring lanes.
+  static INLINE void trade(u32 (&words)[4]) {
+    for (int distance = 1; distance < 4; distance *= 2) {
+      for (int i = 0; i < 4; ++i) {
+        if (i & distance) continue;
+        const bool is_upper = threadIdx.x & distance;
+        u32& low = words[i];
+        u32& high = words[i + distance];
+        const u32 traded = __shfl_xor_sync(all_lanes, is_upper ? low : high, distance);
+        low = is_upper ? traded : low;
+        high = is_upper ? high : traded;
       }
     }
   }

@@ -21,6 +21,10 @@ struct half {
 struct bfloat {
   u16 bits;
 };
+/// E4M3, without infinities.
+struct fp8 {
+  u8 bits;
+};
 
 constexpr int warp_size = 32;
 constexpr u32 all_lanes = 0xFFFFFFFF;
@@ -63,6 +67,38 @@ struct Stored<bfloat> {
     const u32 bits = __float_as_uint(value);
     if (value != value) return {0x7FC0};
     return {static_cast<u16>((bits + 0x7FFF + (bits >> 16 & 1)) >> 16)};
+  }
+};
+
+/// Narrowing saturates. Before sm_89 the conversions go by way of FP16, whose exponent is 8 more.
+template <>
+struct Stored<fp8> {
+  using Wide = float;
+  static INLINE float widen(fp8 value) {
+#if __CUDA_ARCH__ >= 890
+    u32 pair;
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(u16{value.bits}));
+    return Stored<half>::widen({u16(pair)});
+#else
+    if ((value.bits & 0x7F) == 0x7F) return not_a_number();
+    return 256 * Stored<half>::widen({u16((value.bits & 0x80) << 8 | (value.bits & 0x7F) << 7)});
+#endif
+  }
+  static INLINE fp8 narrow(float value) {
+#if __CUDA_ARCH__ >= 890
+    u16 pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
+    return {u8(pair)};
+#else
+    if (value != value) return {0x7F};
+    const float size = fminf(fabsf(value), 448);
+    // Floats near this number are spaced as the codes near `size` are, so adding it rounds.
+    const float coarse =
+        0x1p20f * fmaxf(__int_as_float(__float_as_int(size) & 0x7F800000), 0x1p-6f);
+    const float exact = __fadd_rn(__fadd_rn(size, coarse), -coarse);
+    return {
+        u8(Stored<half>::narrow(exact / 256).bits >> 7 | (__float_as_uint(value) >> 24 & 0x80))};
+#endif
   }
 };
 
@@ -137,6 +173,84 @@ struct alignas(smaller(2 * N, 16)) Packed<T, N> {
   }
 };
 
+template <class T>
+constexpr bool is_code = false;
+template <>
+constexpr bool is_code<i8> = true;
+template <>
+constexpr bool is_code<u8> = true;
+template <>
+constexpr bool is_code<fp8> = true;
+
+/// Rounds to even, and saturates. The first number goes into the lowest byte.
+template <class T>
+INLINE u32 pack_codes(float a, float b, float c, float d) {
+  u32 word = 0;
+  const float values[] = {a, b, c, d};
+  for (int i = 0; i < 4; ++i) word |= u32{Stored<T>::narrow(values[i]).bits} << 8 * i;
+  return word;
+}
+
+template <>
+INLINE u32 pack_codes<i8>(float a, float b, float c, float d) {
+  u32 word;
+  asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, 0;"
+      : "=r"(word)
+      : "r"(__float2int_rn(d)), "r"(__float2int_rn(c)));
+  asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %0;"
+      : "+r"(word)
+      : "r"(__float2int_rn(b)), "r"(__float2int_rn(a)));
+  return word;
+}
+
+template <>
+INLINE u32 pack_codes<u8>(float a, float b, float c, float d) {
+  u32 word;
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;"
+      : "=r"(word)
+      : "r"(__float2int_rn(d)), "r"(__float2int_rn(c)));
+  asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
+      : "+r"(word)
+      : "r"(__float2int_rn(b)), "r"(__float2int_rn(a)));
+  return word;
+}
+
+#if __CUDA_ARCH__ >= 890
+template <>
+INLINE u32 pack_codes<fp8>(float a, float b, float c, float d) {
+  u16 low;
+  u16 high;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(low) : "f"(b), "f"(a));
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(high) : "f"(d), "f"(c));
+  return low | u32{high} << 16;
+}
+#endif
+
+/// Codes stay in words, for the same reason.
+template <class T, int N>
+  requires(is_code<T> && N % 4 == 0)
+struct alignas(smaller(N, 16)) Packed<T, N> {
+  u32 words[N / 4];
+
+  INLINE Wide<T> operator[](int i) const {
+    const u8 bits = __byte_perm(words[i / 4], 0, 0x4440 + i % 4);
+    return widen(reinterpret_cast<const T&>(bits));
+  }
+  template <class Number>
+  static INLINE Packed from(const Number (&values)[N]) {
+    Packed result;
+    for (int i = 0; i < N; i += 4) {
+      if constexpr (sizeof(Number) == 1) {
+        result.words[i / 4] = __byte_perm(__byte_perm(values[i], values[i + 1], 0x40),
+                                          __byte_perm(values[i + 2], values[i + 3], 0x40), 0x5410);
+      } else {
+        result.words[i / 4] = pack_codes<T>(values[i], values[i + 1], values[i + 2], values[i + 3]);
+      }
+    }
+    return result;
+  }
+};
+
 template <int N, class T>
 INLINE Packed<T, N> load(const T* address) {
   return *reinterpret_cast<const Packed<T, N>*>(address);
@@ -152,6 +266,26 @@ INLINE Packed<T, N> load_or_zero(const T* address, bool is_there) {
 template <class T, int N>
 INLINE void store(T* address, const Wide<T> (&values)[N]) {
   *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
+}
+
+/// Stores real numbers as the nearest codes.
+template <class T, int N>
+INLINE void store_rounded(T* address, const float (&values)[N]) {
+  if constexpr (N % 4 == 0) {
+    *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
+  } else {
+    for (int i = 0; i < N; ++i)
+      reinterpret_cast<u8*>(address)[i] = pack_codes<T>(values[i], 0, 0, 0);
+  }
+}
+
+/// Scales the results of `N` neighbouring columns to the codes that they are stored as.
+template <bool HasColumnFactors, int N>
+INLINE void scale_to_codes(float (&values)[N], const CodingParams& coding, int column) {
+  Packed<float, N> factors;
+  if (HasColumnFactors) factors = load<N>(coding.column_factors + column);
+  for (int i = 0; i < N; ++i)
+    values[i] = values[i] * (HasColumnFactors ? factors[i] : coding.factor) + coding.offset;
 }
 
 /// A kernel may start while the step before it still runs. Until this returns it may touch only

@@ -1,8 +1,8 @@
 // Depthwise convolution. A thread makes `width` channels of a small tile of pixels, so that it
 // loads each input once for all the windows that hold it. Weights are [tap][channel].
 //
-// Config: Input, channels, pixel_stride, width, tile_height, tile_width, and the window's kernel,
-// stride and dilation in y and x.
+// Config: Input, Weight, channels, pixel_stride, width, tile_height, tile_width, and the window's
+// kernel, stride and dilation in y and x.
 #include "scalar.cuh"
 
 constexpr int width = Config::width;
@@ -14,6 +14,7 @@ constexpr int span_x =
 constexpr bool holds_weights = taps <= 9;
 
 using Vector = Packed<Config::Input, width>;
+using Weights = Packed<Config::Weight, width>;
 
 extern "C" __global__ void __launch_bounds__(128)
     depthwise(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue) {
@@ -32,10 +33,10 @@ extern "C" __global__ void __launch_bounds__(128)
                        i64(left) * Config::pixel_stride + channel;
 
   const auto load_weight = [&](int tap) {
-    return load<width>(static_cast<const Config::Input*>(p.weights) + tap * Config::channels +
+    return load<width>(static_cast<const Config::Weight*>(p.weights) + tap * Config::channels +
                        channel);
   };
-  Vector held[holds_weights ? taps : 1];
+  Weights held[holds_weights ? taps : 1];
 #pragma unroll
   for (int tap = 0; holds_weights && tap < taps; ++tap) held[tap] = load_weight(tap);
   wait_for_previous_step();
@@ -61,12 +62,12 @@ extern "C" __global__ void __launch_bounds__(128)
 #pragma unroll
       for (int tap_x = 0; tap_x < Config::kernel_x; ++tap_x) {
         const int tap = tap_y * Config::kernel_x + tap_x;
-        const Vector weight = holds_weights ? held[holds_weights ? tap : 0] : load_weight(tap);
+        const Weights weight = holds_weights ? held[holds_weights ? tap : 0] : load_weight(tap);
 #pragma unroll
         for (int x = 0; x < Config::tile_width; ++x) {
           const Vector& input = line[x * Config::stride_x + tap_x * Config::dilation_x];
 #pragma unroll
-          for (int i = 0; i < width; ++i) sums[y][x][i] += input[i] * weight[i];
+          for (int i = 0; i < width; ++i) sums[y][x][i] += float(input[i]) * float(weight[i]);
         }
       }
     }

@@ -1,6 +1,7 @@
 // Layer normalisation. `row_threads` threads hold a row in registers, so it is read once.
 //
-// Config: Input, Output, length, width, row_threads, threads, has_bias.
+// Config: Input, Output, length, width, row_threads, threads, has_bias, has_column_factors, and
+// Codes, the type of the last output.
 #include "common.cuh"
 
 constexpr int width = Config::width;
@@ -11,6 +12,16 @@ INLINE float sum_over_row(float value) {
     return reduce_lanes<smaller(Config::row_threads, warp_size)>(value, Sum());
   } else {
     return reduce_block(value, Sum());
+  }
+}
+
+template <class Output, class Codes>
+INLINE void write(const LayerNormParams& p, i64 row, int column, float (&results)[width]) {
+  const i64 place = row * Config::length + column;
+  if constexpr (!is_code<Output>) store(static_cast<Output*>(p.output) + place, results);
+  if constexpr (is_code<Codes>) {
+    scale_to_codes<Config::has_column_factors>(results, p.coding, column);
+    store_rounded(static_cast<Codes*>(p.codes) + place, results);
   }
 }
 
@@ -59,7 +70,6 @@ extern "C" __global__ void __launch_bounds__(Config::threads)
     for (int i = 0; i < width; ++i) {
       results[i] = (values[pass][i] - mean) * factor * scales[pass][i] + biases[pass][i];
     }
-    auto* target = static_cast<Config::Output*>(p.output) + row * Config::length;
-    if (is_there(pass)) store(target + column(pass), results);
+    if (is_there(pass)) write<Config::Output, Config::Codes>(p, row, column(pass), results);
   }
 }

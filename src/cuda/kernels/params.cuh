@@ -60,6 +60,12 @@ struct MatMulParams {
   int depth;
 };
 
+struct CodingParams {
+  const float* column_factors;
+  float factor;
+  float offset;
+};
+
 struct AttentionParams {
   StackParams q;
   StackParams k;
@@ -72,6 +78,7 @@ struct AttentionParams {
   float scale;
   int batch;
   bool is_reversed;
+  CodingParams coding;
 };
 
 /// A dense tensor seen as [outer, length, inner].
@@ -91,6 +98,8 @@ struct LayerNormParams {
   i64 rows;
   float epsilon;
   bool is_reversed;
+  void* codes;
+  CodingParams coding;
 };
 
 /// For kernels whose threads each make a few channels of one output pixel.

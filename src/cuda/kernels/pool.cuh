@@ -24,8 +24,12 @@ extern "C" __global__ void __launch_bounds__(256) pool(const __grid_constant__ I
   const int left = pixel.x * p.x.stride - p.x.pad_before;
   const auto* image = static_cast<const Config::Input*>(p.input) +
                       pixel.image * p.input_strides[0] + thread % vectors * width;
-  const float neutral = Config::is_max ? -infinity() : 0.0f;
-  float results[width];
+  using Number = Wide<Config::Input>;
+  // Integers are 8-bit codes, and only their maximum is taken.
+  const Number least =
+      scalar::is_real<Number> ? Number(-infinity()) : Number(Number(-1) < 0 ? -128 : 0);
+  const Number neutral = Config::is_max ? least : 0;
+  Number results[width];
 #pragma unroll
   for (int i = 0; i < width; ++i) results[i] = neutral;
   const auto outside = Packed<Config::Input, width>::from(results);

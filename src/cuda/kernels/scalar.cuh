@@ -160,6 +160,37 @@ INLINE Wide<T> cast(From a) {
   }
 }
 
+/// Writing a byte into a float's last digits is eight times as fast as the conversion unit.
+template <>
+INLINE float cast<float, u8>(u8 a) {
+  return __uint_as_float(0x4B000000 | a) - 0x1p23f;
+}
+
+template <>
+INLINE float cast<float, i8>(i8 a) {
+  return __uint_as_float(0x4B000080 ^ u8(a)) - (0x1p23f + 128);
+}
+
+/// The nearest value of an 8-bit type, with ties to even.
+template <class T>
+INLINE Wide<T> saturate(float a) {
+  return widen(Stored<T>::narrow(a));
+}
+
+template <>
+INLINE i8 saturate<i8>(float a) {
+  int code;
+  asm("cvt.rni.sat.s8.f32 %0, %1;" : "=r"(code) : "f"(a));
+  return i8(code);
+}
+
+template <>
+INLINE u8 saturate<u8>(float a) {
+  u32 code;
+  asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(code) : "f"(a));
+  return u8(code);
+}
+
 template <class T>
 constexpr float lowest = -3.38953139e38f;
 template <>

@@ -1,0 +1,115 @@
+"""Ingot against itself on a GPU: 8 bits against FP16, and one dynamic engine against fixed ones."""
+
+import argparse
+import functools
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import ingot
+import torch
+
+import checks
+import common
+import contest
+import zoo
+
+EIGHT_BIT_TARGET = 1.4
+DYNAMIC_TARGET = 1 / 1.15
+
+
+def context_for(engine: ingot.Engine, name: str, batch: int) -> ingot.Context:
+    context = engine.create_context()
+    inputs = zoo.sample_inputs(name, batch)
+    context.set_inputs(dict(zip(inputs, zoo.to_tensors(inputs, "cuda"), strict=True)))
+    for _ in range(3):
+        context.enqueue()
+    return context
+
+
+def time_replays(context: ingot.Context, count: int = 30) -> list[float]:
+    stream = torch.cuda.current_stream()
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    context.enqueue(stream=stream.cuda_stream)
+    start.record()
+    for _ in range(count):
+        context.enqueue(stream=stream.cuda_stream)
+    end.record()
+    end.synchronize()
+    return [start.elapsed_time(end) / count]
+
+
+def race(name: str, batch: int, engines: dict[str, ingot.Engine]) -> contest.Result:
+    """Errors are against the first engine."""
+    result = contest.Result(name, batch)
+    contexts = {label: context_for(engine, name, batch) for label, engine in engines.items()}
+    outputs = [context.outputs()[zoo.output_names(name)[0]] for context in contexts.values()]
+    result.errors = {
+        label: checks.relative_error(y, outputs[0])
+        for label, y in zip(engines, outputs, strict=True)
+    }
+    blocks = {
+        label: functools.partial(time_replays, context) for label, context in contexts.items()
+    }
+    contest.alternate(result, blocks, rounds=7)
+    errors = ", ".join(f"{error:.1e}" for error in result.errors.values())
+    print(f"{result}; errors {errors}", flush=True)
+    return result
+
+
+def fixed(
+    path: Path, name: str, batch: int, precision: str = "fp16", **options: Any
+) -> ingot.Engine:
+    shapes = {key: array.shape for key, array in zoo.sample_inputs(name, batch).items()}
+    return ingot.build(path, "cuda", precision, shapes, **options)
+
+
+def eight_bits(path: Path, name: str) -> bool:
+    engines = {"fp16": fixed(path, name, 64)}
+    samples = zoo.sample_inputs(name, 64, seed=1)
+    for precision in ("int8", "fp8"):
+        method = ingot.Calibration(method="minmax")
+        engines[precision] = fixed(
+            path, name, 64, precision, calibration_data=samples, calibration=method
+        )
+    result = race(name, 64, engines)
+    best = min(["int8", "fp8"], key=result.ms.__getitem__)
+    print(f"- {64e3 / result.ms[best]:.0f} samples a second in {best}")
+    return contest.meets(f"{best} vs fp16", result.ratio(best, ["fp16"]), EIGHT_BIT_TARGET)
+
+
+def dynamic(path: Path, name: str) -> bool:
+    engine = ingot.build(path, "cuda", "fp16")
+    results = [
+        race(name, n, {"fixed": fixed(path, name, n), "dynamic": engine}) for n in (1, 8, 64)
+    ]
+    worst = min(result.ratio("dynamic", ["fixed"]) or 0 for result in results)
+    context = context_for(engine, name, 1)
+    context.synchronize()
+    start = time.perf_counter()
+    for _ in range(10):
+        context.enqueue()
+    print(f"- {1e5 * (time.perf_counter() - start):.1f} µs to enqueue a run, from Python")
+    return contest.meets("dynamic vs fixed, worst batch", worst, DYNAMIC_TARGET)
+
+
+def main() -> int:
+    parts = {"8-bit": eight_bits, "dynamic": dynamic}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", choices=zoo.ZOO, default=["resnet50", "bert_base"])
+    parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
+    common.add_zoo_option(parser)
+    args = parser.parse_args()
+    print(f"{torch.cuda.get_device_name()}, median ms, inputs on the device.")
+    with common.private_cache(), torch.cuda.stream(torch.cuda.Stream()):
+        met = [
+            parts[part](zoo.export(args.zoo, name), name)
+            for part in args.parts
+            for name in args.models
+        ]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

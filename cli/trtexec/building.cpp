@@ -1,0 +1,236 @@
+#include "trtexec/building.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include <random>
+#include <utility>
+#include "elements.h"
+#include "files.h"
+#include "shapes.h"
+#include "terminal.h"
+
+namespace ingot::cli::trtexec {
+namespace {
+
+namespace fs = std::filesystem;
+using Shape = std::vector<int64_t>;
+
+NamedShapes shapes_in(const Flags& flags, const std::string& flag,
+                      const std::vector<TensorInfo>& inputs) {
+  NamedShapes shapes;
+  for (const auto& [name, sizes] : flags.pairs(flag)) {
+    if (std::ranges::count(inputs, name, &TensorInfo::name) == 0) {
+      throw Error("--" + flag + " names " + in_quotes(name) + ", which is not an input");
+    }
+    try {
+      shapes[name] = parse_shapes({"x=" + sizes}).at("x").opt;
+    } catch (const UsageError&) {
+      throw Error("--" + flag + " takes name:1x3x224x224, not " + in_quotes(sizes));
+    }
+  }
+  return shapes;
+}
+
+std::map<std::string, ShapeRange> profile_of(const Flags& flags,
+                                             const std::vector<TensorInfo>& inputs) {
+  const auto first_given = [&](const TensorInfo& input, const std::vector<std::string>& names) {
+    for (const std::string& flag : names) {
+      const NamedShapes shapes = shapes_in(flags, flag, inputs);
+      if (shapes.contains(input.name)) return std::optional(shapes.at(input.name));
+    }
+    return std::optional<Shape>();
+  };
+  std::map<std::string, ShapeRange> profile;
+  for (const TensorInfo& input : inputs) {
+    std::optional<Shape> opt =
+        first_given(input, {"optShapes", "maxShapes", "minShapes", "shapes"});
+    if (!opt) {
+      opt = input.shape;
+      std::ranges::replace(*opt, -1, 1);
+      if (*opt != input.shape) {
+        report('W', "Dynamic dimensions required for input: " + input.name +
+                        ", but no shapes were provided. Automatically overriding shape to: " +
+                        shape_text(*opt));
+      }
+    }
+    profile[input.name] = {first_given(input, {"minShapes"}).value_or(*opt), *opt,
+                           first_given(input, {"maxShapes"}).value_or(*opt)};
+  }
+  return profile;
+}
+
+void check_formats(const Flags& flags, const std::string& flag,
+                   const std::vector<TensorInfo>& tensors) {
+  static const std::map<std::string, std::string> type_names{
+      {"fp32", "float32"}, {"fp16", "float16"}, {"bf16", "bfloat16"}};
+  if (!flags.has(flag)) return;
+  const std::vector<std::string> formats = split(flags.text(flag), ',');
+  if (formats.size() != 1 && formats.size() != tensors.size()) {
+    throw Error("--" + flag + " needs one entry, or one for each tensor");
+  }
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const std::vector<std::string> parts = split(formats[i % formats.size()], ':');
+    const std::string type = type_names.contains(parts[0]) ? type_names.at(parts[0]) : parts[0];
+    const bool is_linear = std::ranges::count(split(parts.back(), '+'), "chw") > 0;
+    if (is_linear && (parts.size() == 1 || type == to_string(tensors[i].type))) continue;
+    throw Error("--" + flag + " is not supported here: " + in_quotes(tensors[i].name) +
+                " keeps the model's type, " + to_string(tensors[i].type) + ", and the layout chw");
+  }
+}
+
+/// Builds the smallest engine, as only that shows which device "auto" is.
+std::string device_for(const Flags& flags) {
+  if (flags.has("device")) return "cuda:" + flags.text("device");
+  Network network;
+  network.add_output("y", network.add_input("x", DataType::float32, {1}));
+  return build(network, {.opt_level = 0, .cache = false}).device();
+}
+
+std::string precision_for(const Flags& flags, const ModelInfo& model, bool is_on_gpu) {
+  const bool wants_codes = flags.has("int8") || flags.has("best") || flags.has("fp8");
+  const bool wants_halves = flags.has("fp16") || flags.has("bf16");
+  if (flags.has("stronglyTyped") && (wants_codes || wants_halves)) {
+    throw Error("--stronglyTyped keeps the model's types, so it takes no flags for others");
+  }
+  if (flags.has("int8") || flags.has("best")) return "int8";
+  if (flags.has("fp8") && model.is_quantized) return "fp8";
+  if (flags.has("fp8")) report('W', "--fp8 changes nothing, as the model has no Q/DQ nodes");
+  if (!is_on_gpu) {
+    if (wants_halves) report('I', "The CPU computes in FP32, which --fp16 and --bf16 also allow");
+    return "fp32";
+  }
+  if (wants_halves) return flags.has("fp16") ? "fp16" : "bf16";
+  return flags.has("noTF32") ? "fp32" : "tf32";
+}
+
+void set_calibration(const Flags& flags, const ModelInfo& model, BuildOptions& options) {
+  if (flags.has("calib") && fs::exists(flags.text("calib"))) {
+    options.calibration.data = flags.text("calib");
+    return;
+  }
+  report('W',
+         "There is no calibration cache, so ranges come from one random batch. The engine is "
+         "good for timing, but its results are not");
+  std::mt19937 random(0);
+  std::optional<Tensors> batch(std::in_place);
+  for (const TensorInfo& input : model.inputs) {
+    batch->emplace(input.name,
+                   random_tensor(input.type, options.shapes.at(input.name).opt, random));
+  }
+  options.calibration.next_sample = [batch]() mutable {
+    return std::exchange(batch, std::nullopt);
+  };
+}
+
+void set_layer_precisions(const Flags& flags, BuildOptions& options, bool is_on_gpu,
+                          bool calibrates) {
+  const std::string constraints = flags.text("precisionConstraints");
+  const bool is_8_bit = options.precision == "int8" || options.precision == "fp8";
+  std::string wide = options.precision == "tf32" ? "fp32" : options.precision;
+  if (is_8_bit) wide = is_on_gpu ? "fp16" : "fp32";
+  for (const std::string flag : {"layerPrecisions", "layerOutputTypes"}) {
+    if (flags.has(flag) && constraints != "obey" && constraints != "prefer") {
+      report('W', "--" + flag + " is ignored without --precisionConstraints=obey or prefer");
+      continue;
+    }
+    for (const auto& [layer, type] : flags.pairs(flag)) {
+      const bool can_pin = calibrates && flag == "layerPrecisions";
+      if (can_pin) options.layer_precisions.emplace_back(layer, type == "int8" ? "8-bit" : "wide");
+      if (type == "int8" ? can_pin : (type == wide || !is_on_gpu) && (can_pin || !is_8_bit))
+        continue;
+      std::string reason = "--" + flag;
+      reason += " cannot give " + in_quotes(layer) + " the type " + type;
+      reason += ": this engine's wide layers are all " + wide;
+      if (constraints == "obey") throw Error(reason);
+      report('W', reason);
+    }
+  }
+}
+
+/// Returns whether the file may be written afterwards.
+bool load_timings(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  const std::string content(std::istreambuf_iterator<char>(file), {});
+  try {
+    if (!content.empty()) import_timings(content);
+    return true;
+  } catch (const Error& error) {
+    report('W', in_quotes(path) + " is neither used nor replaced: " + error.what());
+    return false;
+  }
+}
+
+Engine build_model(const Flags& flags, const Plugins& plugins) {
+  const std::string path = flags.text("onnx");
+  const ModelInfo model = read_model_info(path, plugins);
+  check_formats(flags, "inputIOFormats", model.inputs);
+  check_formats(flags, "outputIOFormats", model.outputs);
+  const double level = flags.number("builderOptimizationLevel", 3);
+  if (level > 5) throw Error("--builderOptimizationLevel is from 0 to 5");
+
+  BuildOptions options{.device = device_for(flags), .shapes = profile_of(flags, model.inputs)};
+  const bool is_on_gpu = options.device != "cpu";
+  options.precision = precision_for(flags, model, is_on_gpu);
+  options.opt_level = level < 1 ? 0 : level < 4 ? 1 : 2;
+  options.plugins = plugins;
+  const bool calibrates = options.precision == "int8" && !model.is_quantized;
+  if (calibrates) set_calibration(flags, model, options);
+  set_layer_precisions(flags, options, is_on_gpu, calibrates);
+  report('I', "Precision: " + options.precision);
+
+  const bool saves_timings =
+      flags.has("timingCacheFile") && load_timings(flags.text("timingCacheFile"));
+  Engine engine = build(path, options);
+  if (saves_timings) write_text(flags.text("timingCacheFile"), export_timings());
+  return engine;
+}
+
+Tensor read_raw(const std::string& path, const TensorInfo& input, const Shape& shape) {
+  Tensor tensor(input.type, shape);
+  std::ifstream file(path, std::ios::binary);
+  if (!file || fs::is_directory(path)) throw Error("cannot read " + in_quotes(path));
+  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  if (bytes.size() != tensor.byte_count()) {
+    throw Error(in_quotes(path) + " has " + std::to_string(bytes.size()) + " bytes, but input " +
+                in_quotes(input.name) + " needs " + std::to_string(tensor.byte_count()));
+  }
+  std::ranges::copy(bytes, tensor.data<char>());
+  return tensor;
+}
+
+}  // namespace
+
+Engine build_or_load(const Flags& flags) {
+  if (flags.has("onnx") == flags.has("loadEngine"))
+    throw Error("give one of --onnx and --loadEngine");
+  const std::vector<std::string> libraries = flags.all("staticPlugins");
+  const Plugins plugins(libraries.begin(), libraries.end());
+  for (const char* flag :
+       {"saveEngine", "exportOutput", "exportTimes", "exportProfile", "exportLayerInfo"}) {
+    const Arguments reading{.source = flags.text(flags.has("onnx") ? "onnx" : "loadEngine")};
+    if (flags.has(flag)) check_output(reading, flags.text(flag));
+  }
+  if (flags.has("onnx")) return build_model(flags, plugins);
+  const std::string device = flags.has("device") ? "cuda:" + flags.text("device") : "auto";
+  return load(flags.text("loadEngine"), {.device = device, .plugins = plugins});
+}
+
+Tensors make_inputs(const Engine& engine, const Flags& flags) {
+  NamedShapes shapes = shapes_in(flags, "shapes", engine.inputs());
+  std::mt19937 random(0);
+  Tensors tensors;
+  for (const TensorInfo& input : engine.inputs()) {
+    shapes.emplace(input.name, input.typical_shape);
+    tensors[input.name] = random_tensor(input.type, shapes.at(input.name), random);
+  }
+  for (const auto& [name, path] : flags.pairs("loadInputs")) {
+    const auto input = std::ranges::find(engine.inputs(), name, &TensorInfo::name);
+    if (input == engine.inputs().end())
+      throw Error("--loadInputs names " + in_quotes(name) + ", which is not an input");
+    tensors[name] = read_raw(path, *input, shapes.at(name));
+  }
+  return tensors;
+}
+
+}  // namespace ingot::cli::trtexec

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ingot/build.h"
+
+namespace ingot {
+
+/// A model that is written in code, with ONNX's operators at opset 23 and with plugins. Each call
+/// checks its types and shapes, and changes nothing if it throws.
+class INGOT_API Network {
+ public:
+  /// A tensor of one network. A default one stands for an absent optional input.
+  class Value {
+    friend class Network;
+    uint64_t network_ = 0;
+    size_t number_ = 0;
+  };
+
+  /// A number, or the name of a dynamic size. Equal names mean equal sizes.
+  using Size = std::variant<int64_t, std::string>;
+  using Attribute =
+      std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>, Tensor>;
+  using Attributes = std::map<std::string, Attribute>;
+
+  explicit Network(Plugins plugins = {});
+  Network(Network&& other) noexcept;
+  Network& operator=(Network&& other) noexcept;
+  ~Network();
+
+  Value add_input(const std::string& name, DataType type, const std::vector<Size>& shape);
+  /// Copies the elements.
+  Value add_constant(const TensorView& content);
+  /// Adds an operator or a plugin, and returns its first output. Errors and profiles show `name`.
+  Value add(const std::string& op_type, const std::vector<Value>& inputs,
+            const Attributes& attributes = {}, const std::string& name = {});
+  std::vector<Value> add_with_outputs(size_t output_count, const std::string& op_type,
+                                      const std::vector<Value>& inputs,
+                                      const Attributes& attributes = {},
+                                      const std::string& name = {});
+  void add_output(const std::string& name, Value value);
+
+  /// Its type and shape.
+  TensorInfo describe(Value value) const;
+  const Plugins& plugins() const;
+  /// The network as an ONNX file, with its weights.
+  std::vector<std::byte> to_onnx() const;
+
+ private:
+  class State;
+  State& state() const;
+  std::unique_ptr<State> state_;
+};
+
+/// Compiles the network, with its own plugins and those of the options.
+INGOT_API Engine build(const Network& network, const BuildOptions& options = {});
+
+struct DetectionOptions {
+  /// A detection's score is above this.
+  float score_threshold = 0.25F;
+  /// Of two boxes of one class that overlap by more than this, the weaker is dropped.
+  float iou_threshold = 0.45F;
+  int max_detections = 100;
+};
+
+/// Reads a YOLO detector from Darknet's .cfg and .weights files. Its input is "images", and its
+/// outputs are "count", "boxes", "scores" and "classes". docs/detectors.md describes them.
+INGOT_API Network read_darknet(const std::filesystem::path& cfg,
+                               const std::filesystem::path& weights,
+                               const DetectionOptions& options = {});
+
+}  // namespace ingot

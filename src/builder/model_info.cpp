@@ -1,0 +1,41 @@
+#include "ingot/model_info.h"
+
+#include "builder/assembly.h"
+#include "builder/description.h"
+#include "import/block.h"
+#include "plan/quantized/quantized.h"
+#include "plugin/registry.h"
+
+namespace ingot {
+namespace {
+
+ModelInfo read_info(const SharedBytes& model, const onnx::ExternalFiles& files,
+                    const Plugins& plugins) {
+  const PluginScope scope(plugins);
+  const Graph graph = import_onnx(model, files, {}).graph;
+  ModelInfo info{.is_quantized = has_codes(graph)};
+  for (const Value* input : graph.inputs())
+    info.inputs.push_back(describe_tensor(input->name, *input));
+  for (const auto& [name, value] : graph.outputs())
+    info.outputs.push_back(describe_tensor(name, *value));
+  for (const onnx::NodeProto& node : onnx::parse_model(model.bytes).nodes) {
+    const bool needs_name = node.name.empty() && !node.outputs.empty();
+    info.nodes.push_back(
+        {needs_name ? node.outputs[0] : node.name, full_op_type(node), node.outputs});
+  }
+  return info;
+}
+
+}  // namespace
+
+ModelInfo read_model_info(const std::filesystem::path& model, const Plugins& plugins) {
+  const SharedBytes bytes = File::open(model).map();
+  return about(in_quotes(model.string()),
+               [&] { return read_info(bytes, onnx::files_below(model.parent_path()), plugins); });
+}
+
+ModelInfo read_model_info(std::span<const std::byte> model, const Plugins& plugins) {
+  return about("the model", [&] { return read_info({nullptr, as_text(model)}, {}, plugins); });
+}
+
+}  // namespace ingot

@@ -1,0 +1,51 @@
+#include "builder/trial_engines.h"
+
+#include "builder/assembly.h"
+#include "builder/engine_key.h"
+#include "core/hash.h"
+#include "import/onnx_writer.h"
+#include "ops/control.h"
+
+namespace ingot {
+namespace {
+
+/// Stands for all that an engine's speed depends on, which its weights' values do not.
+std::string speed_key(const ImportedModel& model, const BuildOptions& options) {
+  std::string key = write_onnx(model.graph, [](std::string_view) { return 0; });
+  for (const SymbolRange& range : model.ranges) key += text(" {}", range.opt);
+  return text("engine {} -O{} {}", content_name(key), options.opt_level, options.vendor_kernels);
+}
+
+}  // namespace
+
+void narrow_all_weights(Graph& graph, Precision precision, const Backend& backend) {
+  const DataType type = layer_type(precision, !backend.uses_host_memory());
+  for_each_graph(graph, [&](Graph& part) { narrow_weights(part, type); });
+}
+
+quant::Workshop make_workshop(const ImportedModel& model, const BuildOptions& options,
+                              const std::shared_ptr<Backend>& backend,
+                              const TuningOptions& tuning) {
+  const auto build = [&model, &options, &backend, &tuning](Graph graph, quant::Purpose purpose) {
+    EngineIndex index{.settings = {.ranges = model.ranges}};
+    std::shared_ptr<Backend> device = backend;
+    if (purpose != quant::Purpose::truth) {
+      index.settings.precision = parse_precision(options.precision);
+      // Subgraphs are shared with the FP32 graph, and so stay as they are.
+      narrow_weights(graph, layer_type(index.settings.precision, !backend->uses_host_memory()));
+    } else if (!backend->uses_host_memory()) {
+      const std::string name = backend->obstacle().empty() ? backend->device() : "cpu";
+      device = open_device({name, "", options.threads, Precision::fp32, tuning.cache});
+    }
+    TuningOptions own = tuning;
+    if (purpose != quant::Purpose::speed) own.opt_level = 0;
+    EngineFile file = EngineFile::start(File::temporary(), graph, index, [] {});
+    Assembly assembly(std::move(file), std::move(index), device);
+    assembly.is_quiet = true;
+    return assembly.finish(assembly.new_plan(own));
+  };
+  return {build, tuning.progress, tuning.cache,
+          text("{}|{}", machine_key(*backend), speed_key(model, options))};
+}
+
+}  // namespace ingot

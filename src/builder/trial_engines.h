@@ -1,0 +1,17 @@
+#pragma once
+
+#include "builder/devices.h"
+#include "ingot/build.h"
+#include "quant/workshop.h"
+
+namespace ingot {
+
+/// Lets quantisation build engines for the build's own device. `model` and `backend` must outlive
+/// it.
+quant::Workshop make_workshop(const ImportedModel& model, const BuildOptions& options,
+                              const std::shared_ptr<Backend>& backend, const TuningOptions& tuning);
+
+/// Rounds the weights of the layers that are not in 8 bits, in subgraphs too.
+void narrow_all_weights(Graph& graph, Precision precision, const Backend& backend);
+
+}  // namespace ingot

@@ -1,0 +1,75 @@
+// Products of words, and the members of `IntegerKernels`.
+#pragma once
+
+#include "cpu/integer/integer_kernels.h"
+#include "cpu/kernels/bytes.h"
+
+namespace ingot::cpu::INGOT_ISA {
+
+// `add_products` adds to each lane the products of the channels in its two words. They are written
+// as assembly because GCC 12 copies the sums between registers around each intrinsic.
+#if defined(__AVX512VNNI__)
+
+constexpr int64_t channels_per_word = 4;
+INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(inputs), "v"(weights));
+}
+
+#elif defined(__AVXVNNI__)
+
+constexpr int64_t channels_per_word = 4;
+INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(inputs), "x"(weights));
+}
+
+#elif defined(__AVX2__)
+
+constexpr int64_t channels_per_word = 2;
+INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  IntVec products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sums), "=&x"(products)
+      : "x"(inputs), "x"(weights));
+}
+
+#else
+
+constexpr int64_t channels_per_word = 2;
+INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  sums += (inputs & 0xFFFF) * ((weights << 16) >> 16) + (inputs >> 16) * (weights >> 16);
+}
+
+#endif
+
+using UnalignedIntVec = int32_t __attribute__((vector_size(4 * lanes), aligned(4)));
+
+INGOT_INLINE IntVec load(const int32_t* from) {
+  return *reinterpret_cast<const UnalignedIntVec*>(from);
+}
+INGOT_INLINE void store(int32_t* to, IntVec x) { *reinterpret_cast<UnalignedIntVec*>(to) = x; }
+
+/// Walks over a job's upcoming weights in `steps` steps, of at most a cache line each.
+class WeightPrefetcher {
+ public:
+  WeightPrefetcher(const IntegerProductJob& job, int64_t steps)
+      : next_(reinterpret_cast<const char*>(job.upcoming_words > 0 ? job.upcoming : job.weights)),
+        step_bytes_(smaller((4 * job.upcoming_words + steps - 1) / steps, 64)) {}
+
+  INGOT_INLINE void advance() {
+    __builtin_prefetch(next_, 0, 2);
+    next_ += step_bytes_;
+  }
+
+ private:
+  const char* next_;
+  int64_t step_bytes_;
+};
+
+void multiply_words(const IntegerProductJob& job);
+void multiply_matrices(const IntegerProductJob& job);
+void convolve_depthwise(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
+                        int32_t* sums);
+void max_pool_bytes(const ByteWindowJob& job, bool is_signed, uint8_t* output);
+void rescale(const RescaleJob& job);
+
+}  // namespace ingot::cpu::INGOT_ISA

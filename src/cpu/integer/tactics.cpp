@@ -1,0 +1,96 @@
+#include <cstdlib>
+
+#include "core/matrix_registers.h"
+#include "core/text.h"
+#include "cpu/integer/integer.h"
+#include "plan/quantized/encoding.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace ingot::cpu {
+namespace {
+
+#if defined(__x86_64__)
+struct Features {
+  bool has_avx_vnni = false;
+  bool has_amx = false;
+};
+
+Features find_features() {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  Features features;
+  if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) == 0) return features;
+  features.has_amx = (edx >> 24 & 3) == 3 && permit_matrix_registers();
+  if (eax >= 1) __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
+  features.has_avx_vnni = (eax >> 4 & 1) != 0;
+  return features;
+}
+#endif
+
+/// From the widest to the plainest.
+std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
+  std::vector<const IntegerKernels*> tables;
+#if defined(__x86_64__)
+  static const Features features = find_features();
+  const char* cap = std::getenv("INGOT_CPU_ISA");
+  const bool is_capped_at_avx2 = cap != nullptr && cap == to_string(Isa::avx2);
+  if (isa == Isa::avx512 && __builtin_cpu_supports("avx512vnni") &&
+      __builtin_cpu_supports("avx512bw")) {
+    if (features.has_amx) tables.push_back(&avx512_vnni::amx_kernels);
+    tables.push_back(&avx512_vnni::integer_kernels);
+    return tables;
+  }
+  if (isa != Isa::portable) {
+    if (features.has_avx_vnni && !is_capped_at_avx2) tables.push_back(&avx_vnni::integer_kernels);
+    tables.push_back(&avx2::integer_kernels);
+    return tables;
+  }
+#endif
+  return {&portable::integer_kernels};
+}
+
+}  // namespace
+
+bool is_integer_step(const Step& step) {
+  return (step.as<ConvWork>() || step.as<PoolWork>()) && is_8_bit(step.inputs[0].type);
+}
+
+std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValues& symbols) {
+  const auto* conv = step.as<ConvWork>();
+  std::vector<Tactic> tactics;
+  bool prefers_vectors = false;
+  for (const IntegerKernels* table : kernels_within(isa)) {
+    if (table->matrix_side != 0) {
+      if (conv == nullptr || conv->is_depthwise()) continue;
+      // The matrix unit would multiply mostly padding.
+      prefers_vectors = conv->taps() * conv->group_channels() < 48 ||
+                        step.outputs[0].shape[0].evaluate(symbols) < 4;
+    }
+    const bool is_best_of_kind = tactics.empty() || table->channels_per_word == 4;
+    tactics.push_back({.name = table->name, .is_shortlisted = is_best_of_kind});
+  }
+  if (prefers_vectors) {
+    tactics.insert(tactics.begin(), tactics.back());
+    tactics.back().is_shortlisted = false;
+  }
+  return tactics;
+}
+
+std::unique_ptr<Kernel> make_integer_kernel(const StepOnMachine& site, Isa isa,
+                                            const std::string& tactic, WeightPool& weights) {
+  for (const IntegerKernels* table : kernels_within(isa)) {
+    if (table->name != tactic) continue;
+    const auto* conv = site.step.as<ConvWork>();
+    if (conv == nullptr) return make_integer_pool({site, *table});
+    if (conv->is_depthwise()) return make_integer_depthwise({site, *table}, weights);
+    return make_integer_conv({site, *table}, weights);
+  }
+  fail("there is no tactic called {}", in_quotes(tactic));
+}
+
+}  // namespace ingot::cpu

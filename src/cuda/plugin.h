@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cuda/kernel.h"
+
+namespace ingot::cuda {
+
+Offers plugin_offers(const OfferRequest& request);
+
+}  // namespace ingot::cuda

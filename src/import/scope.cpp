@@ -1,0 +1,171 @@
+#include "import/scope.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "import/declared_inputs.h"
+#include "import/plugin_nodes.h"
+#include "import/translate.h"
+
+namespace ingot::onnx {
+namespace {
+
+const std::map<std::string, ItemTranslation>& item_translations() {
+  static const auto table = [] {
+    std::map<std::string, ItemTranslation> entries;
+    for (const auto family : {container_translations, loop_translations}) {
+      for (const ItemTranslation& entry : family()) entries.emplace(entry.op_type, entry);
+    }
+    return entries;
+  }();
+  return table;
+}
+
+size_t output_count_of(const BlockNode& node) {
+  size_t count = node.outputs.size();
+  while (count > 0 && node.outputs[count - 1].empty()) --count;
+  return count;
+}
+
+/// `write_onnx` leaves the origin out only on the Casts that it puts behind narrow weights.
+bool is_widened_weight(const BlockNode& node, const Values& inputs) {
+  return node.op_type == "Cast" && node.proto->doc.empty() && node.outputs.size() == 1 &&
+         inputs.size() == 1 && inputs[0] != nullptr && inputs[0]->constant &&
+         (inputs[0]->type == DataType::float16 || inputs[0]->type == DataType::bfloat16);
+}
+
+Items apply(const ItemTranslation& translation, Scope& scope, const BlockNode& source) {
+  if (source.inputs.size() > translation.most_inputs) {
+    fail("it takes at most {} inputs, but has {}", translation.most_inputs, source.inputs.size());
+  }
+  if (source.bodies.size() > translation.body_count) fail("it has too many graph attributes");
+  ItemNode node{source, scope, AttributeReader(scope.state.decoder.attributes(*source.proto)),
+                scope.builder(source.origin)};
+  Items results = translation.apply(node);
+  node.attributes.expect_nothing_left();
+  return results;
+}
+
+}  // namespace
+
+void Scope::define(const std::string& name, Item item) {
+  if (!item.is_sequence() && item.parts[0]->name.empty()) item.parts[0]->name = name;
+  items_[name] = std::move(item);
+}
+
+void Scope::enter(const Block& block, Tasks& tasks) {
+  for (const auto& [name, message] : block.initializers) {
+    define(name, Item::of(graph.add_constant(state.decoder.tensor(message).second)));
+  }
+  for (const BlockNode& node : std::views::reverse(block.nodes)) tasks.push_front({&node});
+}
+
+void Scope::take_branch(const BlockNode& node, const Block& branch, Tasks& tasks) {
+  tasks.push_front({&node, &branch});
+  enter(branch, tasks);
+}
+
+Items Scope::run(const Block& block) {
+  Tasks tasks;
+  enter(block, tasks);
+  return run(std::move(tasks), block.outputs);
+}
+
+Items Scope::run(Tasks tasks, const Names& outputs) {
+  while (!tasks.empty()) {
+    const Task task = tasks.front();
+    const BlockNode& node = *task.node;
+    tasks.pop_front();
+    if (--state.nodes_left < 0) {
+      throw Refusal(node.origin,
+                    "the shapes in the subgraphs around it have too many cases to work out. Fix "
+                    "the inputs' sizes with the shapes option");
+    }
+    if (node.op_type == "If" && task.branch == nullptr) {
+      auto finished = at_node(node.origin, [&] { return import_if(*this, node, tasks, outputs); });
+      if (finished) return *std::move(finished);
+      continue;
+    }
+    at_node(node.origin, [&] {
+      const Items results =
+          task.branch != nullptr ? items_called(task.branch->outputs) : translated(node);
+      const size_t count = output_count_of(node);
+      if (results.size() < count) {
+        fail("it has {} outputs, where {} can be computed", count, results.size());
+      }
+      for (size_t i = 0; i < count; ++i) {
+        if (!node.outputs[i].empty()) define(node.outputs[i], results[i]);
+      }
+    });
+  }
+  return items_called(outputs);
+}
+
+Items Scope::items_called(const Names& names) const {
+  Items items;
+  for (const std::string& name : names) items.push_back(items_.at(name));
+  return items;
+}
+
+Items Scope::translated(const BlockNode& node) {
+  if (const auto found = item_translations().find(node.op_type);
+      found != item_translations().end()) {
+    return apply(found->second, *this, node);
+  }
+  Values inputs;
+  for (const std::string& name : node.inputs) {
+    inputs.push_back(name.empty() ? nullptr : items_.at(name).tensor());
+  }
+  if (state.is_stored_graph && is_widened_weight(node, inputs)) {
+    Value* weights = graph.add_constant(inputs[0]->constant.value());
+    weights->type = DataType::float32;
+    return {Item::of(weights)};
+  }
+  Attributes attributes = state.decoder.attributes(*node.proto);
+  attributes.merge(closed_bodies(node));
+  SourceNode source{node.op_type,          node.proto->opset.value_or(state.opset),
+                    std::move(inputs),     AttributeReader(std::move(attributes)),
+                    output_count_of(node), builder(node.origin)};
+  Items results;
+  for (Value* output : state.is_stored_graph ? translate(source) : translate_with_plugins(source)) {
+    results.push_back(output != nullptr ? Item::of(output) : Item());
+  }
+  return results;
+}
+
+/// The bodies of Ingot's own operators, which declare all that they read.
+Attributes Scope::closed_bodies(const BlockNode& node) {
+  if (!node.captured.empty()) fail("its body reads {} from outside", in_quotes(node.captured[0]));
+  Attributes bodies;
+  for (const Block& block : node.bodies) {
+    ImportedModel model;
+    declare_inputs(block.inputs, {}, model);
+    Scope inner(state, model.graph, depth + 1);
+    for (Value* input : model.graph.inputs()) inner.define(input->name, Item::of(input));
+    for (const Item& result : inner.run(block)) {
+      model.graph.add_output(text("output{}", model.graph.outputs().size()), result.tensor());
+    }
+    bodies[block.proto->attribute] = std::make_shared<Graph>(std::move(model.graph));
+  }
+  return bodies;
+}
+
+const Item& ItemNode::item(size_t index) const {
+  if (!has(index)) fail("input {} is required, but is missing", index);
+  return scope[source.inputs[index]];
+}
+
+Item ItemNode::sequence(size_t index) {
+  const Item& given = item(index);
+  if (!given.is_sequence())
+    fail("input {} must be a sequence, but is {}", index, given.description());
+  return given.unwrapped(build);
+}
+
+std::vector<std::string> scope_operator_names() {
+  std::vector<std::string> names{"If"};
+  for (const auto& [name, translation] : item_translations()) names.push_back(name);
+  return names;
+}
+
+}  // namespace ingot::onnx

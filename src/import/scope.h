@@ -1,0 +1,101 @@
+// The import of a block's nodes into one graph.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "import/block.h"
+#include "import/item.h"
+
+namespace ingot::onnx {
+
+/// What all the scopes of one import share.
+struct ImportState {
+  TensorDecoder decoder;
+  bool is_stored_graph;
+  int64_t opset = graph_opset;
+  /// Bodies are imported again until their shapes settle, and this bounds that work.
+  int64_t nodes_left = 0;
+};
+
+/// A limit of Ingot's, as opposed to a fault of the model, which a branch may keep until it is run.
+class Refusal : public NodeError {
+ public:
+  using NodeError::NodeError;
+};
+
+/// A node to import or, with `branch`, the end of an If's branch that is imported in its place.
+struct Task {
+  const BlockNode* node;
+  const Block* branch = nullptr;
+};
+
+using Tasks = std::deque<Task>;
+
+class Scope {
+ public:
+  Scope(ImportState& shared, Graph& target, int nesting)
+      : state(shared), graph(target), depth(nesting) {}
+
+  bool has(const std::string& name) const { return items_.contains(name); }
+  const Item& operator[](const std::string& name) const { return items_.at(name); }
+  void define(const std::string& name, Item item);
+  NodeBuilder builder(const Origin& origin) const { return {graph, nullptr, origin}; }
+
+  /// Imports a block whose inputs have been defined, and returns its outputs.
+  Items run(const Block& block);
+  /// Does the tasks in order, and returns the items called `outputs`.
+  Items run(Tasks tasks, const Names& outputs);
+  /// Puts one branch of an If in front of `tasks`.
+  void take_branch(const BlockNode& node, const Block& branch, Tasks& tasks);
+
+  ImportState& state;
+  Graph& graph;
+  const int depth;
+
+ private:
+  void enter(const Block& block, Tasks& tasks);
+  Items items_called(const Names& names) const;
+  Items translated(const BlockNode& node);
+  Attributes closed_bodies(const BlockNode& node);
+
+  std::unordered_map<std::string, Item> items_;
+};
+
+/// A node that takes or gives sequences or optional values, or has a body.
+struct ItemNode {
+  bool has(size_t index) const {
+    return index < source.inputs.size() && !source.inputs[index].empty();
+  }
+  /// These throw if the input is absent or of another kind.
+  const Item& item(size_t index) const;
+  Value* tensor(size_t index) const { return item(index).tensor(); }
+  Item sequence(size_t index);
+
+  const BlockNode& source;
+  Scope& scope;
+  AttributeReader attributes;
+  NodeBuilder build;
+};
+
+struct ItemTranslation {
+  const char* op_type;
+  size_t most_inputs;
+  size_t body_count;
+  Items (*apply)(ItemNode& node);
+};
+
+std::vector<ItemTranslation> container_translations();
+std::vector<ItemTranslation> loop_translations();
+/// The operators that scopes import themselves, and do not pass on to `translate`.
+std::vector<std::string> scope_operator_names();
+
+/// The tensor at a position in a sequence.
+Value* tensor_at(const Item& sequence, Value* position, NodeBuilder& build);
+
+/// Imports an If. Where its branches give tensors of different ranks, each branch takes over all
+/// the work that is `left`, and the items called `outputs` are returned.
+std::optional<Items> import_if(Scope& scope, const BlockNode& node, Tasks& left,
+                               const Names& outputs);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,116 @@
+#include "import/standard_form.h"
+
+#include <algorithm>
+#include <set>
+
+#include <utility>
+#include "import/term.h"
+#include "ops/generator.h"
+#include "ops/matrix.h"
+
+namespace ingot {
+namespace {
+
+using onnx::Term;
+
+/// Turns what `Dim::encode` wrote into nodes, which give a list of one size.
+class FormulaWriter {
+ public:
+  FormulaWriter(const Graph& graph, const Node& node, NodeBuilder& build) : build_(build) {
+    sources_ = graph.inputs();
+    sources_.insert(sources_.end(), node.inputs.begin(), node.inputs.end());
+  }
+
+  Term write(std::span<const int64_t>& code) {
+    Term sum = number(0);
+    for (int64_t terms = take(code); terms > 0; --terms) {
+      Term term = number(take(code));
+      for (int64_t factors = take(code); factors > 0; --factors) term = term * atom(code);
+      sum = sum + term;
+    }
+    return sum;
+  }
+
+ private:
+  static int64_t take(std::span<const int64_t>& code) {
+    return std::exchange(code, code.subspan(1)).front();
+  }
+
+  Term number(int64_t value) { return {build_, build_.integers({value})}; }
+
+  Term symbol(int64_t wanted) {
+    for (Value* source : sources_) {
+      for (int64_t axis = 0; axis < source->rank(); ++axis) {
+        if (source->shape[axis].as_symbol() != wanted) continue;
+        return Term(build_, source).apply("Shape", {}, {{"start", axis}, {"end", axis + 1}});
+      }
+    }
+    fail("no tensor has the size number {}", wanted);
+  }
+
+  Term atom(std::span<const int64_t>& code) {
+    enum Kind : int64_t { plain, floor_div, min, max };
+    const int64_t kind = take(code);
+    if (kind == plain) return symbol(take(code));
+    const Term a = write(code);
+    const Term b = write(code);
+    if (kind == floor_div) return (a - a.apply("Mod", {b})) / b;
+    if (kind == min || kind == max) return a.apply(kind == min ? "Min" : "Max", {b});
+    return equal(a, number(1)).choose(b, a);
+  }
+
+  NodeBuilder& build_;
+  std::vector<Value*> sources_;
+};
+
+Value* spell_sizes(const Graph& graph, const Node& node, NodeBuilder& build) {
+  const Value& result = *node.output();
+  FormulaWriter writer(graph, node, build);
+  onnx::Values parts;
+  for (const Dim& size : result.sizes.value()) {
+    Ints code;
+    size.encode(code);
+    std::span<const int64_t> rest = code;
+    parts.push_back(writer.write(rest));
+  }
+  const Term list(build, build.add("Concat", parts, {{"axis", int64_t{0}}}));
+  return list.reshaped(result.shape).cast(result.type);
+}
+
+Value* spell_attention(const Node& node, const Attention& attention, NodeBuilder& build) {
+  const auto input = [&](size_t index) { return Term(build, node.input(index)); };
+  const Term scores = matmul(input(0), input(1)) * attention.scale;
+  Term weights = plus_optional(scores, input(Attention::mask_input)).apply("Softmax");
+  if (attention.zeroes_nan_rows)
+    weights = weights.apply("IsNaN").choose(weights.number(0), weights);
+  return matmul(weights, input(2));
+}
+
+}  // namespace
+
+std::vector<std::string> spell_in_standard_onnx(Graph& graph) {
+  std::set<std::string> remaining;
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    if (!node.op_type.starts_with("ingot.")) continue;
+    NodeBuilder build(graph, &node, node.origin);
+    if (node.as<Sizes>()) {
+      graph.replace_uses(node.output(), spell_sizes(graph, node, build));
+    } else if (const auto* attention = node.as<Attention>()) {
+      graph.replace_uses(node.output(), spell_attention(node, *attention, build));
+    } else if (node.op_type == "ingot.Check") {
+      node.op_type = "Identity";  // A check is never removed under its own name.
+    } else {
+      remaining.insert(node.op_type);
+    }
+    graph.remove_if_unused(node);
+  }
+  // ONNX wants each name once, and the writer's own nodes have none.
+  std::set<std::string> taken;
+  for (Node& node : graph.nodes()) {
+    while (!taken.insert(node.origin.name).second) node.origin.name += text("#{}", taken.size());
+  }
+  return {remaining.begin(), remaining.end()};
+}
+
+}  // namespace ingot

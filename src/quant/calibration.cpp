@@ -1,0 +1,155 @@
+// Two passes in FP32: one for each channel's extent, and one for a histogram of each tensor.
+#include "quant/calibration.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "quant/graph_copy.h"
+#include "quant/ranges.h"
+#include "quant/smoothing.h"
+
+namespace ingot::quant {
+namespace {
+
+using List = std::vector<double>;
+
+/// Calls `visit(channel, values)` for each run of a channel's elements.
+template <class Visit>
+void for_each_run(const Tensor& tensor, size_t axis, const Visit& visit) {
+  const Lanes lanes(tensor.shape(), axis);
+  const auto* next = tensor.data<float>();
+  for (int64_t outer = 0; outer < lanes.outer; ++outer) {
+    for (int64_t channel = 0; channel < lanes.length; ++channel, next += lanes.inner) {
+      visit(channel, std::span(next, lanes.inner));
+    }
+  }
+}
+
+struct Extents {
+  explicit Extents(int64_t channels)
+      : lows(channels), highs(channels), sums(channels), squares(channels) {}
+
+  void add(const Tensor& tensor, size_t axis) {
+    for_each_run(tensor, axis, [&](int64_t channel, std::span<const float> values) {
+      float low = 0;
+      float high = 0;
+      double sum = 0;
+      double square = 0;
+      for (const float x : values) {
+        low = std::min(low, x);
+        high = std::max(high, x);
+        sum += x;
+        square += double{x} * x;
+      }
+      lows[channel] = std::min<double>(lows[channel], low);
+      highs[channel] = std::max<double>(highs[channel], high);
+      sums[channel] += sum;
+      squares[channel] += square;
+    });
+    count += tensor.element_count() / std::ssize(lows);
+  }
+
+  bool is_finite() const {
+    return std::ranges::all_of(squares, [](double square) { return std::isfinite(square); });
+  }
+  List means_of(List totals) const {
+    for (double& total : totals) total /= static_cast<double>(std::max<int64_t>(count, 1));
+    return totals;
+  }
+  List peaks() const {
+    List result(lows.size());
+    for (size_t i = 0; i < lows.size(); ++i) result[i] = std::max(-lows[i], highs[i]);
+    return result;
+  }
+
+  List lows;
+  List highs;
+  List sums;
+  List squares;
+  int64_t count = 0;
+};
+
+void count_values(const Tensor& tensor, const Site& site, Histogram& histogram) {
+  if (histogram.top() == 0) return;
+  for_each_run(tensor, site.axis, [&](int64_t channel, std::span<const float> values) {
+    const double to_bin = Histogram::bins / histogram.top() / site.factors[channel];
+    for (const float x : values) {
+      const double bin = std::min<double>(Histogram::bins - 1, std::abs(x) * to_bin);
+      histogram.counts[static_cast<size_t>(bin)] += x != 0 ? 1 : 0;
+    }
+  });
+}
+
+/// Its outputs are the sites.
+Graph probe_graph(const Graph& graph, const Layers& layers, const std::string& prefix) {
+  GraphCopy copy(graph);
+  for (const Node& node : graph.nodes()) copy.add(node, copy.inputs_of(node));
+  for (size_t i = 0; i < layers.sites.size(); ++i) {
+    copy.graph.add_output(text("{}{}", prefix, i), copy[layers.sites[i].value]);
+  }
+  return std::move(copy.graph);
+}
+
+const Origin& origin_near(const Site& site, const Layers& layers) {
+  return layers.all[site.readers.empty() ? site.partners[0] : site.readers[0]].node->origin;
+}
+
+}  // namespace
+
+void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
+               const std::vector<size_t>& positions, const CalibrationOptions& options, bool is_fp8,
+               const Workshop& workshop) {
+  std::string prefix = "site";
+  for (const Value* input : graph.inputs()) prefix += input->name;  // No input is so called.
+  const Engine probe = workshop.build(probe_graph(graph, layers, prefix), Purpose::truth);
+  std::vector<Site>& sites = layers.sites;
+  const auto run_pass = [&](const char* phase, const auto& visit) {
+    size_t done = 0;
+    for (const size_t position : positions) {
+      const Outputs outputs = probe.run(views_of(samples[position]));
+      for (size_t i = 0; i < sites.size(); ++i) visit(i, outputs.at(text("{}{}", prefix, i)));
+      workshop.progress(phase, ++done, positions.size());
+    }
+  };
+
+  std::vector<Extents> extents;
+  extents.reserve(sites.size());
+  for (const Site& site : sites) extents.emplace_back(site.channels());
+  run_pass("measuring ranges", [&](size_t i, const Tensor& tensor) {
+    extents[i].add(tensor, sites[i].axis);
+    if (extents[i].is_finite()) return;
+    fail("{}: the calibration samples make its input infinite or NaN",
+         origin_near(sites[i], layers));
+  });
+
+  std::vector<Histogram> histograms(sites.size());
+  for (size_t i = 0; i < sites.size(); ++i) {
+    workshop.progress("smoothing", i, sites.size());
+    const Extents& seen = extents[i];
+    Site& site = sites[i];
+    site.means = PerChannel(seen.means_of(seen.sums));
+    site.range = std::ranges::max(seen.peaks());
+    if (options.smoothing && !is_fp8 && site.range > 0) {
+      site.factors = smoothing_factors(site, layers, seen.peaks(), seen.means_of(seen.squares));
+    }
+    histograms[i].low = (PerChannel(seen.lows) / site.factors).least();
+    histograms[i].high = (PerChannel(seen.highs) / site.factors).most();
+  }
+
+  // FP8 keeps its digits over most of its range, so clipping would gain nothing.
+  const RangeMethod method = is_fp8 ? RangeMethod::minmax : parse_range_method(options.method);
+  if (method != RangeMethod::minmax) {
+    run_pass("counting values", [&](size_t i, const Tensor& tensor) {
+      count_values(tensor, sites[i], histograms[i]);
+    });
+  }
+  for (size_t i = 0; i < sites.size(); ++i) {
+    Site& site = sites[i];
+    const Histogram& seen = histograms[i];
+    site.range = clipping_threshold(seen, method, options.percentile, site.needs_zero_at_zero);
+    site.encoding = encoding_for(std::max(seen.low, -site.range), std::min(seen.high, site.range),
+                                 is_fp8, site.needs_zero_at_zero);
+  }
+}
+
+}  // namespace ingot::quant

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "quant/layers.h"
+#include "quant/samples.h"
+#include "quant/workshop.h"
+
+namespace ingot::quant {
+
+/// Gives each site its encoding, from the samples at `positions`.
+void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
+               const std::vector<size_t>& positions, const CalibrationOptions& options, bool is_fp8,
+               const Workshop& workshop);
+
+}  // namespace ingot::quant

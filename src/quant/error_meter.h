@@ -1,0 +1,40 @@
+#pragma once
+
+#include "quant/samples.h"
+
+namespace ingot::quant {
+
+/// Squared relative errors, one for each slice of the outputs. Those of independent causes add up.
+using Errors = std::vector<double>;
+
+/// The error of the worst slice.
+double worst_of(const Errors& errors);
+
+/// Compares engines with one in FP32, on a few samples.
+class ErrorMeter {
+ public:
+  ErrorMeter(const Engine& truth, std::vector<Sample> samples, ErrorMetric metric);
+
+  Errors measure(const Engine& engine) const;
+  const Sample& first_sample() const { return samples_.front(); }
+
+ private:
+  /// An output, whole or cut along an axis into groups of positions that are alike in size.
+  struct Slicing {
+    std::string output;
+    size_t axis = 0;
+    /// By position: its place among the `Errors`. Just one for the whole output.
+    std::vector<size_t> slices;
+  };
+
+  void add_slicing(const std::string& output, size_t axis);
+  double by_metric(const std::vector<Outputs>& results) const;
+
+  std::vector<Sample> samples_;
+  ErrorMetric metric_;
+  std::vector<Outputs> expected_;
+  std::vector<Slicing> slicings_;
+  size_t slice_count_ = 0;
+};
+
+}  // namespace ingot::quant

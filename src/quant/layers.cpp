@@ -1,0 +1,102 @@
+#include "quant/layers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/elementwise.h"
+#include "plan/lowering.h"
+#include "plan/quantized/quantized.h"
+
+namespace ingot::quant {
+namespace {
+
+bool is_candidate(const Node& node, const std::vector<bool>& is_derived) {
+  if (!is_weighted_layer(node) || node.output()->type != DataType::float32) return false;
+  const Value* bias = node.input(Conv::bias_input);
+  return !is_derived[node.inputs[0]->id] && !dequantizes(node.inputs[1]->producer) &&
+         (bias == nullptr || bias->constant) && sums_fit_in_32_bits(describe_layer(node));
+}
+
+bool pads(const ConvWork& work) {
+  return std::ranges::any_of(work.axes, [](const WindowAxis& axis) {
+    return axis.pad_before != 0 || axis.pad_after != 0;
+  });
+}
+
+}  // namespace
+
+Layers::Layers(const Graph& graph, const Backend& backend, DataType codes) {
+  const std::vector<bool> is_derived = find_derived_values(graph);
+  std::map<std::pair<int, size_t>, size_t> site_numbers;
+  std::map<const Node*, size_t> layer_numbers;
+  const auto site_of = [&](const Value* value, size_t axis) {
+    const auto [entry, is_new] = site_numbers.emplace(std::pair(value->id, axis), sites.size());
+    if (is_new) sites.push_back({value, axis});
+    return entry->second;
+  };
+  const auto add_residual = [&](const Node& sum) {
+    std::vector<size_t> partners;
+    for (const Value* addend : sum.inputs) {
+      const auto found = layer_numbers.find(addend->producer);
+      if (found == layer_numbers.end() || !addend->producer->as<Conv>()) return;
+      if (!addend->has_one_use() || addend->shape != sum.output()->shape) return;
+      partners.push_back(found->second);
+    }
+    // The later layer takes the sum as its epilogue, and reads the earlier one's result.
+    std::ranges::sort(partners);
+    sites[site_of(all[partners[0]].node->output(), 1)].partners = partners;
+  };
+
+  for (const Node& node : graph.nodes()) {
+    if (applies(&node, ScalarOp::add)) add_residual(node);
+    if (!is_candidate(node, is_derived)) continue;
+    ConvWork work = describe_layer(node);
+    const bool only_rounds = codes == DataType::float8_e4m3fn && backend.uses_host_memory();
+    if (!only_rounds && !backend.runs_in_8_bits(work, codes)) continue;
+    const Value* x = node.inputs[0];
+    const size_t number = site_of(x, node.as<Conv>() ? 1 : x->shape.size() - 1);
+    work.padding = 1;
+    sites[number].needs_zero_at_zero |= pads(work) && !backend.runs_in_8_bits(work, codes);
+    sites[number].readers.push_back(all.size());
+    layer_numbers[&node] = all.size();
+    all.push_back({&node, number, {node.origin.name}});
+  }
+}
+
+void encode_weights(Layer& layer, const Site& site, bool corrects_bias) {
+  const ConvWork work = describe_layer(*layer.node);
+  const Tensor& source = work.weights->constant.value();
+  const auto* weights = source.data<float>();
+  const DataType type = is_floating(site.encoding.type) ? site.encoding.type : DataType::int8;
+
+  std::vector<double> scales(work.filters);
+  for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
+    if (!std::isfinite(weights[index])) fail("{}: its weights are not finite", layer.node->origin);
+    scales[filter] = std::max(scales[filter], std::abs(weights[index] * site.factors[channel]));
+  });
+  constexpr double least_scale = 1e-20;
+  for (double& scale : scales) {
+    scale = static_cast<float>(std::max(scale / highest_of(type), least_scale));
+  }
+
+  Tensor scaled(DataType::float32, source.shape());
+  auto* quotients = scaled.data<float>();
+  for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
+    const double quotient = weights[index] * site.factors[channel] / scales[filter];
+    quotients[index] = static_cast<float>(type == DataType::int8 ? std::rint(quotient) : quotient);
+  });
+  layer.codes = converted(scaled, type);
+
+  layer.bias_corrections.assign(work.filters, 0);
+  if (corrects_bias) {
+    convert_elements(layer.codes, scaled);
+    for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
+      const double rounded = quotients[index] * scales[filter] / site.factors[channel];
+      layer.bias_corrections[filter] += (weights[index] - rounded) * site.means[channel];
+    });
+  }
+  layer.encoding = {type, DataType::float32, PerChannel(scales), 0,
+                    layer.node->as<Conv>() ? 0U : 1U};
+}
+
+}  // namespace ingot::quant

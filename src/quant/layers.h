@@ -1,0 +1,84 @@
+// The layers that could run in 8 bits, and the tensors that would then be stored as codes.
+#pragma once
+
+#include "plan/backend.h"
+#include "plan/quantized/encoding.h"
+
+namespace ingot::quant {
+
+/// A tensor that is encoded when the layers around it run in 8 bits.
+struct Site {
+  int64_t channels() const { return value->shape[axis].value(); }
+
+  const Value* value;
+  /// The axis of its channels.
+  size_t axis;
+  /// The layers that read it. It has none if it is only a residual.
+  std::vector<size_t> readers;
+  /// For a residual: the layer that makes it, and the one whose result it is added to.
+  std::vector<size_t> partners;
+  /// Whether a reader pads it with the code 0.
+  bool needs_zero_at_zero = false;
+
+  // What calibration finds. The code c of a channel stands for (c - zero point) * scale * factor.
+
+  /// Without the factors, which the readers' weights take over.
+  Encoding encoding;
+  PerChannel factors = 1;
+  PerChannel means = 0;
+  /// The largest magnitude that is kept.
+  double range = 0;
+};
+
+struct Layer {
+  const Node* node;
+  size_t site;
+  /// Its own name in the model, and those of the layers that were merged into it.
+  std::vector<std::string> names;
+
+  // What encoding its weights gives.
+
+  Encoding encoding;
+  Tensor codes;
+  std::vector<double> bias_corrections;
+};
+
+/// By layer: whether it runs in 8 bits.
+using Recipe = std::vector<bool>;
+
+struct Layers {
+  /// Finds those that the back end has kernels of the type `codes` for.
+  Layers(const Graph& graph, const Backend& backend, DataType codes);
+
+  std::vector<Layer> all;
+  std::vector<Site> sites;
+};
+
+/// Calls `visit(filter, channel, index)` for each of a layer's weights.
+template <class Visit>
+void for_each_weight(const ConvWork& work, const Visit& visit) {
+  const int64_t taps = work.taps();
+  const int64_t group_channels = work.group_channels();
+  if (work.filter_stride == 1 && work.groups == 1) {
+    for (int64_t channel = 0, index = 0; channel < work.channels; ++channel) {
+      for (int64_t filter = 0; filter < work.filters; ++filter) visit(filter, channel, index++);
+    }
+    return;
+  }
+  for (int64_t filter = 0, index = 0; filter < work.filters; ++filter) {
+    const int64_t first = filter / work.group_filters() * group_channels;
+    for (int64_t channel = first; channel < first + group_channels; ++channel) {
+      for (int64_t tap = 0; tap < taps; ++tap) visit(filter, channel, index++);
+    }
+  }
+}
+
+/// Gives the layer its codes, once its site has been calibrated.
+void encode_weights(Layer& layer, const Site& site, bool corrects_bias);
+
+/// The graph with Q and DQ nodes around the recipe's layers.
+Graph quantized_graph(const Graph& graph, const Layers& layers, const Recipe& recipe);
+/// What a conversion's name adds to that of the layer that it serves.
+constexpr std::string_view conversion_suffix = "/quantize";
+
+}  // namespace ingot::quant

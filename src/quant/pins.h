@@ -1,0 +1,25 @@
+// The layers whose precision the user has fixed.
+#pragma once
+
+#include "quant/layers.h"
+
+namespace ingot::quant {
+
+using LayerPrecisions = std::vector<std::pair<std::string, std::string>>;
+/// By a product's name in the model: those of the products with the same input, which rewrites
+/// merge.
+using Siblings = std::map<std::string, std::vector<std::string>>;
+
+/// `pattern` may have * for any text, and ? for any character.
+bool matches_pattern(std::string_view name, std::string_view pattern);
+
+/// Takes a graph that has not been rewritten.
+Siblings find_siblings(const Graph& graph);
+void add_merged_names(Layers& layers, const Graph& graph, const Siblings& siblings);
+
+void check_layer_precisions(const LayerPrecisions& precisions);
+/// By layer: whether it must run in 8 bits, or must not. Throws for a name that fits no layer.
+std::vector<std::optional<bool>> find_pins(const Graph& graph, const Layers& layers,
+                                           const LayerPrecisions& precisions);
+
+}  // namespace ingot::quant

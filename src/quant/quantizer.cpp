@@ -1,0 +1,210 @@
+#include "quant/quantizer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "quant/calibration.h"
+#include "quant/ranges.h"
+#include "quant/stopwatch.h"
+
+namespace ingot::quant {
+namespace {
+
+constexpr double default_latency_factor = 1.3;
+
+DataType code_type(Precision precision) {
+  return precision == Precision::fp8 ? DataType::float8_e4m3fn : DataType::uint8;
+}
+
+void check_budgets(const BuildOptions& options, Precision precision) {
+  if (precision != Precision::mixed &&
+      (options.latency_factor || options.max_error || options.error_metric)) {
+    fail("latency_factor, max_error and error_metric are for the precision mixed, not {}",
+         precision);
+  }
+  if (const auto factor = options.latency_factor; factor && !(*factor >= 1)) {
+    fail("latency_factor is {}, but must be 1 or more: it multiplies the all-INT8 engine's latency",
+         *factor);
+  }
+  if (const auto error = options.max_error; error && !(*error >= 0)) {
+    fail("max_error is {}, but must be 0 or more", *error);
+  }
+}
+
+}  // namespace
+
+bool has_calibration_data(const BuildOptions& options) {
+  return !options.calibration.data.empty() || options.calibration.next_sample;
+}
+
+void check_options(const BuildOptions& options, Precision precision) {
+  const CalibrationOptions& calibration = options.calibration;
+  check_budgets(options, precision);
+  if (!is_quantized(precision) &&
+      (has_calibration_data(options) || !options.layer_precisions.empty())) {
+    fail("calibration data and layer precisions are for int8, fp8 and mixed, not {}", precision);
+  }
+  if (!calibration.data.empty() && calibration.next_sample) {
+    fail("calibration has both a path and a function for its samples");
+  }
+  if (!has_calibration_data(options) &&
+      (precision == Precision::mixed || !options.layer_precisions.empty())) {
+    fail("choosing precisions needs calibration data: a few dozen typical inputs");
+  }
+  if (!(calibration.percentile > 0 && calibration.percentile <= 100)) {
+    fail("the percentile is {}, but must be above 0 and at most 100", calibration.percentile);
+  }
+  parse_range_method(calibration.method);
+  check_layer_precisions(options.layer_precisions);
+}
+
+Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
+                     const BuildOptions& options, const Backend& backend, Workshop workshop)
+    : graph_(model.graph),
+      options_(options),
+      precision_(parse_precision(options.precision)),
+      workshop_(std::move(workshop)),
+      layers_(graph_, backend, code_type(precision_)),
+      samples_(graph_, model.ranges) {
+  if (layers_.all.empty()) {
+    fail("it has no FP32 convolution or product with weights that {} can run in {}",
+         backend.target(), precision_);
+  }
+  if (precision_ == Precision::mixed && !backend.obstacle().empty()) {
+    fail("the precision mixed has to time engines, but {}", backend.obstacle());
+  }
+  add_merged_names(layers_, graph_, siblings);
+  pins_ = find_pins(graph_, layers_, options.layer_precisions);
+
+  const std::filesystem::path& data = options.calibration.data;
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(data, ignored) &&
+      is_calibration_cache(File::open(data).read(0, 16))) {
+    if (precision_ == Precision::mixed) {
+      fail(
+          "the precision mixed measures errors on samples, which a calibration cache does not "
+          "hold");
+    }
+    given_ranges_ = File::open(data).map().bytes;
+  } else {
+    read_samples(options.calibration, samples_, workshop_.progress);
+  }
+}
+
+std::string Quantizer::key() const {
+  const CalibrationOptions& calibration = options_.calibration;
+  std::string key = text("{} {} {} {} {} {} {} {} ", samples_.checksum(),
+                         content_name(given_ranges_), calibration.method, calibration.percentile,
+                         calibration.bias_correction, calibration.smoothing,
+                         options_.latency_factor.value_or(-1), options_.max_error.value_or(-1));
+  for (const std::optional<bool>& pin : pins_) key += !pin ? '-' : *pin ? '8' : 'w';
+  return key;
+}
+
+std::pair<Graph, std::string> Quantizer::run() {
+  find_ranges();
+  pin_layers_without_range();
+  for (size_t i = 0; i < layers_.all.size(); ++i) {
+    workshop_.progress("encoding weights", i, layers_.all.size());
+    Layer& layer = layers_.all[i];
+    const Site& site = layers_.sites[layer.site];
+    if (site.range > 0) encode_weights(layer, site, options_.calibration.bias_correction);
+    report_.recipe.push_back(pins_[i].value_or(true));
+  }
+  report_.calibration_cache = write_calibration_cache(layers_, report_.method == "minmax");
+  if (precision_ == Precision::mixed) search_recipe();
+  log(LogLevel::info, "{} of {} layers run in 8 bits", std::ranges::count(report_.recipe, true),
+      layers_.all.size());
+  return {quantized_graph(graph_, layers_, report_.recipe), to_json(report_, layers_)};
+}
+
+void Quantizer::find_ranges() {
+  const bool is_fp8 = precision_ == Precision::fp8;
+  if (!given_ranges_.empty()) {
+    report_.method = "cache";
+    return apply_ranges(parse_calibration_cache(given_ranges_), layers_, is_fp8);
+  }
+  // Spread evenly, as files are often sorted by class.
+  constexpr size_t most_held_out = 32;
+  const size_t count = samples_.size();
+  const size_t stride = std::max<size_t>(std::min<size_t>(count, 4), count / most_held_out);
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < count; ++i) {
+    const bool is_held_out =
+        precision_ == Precision::mixed && count > 1 && i % stride == stride - 1;
+    (is_held_out ? held_out_ : positions).push_back(i);
+  }
+  if (precision_ == Precision::mixed && held_out_.empty()) {
+    log(LogLevel::warning,
+        "with one sample, errors are measured on the sample that set the ranges");
+    held_out_ = positions;
+  }
+  report_.method = is_fp8 ? "minmax" : options_.calibration.method;
+  report_.samples = count;
+  calibrate(graph_, layers_, samples_, positions, options_.calibration, is_fp8, workshop_);
+}
+
+void Quantizer::pin_layers_without_range() {
+  const char* reason = given_ranges_.empty() ? "its input is 0 in all calibration samples"
+                                             : "the calibration cache has no range for its input";
+  std::vector<const Layer*> lacking;
+  for (Site& site : layers_.sites) {
+    if (site.range > 0) continue;
+    for (const size_t reader : site.readers) {
+      if (pins_[reader] == true)
+        fail("{} cannot run in 8 bits: {}", layers_.all[reader].node->origin, reason);
+      pins_[reader] = false;
+      lacking.push_back(&layers_.all[reader]);
+    }
+  }
+  if (lacking.empty()) return;
+  if (lacking.size() == layers_.all.size() && !given_ranges_.empty()) {
+    fail("the calibration cache names none of this model's tensors");
+  }
+  log(LogLevel::warning, "{} stays wide, as {}{}", lacking[0]->node->origin, reason,
+      lacking.size() > 1 ? text(", and so do {} more layers", lacking.size() - 1) : "");
+}
+
+void Quantizer::search_recipe() {
+  const size_t count = layers_.all.size();
+  const Recipe wide(count, false);
+  Recipe narrow;
+  for (const Layer& layer : layers_.all) narrow.push_back(layers_.sites[layer.site].range > 0);
+  const auto build = [&](const Recipe& recipe, Purpose purpose) {
+    return workshop_.build(quantized_graph(graph_, layers_, recipe), purpose);
+  };
+  std::vector<Sample> tests;
+  tests.reserve(held_out_.size());
+  for (const size_t position : held_out_) tests.push_back(samples_[position]);
+  const ErrorMeter meter(build(wide, Purpose::truth), std::move(tests), options_.error_metric);
+  Stopwatch stopwatch(graph_, layers_, narrow, meter.first_sample(), workshop_);
+
+  Measurements model{pins_};
+  const Errors wide_errors = meter.measure(build(wide, Purpose::accuracy));
+  report_.baseline_milliseconds = stopwatch.baseline_milliseconds();
+  report_.narrow_milliseconds = stopwatch.layer_milliseconds(narrow);
+  report_.wide_milliseconds = stopwatch.layer_milliseconds(wide);
+  for (size_t layer = 0; layer < count; ++layer) {
+    workshop_.progress("measuring sensitivities", layer, count);
+    Recipe alone = wide;
+    alone[layer] = narrow[layer];
+    Errors errors = meter.measure(build(alone, Purpose::accuracy));
+    for (size_t i = 0; i < errors.size(); ++i)
+      errors[i] = std::max(errors[i] - wide_errors[i], 0.0);
+    report_.sensitivities.push_back(worst_of(errors));
+    model.sensitivities.push_back(std::move(errors));
+    const double added = report_.wide_milliseconds[layer] - report_.narrow_milliseconds[layer];
+    model.costs.push_back(added / report_.baseline_milliseconds);
+  }
+  model.latency_ratio = [&](const Recipe& recipe) { return stopwatch.latency_ratio(recipe); };
+  model.error = [&](const Recipe& recipe) {
+    return worst_of(meter.measure(build(recipe, Purpose::accuracy)));
+  };
+
+  Budget budget{options_.latency_factor, options_.max_error};
+  if (!budget.latency_factor && !budget.max_error) budget.latency_factor = default_latency_factor;
+  report_.search = search(model, budget);
+  report_.recipe = report_.search.curve[report_.search.chosen].recipe;
+}
+
+}  // namespace ingot::quant

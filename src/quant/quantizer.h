@@ -1,0 +1,48 @@
+// Takes a rewritten FP32 graph to one with Q and DQ nodes.
+#pragma once
+
+#include "ingot/build.h"
+#include "quant/calibration_cache.h"
+#include "quant/pins.h"
+#include "quant/report.h"
+#include "quant/samples.h"
+#include "quant/workshop.h"
+#include "runtime/engine_file.h"
+
+namespace ingot::quant {
+
+/// Throws if the options that are about quantisation do not fit the precision or each other.
+void check_options(const BuildOptions& options, Precision precision);
+bool has_calibration_data(const BuildOptions& options);
+
+class Quantizer {
+ public:
+  /// Reads and checks all samples, so that bad ones are refused before the long work.
+  Quantizer(const ImportedModel& model, const Siblings& siblings, const BuildOptions& options,
+            const Backend& backend, Workshop workshop);
+
+  /// Stands for the samples, and for the options that bear on the result.
+  std::string key() const;
+  /// Returns the graph, and its report as JSON.
+  std::pair<Graph, std::string> run();
+
+ private:
+  void find_ranges();
+  void pin_layers_without_range();
+  void search_recipe();
+
+  const Graph& graph_;
+  const BuildOptions& options_;
+  Precision precision_;
+  Workshop workshop_;
+  Layers layers_;
+  std::vector<std::optional<bool>> pins_;
+  SampleStore samples_;
+  /// The content of a calibration cache, if that is what was given.
+  std::string given_ranges_;
+  /// The samples that set no ranges, but measure errors.
+  std::vector<size_t> held_out_;
+  Report report_;
+};
+
+}  // namespace ingot::quant

@@ -1,0 +1,40 @@
+#include "quant/report.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace ingot::quant {
+
+std::string to_json(const Report& report, const Layers& layers) {
+  using Json = nlohmann::ordered_json;
+  const bool has_searched = !report.search.curve.empty();
+  Json entries = Json::array();
+  for (size_t i = 0; i < layers.all.size(); ++i) {
+    Json entry{{"name", layers.all[i].names[0]},
+               {"precision", report.recipe[i] ? "8-bit" : "wide"}};
+    if (has_searched) {
+      entry["sensitivity"] = report.sensitivities[i];
+      entry["ms_8_bit"] = report.narrow_milliseconds[i];
+      entry["ms_wide"] = report.wide_milliseconds[i];
+    }
+    entries.push_back(std::move(entry));
+  }
+  Json result;
+  result["quantization"] = {{"method", report.method},
+                            {"samples", report.samples},
+                            {"layers", entries},
+                            {"calibration_cache", report.calibration_cache}};
+  if (has_searched) {
+    Json curve = Json::array();
+    for (const Trial& trial : report.search.curve) {
+      curve.push_back({{"latency_ms", trial.latency_ratio * report.baseline_milliseconds},
+                       {"latency_factor", trial.latency_ratio},
+                       {"error", trial.error},
+                       {"layers_in_8_bits", std::ranges::count(trial.recipe, true)}});
+    }
+    result["precision_search"] = {{"curve", curve}, {"chosen", report.search.chosen}};
+  }
+  return result.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace ingot::quant

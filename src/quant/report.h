@@ -1,0 +1,27 @@
+#pragma once
+
+#include "quant/layers.h"
+#include "quant/search.h"
+
+namespace ingot::quant {
+
+/// What calibration and the search found.
+struct Report {
+  std::string method;
+  size_t samples = 0;
+  std::string calibration_cache;
+  Recipe recipe;
+
+  // Only after a search.
+
+  std::vector<double> sensitivities;
+  std::vector<double> narrow_milliseconds;
+  std::vector<double> wide_milliseconds;
+  double baseline_milliseconds = 0;
+  SearchResult search;
+};
+
+/// The JSON object whose members join an engine's description.
+std::string to_json(const Report& report, const Layers& layers);
+
+}  // namespace ingot::quant

@@ -1,0 +1,43 @@
+// Chooses the layers that run in 8 bits, within a budget of latency or of error.
+#pragma once
+
+#include "quant/error_meter.h"
+
+namespace ingot::quant {
+
+/// By layer: whether it runs in 8 bits.
+using Recipe = std::vector<bool>;
+
+struct Budget {
+  std::optional<double> latency_factor;
+  std::optional<double> max_error;
+};
+
+/// All that the search knows of the model.
+struct Measurements {
+  /// By layer: the precision that it must have, if any.
+  std::vector<std::optional<bool>> pins;
+  /// By layer: the errors when it alone runs in 8 bits.
+  std::vector<Errors> sensitivities;
+  /// By layer: what running it wide adds, as a share of the all-INT8 engine's latency.
+  std::vector<double> costs;
+  std::function<double(const Recipe&)> latency_ratio;
+  std::function<double(const Recipe&)> error;
+};
+
+struct Trial {
+  Recipe recipe;
+  double latency_ratio;
+  double error;
+};
+
+struct SearchResult {
+  /// Each engine that was measured, from the fastest on.
+  std::vector<Trial> curve;
+  size_t chosen = 0;
+};
+
+/// Throws if the budget cannot be met, saying what can.
+SearchResult search(const Measurements& model, const Budget& budget);
+
+}  // namespace ingot::quant

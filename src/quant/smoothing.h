@@ -1,0 +1,13 @@
+#pragma once
+
+#include "quant/layers.h"
+
+namespace ingot::quant {
+
+/// Factors of at most 1, by which a site's channels are divided and its readers' weights
+/// multiplied. `peaks` and `mean_squares` are those of each channel.
+PerChannel smoothing_factors(const Site& site, const Layers& layers,
+                             const std::vector<double>& peaks,
+                             const std::vector<double>& mean_squares);
+
+}  // namespace ingot::quant

@@ -1,0 +1,133 @@
+#include "quant/stopwatch.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "plan/timing.h"
+
+namespace ingot::quant {
+namespace {
+
+Tensor repeated_to(const Tensor& source, const Ints& shape) {
+  Tensor result = filled_tensor(source.type(), shape, 0);
+  for (size_t done = 0; source.byte_count() > 0 && done < result.byte_count();) {
+    const size_t count = std::min(source.byte_count(), result.byte_count() - done);
+    std::copy_n(source.data<char>(), count, result.data<char>() + done);
+    done += count;
+  }
+  return result;
+}
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+/// Enough runs to fill about `milliseconds`. The runs that find this out also warm up.
+int runs_within(Context& context, double milliseconds) {
+  const double each = std::max(std::ranges::min(context.time(3)), 1e-3);
+  return static_cast<int>(std::clamp(milliseconds / each, 3.0, 200.0));
+}
+
+/// Whole nanoseconds and millionths, which read back exactly.
+constexpr double stored_unit = 1e-6;
+
+std::vector<double> parse_numbers(std::string_view list) {
+  std::vector<double> numbers;
+  for (const char *next = list.data(), *end = next + list.size(); next < end;) {
+    uint64_t units = 0;
+    const auto parsed = std::from_chars(next, end, units);
+    if (parsed.ec != std::errc()) return {};
+    numbers.push_back(static_cast<double>(units) * stored_unit);
+    next = parsed.ptr + (parsed.ptr < end ? 1 : 0);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+Stopwatch::Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, Sample sample,
+                     const Workshop& workshop)
+    : graph_(graph),
+      layers_(layers),
+      baseline_recipe_(std::move(baseline)),
+      sample_(std::move(sample)),
+      workshop_(workshop) {}
+
+Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& recipe, size_t count,
+                                       const std::function<Numbers()>& measure) {
+  Timing timing{text("{}|{} ", workshop_.timing_key, what)};
+  for (const bool is_narrow : recipe) timing.key += is_narrow ? '8' : 'w';
+  if (const auto line = workshop_.cache.find("timings", timing.key)) {
+    Numbers numbers = parse_numbers(Timing::from_line(*line).value_or(Timing()).tactic);
+    if (numbers.size() == count) return numbers;
+  }
+  std::vector<std::string> words;
+  for (const double number : measure())
+    words.push_back(std::to_string(std::llround(number / stored_unit)));
+  timing.tactic = join(words, ",");
+  workshop_.cache.store("timings", timing.key, timing.to_line());
+  return parse_numbers(timing.tactic);
+}
+
+Context Stopwatch::prepared(const Recipe& recipe) {
+  const Engine engine = workshop_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
+  Sample inputs;
+  for (const TensorInfo& input : engine.inputs()) {
+    inputs[input.name] = repeated_to(sample_.at(input.name), input.typical_shape);
+  }
+  Context context = engine.create_context();
+  context.set_inputs(views_of(inputs));
+  return context;
+}
+
+Context& Stopwatch::baseline() {
+  if (!baseline_) baseline_ = prepared(baseline_recipe_);
+  return *baseline_;
+}
+
+double Stopwatch::baseline_milliseconds() {
+  const auto measure = [&] {
+    return Numbers{median_of(baseline().time(runs_within(baseline(), 300)))};
+  };
+  return std::max(recalled("milliseconds", baseline_recipe_, 1, measure)[0], stored_unit);
+}
+
+/// The two take turns, so that a change in the machine's speed meets both.
+double Stopwatch::latency_ratio(const Recipe& recipe) {
+  if (recipe == baseline_recipe_) return 1;
+  const auto measure = [&] {
+    constexpr int rounds = 11;
+    Context candidate = prepared(recipe);
+    const int runs = runs_within(candidate, 30);
+    Numbers ratios;
+    for (int round = 0; round < rounds; ++round) {
+      workshop_.progress("timing engines", round, rounds);
+      const double base = std::max(median_of(baseline().time(runs)), stored_unit);
+      ratios.push_back(median_of(candidate.time(runs)) / base);
+    }
+    return Numbers{median_of(ratios)};
+  };
+  return recalled("ratio", recipe, 1, measure)[0];
+}
+
+std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
+  return recalled("layers", recipe, layers_.all.size(), [&] {
+    Context context = prepared(recipe);
+    std::map<std::string, double> by_name;
+    for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
+      if (step.name.ends_with(conversion_suffix))
+        step.name.resize(step.name.size() - conversion_suffix.size());
+      by_name[step.name] += step.milliseconds;
+    }
+    std::map<std::string, int> namesakes;
+    for (const Layer& layer : layers_.all) ++namesakes[layer.names[0]];
+    Numbers times;
+    for (const Layer& layer : layers_.all)
+      times.push_back(by_name[layer.names[0]] / namesakes[layer.names[0]]);
+    return times;
+  });
+}
+
+}  // namespace ingot::quant

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "quant/layers.h"
+#include "quant/samples.h"
+#include "quant/workshop.h"
+
+namespace ingot::quant {
+
+/// Times whole engines at their typical shapes. Results go through the timing cache, so that a
+/// search that is repeated decides alike.
+class Stopwatch {
+ public:
+  /// `baseline` is what `latency_ratio` compares with. `sample` is repeated to fill the inputs.
+  Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, Sample sample,
+            const Workshop& workshop);
+
+  double baseline_milliseconds();
+  double latency_ratio(const Recipe& recipe);
+  /// The time of each layer's step, and of the conversions that only it needs.
+  std::vector<double> layer_milliseconds(const Recipe& recipe);
+
+ private:
+  using Numbers = std::vector<double>;
+
+  Numbers recalled(std::string_view what, const Recipe& recipe, size_t count,
+                   const std::function<Numbers()>& measure);
+  Context prepared(const Recipe& recipe);
+  Context& baseline();
+
+  const Graph& graph_;
+  const Layers& layers_;
+  Recipe baseline_recipe_;
+  Sample sample_;
+  Workshop workshop_;
+  std::optional<Context> baseline_;
+};
+
+}  // namespace ingot::quant

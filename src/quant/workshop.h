@@ -1,0 +1,28 @@
+#pragma once
+
+#include "core/disk_cache.h"
+#include "graph/graph.h"
+#include "ingot/engine.h"
+#include "ingot/progress.h"
+
+namespace ingot::quant {
+
+enum class Purpose {
+  /// FP32 throughout.
+  truth,
+  /// The numbers of the finished engine, with no time spent on tuning.
+  accuracy,
+  /// Tuned as the finished engine will be.
+  speed,
+};
+
+/// What quantisation needs of the build that it is a part of.
+struct Workshop {
+  std::function<Engine(Graph graph, Purpose purpose)> build;
+  ProgressHandler progress;
+  /// Keeps whole engines' timings, under keys that start with `timing_key`.
+  DiskCache cache;
+  std::string timing_key;
+};
+
+}  // namespace ingot::quant

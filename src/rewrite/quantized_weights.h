@@ -1,0 +1,14 @@
+// Keeps the weights of a model that arrives quantised as codes.
+#pragma once
+
+#include "rewrite/rule.h"
+
+namespace ingot {
+
+/// Whether the node decodes the weights of a layer whose input is decoded too.
+bool decodes_layer_weights(const Node& node);
+
+/// Transposes the codes, as for Gemm's transB, so that their DQ feeds the layer directly.
+bool transpose_quantized_weights(Site& site);
+
+}  // namespace ingot

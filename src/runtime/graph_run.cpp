@@ -1,0 +1,86 @@
+#include "runtime/graph_run.h"
+
+#include "ops/control.h"
+#include "ops/node_builder.h"
+#include "runtime/calls.h"
+#include "runtime/host_steps.h"
+
+namespace ingot {
+
+void RunSite::synchronize() const {
+  const std::optional<int> faulty_step = queue.wait();
+  if (!faulty_step) return;
+  const std::vector<Origin>& origins = root.step_numbered(*faulty_step).origins;
+  std::vector<std::string> suspects;
+  for (const Origin& origin : origins) {
+    if (origin.op_type.starts_with("Gather")) suspects.push_back(to_string(origin));
+  }
+  if (suspects.empty()) suspects.push_back(to_string(origins.front()));
+  fail("{}: an index is out of range", join(suspects, " or "));
+}
+
+void RunSite::pause() const {
+  void* stream = queue.current_stream();
+  synchronize();
+  if (!root.backend->uses_host_memory()) queue.use_stream(stream);
+}
+
+GraphRun::GraphRun(const Executable& executable, RunSite site)
+    : executable_(executable), site_(site) {
+  std::span bodies = executable.bodies;
+  for (const Executable::Segment& segment : executable.segments) {
+    segments_.emplace_back(executable, segment, site.queue);
+    if (segment.begin == 0) continue;
+    const Step& step = executable.schedule.steps[segment.begin - 1];
+    calls_.push_back(step.as<CallWork>() ? make_call(step, bodies, site) : nullptr);
+  }
+}
+
+GraphRun::~GraphRun() = default;
+
+const BoundSegment& GraphRun::run(SymbolValues& symbols, const std::vector<void*>& addresses,
+                                  StepTimes* times) {
+  const BoundSegment* bound = nullptr;
+  for (size_t i = 0; i < segments_.size(); ++i) {
+    const std::vector<void*>& inherited = i == 0 ? addresses : cross(i - 1, *bound, symbols, times);
+    site_.queue.stop_if_cancelled();
+    bound = &segments_[i].bind(symbols, inherited);
+    if (times == nullptr) {
+      for (const Launch& launch : bound->joined) launch();
+      continue;
+    }
+    const std::vector<double> each = site_.queue.milliseconds_of_each(bound->launches);
+    for (size_t k = 0; k < each.size(); ++k) (*times)[bound->steps[k]].push_back(each[k]);
+  }
+  return *bound;  // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): there is always one.
+}
+
+const std::vector<void*>& GraphRun::cross(size_t segment, const BoundSegment& bound,
+                                          SymbolValues& symbols, StepTimes* times) {
+  const int number = executable_.segments[segment].end - 1;
+  const Step& step = executable_.schedule.steps[number];
+  Call* call = calls_[segment].get();
+  if (call == nullptr) {
+    std::vector<void*> inputs;
+    for (const Operand& input : step.inputs) inputs.push_back(bound.address_of(input));
+    site_.pause();
+    discover_sizes(step, inputs, site_.queue, symbols);
+    return bound.addresses;
+  }
+  const auto& work = std::get<CallWork>(step.work);
+  with_results_ = bound.addresses;
+  at_node(work.node->origin, [&] {
+    if (times == nullptr) {
+      call->run(bound);
+    } else {
+      (*times)[number].push_back(site_.queue.milliseconds_of([&] { call->run(bound); }));
+    }
+    for (size_t i = 0; i < work.results.size(); ++i) {
+      learn_symbols(*work.node->outputs[i], call->results[i].shape, symbols);
+      with_results_[work.results[i].buffer] = call->results[i].address;
+    }
+  });
+  return with_results_;
+}
+
+}  // namespace ingot

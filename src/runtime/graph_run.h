@@ -1,0 +1,47 @@
+#pragma once
+
+#include "runtime/bound_segment.h"
+
+namespace ingot {
+
+class Call;
+
+/// Milliseconds by step number, with one entry for each run.
+using StepTimes = std::map<int, std::vector<double>>;
+
+/// The queue of a context, and the executable whose steps, with those of its bodies, it runs.
+struct RunSite {
+  /// Waits for all work, and throws if a step met an index out of range.
+  void synchronize() const;
+  /// As above, but later work stays on the same stream.
+  void pause() const;
+
+  const Executable& root;
+  Queue& queue;
+};
+
+/// One context's memory for one graph: its segments, and the calls between them.
+class GraphRun {
+ public:
+  GraphRun(const Executable& executable, RunSite site);
+  ~GraphRun();
+
+  /// `symbols` holds those of the inputs, and gains the others. `addresses` is by buffer. With
+  /// `times`, each step is timed. Returns the last segment, which knows where the outputs lie.
+  const BoundSegment& run(SymbolValues& symbols, const std::vector<void*>& addresses,
+                          StepTimes* times = nullptr);
+
+ private:
+  /// Does the step that ends a segment, and returns the addresses that the next one inherits.
+  const std::vector<void*>& cross(size_t segment, const BoundSegment& bound, SymbolValues& symbols,
+                                  StepTimes* times);
+
+  const Executable& executable_;
+  RunSite site_;
+  std::vector<SegmentCache> segments_;
+  /// By the segment that it ends. Null for a discovery.
+  std::vector<std::unique_ptr<Call>> calls_;
+  std::vector<void*> with_results_;
+};
+
+}  // namespace ingot
