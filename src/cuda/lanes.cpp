@@ -90,24 +90,25 @@ class SoftmaxKernel final : public GpuKernel {
   }
 };
 
+Config reducing_config(const Step& step, ReduceKind kind) {
+  std::pair<const char*, const char*> rule{"0", "add"};
+  if (kind == ReduceKind::product) rule = {"1", "mul"};
+  if (kind == ReduceKind::max) rule = {"-infinity()", "max"};
+  if (kind == ReduceKind::min) rule = {"infinity()", "min"};
+  return typed_config(step)
+      .flag("is_mean", kind == ReduceKind::mean)
+      .member(text("static Wide<Input> start() {{ return {}; }}", rule.first))
+      .member(text("template <class T> static T combine(T a, T b) {{ return scalar::{}(a, b); }}",
+                   rule.second));
+}
+
 class ReduceKernel final : public GpuKernel {
  public:
   explicit ReduceKernel(const Step& step)
       : GpuKernel(step), width_(vector_width(step.inputs[0].shape[2], step.inputs[0].type)) {
-    const ReduceKind kind = std::get<ReduceWork>(step.work).kind;
-    std::pair<const char*, const char*> rule{"0", "add"};
-    if (kind == ReduceKind::product) rule = {"1", "mul"};
-    if (kind == ReduceKind::max) rule = {"-infinity()", "max"};
-    if (kind == ReduceKind::min) rule = {"infinity()", "min"};
-    sources.push_back(
-        typed_config(step)
-            .number("width", width_)
-            .flag("is_mean", kind == ReduceKind::mean)
-            .member(text("static Wide<Input> start() {{ return {}; }}", rule.first))
-            .member(
-                text("template <class T> static T combine(T a, T b) {{ return scalar::{}(a, b); }}",
-                     rule.second))
-            .source("reduce"));
+    sources.push_back(reducing_config(step, std::get<ReduceWork>(step.work).kind)
+                          .number("width", width_)
+                          .source("reduce"));
   }
 
   Launch bind(const Binding& binding) const override {
@@ -129,6 +130,38 @@ class ReduceKernel final : public GpuKernel {
  private:
   int64_t width_;
 };
+
+class ShortLanesKernel final : public GpuKernel {
+ public:
+  explicit ShortLanesKernel(const Step& step) : GpuKernel(step) {
+    const auto* reduce = step.as<ReduceWork>();
+    sources.push_back(reducing_config(step, reduce != nullptr ? reduce->kind : ReduceKind::max)
+                          .number("length", step.inputs[0].shape[1].value())
+                          .flag("is_softmax", reduce == nullptr)
+                          .source("short_lanes"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    constexpr int64_t threads = 128;
+    const LaneParams params = lane_params(step_, binding);
+    return make_launch(binding, functions[0],
+                       {ceil_div(params.outer * params.inner, threads), threads},
+                       Arguments().add(params));
+  }
+};
+
+/// A block for each lane leaves most threads idle where lanes are many, short and contiguous.
+Offers with_short_lanes(const OfferRequest& request, Offer usual) {
+  const Operand& x = request.step.inputs[0];
+  const auto* softmax = request.step.as<SoftmaxWork>();
+  const bool is_short =
+      x.shape[1].is_static() && x.shape[1].value() > 0 && x.shape[1].value() <= warp_size;
+  const bool suits = is_short && is_floating(x.type) && x.type != DataType::float64 &&
+                     (x.shape.size() == 2 || x.shape[2] == 1) &&
+                     (softmax == nullptr || !softmax->is_log);
+  if (!suits || x.shape[0].evaluate(request.symbols) < 8192) return {std::move(usual)};
+  return {offer_of<ShortLanesKernel>(request.step, "short_lanes", 0), std::move(usual)};
+}
 
 class CumSumKernel final : public GpuKernel {
  public:
@@ -154,8 +187,10 @@ class CumSumKernel final : public GpuKernel {
 Offers lane_offers(const OfferRequest& request) {
   const Step& step = request.step;
   if (step.as<LayerNormWork>()) return layer_norm_offers(request);
-  if (step.as<SoftmaxWork>()) return {offer_of<SoftmaxKernel>(step, "softmax", 0)};
-  if (step.as<ReduceWork>()) return {offer_of<ReduceKernel>(step, "reduce", 0)};
+  if (step.as<SoftmaxWork>())
+    return with_short_lanes(request, offer_of<SoftmaxKernel>(step, "softmax", plainest_cost));
+  if (step.as<ReduceWork>())
+    return with_short_lanes(request, offer_of<ReduceKernel>(step, "reduce", plainest_cost));
   if (step.as<CumSumWork>()) return {offer_of<CumSumKernel>(step, "cumsum", 0)};
   return {};
 }

@@ -79,6 +79,10 @@ void add_reductions(Cases& cases) {
                                     {g.input({5, 6}, {.specials = {NAN}}), g.integers({axis})});
                      }});
   }
+  cases.push_back({"many_short_lanes", [](Sketch& g) {
+                     Value* shares = g.add("Softmax", {g.input({8200, 15}, {-4, 4})});
+                     return g.add("ReduceMax", {shares, g.integers({1})});
+                   }});
   cases.push_back({"reduce_everything",
                    [](Sketch& g) { return g.add("ReduceMean", {g.input({300, 211}, {0, 1})}); },
                    {{1, 1}}});
