@@ -92,8 +92,9 @@ namespace portable {
 extern const IntegerKernels integer_kernels;
 }
 namespace avx2 {
+extern const IntegerKernels paired_kernels;
 extern const IntegerKernels integer_kernels;
-}
+}  // namespace avx2
 namespace avx_vnni {
 extern const IntegerKernels integer_kernels;
 }

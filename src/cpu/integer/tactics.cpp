@@ -47,7 +47,11 @@ std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
   }
   if (isa != Isa::portable) {
     if (features.has_avx_vnni && !is_capped_at_avx2) tables.push_back(&avx_vnni::integer_kernels);
+    // Zen 1 and 2 have one integer multiplier, and three adders.
+    const bool is_short_of_multipliers = __builtin_cpu_is("amdfam17h");
+    if (is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
     tables.push_back(&avx2::integer_kernels);
+    if (!is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
     return tables;
   }
 #endif
@@ -65,13 +69,15 @@ std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValue
   std::vector<Tactic> tactics;
   bool prefers_vectors = false;
   for (const IntegerKernels* table : kernels_within(isa)) {
-    if (table->matrix_side != 0) {
+    const bool is_paired = std::string_view(table->name).ends_with("paired");
+    if (table->matrix_side != 0 || is_paired) {
       if (conv == nullptr || conv->is_depthwise()) continue;
-      // The matrix unit would multiply mostly padding.
-      prefers_vectors = conv->taps() * conv->group_channels() < 48 ||
-                        step.outputs[0].shape[0].evaluate(symbols) < 4;
+      // The matrix unit would multiply mostly padding, and pairing would not earn its corrections.
+      prefers_vectors = tactics.empty() && (conv->taps() * conv->group_channels() < 48 ||
+                                            step.outputs[0].shape[0].evaluate(symbols) < 4);
     }
-    const bool is_best_of_kind = tactics.empty() || table->channels_per_word == 4;
+    const bool is_best_of_kind =
+        tactics.empty() || table->channels_per_word == 4 || tactics[0].name.ends_with("paired");
     tactics.push_back({.name = table->name, .is_shortlisted = is_best_of_kind});
   }
   if (prefers_vectors) {

@@ -14,12 +14,6 @@ struct Band {
   int32_t* sums;
 };
 
-INGOT_INLINE IntVec word_in_all_lanes(const uint8_t* from) {
-  int32_t word = 0;
-  __builtin_memcpy(&word, from, sizeof(word));
-  return word + IntVec{};
-}
-
 template <int Rows, int Vectors>
 [[gnu::noinline]] void cover(const IntegerProductJob& job, const Band& band,
                              WeightPrefetcher& shared_prefetcher) {

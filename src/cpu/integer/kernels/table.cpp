@@ -32,6 +32,9 @@ constexpr IntegerKernels table_with(const char* name, void (*multiply)(const Int
 
 constinit const IntegerKernels integer_kernels =
     table_with(INGOT_NAME_OF(INGOT_ISA), multiply_words, 0);
+#if defined(INGOT_PAIRS_WORDS)
+constinit const IntegerKernels paired_kernels = table_with("avx2_paired", multiply_paired_words, 0);
+#endif
 #if defined(__AMX_INT8__)
 constinit const IntegerKernels amx_kernels = table_with("amx", multiply_matrices, 16);
 #endif

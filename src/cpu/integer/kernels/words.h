@@ -23,6 +23,7 @@ INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
 }
 
 #elif defined(__AVX2__)
+#define INGOT_PAIRS_WORDS
 
 constexpr int64_t channels_per_word = 2;
 INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
@@ -48,6 +49,12 @@ INGOT_INLINE IntVec load(const int32_t* from) {
 }
 INGOT_INLINE void store(int32_t* to, IntVec x) { *reinterpret_cast<UnalignedIntVec*>(to) = x; }
 
+INGOT_INLINE IntVec word_in_all_lanes(const uint8_t* from) {
+  int32_t word = 0;
+  __builtin_memcpy(&word, from, sizeof(word));
+  return word + IntVec{};
+}
+
 /// Walks over a job's upcoming weights in `steps` steps, of at most a cache line each.
 class WeightPrefetcher {
  public:
@@ -66,6 +73,7 @@ class WeightPrefetcher {
 };
 
 void multiply_words(const IntegerProductJob& job);
+void multiply_paired_words(const IntegerProductJob& job);
 void multiply_matrices(const IntegerProductJob& job);
 void convolve_depthwise(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
                         int32_t* sums);
