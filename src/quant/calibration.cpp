@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/lowering.h"
 #include "quant/graph_copy.h"
 #include "quant/ranges.h"
 #include "quant/smoothing.h"
@@ -80,6 +81,15 @@ void count_values(const Tensor& tensor, const Site& site, Histogram& histogram) 
   });
 }
 
+/// Behind a ReLU, a channel detects a feature, and samples that lack it say nothing of its range.
+/// Only a depthwise layer, whose channels do not mix, gains enough to be worth that risk.
+bool is_safe_to_smooth(const Site& site, const Layers& layers, const Extents& seen) {
+  const auto is_depthwise = [&](size_t reader) {
+    return describe_layer(*layers.all[reader].node).is_depthwise();
+  };
+  return std::ranges::min(seen.lows) < 0 || std::ranges::any_of(site.readers, is_depthwise);
+}
+
 /// Its outputs are the sites.
 Graph probe_graph(const Graph& graph, const Layers& layers, const std::string& prefix) {
   GraphCopy copy(graph);
@@ -129,7 +139,7 @@ void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
     Site& site = sites[i];
     site.means = PerChannel(seen.means_of(seen.sums));
     site.range = std::ranges::max(seen.peaks());
-    if (options.smoothing && !is_fp8 && site.range > 0) {
+    if (options.smoothing && !is_fp8 && site.range > 0 && is_safe_to_smooth(site, layers, seen)) {
       site.factors = smoothing_factors(site, layers, seen.peaks(), seen.means_of(seen.squares));
     }
     histograms[i].low = (PerChannel(seen.lows) / site.factors).least();

@@ -267,3 +267,13 @@ def test_on_a_gpu_norms_and_attention_write_their_codes(g, nvrtc, precision):
 def test_a_pin_reaches_a_layer_that_was_merged_into_another(g):
     engine = build(encoder(g), samples(g, 2), layer_precisions={"v": "wide"})
     assert list(precisions(engine).values()) == ["wide", "8-bit", "8-bit"]
+
+
+def test_a_channel_that_the_samples_left_quiet_is_not_clipped(g):
+    x = g.Relu(g.input("n", 32))
+    model = g.model(y=g.MatMul(x, g.weights(32, 32)))
+    loud = g.random.random((64, 32), np.float32)
+    quiet = loud * np.float32([1] + [0.01] * 31)
+    engine = ingot.build(model, "cpu", "int8", opt_level=0, calibration_data={"x": quiet})
+    expected = ingot.build(model, "cpu", opt_level=0).run({"x": loud})["y"]
+    assert relative_error(engine.run({"x": loud})["y"], expected) < 0.02
