@@ -41,7 +41,7 @@ endif
 test: all
 	@scripts/install.sh demo test
 	$(BUILD)/ingot_tests --gtest_brief=1
-	"$(VENV)/bin/python" -m pytest -q
+	"$(VENV)/bin/python" -m pytest -q -n $(JOBS) --maxprocesses 8 --dist loadgroup
 
 mutations:
 	@scripts/install.sh build

@@ -7,14 +7,15 @@ declare -A system_packages=(
   [build]="g++ cmake ninja-build python3-dev python3-venv libcli11-dev libfmt-dev libgtest-dev
            libprotozero-dev libstb-dev libxxhash-dev nlohmann-json3-dev"
   [demo]="dataset-fashion-mnist"
-  [test]="chromium"
+  [test]="chromium clang"
   [lint]="clang-format-19 clang-tidy-22 git"
 )
 # The linters are pinned, as each new version finds fault with code that has not changed.
 declare -A python_packages=(
   [build]="nanobind numpy"
   [demo]=""
-  [test]="onnx onnxruntime opencv-python-headless<5 pillow pytest pytest-xdist"
+  [test]="magika onnx onnxruntime opencv-python-headless<5 pillow pytest pytest-xdist rapidocr
+          ray[data,serve] tritonclient[http]"
   [lint]="mypy==2.5.0 ruff==0.17.8"
 )
 
@@ -44,7 +45,10 @@ install_python_packages() {
   .venv/bin/pip install -q --disable-pip-version-check "$@"
 }
 
+set -o noglob  # Some names have brackets.
 for group; do
   install_system_packages ${system_packages[$group]}
   install_python_packages ${python_packages[$group]}
+  # Its model is tested, which does not need the PyTorch that it would bring.
+  [[ $group != test ]] || install_python_packages --no-deps silero-vad
 done

@@ -1,7 +1,5 @@
 """The tests need `import ingot` and the `ingot` command to work. `make test` sees to both."""
 
-import ctypes
-import functools
 import os
 
 import ingot
@@ -11,16 +9,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 pytest.register_assert_rewrite("support")
 
 from support.graphs import Graph  # noqa: E402
-from support.targets import TARGETS  # noqa: E402
-
-
-@functools.cache
-def has_gpu():
-    """Asks the driver, not Ingot, so that a broken back end fails instead of being skipped."""
-    try:
-        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-    except OSError:
-        return False
+from support.targets import TARGETS, has_gpu  # noqa: E402
 
 
 def pytest_runtest_setup(item):

@@ -20,7 +20,9 @@ OLD_GPU = FIXTURES / "v1" / "fp16_sm_90.engine"
 
 def check_fixture(engine, path):
     feed, expected = (dict(np.load(path.with_suffix(f".{x}puts.npz"))) for x in ("in", "out"))
-    Target(engine.device, engine.inspect()["precision"]).compare(engine.run(feed), expected)
+    # The wide layers of an 8-bit engine may be in FP16.
+    precision = "fp32" if engine.inspect()["precision"] == "fp32" else "fp16"
+    Target(engine.device, precision).compare(engine.run(feed), expected)
 
 
 def targets_of(engine):

@@ -35,9 +35,9 @@ def test_random_graph(exact_target, seed):
     for sizes in SIZES:
         feed = graph.g.feed(**sizes)
         is_empty = 0 in sizes.values()
-        if is_empty and operators & CRASH_THE_PEER_WHEN_EMPTY:
-            reference = plain.run
-        expected = reference_or_none(reference, feed)
+        # Half of a size of 1 is empty too.
+        could_crash = min(sizes.values()) < 2 and operators & CRASH_THE_PEER_WHEN_EMPTY
+        expected = reference_or_none(plain.run if could_crash else reference, feed)
         try:
             outputs = engine.run(feed)
         except ingot.Error as error:

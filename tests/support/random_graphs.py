@@ -47,7 +47,8 @@ class RandomGraph:
         run = onnx_runtime(self.g.model(value))
         results = [run(feed)[value.name] for feed in self._feeds[::2]]
         largest = max(np.abs(result).max(initial=0) for result in results)
-        if not (largest < 100 and 0 < results[0].size < MOST_ELEMENTS and results[0].ndim < 7):
+        are_sized = all(0 < result.size < MOST_ELEMENTS for result in results)
+        if not (largest < 100 and are_sized and results[0].ndim < 7):
             raise ValueError("out of bounds")
         self._shapes[value] = results[0].shape
         pairs = zip(results[0].shape, results[1].shape, strict=True)
@@ -270,8 +271,6 @@ class RandomGraph:
         return self.g.TopK(x, [1], axis=self._axis(shape), largest=self._pick(0, 1), outputs=2)[0]
 
     def piece_instance_norm(self, x, shape):
-        if None in shape[2:]:
-            raise ValueError("ONNX Runtime crashes if a map turns out to be empty")
         scale, bias = self.g.weights(shape[1]), self.g.weights(shape[1])
         return self.g.InstanceNormalization(x, scale, bias, epsilon=0.1)
 

@@ -1,5 +1,7 @@
 """Where a test runs, and how its results are judged."""
 
+import ctypes
+import functools
 from dataclasses import dataclass
 
 import ingot
@@ -7,6 +9,15 @@ import numpy as np
 import onnxruntime
 
 TOLERANCES = {"fp32": 1e-4, "fp16": 1e-2}
+
+
+@functools.cache
+def has_gpu():
+    """Asks the driver, not Ingot, so that a broken back end fails instead of being skipped."""
+    try:
+        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
 
 
 def onnx_runtime(model):
