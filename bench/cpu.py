@@ -16,8 +16,8 @@ import contest
 import zoo
 from common import Arrays
 
-MEAN_TARGET = 1.0
-WORST_TARGET = 0.85
+MEAN_TARGET = 1.25
+WORST_TARGET = 1.0
 
 Runner = Callable[[Arrays], Arrays]
 

@@ -235,35 +235,8 @@ def piper(source: Source) -> Case:
 
         file = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
         shutil.copyfile(huggingface_hub.hf_hub_download("rhasspy/piper-voices", file), path)
-    phonemes = [
-        1,
-        0,
-        20,
-        0,
-        59,
-        0,
-        24,
-        0,
-        120,
-        0,
-        27,
-        0,
-        100,
-        0,
-        3,
-        0,
-        35,
-        0,
-        120,
-        0,
-        62,
-        0,
-        24,
-        0,
-        17,
-        0,
-        2,
-    ]
+    sounds = [1, 20, 59, 24, 120, 27, 100, 3, 35, 120, 62, 24, 17, 2]
+    phonemes = [code for sound in sounds for code in (sound, 0)][:-1]  # With pauses between.
     return path, {
         "input": np.array([phonemes]),
         "input_lengths": np.array([len(phonemes)]),

@@ -28,7 +28,7 @@ def detect(engine: ingot.Engine, photo: Image.Image, gives_pixels: bool) -> list
     if not isinstance(height, int) or not isinstance(width, int):
         raise TypeError("the engine's image size is dynamic; fix it with --shape")
     resized = photo.convert("L" if channels == 1 else "RGB").resize((width, height))
-    pixels = np.atleast_3d(resized).transpose(2, 0, 1)[np.newaxis] / 255
+    pixels = np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1)[np.newaxis] / 255
     outputs = engine.run({image.name: pixels.astype(image.dtype)})
     count, boxes, scores, classes = (outputs[output.name][0] for output in engine.outputs)
     unit = (width, height) if gives_pixels else (1, 1)

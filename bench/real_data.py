@@ -1,0 +1,53 @@
+"""Photos and sentences. Those for calibration and those for tests come from different sources."""
+
+import pydoc_data.topics
+import re
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+import tokenizers
+from PIL import Image
+
+from common import Arrays
+
+PHOTOS = {
+    "calibration": ["astronaut", "coffee", "camera", "immunohistochemistry", "grass"],
+    "test": ["chelsea", "rocket", "coins", "brick"],
+}
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def crops(purpose: str, count: int) -> list[Arrays]:
+    """Seeded crops of the photos that scikit-image ships, prepared as for ImageNet."""
+    random = np.random.default_rng(0)
+    photos = [Image.fromarray(getattr(skimage.data, name)()) for name in PHOTOS[purpose]]
+    samples = []
+    for number in range(count):
+        photo = photos[number % len(photos)].convert("RGB")
+        side = int(min(photo.size) * random.uniform(0.4, 1))
+        left, top = (int(random.integers(size - side + 1)) for size in photo.size)
+        crop = photo.resize((224, 224), box=(left, top, left + side, top + side))
+        pixels = (np.asarray(crop, np.float32) / 255 - MEAN) / DEVIATION
+        samples.append({"input": pixels.transpose(2, 0, 1)[None].copy()})
+    return samples
+
+
+def sentences(purpose: str, count: int, tokenizer: tokenizers.Tokenizer) -> list[Arrays]:
+    """From Python's language reference for calibration, and from the Apache licence for tests."""
+    if purpose == "calibration":
+        text = " ".join(pydoc_data.topics.topics.values())
+    else:
+        text = (Path(__file__).parents[1] / "LICENSE").read_text()
+    parts = [part for part in re.split(r"[.;] ", " ".join(text.split())) if 30 < len(part) < 500]
+    tokenizer.no_padding()
+    rows = tokenizer.encode_batch(parts[:: max(len(parts) // count, 1)][:count])
+    return [
+        {
+            "input_ids": np.array([row.ids], np.int64),
+            "attention_mask": np.array([row.attention_mask], np.int64),
+            "token_type_ids": np.array([row.type_ids], np.int64),
+        }
+        for row in rows
+    ]
