@@ -99,8 +99,8 @@ class INGOT_API Context {
   /// Waits for the last run, and reports any fault that it met.
   void synchronize();
   /// Makes the current run, or else the next, end with an error. Any thread may call it. A CPU
-  /// stops
-  /// after its current step, and a GPU when the host next has a part, as between a loop's trips.
+  /// stops after its current step, and a GPU when the host next has a part, as between a loop's
+  /// trips.
   void cancel();
   /// Waits for the last run, and copies to the host those outputs that have no buffer.
   Outputs outputs();

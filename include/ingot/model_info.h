@@ -31,4 +31,7 @@ INGOT_API ModelInfo read_model_info(const std::filesystem::path& model,
                                     const Plugins& plugins = {});
 INGOT_API ModelInfo read_model_info(std::span<const std::byte> model, const Plugins& plugins = {});
 
+/// The operators that a model may use, sorted. Those of other domains start with the domain.
+INGOT_API std::vector<std::string> supported_operators();
+
 }  // namespace ingot

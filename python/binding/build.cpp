@@ -121,6 +121,7 @@ void bind_building(nb::module_& module) {
   });
   module.def("add_plan", add_plan_to);
   module.def("load", load_engine);
+  module.def("supported_operators", &supported_operators);
   module.def("is_engine_file", [](const nb::bytes& path) { return is_engine_file(to_path(path)); });
 }
 

@@ -1,8 +1,11 @@
 #include "ingot/model_info.h"
 
+#include <set>
 #include "builder/assembly.h"
 #include "builder/description.h"
 #include "import/block.h"
+#include "import/scope.h"
+#include "import/translate.h"
 #include "plan/quantized/quantized.h"
 #include "plugin/registry.h"
 
@@ -36,6 +39,14 @@ ModelInfo read_model_info(const std::filesystem::path& model, const Plugins& plu
 
 ModelInfo read_model_info(std::span<const std::byte> model, const Plugins& plugins) {
   return about("the model", [&] { return read_info({nullptr, as_text(model)}, {}, plugins); });
+}
+
+std::vector<std::string> supported_operators() {
+  std::set<std::string> names;
+  for (const auto& family : {onnx::translated_operators(), onnx::scope_operator_names()})
+    names.insert(family.begin(), family.end());
+  std::erase_if(names, [](const std::string& name) { return name.starts_with("ingot."); });
+  return {names.begin(), names.end()};
 }
 
 }  // namespace ingot

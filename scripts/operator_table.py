@@ -1,0 +1,70 @@
+"""Rewrites the table of docs/operators.md from the registry. It needs NVRTC and onnx 1.24.
+
+To see where an operator runs, it builds some of ONNX's cases for that operator for a GPU.
+"""
+
+import collections
+import re
+import warnings
+from pathlib import Path
+
+import ingot
+import numpy as np
+import onnx
+from ingot import _core
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
+CASES_EACH = 4
+PLACES = {
+    frozenset({False}): "GPU kernels, or no work at all",
+    frozenset({False, True}): "GPU kernels; the host for some types or modes",
+    frozenset({True}): "The host",
+    frozenset(): "Not probed, as ONNX has no case with it alone",
+}
+
+
+def models_by_operator() -> dict[str, list[onnx.ModelProto]]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The cases overflow on purpose.
+        cases = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
+    models = collections.defaultdict(list)
+    for case in cases:
+        model = case.model
+        if not model or not case.data_sets or len(model.graph.node) > 1 or "expanded" in case.name:
+            continue
+        # In real models, axes, bounds and weights are constants.
+        for value, array in list(zip(model.graph.input, case.data_sets[0][0], strict=True))[1:]:
+            if isinstance(array, np.ndarray | np.generic) and value.type.HasField("tensor_type"):
+                model.graph.initializer.append(
+                    numpy_helper.from_array(np.asarray(array), value.name)
+                )
+        models[model.graph.node[0].op_type].append(model)
+    return models
+
+
+def uses_the_host(models: list[onnx.ModelProto]) -> frozenset[bool]:
+    answers = set()
+    for model in models[:: max(len(models) // CASES_EACH, 1)]:
+        try:
+            engine = ingot.build(model, "cuda", arch="sm_90", opt_level=0)
+        except ingot.Error:
+            continue  # The case has a refused type or mode.
+        answers.add(any(step["kind"] == "reference" for step in engine.inspect()["steps"]))
+    return frozenset(answers)
+
+
+def main() -> None:
+    models = models_by_operator()
+    ingot.build(models["Relu"][0], "cuda", arch="sm_90", opt_level=0)  # Fails without NVRTC.
+    names = collections.defaultdict(list)
+    for name in _core.supported_operators():
+        names[uses_the_host(models[name])].append(f"`{name}`")
+    rows = [f"| {place} | {' '.join(names[key])} |\n" for key, place in PLACES.items()]
+    table = "| In a GPU engine | Operators |\n|---|---|\n" + "".join(rows)
+    PAGE.write_text(re.sub(r"\| In a GPU engine .*\n(\|.*\n)*", table, PAGE.read_text()))
+
+
+if __name__ == "__main__":
+    main()
