@@ -215,6 +215,18 @@ Values embed_layer_normalization(SourceNode& node) {
   return {y, lengths.cast(DataType::int32), sum};
 }
 
+/// The five tables are codes. Their scales follow the mask, and their zero points follow those.
+Values quantized_embed_layer_normalization(SourceNode& node) {
+  for (size_t table = 2; table <= 6; ++table) {
+    const Term codes = node.optional_input(table);
+    if (!codes) continue;
+    node.inputs[table] =
+        codes.apply("DequantizeLinear", {node.input(table + 6), node.input(table + 11)});
+  }
+  node.inputs.resize(8);
+  return embed_layer_normalization(node);
+}
+
 }  // namespace
 
 Translations norm_translations() {
@@ -228,6 +240,7 @@ Translations norm_translations() {
       {"RMSNormalization", 2, over_trailing_axes(false)},
       {"SimplifiedLayerNormalization", 2, over_trailing_axes(false)},
       {"com.microsoft.EmbedLayerNormalization", 9, embed_layer_normalization},
+      {"com.microsoft.QEmbedLayerNormalization", 18, quantized_embed_layer_normalization},
       {"com.microsoft.SkipLayerNormalization", 5, skip_normalization(true)},
       {"com.microsoft.SkipSimplifiedLayerNormalization", 4, skip_normalization(false)},
   };

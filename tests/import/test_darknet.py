@@ -163,3 +163,15 @@ def test_the_example_draws_boxes_on_a_photo(files, tmp_path):
     rows, columns = np.clip([top, bottom], 0, 199), np.clip([left, right], 0, 479)
     assert changed[rows[0] + 1, columns[0] + 1 : columns[1]].all()
     assert changed.mean() < 0.5
+
+
+def test_int8_finds_the_same_things_after_a_reload(exact_target, files):
+    net = darknet.v3_tiny()
+    images = net.images(10)
+    options = {"opt_level": 0, "calibration_data": {"images": images[2:]}}
+    engine = ingot.build(ingot.read_darknet(*files), exact_target.device, "int8", **options)
+    found = engine.run({"images": images[:2]})
+    assert any("int8" in step["precision"] for step in engine.inspect()["steps"])
+    assert_same_bits(ingot.load(engine.to_bytes()).run({"images": images[:2]}), found)
+    expected = darknet.detect_with_opencv(*files, images[:2], net.nms)
+    assert darknet.share_found(found, expected, 0.8, 0.05) >= 0.85

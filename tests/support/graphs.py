@@ -106,6 +106,7 @@ class Graph:
         results = [helper.make_empty_tensor_value_info(name) for name in names]
         graph = helper.make_graph(nodes, "test", inputs, results, self.constants)
         opsets = [helper.make_opsetid("", self.opset)]
+        opsets += [helper.make_opsetid(name, 1) for name in {n.domain for n in nodes} - {""}]
         return helper.make_model(graph, opset_imports=opsets, ir_version=10)
 
     def feed(self, **sizes):
