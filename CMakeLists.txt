@@ -31,6 +31,14 @@ target_compile_options(ingot_warnings INTERFACE
   # GCC 12 raises these falsely inside the standard library.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds>)
 
+if(WIN32)
+  add_compile_definitions(NOMINMAX _USE_MATH_DEFINES)
+endif()
+if(MINGW)
+  # GCC cannot align the stack for AVX on Windows, and some objects have many sections.
+  add_compile_options(-Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+endif()
+
 add_subdirectory(src)
 add_subdirectory(cli)
 include(cmake/Install.cmake)

@@ -2,6 +2,7 @@
 #include <iostream>
 #include <iterator>
 
+#include <filesystem>
 #include "commands.h"
 #include "terminal.h"
 
@@ -22,7 +23,7 @@ void print_info() {
 }
 
 void import_from(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(std::filesystem::path(path), std::ios::binary);
   if (!file || std::filesystem::is_directory(path)) throw Error("cannot read " + in_quotes(path));
   const size_t count = import_timings(std::string(std::istreambuf_iterator<char>(file), {}));
   std::cout << "Imported " << count << (count == 1 ? " timing\n" : " timings\n");

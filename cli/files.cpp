@@ -53,7 +53,7 @@ Engine build_or_load(const Arguments& arguments) {
 }
 
 void write_text(const std::string& path, const std::string& text) {
-  std::ofstream file(path, std::ios::binary);
+  std::ofstream file(std::filesystem::path(path), std::ios::binary);
   if (file << text << std::flush) return;
   throw Error("cannot write " + in_quotes(path) + ": " + std::generic_category().message(errno));
 }

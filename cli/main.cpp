@@ -1,8 +1,8 @@
-#include <unistd.h>
 
 #include <iostream>
 
 #include "commands.h"
+#include "platform.h"
 #include "terminal.h"
 #include "trtexec/trtexec.h"
 
@@ -32,8 +32,7 @@ void execute(const Arguments& arguments) {
                                  "import sys; sys.path = list(filter(None, sys.path))\n"
                                  "from ingot._command import main; main()"};
   words.insert(words.end(), options.begin(), options.end());
-  words.push_back(nullptr);
-  execvp(words.front(), const_cast<char* const*>(words.data()));
+  become(words);
   throw Error("serving needs python3 on the PATH, with the package ingot-engine[ray]");
 }
 
@@ -63,4 +62,9 @@ int status_of(int count, const char* const* words) {
 }  // namespace
 }  // namespace ingot::cli
 
-int main(int count, char** words) { return ingot::cli::status_of(count, words); }
+int main(int count, char** given) {
+  const std::vector<std::string> texts = ingot::cli::start_in_utf8({given, given + count});
+  std::vector<const char*> words;
+  for (const std::string& text : texts) words.push_back(text.c_str());
+  return ingot::cli::status_of(static_cast<int>(words.size()), words.data());
+}

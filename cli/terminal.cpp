@@ -1,12 +1,11 @@
 #include "terminal.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
+#include "platform.h"
 
 namespace ingot::cli {
 namespace {
@@ -102,7 +101,7 @@ void show_log_messages(bool verbose) {
 }
 
 void show_progress(std::string_view phase, size_t done, size_t total) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!shows_progress()) return;
   std::string line = erase_line + std::string(phase);
   if (total > 0) line += " " + std::to_string(done) + "/" + std::to_string(total);
   std::cerr << line;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the groups named (build, demo, test, lint), and nothing else.
+# Installs what is missing for the groups named (build, demo, test, lint, sanitizers, windows, arm).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,12 +8,14 @@ declare -A system_packages=(
            libprotozero-dev libstb-dev libxxhash-dev nlohmann-json3-dev"
   [demo]="dataset-fashion-mnist"
   [test]="chromium clang"
+  [windows]="g++-mingw-w64-x86-64-posix wine wine64"
+  [arm]="g++-aarch64-linux-gnu qemu-user"
+  [sanitizers]="clang-22 libclang-rt-22-dev llvm-22"
   [lint]="clang-format-19 clang-tidy-22 git"
 )
 # The linters are pinned, as each new version finds fault with code that has not changed.
 declare -A python_packages=(
   [build]="nanobind numpy"
-  [demo]=""
   [test]="magika onnx onnxruntime opencv-python-headless<5 pillow pytest pytest-xdist rapidocr
           ray[data,serve] tritonclient[http]"
   [lint]="mypy==2.5.0 ruff==0.17.8"
@@ -48,7 +50,7 @@ install_python_packages() {
 set -o noglob  # Some names have brackets.
 for group; do
   install_system_packages ${system_packages[$group]}
-  install_python_packages ${python_packages[$group]}
+  install_python_packages ${python_packages[$group]:-}
   # Its model is tested, which does not need the PyTorch that it would bring.
   [[ $group != test ]] || install_python_packages --no-deps silero-vad
 done

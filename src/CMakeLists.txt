@@ -20,6 +20,13 @@ set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fn
 # This halves the time of the checksum, which every load waits for.
 set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
+if(WIN32)
+  target_sources(ingot_internals PRIVATE os/windows.cpp)
+  target_compile_definitions(ingot_internals PRIVATE INGOT_BUILDS_LIBRARY)
+else()
+  target_sources(ingot_internals PRIVATE os/linux.cpp)
+endif()
+
 include(cpu/kernels/kernels.cmake)
 include(cpu/integer/integer.cmake)
 include(../plugins/plugins.cmake)
@@ -40,6 +47,10 @@ add_library(ingot SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
 add_library(Ingot::ingot ALIAS ingot)
 target_include_directories(ingot PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE .)
 target_compile_features(ingot PUBLIC cxx_std_20)
-target_link_options(ingot PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+if(NOT WIN32)
+  target_link_options(ingot PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+endif()
 target_link_libraries(ingot PRIVATE -Wl,--whole-archive ingot_internals -Wl,--no-whole-archive)
-set_target_properties(ingot PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set_target_properties(ingot PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,21 +1,40 @@
-find_package(GTest)
-if(NOT GTest_FOUND)
+if(CMAKE_CROSSCOMPILING AND EXISTS /usr/src/googletest)
+  set(BUILD_GMOCK OFF CACHE BOOL "")
+  set(INSTALL_GTEST OFF CACHE BOOL "")
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest)
+endif()
+if(NOT TARGET GTest::gtest)
   message(FATAL_ERROR "GoogleTest is missing. On Debian or Ubuntu:\n"
                       "  sudo apt-get install libgtest-dev")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/fuzz/[^/]*$")
+# That test replaces the allocator, which neither a sanitizer nor a DLL lets a program do.
+if(WIN32 OR CMAKE_CXX_FLAGS MATCHES sanitize)
+  list(FILTER sources EXCLUDE REGEX "/allocation_test.cpp$")
+endif()
 add_executable(ingot_tests main.cpp ${sources})
 target_include_directories(ingot_tests PRIVATE .)
 target_link_libraries(ingot_tests PRIVATE ingot_internals GTest::gtest)
 # GoogleTest's macros compile much faster this way.
-target_compile_options(ingot_tests PRIVATE -O1)
+target_compile_options(ingot_tests PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(ingot_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_library(ingot_test_plugin MODULE ../examples/plugin/soft_clip.cpp)
+target_link_libraries(ingot_test_plugin PRIVATE Ingot::plugin)
+add_dependencies(ingot_tests ingot_test_plugin)
+set_source_files_properties(runtime/platform_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_TEST_PLUGIN="tests/$<TARGET_FILE_NAME:ingot_test_plugin>")
 add_test(NAME ingot_tests COMMAND ingot_tests)
 
-# One of the tests alone, so that `make mutations` need not compile the others with a sanitizer.
-add_executable(ingot_mutations EXCLUDE_FROM_ALL main.cpp runtime/mutation_test.cpp)
-target_include_directories(ingot_mutations PRIVATE .)
-target_link_libraries(ingot_mutations PRIVATE ingot_internals GTest::gtest)
+# It needs Clang, and `make fuzz` sets that up.
+add_executable(ingot_fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp
+  ../cli/platform.cpp ../cli/shapes.cpp ../cli/terminal.cpp)
+target_include_directories(ingot_fuzz PRIVATE . ../cli)
+target_link_libraries(ingot_fuzz PRIVATE ingot_internals)
+target_link_options(ingot_fuzz PRIVATE -fsanitize=fuzzer)
+
 set_source_files_properties(runtime/mutation_test.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")

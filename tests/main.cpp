@@ -1,12 +1,13 @@
 #include <gtest/gtest.h>
 
+#include "support/environment.h"
 #include "support/temporary_folder.h"
 
 int main(int count, char** words) try {
   testing::InitGoogleTest(&count, words);
   // No test may depend on what an earlier build timed or compiled.
   const ingot::TemporaryFolder cache;
-  setenv("INGOT_CACHE_DIR", cache.path().c_str(), 1);
+  const ingot::Setting setting("INGOT_CACHE_DIR", cache.path().string());
   return RUN_ALL_TESTS();
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

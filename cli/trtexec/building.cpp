@@ -150,7 +150,7 @@ void set_layer_precisions(const Flags& flags, BuildOptions& options, bool is_on_
 
 /// Returns whether the file may be written afterwards.
 bool load_timings(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(std::filesystem::path(path), std::ios::binary);
   const std::string content(std::istreambuf_iterator<char>(file), {});
   try {
     if (!content.empty()) import_timings(content);
@@ -188,7 +188,7 @@ Engine build_model(const Flags& flags, const Plugins& plugins) {
 
 Tensor read_raw(const std::string& path, const TensorInfo& input, const Shape& shape) {
   Tensor tensor(input.type, shape);
-  std::ifstream file(path, std::ios::binary);
+  std::ifstream file(std::filesystem::path(path), std::ios::binary);
   if (!file || fs::is_directory(path)) throw Error("cannot read " + in_quotes(path));
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
   if (bytes.size() != tensor.byte_count()) {

@@ -19,7 +19,7 @@
 #include "ingot/tensor.h"
 
 // Two libraries may each have a plugin class of one name, and the loader must not merge them.
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(_WIN32)
 #define INGOT_PLUGIN_LOCAL __attribute__((visibility("hidden")))
 #else
 #define INGOT_PLUGIN_LOCAL

@@ -1,16 +1,12 @@
 #include "core/disk_cache.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-#include <cstdlib>
 #include <utility>
 
 #include "core/hash.h"
 #include "core/text.h"
+#include "os/os.h"
 
 namespace ingot {
 namespace {
@@ -20,9 +16,9 @@ namespace fs = std::filesystem;
 constexpr uint64_t copy_chunk_bytes = 1 << 20;
 
 uint64_t limit_from_environment() {
-  const char* setting = std::getenv("INGOT_CACHE_SIZE");
-  if (setting == nullptr || *setting == '\0') return DiskCache::default_limit_bytes;
-  const std::string_view size = setting;
+  const auto setting = os::environment("INGOT_CACHE_SIZE");
+  if (!setting) return DiskCache::default_limit_bytes;
+  const std::string_view size = *setting;
   uint64_t number = 0;
   const auto [unit, error] = std::from_chars(size.data(), size.data() + size.size(), number);
   uint64_t factor = 1;
@@ -38,7 +34,9 @@ uint64_t limit_from_environment() {
 
 /// Opens an entry, and notes in its modification time that it was used.
 std::optional<File> use_entry(const fs::path& path) {
-  if (utimensat(AT_FDCWD, path.c_str(), nullptr, 0) != 0 && errno == ENOENT) return std::nullopt;
+  std::error_code ignored;
+  if (!fs::exists(path, ignored)) return std::nullopt;
+  os::touch(path);
   try {
     return File::open(path);
   } catch (const Error&) {
@@ -76,13 +74,10 @@ bool is_abandoned_draft(const std::string& name, fs::file_time_type last_write) 
 }  // namespace
 
 DiskCache DiskCache::standard() {
-  const std::pair<const char*, const char*> places[] = {
-      {"INGOT_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "ingot"}, {"HOME", ".cache/ingot"}};
-  for (const auto& [variable, below] : places) {
-    const char* folder = std::getenv(variable);
-    if (folder == nullptr || *folder == '\0') continue;
-    return DiskCache(*below == '\0' ? folder : fs::path(folder) / below, limit_from_environment());
-  }
+  if (const auto folder = os::environment("INGOT_CACHE_DIR"))
+    return DiskCache(*folder, limit_from_environment());
+  if (const auto folder = os::cache_folder())
+    return DiskCache(*folder / "ingot", limit_from_environment());
   return {};
 }
 
@@ -190,7 +185,7 @@ std::vector<DiskCache::Entry> DiskCache::entries(std::string_view kind) const {
     const uint64_t bytes = file->file_size(removed_meanwhile);
     if (removed_meanwhile) continue;
     const fs::file_time_type last_use = file->last_write_time(removed_meanwhile);
-    const std::string name = file->path().filename();
+    const std::string name = file->path().filename().string();
     if (!removed_meanwhile && (is_entry_name(name) || is_abandoned_draft(name, last_use))) {
       found.push_back({file->path(), bytes, last_use});
     }

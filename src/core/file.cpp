@@ -1,42 +1,34 @@
 #include "core/file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cerrno>
 #include <chrono>
-#include <cstdlib>
 #include <system_error>
 #include <utility>
 
 #include "core/text.h"
+#include "os/os.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string errno_text(std::string_view action, const std::string& name) {
-  const std::string reason = std::generic_category().message(errno);
+std::string failure_text(std::string_view action, const std::string& name) {
+  const std::string reason = os::last_error();
   return text("cannot {} {}: {}", action, in_quotes(name), reason);
 }
 
-[[noreturn]] void fail_with_errno(std::string_view action, const std::string& name) {
-  throw Error(errno_text(action, name));
+[[noreturn]] void fail_to(std::string_view action, const std::string& name) {
+  throw Error(failure_text(action, name));
 }
 
 fs::path draft_path_for(const fs::path& path) {
   static std::atomic<unsigned> counter;
   // Processes in different containers may share both a folder and a number.
   const auto ticks = std::chrono::steady_clock::now().time_since_epoch().count();
-  return path.parent_path() / text(".ingot-{}-{}-{:x}.part", getpid(), counter++, ticks);
+  return path.parent_path() /
+         text(".ingot-{}-{}-{:x}.part", os::process_number(), counter++, ticks);
 }
-
-/// The only way to give a nameless file a name without privileges.
-std::string path_of_descriptor(int descriptor) { return text("/proc/self/fd/{}", descriptor); }
 
 /// Renaming onto a link or a device would replace it, which no one who names it wants.
 fs::path replaceable_target(const fs::path& path) {
@@ -58,82 +50,72 @@ void SharedBytes::release_pages(std::string_view used) const {
   if (!is_mapped || used.empty() || first < start || first + used.size() > start + bytes.size()) {
     return;
   }
-  // A mapping starts on a page, and is never written to, so a neighbour's bytes may go as well.
-  static const auto page_bytes = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const size_t lead = first % page_bytes;
-  madvise(const_cast<char*>(used.data()) - lead, lead + used.size(), MADV_DONTNEED);
+  os::release_pages(used);
 }
 
 File File::open(const fs::path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) fail_with_errno("open", path.string());
-  File file(descriptor, path.string());
-  struct stat status{};
-  if (fstat(descriptor, &status) != 0) fail_with_errno("read", file.name_);
-  if (!S_ISREG(status.st_mode)) {
+  std::string name = path.string();
+  const os::Handle handle = os::open_to_read(path);
+  if (handle == os::no_file) fail_to("open", name);
+  File file(handle, std::move(name));
+  const auto status = os::status_of(handle);
+  if (!status) fail_to("read", file.name_);
+  if (status->kind != os::FileKind::regular) {
     fail("cannot open {}: it is {}", in_quotes(file.name_),
-         S_ISDIR(status.st_mode) ? "a folder" : "not a regular file");
+         status->kind == os::FileKind::folder ? "a folder" : "not a regular file");
   }
   return file;
 }
 
 File File::temporary() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-  std::string name = folder + "/ingot-XXXXXX";
-  const int descriptor = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor < 0) fail_with_errno("create a temporary file (set TMPDIR to move it) in", folder);
-  unlink(name.c_str());
-  return {descriptor, name};
+  const fs::path path = draft_path_for(os::temporary_folder() / "");
+  const std::string folder = os::temporary_folder().string();
+  const os::Handle handle = os::create_temporary(path);
+  if (handle == os::no_file) fail_to("create a temporary file (set TMPDIR to move it) in", folder);
+  return {handle, path.string()};
 }
 
 std::optional<File> File::nameable_in(const fs::path& folder) {
-  File file(::open(folder.empty() ? "." : folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666),
-            folder.string());
-  if (file.descriptor_ < 0 || access(path_of_descriptor(file.descriptor_).c_str(), F_OK) != 0) {
-    return std::nullopt;
-  }
-  return file;
+  const os::Handle handle = os::create_nameless(folder);
+  if (handle == os::no_file) return std::nullopt;
+  return File(handle, folder.string());
 }
 
 File::File(File&& other) noexcept
-    : descriptor_(std::exchange(other.descriptor_, -1)), name_(std::move(other.name_)) {}
+    : handle_(std::exchange(other.handle_, os::no_file)), name_(std::move(other.name_)) {}
 
 File& File::operator=(File&& other) noexcept {
-  std::swap(descriptor_, other.descriptor_);
+  std::swap(handle_, other.handle_);
   std::swap(name_, other.name_);
   return *this;
 }
 
 File::~File() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (handle_ != os::no_file) os::close(handle_);
 }
 
 uint64_t File::size() const {
-  struct stat status{};
-  if (fstat(descriptor_, &status) != 0) fail_with_errno("read", name_);
-  return status.st_size;
+  const auto status = os::status_of(handle_);
+  if (!status) fail_to("read", name_);
+  return status->size;
 }
 
 SharedBytes File::map() const {
   const size_t length = size();
   if (length == 0) return {};
-  void* start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-  if (start == MAP_FAILED) fail_with_errno("map", name_);
-  return {std::shared_ptr<void>(start, [length](void* pointer) { munmap(pointer, length); }),
-          {static_cast<const char*>(start), length},
-          true};
+  const std::shared_ptr<const void> start = os::map(handle_, length);
+  if (!start) fail_to("map", name_);
+  return {start, {static_cast<const char*>(start.get()), length}, true};
 }
 
 std::string File::read(uint64_t offset, size_t count) const {
   std::string bytes(count, '\0');
   size_t done = 0;
   while (done < count) {
-    const ssize_t got =
-        pread(descriptor_, bytes.data() + done, count - done, static_cast<off_t>(offset + done));
+    const int64_t got = os::read_at(handle_, offset + done, bytes.data() + done, count - done);
+    if (got < 0) fail_to("read", name_);
     if (got == 0) break;
-    if (got < 0 && errno != EINTR) fail_with_errno("read", name_);
-    if (got > 0) done += got;
+    done += got;
   }
   bytes.resize(done);
   return bytes;
@@ -141,9 +123,8 @@ std::string File::read(uint64_t offset, size_t count) const {
 
 void File::write(uint64_t offset, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t put = pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (put < 0 && errno == EINTR) continue;
-    if (put < 0) throw WriteError(errno_text("write", name_));
+    const int64_t put = os::write_at(handle_, offset, bytes);
+    if (put < 0) throw WriteError(failure_text("write", name_));
     bytes.remove_prefix(put);
     offset += put;
   }
@@ -151,28 +132,28 @@ void File::write(uint64_t offset, std::string_view bytes) {
 
 bool File::link_as(const fs::path& path) const {
   const fs::path draft = draft_path_for(path);
-  const std::string self = path_of_descriptor(descriptor_);
-  if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0) return false;
-  if (rename(draft.c_str(), path.c_str()) == 0) return true;
-  const int reason = errno;
-  unlink(draft.c_str());
-  errno = reason;
+  if (!os::give_name(handle_, draft)) return false;
+  if (os::replace(draft, path)) return true;
+  // A removal that succeeds leaves the reason for the failure in place.
+  std::error_code ignored;
+  fs::remove(draft, ignored);
   return false;
 }
 
 AtomicFile::AtomicFile(const fs::path& path)
-    : path_(replaceable_target(path)), draft_(-1, path.string()) {
+    : path_(replaceable_target(path)), draft_(os::no_file, path.string()) {
   if (std::optional<File> nameless = File::nameable_in(path_.parent_path())) {
-    std::swap(draft_.descriptor_, nameless->descriptor_);
+    std::swap(draft_.handle_, nameless->handle_);
     return;
   }
   draft_path_ = draft_path_for(path_);
-  draft_.descriptor_ = ::open(draft_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (draft_.descriptor_ < 0) fail_with_errno("write", draft_.name_);
+  draft_.handle_ = os::create(draft_path_);
+  if (draft_.handle_ == os::no_file) fail_to("write", draft_.name_);
 }
 
 AtomicFile::~AtomicFile() {
-  if (!draft_path_.empty()) unlink(draft_path_.c_str());
+  std::error_code ignored;
+  if (!draft_path_.empty()) fs::remove(draft_path_, ignored);
 }
 
 void AtomicFile::append(std::string_view bytes) {
@@ -181,14 +162,14 @@ void AtomicFile::append(std::string_view bytes) {
 }
 
 void AtomicFile::commit() {
-  if (fdatasync(draft_.descriptor_) != 0) fail_with_errno("write", draft_.name_);
+  if (!os::flush(draft_.handle_)) fail_to("write", draft_.name_);
   commit_unsynced();
 }
 
 void AtomicFile::commit_unsynced() {
   const bool is_in_place =
-      draft_path_.empty() ? draft_.link_as(path_) : rename(draft_path_.c_str(), path_.c_str()) == 0;
-  if (!is_in_place) fail_with_errno("write", draft_.name_);
+      draft_path_.empty() ? draft_.link_as(path_) : os::replace(draft_path_, path_);
+  if (!is_in_place) fail_to("write", draft_.name_);
   draft_path_.clear();
 }
 

@@ -1,4 +1,4 @@
-// Files, by way of the operating system.
+// Files that are read, mapped, or written atomically.
 #pragma once
 
 #include <filesystem>
@@ -59,9 +59,9 @@ class File {
 
  private:
   friend class AtomicFile;
-  File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}
+  File(intptr_t handle, std::string name) : handle_(handle), name_(std::move(name)) {}
 
-  int descriptor_;
+  intptr_t handle_;
   std::string name_;
 };
 

@@ -1,12 +1,8 @@
 #include "core/thread_pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <fstream>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -15,6 +11,7 @@
 
 #include "core/numbers.h"
 #include "core/text.h"
+#include "os/os.h"
 
 namespace ingot {
 namespace {
@@ -24,8 +21,6 @@ constexpr auto spin_time = std::chrono::microseconds(500);
 
 // From then on a spinning thread offers its core, which the one that it waits for may need.
 constexpr auto selfish_time = std::chrono::microseconds(20);
-
-std::atomic<unsigned> fork_count;
 
 void relax() {
 #if defined(__x86_64__)
@@ -49,27 +44,9 @@ bool spin_until(const Predicate& is_ready) {
   return false;
 }
 
-/// 0 where there is no quota.
-int64_t cgroup_core_quota() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
-}
-
 }  // namespace
 
-int usable_cores() {
-  cpu_set_t allowed;
-  int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                      ? CPU_COUNT(&allowed)
-                      : static_cast<int>(std::thread::hardware_concurrency());
-  if (const int64_t quota = cgroup_core_quota(); quota > 0) cores = std::min(cores, quota);
-  return static_cast<int>(std::max<int64_t>(cores, 1));
-}
+int usable_cores() { return os::usable_cores(); }
 
 class ThreadPool::Crew {
  public:
@@ -85,7 +62,7 @@ class ThreadPool::Crew {
   }
   ~Crew() { stop(); }
 
-  bool is_from_parent_process() const { return fork_count_ != fork_count; }
+  bool is_from_parent_process() const { return generation_ != os::fork_generation(); }
 
   bool try_run(int64_t count, const void* body, Call call) {
     const std::unique_lock lock(in_use_, std::try_to_lock);
@@ -142,7 +119,7 @@ class ThreadPool::Crew {
     for (std::thread& thread : threads_) thread.join();
   }
 
-  const unsigned fork_count_ = fork_count;
+  const unsigned generation_ = os::fork_generation();
   std::mutex in_use_;
   std::vector<Share> shares_;
   std::vector<std::thread> threads_;
@@ -154,10 +131,7 @@ class ThreadPool::Crew {
   alignas(64) std::atomic<int> joined_;
 };
 
-ThreadPool::ThreadPool(int threads) : size_(threads), crew_(std::make_unique<Crew>(threads)) {
-  static std::once_flag registered;
-  std::call_once(registered, [] { pthread_atfork(nullptr, nullptr, [] { ++fork_count; }); });
-}
+ThreadPool::ThreadPool(int threads) : size_(threads), crew_(std::make_unique<Crew>(threads)) {}
 
 ThreadPool::~ThreadPool() {
   // The parent's threads do not exist here, so they can be neither joined nor destroyed.

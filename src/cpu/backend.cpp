@@ -11,6 +11,7 @@
 #include "cpu/queue.h"
 #include "ops/elementwise.h"
 #include "ops/gather.h"
+#include "os/os.h"
 #include "plan/quantized/encoding.h"
 
 namespace ingot::cpu {
@@ -46,7 +47,7 @@ class CpuBackend : public Backend {
   std::string device() const override { return "cpu"; }
   std::string target() const override { return to_string(isa_); }
   std::string hardware() const override {
-    static const std::string name = processor_name();
+    static const std::string name = os::processor_name();
     return text("{}, {}, {} threads", name, isa_, pool_.size());
   }
   bool uses_host_memory() const override { return true; }

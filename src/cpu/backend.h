@@ -5,7 +5,8 @@
 namespace ingot::cpu {
 
 /// From the narrowest to the widest.
-enum class Isa { portable, avx2, avx512 };
+enum class Isa { portable, avx2, avx512, neon };
+constexpr Isa all_isas[] = {Isa::portable, Isa::avx2, Isa::avx512, Isa::neon};
 
 std::string to_string(Isa isa);
 /// Whether this CPU has the instruction set.

@@ -9,11 +9,9 @@ namespace ingot::cpu {
 /// The widest instruction set that the CPU has and INGOT_CPU_ISA allows.
 Isa widest_allowed_isa();
 const Kernels& kernels_for(Isa isa);
-std::string processor_name();
 /// Whether vector additions have ports of their own, besides those that multiply and add.
 bool has_separate_adders();
 
-/// Large blocks get huge pages where the system grants them.
 Memory allocate_memory(size_t bytes);
 /// Drops memory from all caches, on processors that let a program do so.
 void evict_from_caches(const void* address, size_t bytes);

@@ -13,7 +13,8 @@ namespace ingot::cuda {
 namespace {
 
 struct Nvrtc {
-  Library library{text("libnvrtc.so.{}", CUDA_VERSION / 1000)};
+  Library library{text("libnvrtc.so.{}", CUDA_VERSION / 1000),
+                  text("nvrtc64_{}0_0.dll", CUDA_VERSION / 1000)};
   INGOT_IMPORT(version, nvrtcVersion);
   INGOT_IMPORT(error_text, nvrtcGetErrorString);
   INGOT_IMPORT(create, nvrtcCreateProgram);

@@ -10,7 +10,8 @@ constexpr size_t scratch_bytes = size_t{32} << 20;
 constexpr int suggestion_count = 4;
 
 struct Cublas {
-  Library library{text("libcublasLt.so.{}", CUBLAS_VER_MAJOR)};
+  Library library{text("libcublasLt.so.{}", CUBLAS_VER_MAJOR),
+                  text("cublasLt64_{}.dll", CUBLAS_VER_MAJOR)};
   INGOT_IMPORT(version, cublasLtGetVersion);
   INGOT_IMPORT(status_text, cublasLtGetStatusString);
   INGOT_IMPORT(create, cublasLtCreate);

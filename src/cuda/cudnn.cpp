@@ -12,7 +12,7 @@ constexpr int64_t scratch_bytes = int64_t{32} << 20;
 constexpr int suggestion_count = 4;
 
 struct Cudnn {
-  Library library{text("libcudnn.so.{}", CUDNN_MAJOR)};
+  Library library{text("libcudnn.so.{}", CUDNN_MAJOR), text("cudnn64_{}.dll", CUDNN_MAJOR)};
   INGOT_IMPORT(version, cudnnGetVersion);
   INGOT_IMPORT(status_text, cudnnGetErrorString);
   INGOT_IMPORT(create, cudnnCreate);

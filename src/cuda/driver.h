@@ -9,7 +9,7 @@
 namespace ingot::cuda {
 
 struct Driver {
-  Library library{"libcuda.so.1"};
+  Library library{"libcuda.so.1", "nvcuda.dll"};
   INGOT_IMPORT(init, cuInit);
   INGOT_IMPORT(version, cuDriverGetVersion);
   INGOT_IMPORT(error_text, cuGetErrorString);

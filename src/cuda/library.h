@@ -9,7 +9,7 @@ class Library {
  public:
   /// Takes a copy that is loaded already, else the system's, else one from NVIDIA's Python wheels
   /// installed beside Ingot. Throws if there is none.
-  explicit Library(const std::string& file_name);
+  Library(const std::string& linux_name, const std::string& windows_name);
 
   /// Throws if the library lacks the function.
   template <class Function>

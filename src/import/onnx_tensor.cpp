@@ -146,7 +146,7 @@ ExternalFiles files_below(const fs::path& folder) {
   return [folder, opened](const std::string& location) {
     if (const auto found = opened->find(location); found != opened->end()) return found->second;
     const fs::path relative = fs::path(location).lexically_normal();
-    if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
+    if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") {
       fail("its file {} lies outside the model's folder", in_quotes(location));
     }
     return (*opened)[location] = File::open(folder / relative).map();

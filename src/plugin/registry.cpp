@@ -10,8 +10,8 @@
 #include "built_in_plugins.h"
 #include "core/file.h"
 #include "core/hash.h"
-#include "core/shared_library.h"
 #include "core/text.h"
+#include "os/os.h"
 
 namespace ingot {
 namespace {
@@ -38,7 +38,10 @@ Library open_library(const fs::path& path) {
   if (earlier != loaded_content.end() && earlier->second != content) {
     fail("it has changed since this process loaded it. Restart, or give the new one another name");
   }
-  auto* list = reinterpret_cast<IngotPluginList*>(load_symbol(real_path, "ingot_plugins"));
+  // Binding now finds an undefined symbol here, and not at its first use, where it would abort.
+  void* library = os::load_library(std::filesystem::absolute(real_path), true);
+  if (library == nullptr) fail("it cannot be loaded: {}", os::last_library_error());
+  auto* list = reinterpret_cast<IngotPluginList*>(os::find_symbol(library, "ingot_plugins"));
   loaded_content[real_path] = content;
   if (list == nullptr) {
     fail("it has no function ingot_plugins. Plugins that were compiled for TensorRT do not load");

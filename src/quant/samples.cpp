@@ -51,7 +51,7 @@ Inputs views_of(const Sample& sample) {
 }
 
 SampleStore::SampleStore(const Graph& graph, const std::vector<SymbolRange>& ranges)
-    : graph_(graph), ranges_(ranges), batch_rows_(batch_rows_of(graph, ranges)) {
+    : graph_(graph), batch_rows_(batch_rows_of(graph, ranges)) {
   for (const Value* input : graph.inputs()) {
     TensorInfo& info = inputs_.emplace_back(TensorInfo{input->name, input->type});
     for (const Dim& size : input->shape) {

@@ -45,7 +45,7 @@ class SampleStore {
   void check_shapes(const Tensors& tensors) const;
 
   const Graph& graph_;
-  const std::vector<SymbolRange>& ranges_;
+
   std::vector<TensorInfo> inputs_;
   /// The rows in a run, or 0 if the first axis is no batch.
   int64_t batch_rows_ = 0;

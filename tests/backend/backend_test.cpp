@@ -22,6 +22,7 @@ const std::vector<Target> targets{
     {"cpu_portable", [] { return cpu::make_backend(2, cpu::Isa::portable); }},
     {"cpu_avx2", [] { return cpu::make_backend(2, cpu::Isa::avx2); }},
     {"cpu_avx512", [] { return cpu::make_backend(2, cpu::Isa::avx512); }},
+    {"cpu_neon", [] { return cpu::make_backend(2, cpu::Isa::neon); }},
     {"cuda_fp32", [] { return cuda::make_backend({}); }},
     {"cuda_tf32", [] { return cuda::make_backend({.allows_tf32 = true}); }},
     {"cuda_fp16", [] { return cuda::make_backend({.activation_type = DataType::float16}); }},

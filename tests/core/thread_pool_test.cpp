@@ -1,9 +1,11 @@
 #include "core/thread_pool.h"
 
 #include <gtest/gtest.h>
+#if !defined(_WIN32)
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <atomic>
@@ -20,17 +22,6 @@ bool runs_each_task_once(ThreadPool& pool, int64_t count) {
     if (worker >= 0 && worker < pool.size()) ++visits[task];
   });
   return std::ranges::all_of(visits, [](const std::atomic<int>& seen) { return seen == 1; });
-}
-
-/// Runs `check` in a forked child, which is stopped if it hangs.
-bool passes_in_child(const auto& check) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    _exit(check() ? 0 : 1);
-  }
-  int status = -1;
-  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 TEST(ThreadPool, RunsEachTaskOnce) {
@@ -56,6 +47,18 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
   EXPECT_EQ(good_loops, 800);
 }
 
+#if !defined(_WIN32)
+/// Runs `check` in a forked child, which is stopped if it hangs.
+bool passes_in_child(const auto& check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(check() ? 0 : 1);
+  }
+  int status = -1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 TEST(ThreadPool, HasAllItsWorkersAfterFork) {
   auto pool = std::make_unique<ThreadPool>(3);
   ASSERT_TRUE(runs_each_task_once(*pool, 10));
@@ -78,6 +81,7 @@ TEST(UsableCores, FollowsTheAffinityMask) {
     return sched_setaffinity(0, sizeof one_core, &one_core) == 0 && usable_cores() == 1;
   }));
 }
+#endif
 
 }  // namespace
 }  // namespace ingot

@@ -7,6 +7,7 @@
 
 #include "backend/harness.h"
 #include "cpu/host.h"
+#include "support/environment.h"
 
 namespace ingot::test {
 namespace {
@@ -143,25 +144,23 @@ TEST_P(CpuTest, PairedProductKeepsZerosExact) {
   for (int64_t i = 0; i < result.element_count(); ++i) ASSERT_EQ(real_at(result, i), 0) << i;
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, CpuTest, testing::Values(Isa::portable, Isa::avx2, Isa::avx512),
+INSTANTIATE_TEST_SUITE_P(Cpu, CpuTest, testing::ValuesIn(cpu::all_isas),
                          [](const auto& info) { return to_string(info.param); });
 
 TEST(CpuIsaTest, TheEnvironmentCapsIt) {
-  const char* before = std::getenv("INGOT_CPU_ISA");
-  const std::string restored = before != nullptr ? before : "";
-  for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512}) {
+  for (const Isa isa : cpu::all_isas) {
     if (!cpu::is_supported(isa)) continue;
-    setenv("INGOT_CPU_ISA", to_string(isa).c_str(), 1);
+    const Setting cap("INGOT_CPU_ISA", to_string(isa));
     EXPECT_EQ(cpu::make_backend(1)->target(), to_string(isa));
   }
-  setenv("INGOT_CPU_ISA", "sse9", 1);
+  const Setting cap("INGOT_CPU_ISA", "sse9");
   try {
     cpu::make_backend(1);
     ADD_FAILURE() << "an unknown instruction set was accepted";
   } catch (const Error& error) {
-    EXPECT_STREQ(error.what(), "INGOT_CPU_ISA is \"sse9\", but must be portable, avx2 or avx512");
+    EXPECT_STREQ(error.what(),
+                 "INGOT_CPU_ISA is \"sse9\", but must be portable, avx2, avx512 or neon");
   }
-  setenv("INGOT_CPU_ISA", restored.c_str(), 1);
 }
 
 }  // namespace

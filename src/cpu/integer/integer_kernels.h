@@ -95,6 +95,9 @@ namespace avx2 {
 extern const IntegerKernels paired_kernels;
 extern const IntegerKernels integer_kernels;
 }  // namespace avx2
+namespace neon_dot {
+extern const IntegerKernels integer_kernels;
+}
 namespace avx_vnni {
 extern const IntegerKernels integer_kernels;
 }

@@ -1,8 +1,6 @@
-#include <cstdlib>
-
-#include "core/matrix_registers.h"
 #include "core/text.h"
 #include "cpu/integer/integer.h"
+#include "os/os.h"
 #include "plan/quantized/encoding.h"
 
 #if defined(__x86_64__)
@@ -25,7 +23,7 @@ Features find_features() {
   unsigned edx = 0;
   Features features;
   if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) == 0) return features;
-  features.has_amx = (edx >> 24 & 3) == 3 && permit_matrix_registers();
+  features.has_amx = (edx >> 24 & 3) == 3 && os::permit_matrix_registers();
   if (eax >= 1) __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
   features.has_avx_vnni = (eax >> 4 & 1) != 0;
   return features;
@@ -37,8 +35,7 @@ std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
   std::vector<const IntegerKernels*> tables;
 #if defined(__x86_64__)
   static const Features features = find_features();
-  const char* cap = std::getenv("INGOT_CPU_ISA");
-  const bool is_capped_at_avx2 = cap != nullptr && cap == to_string(Isa::avx2);
+  const bool is_capped_at_avx2 = os::environment("INGOT_CPU_ISA") == to_string(Isa::avx2);
   if (isa == Isa::avx512 && __builtin_cpu_supports("avx512vnni") &&
       __builtin_cpu_supports("avx512bw")) {
     if (features.has_amx) tables.push_back(&avx512_vnni::amx_kernels);
@@ -54,6 +51,8 @@ std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
     if (!is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
     return tables;
   }
+#elif defined(__aarch64__)
+  if (isa == Isa::neon && os::has_dot_products()) return {&neon_dot::integer_kernels};
 #endif
   return {&portable::integer_kernels};
 }

@@ -5,6 +5,8 @@
 
 #if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(INGOT_NEON)
+#include <arm_neon.h>
 #endif
 
 /// Arrays of vectors stay in registers only if every loop over them is unrolled and inlined.
@@ -20,6 +22,9 @@ constexpr int64_t tile_vectors = 4;
 #elif defined(__AVX2__)
 constexpr int64_t lanes = 8;
 constexpr int64_t tile_vectors = 2;
+#elif defined(INGOT_NEON)
+constexpr int64_t lanes = 4;
+constexpr int64_t tile_vectors = 4;
 #else
 constexpr int64_t lanes = 4;
 constexpr int64_t tile_vectors = 2;
@@ -31,7 +36,8 @@ constexpr int64_t paired_tile_vectors = lanes == 16 ? 3 : 2;
 
 using Vec = float __attribute__((vector_size(4 * lanes)));
 using IntVec = int32_t __attribute__((vector_size(4 * lanes)));
-using UnalignedVec = float __attribute__((vector_size(4 * lanes), aligned(4)));
+using UnalignedVec [[gnu::aligned(4)]] = float __attribute__((vector_size(4 * lanes)));
+static_assert(alignof(UnalignedVec) == 4);
 
 constexpr float infinity = __builtin_inff();
 
@@ -118,7 +124,11 @@ INGOT_INLINE void store(float* to, Vec x, int64_t count) {
   if (count > 1) to[1] = x[1];
   if (count > 2) to[2] = x[2];
 }
+#if defined(INGOT_NEON)
+INGOT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+#else
 INGOT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return a * b + c; }
+#endif
 INGOT_INLINE Vec max(Vec a, Vec b) { return a > b ? a : b; }
 INGOT_INLINE Vec min(Vec a, Vec b) { return a < b ? a : b; }
 INGOT_INLINE Vec permute(Vec x, IntVec from) {

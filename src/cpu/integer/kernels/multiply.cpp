@@ -18,6 +18,12 @@ template <int Rows, int Vectors>
 [[gnu::noinline]] void cover(const IntegerProductJob& job, const Band& band,
                              WeightPrefetcher& shared_prefetcher) {
   WeightPrefetcher prefetcher = shared_prefetcher;
+  IntVec offsets[Vectors]{};
+  for (int64_t word = 0; word < job.runs * job.words; ++word) {
+    INGOT_UNROLL
+    for (int v = 0; v < Vectors; ++v)
+      offsets[v] += offset_for(load(band.panel + (word * Vectors + v) * lanes));
+  }
   for (int64_t first = band.begin; first < band.end; first += Rows) {
     IntVec sums[Rows][Vectors];
     const uint8_t* rows[Rows];
@@ -25,7 +31,7 @@ template <int Rows, int Vectors>
     for (int r = 0; r < Rows; ++r) {
       rows[r] = job.rows[first + r];
       INGOT_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = IntVec{};
+      for (int v = 0; v < Vectors; ++v) sums[r][v] = offsets[v];
     }
     const int32_t* panel = band.panel;
     int64_t run = 0;
@@ -41,7 +47,7 @@ template <int Rows, int Vectors>
         for (int r = 0; r < Rows; ++r) {
           const IntVec inputs = word_in_all_lanes(rows[r] + offset);
           INGOT_UNROLL
-          for (int v = 0; v < Vectors; ++v) add_products(sums[r][v], inputs, weights[v]);
+          for (int v = 0; v < Vectors; ++v) add_offset_products(sums[r][v], inputs, weights[v]);
         }
         panel += Vectors * lanes;
         offset += 4;

@@ -33,6 +33,22 @@ INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
       : "x"(inputs), "x"(weights));
 }
 
+#elif defined(__ARM_FEATURE_DOTPROD)
+
+constexpr int64_t channels_per_word = 4;
+// Arm multiplies signed bytes with signed ones, so 128 is taken off each input, and made up for.
+INGOT_INLINE void add_offset_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  const int8x16_t centred = vreinterpretq_s8_s32(inputs) ^ vdupq_n_s8(INT8_MIN);
+  sums = vdotq_s32(sums, centred, vreinterpretq_s8_s32(weights));
+}
+INGOT_INLINE IntVec offset_for(IntVec weights) {
+  return vdotq_s32(IntVec{}, vdupq_n_s8(1), vreinterpretq_s8_s32(weights)) << 7;
+}
+INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  sums += offset_for(weights);
+  add_offset_products(sums, inputs, weights);
+}
+
 #else
 
 constexpr int64_t channels_per_word = 2;
@@ -42,7 +58,16 @@ INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
 
 #endif
 
-using UnalignedIntVec = int32_t __attribute__((vector_size(4 * lanes), aligned(4)));
+#if !defined(__ARM_FEATURE_DOTPROD)
+/// `add_products` in two parts, of which the second depends on the weights alone.
+INGOT_INLINE void add_offset_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  add_products(sums, inputs, weights);
+}
+INGOT_INLINE IntVec offset_for(IntVec /*weights*/) { return IntVec{}; }
+#endif
+
+using UnalignedIntVec [[gnu::aligned(4)]] = int32_t __attribute__((vector_size(4 * lanes)));
+static_assert(alignof(UnalignedIntVec) == 4);
 
 INGOT_INLINE IntVec load(const int32_t* from) {
   return *reinterpret_cast<const UnalignedIntVec*>(from);

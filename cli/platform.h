@@ -1,0 +1,16 @@
+// What the command asks of the operating system.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ingot::cli {
+
+/// Returns the command line in UTF-8, and makes the console show that.
+std::vector<std::string> start_in_utf8(std::span<const char* const> words);
+bool shows_progress();
+/// Returns only if the program, which is `words[0]`, cannot be started.
+void become(std::vector<const char*> words);
+
+}  // namespace ingot::cli

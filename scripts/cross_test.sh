@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Cross-builds Ingot and tests it under an emulator: scripts/cross_test.sh windows|arm
+#
+# The native build, in BUILD, must be there: engines pass between the two in both directions.
+# FILTER lists the C++ tests to run, as patterns with colons between them.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+platform=$1
+native=${BUILD:-build}
+folder=$PWD/build/$platform
+filter=${FILTER:-*}
+
+if [[ $platform == windows ]]; then
+  compiler=x86_64-w64-mingw32-g++-posix
+  runtime() { dirname "$($compiler -print-file-name="$1")"; }
+  export WINEPREFIX=$folder/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml=" LC_ALL=C.UTF-8
+  export WINEPATH="$(runtime libstdc++-6.dll);$(runtime libwinpthread-1.dll)"
+  emulator=(wine) suffix=.exe
+else
+  emulator=(qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu) suffix=
+  # qemu 7 aborts when a forked child starts a thread.
+  filter+=-ThreadPool.HasAllItsWorkersAfterFork
+fi
+
+# Only the kernels are optimised, which halves the time of the build.
+cmake --preset "$platform" --log-level=NOTICE -DINGOT_TESTS=ON -DCMAKE_BUILD_TYPE=None >/dev/null
+cmake --build "$folder" --parallel "${JOBS:-$(nproc)}"
+"${emulator[@]}" "$folder/ingot_tests$suffix" --gtest_brief=1 --gtest_filter="$filter"
+INGOT_OTHER_COMMAND="${emulator[*]} $folder/ingot$suffix" PATH=$native:$PATH PYTHONPATH=$native/python \
+  .venv/bin/python -m pytest -q tests/runtime/test_other_platform.py

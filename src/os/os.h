@@ -1,0 +1,84 @@
+// All that the library asks of the operating system. Text is UTF-8. A call that fails says so in
+// its result, and `last_error` then says why.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ingot::os {
+
+using Path = std::filesystem::path;
+
+std::string last_error();
+/// Empty if the variable is empty too.
+std::optional<std::string> environment(const char* name);
+uint64_t process_number();
+
+// Files. One that is open can still be renamed, replaced and removed.
+
+using Handle = intptr_t;
+constexpr Handle no_file = -1;
+enum class FileKind { regular, folder, other };
+struct FileStatus {
+  FileKind kind;
+  uint64_t size;
+};
+
+Handle open_to_read(const Path& path);
+/// Fails if the path exists.
+Handle create(const Path& path);
+/// The file disappears when it is closed.
+Handle create_temporary(const Path& path);
+/// A file that `give_name` can name, where the system and the folder have such files.
+Handle create_nameless(const Path& folder);
+bool give_name(Handle file, const Path& path);
+void close(Handle file);
+std::optional<FileStatus> status_of(Handle file);
+/// These return the number of bytes, which may be less than was asked for, or -1.
+int64_t read_at(Handle file, uint64_t offset, char* bytes, size_t count);
+int64_t write_at(Handle file, uint64_t offset, std::string_view bytes);
+bool flush(Handle file);
+/// Renames `from`, so that `to` is never a part of either file.
+bool replace(const Path& from, const Path& to);
+/// Sets the time of the last change to now.
+void touch(const Path& path);
+Path temporary_folder();
+/// The user's own, if there is one.
+std::optional<Path> cache_folder();
+
+// Memory.
+
+/// Read-only.
+std::shared_ptr<const void> map(Handle file, size_t bytes);
+/// Stops a part of a mapping, and its neighbours on the same pages, from being resident.
+void release_pages(std::string_view mapped);
+/// Large blocks get huge pages where the system grants them.
+std::shared_ptr<void> allocate(size_t bytes, size_t alignment);
+
+// Shared libraries. They are never closed.
+
+/// A bare file name is left to the system's search.
+void* load_library(const Path& path, bool binds_now);
+void* loaded_library(const std::string& file_name);
+std::string last_library_error();
+void* find_symbol(void* library, const char* name);
+/// That of the library or program that holds this code.
+Path own_folder();
+
+// The processor.
+
+/// Within the process's affinity and quota.
+int usable_cores();
+std::string processor_name();
+/// It differs between a process and its forked children.
+unsigned fork_generation();
+/// Asks that this process may use Intel's matrix registers.
+bool permit_matrix_registers();
+/// Whether an Arm processor has dot products of bytes.
+bool has_dot_products();
+
+}  // namespace ingot::os

@@ -1,0 +1,134 @@
+// libFuzzer's entry to each parser. INGOT_FUZZ_TARGET picks one. Anything but an `Error` is a
+// finding.
+#include <fstream>
+#include <iostream>
+#include <regex>
+
+#include "arguments.h"
+#include "core/hash.h"
+#include "core/tensors.h"
+#include "ingot/ingot.h"
+#include "quant/calibration_cache.h"
+#include "shapes.h"
+#include "support/environment.h"
+#include "support/temporary_folder.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path& scratch() {
+  static const TemporaryFolder folder;
+  return folder.path();
+}
+
+fs::path saved(const char* name, std::string_view bytes) {
+  std::ofstream(scratch() / name, std::ios::binary) << bytes;
+  return scratch() / name;
+}
+
+void run_once(const Engine& engine) {
+  std::vector<Tensor> tensors;
+  Inputs inputs;
+  for (const TensorInfo& input : engine.inputs()) {
+    tensors.push_back(filled_tensor(input.type, input.typical_shape, 1));
+    inputs[input.name] = tensors.back().view();
+  }
+  engine.run(inputs);
+}
+
+BuildOptions quick_build() {
+  return {.device = "cpu", .opt_level = 0, .threads = 1, .cache = false};
+}
+
+void onnx_model(const std::string& bytes) {
+  run_once(build(std::as_bytes(std::span(bytes)), quick_build()));
+}
+
+/// The size and the checksum are repaired, or nearly every input would stop at the header.
+void engine_file(const std::string& given) {
+  constexpr size_t header_bytes = 64;
+  std::string bytes = given;
+  if (bytes.size() >= header_bytes) {
+    const uint64_t size = bytes.size();
+    std::memcpy(&bytes[24], &size, sizeof size);
+    const uint64_t checksum = hash_bytes(std::string_view(bytes).substr(16));
+    std::memcpy(&bytes[8], &checksum, sizeof checksum);
+  }
+  run_once(load(std::as_bytes(std::span(bytes)), {.device = "cpu", .threads = 1}));
+}
+
+/// The first refusal tells how long the weights must be.
+void darknet(const std::string& bytes) {
+  constexpr size_t most_weight_bytes = 1 << 22;
+  const fs::path cfg = saved("net.cfg", bytes);
+  std::string weights("\0\0\0\0\2", 5);
+  weights.resize(20);
+  try {
+    read_darknet(cfg, saved("net.weights", weights));
+  } catch (const Error& error) {
+    std::cmatch needed;
+    if (!std::regex_search(error.what(), needed, std::regex(R"(needs (\d{1,9})\b)"))) throw;
+    weights.resize(std::min<size_t>(std::stoul(needed[1]), most_weight_bytes));
+  }
+  build(read_darknet(cfg, saved("net.weights", weights)), quick_build());
+}
+
+void arrays(const std::string& bytes) {
+  const TensorInfo input{.name = "x",
+                         .type = DataType::float32,
+                         .shape = {-1, -1},
+                         .dimension_names = {"n", "m"},
+                         .typical_shape = {2, 3}};
+  if (bytes.starts_with("PK")) {
+    read_inputs(saved("x.npz", bytes), {input});
+  } else {
+    read_input(saved("x.npy", bytes), input);
+  }
+}
+
+void caches(const std::string& bytes) {
+  if (quant::is_calibration_cache(bytes)) {
+    quant::parse_calibration_cache(bytes);
+  } else {
+    import_timings(bytes);
+    export_timings();
+    clear_cache();
+  }
+}
+
+void shapes(const std::string& bytes) {
+  try {
+    cli::parse_shapes({bytes});
+  } catch (const cli::UsageError& error) {
+    throw Error(error.what());
+  }
+}
+
+using Target = void (*)(const std::string&);
+
+Target chosen_target() {
+  static const Setting cache("INGOT_CACHE_DIR", (scratch() / "cache").string());
+  set_log_handler([](LogLevel, std::string_view) {});
+  // A valid model may ask for more than the fuzzer allows.
+  set_limits(
+      {.nodes = 10'000, .tensor_bytes = 1 << 22, .folding_bytes = 1 << 22, .loop_trips = 20});
+  const std::map<std::string, Target> targets{{"onnx", onnx_model}, {"engine", engine_file},
+                                              {"darknet", darknet}, {"arrays", arrays},
+                                              {"caches", caches},   {"shapes", shapes}};
+  return targets.at(os::environment("INGOT_FUZZ_TARGET").value_or("onnx"));
+}
+
+}  // namespace
+}  // namespace ingot
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const ingot::Target target = ingot::chosen_target();
+  try {
+    target({reinterpret_cast<const char*>(data), size});
+  } catch (const ingot::Error&) {
+    return 0;
+  }
+  return 0;
+}
