@@ -16,7 +16,7 @@ TEST(Load, ReadsAStreamFromItsPosition) {
   const Engine built = build_small_model({.device = "cpu", .opt_level = 0});
   built.save(folder.path() / "m.engine");
   std::stringstream stream;
-  stream << "prefix " << std::ifstream(folder.path() / "m.engine").rdbuf();
+  stream << "prefix " << std::ifstream(folder.path() / "m.engine", std::ios::binary).rdbuf();
   stream.ignore(7).exceptions(std::ios::failbit | std::ios::eofbit);
   const Tensor x = small_model_input(2);
   EXPECT_TRUE(have_same_bits(load(stream).run({{"x", x.view()}}).at("y"),

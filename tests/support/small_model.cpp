@@ -37,11 +37,12 @@ Graph small_graph() {
 Engine build_small_model(const BuildOptions& options) {
   const TemporaryFolder folder;
   std::string weights;
-  std::ofstream(folder.path() / "m.onnx") << write_onnx(small_graph(), [&](std::string_view bytes) {
-    weights += bytes;
-    return weights.size() - bytes.size();
-  });
-  std::ofstream(folder.path() / "weights") << weights;
+  std::ofstream(folder.path() / "m.onnx", std::ios::binary)
+      << write_onnx(small_graph(), [&](std::string_view bytes) {
+           weights += bytes;
+           return weights.size() - bytes.size();
+         });
+  std::ofstream(folder.path() / "weights", std::ios::binary) << weights;
   return build(folder.path() / "m.onnx", options);
 }
 
