@@ -9,6 +9,7 @@
 #   make test-sanitized        the C++ tests under AddressSanitizer and UBSan
 #   make mutations             load 10,000 damaged engines, likewise
 #   make fuzz [SECONDS=900]    fuzz each parser, likewise
+#   make test-threads          the tests of threads under ThreadSanitizer
 #   make lint                  clang-format, clang-tidy, ruff and mypy
 
 BUILD ?= build
@@ -19,12 +20,12 @@ export FILTER ?= *
 TARGETS ?= onnx engine darknet arrays caches shapes
 SECONDS = 900
 
-SANITIZED := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024 build/sanitized
+SANITIZED := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=1024
 VENV := $(CURDIR)/.venv
 export PATH := $(abspath $(BUILD)):$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(abspath $(BUILD))/python
 
-.PHONY: all configure demo test test-windows test-arm sanitized test-sanitized mutations fuzz lint clean
+.PHONY: all configure demo test test-windows test-arm test-sanitized mutations fuzz test-threads lint clean
 .NOTPARALLEL:
 
 all: configure
@@ -56,25 +57,35 @@ test-windows test-arm: all
 	@scripts/install.sh test $(@:test-%=%)
 	BUILD=$(abspath $(BUILD)) JOBS=$(JOBS) scripts/cross_test.sh $(@:test-%=%)
 
-sanitized:
+# Builds the target $(2) with the preset $(1).
+define build_checked
 	@scripts/install.sh build sanitizers
-	cmake --preset sanitized --log-level=NOTICE >/dev/null
-	cmake --build build/sanitized --parallel $(JOBS) --target ingot_tests ingot_fuzz
+	cmake --preset $(1) --log-level=NOTICE >/dev/null
+	cmake --build build/$(1) --parallel $(JOBS) --target $(2)
+endef
 
-test-sanitized: sanitized
-	$(SANITIZED)/ingot_tests --gtest_brief=1 --gtest_filter='$(FILTER)'
+test-sanitized:
+	$(call build_checked,sanitized,ingot_tests)
+	$(SANITIZED) build/sanitized/ingot_tests --gtest_brief=1 --gtest_filter='$(FILTER)'
 
-mutations: sanitized
-	INGOT_MUTATIONS=10000 $(SANITIZED)/ingot_tests --gtest_filter='MutatedEngine.*'
+mutations:
+	$(call build_checked,sanitized,ingot_tests)
+	$(SANITIZED) INGOT_MUTATIONS=10000 build/sanitized/ingot_tests --gtest_filter='MutatedEngine.*'
 
-fuzz: all sanitized
+fuzz: all
+	$(call build_checked,fuzz,ingot_fuzz)
 	@scripts/install.sh test
 	PYTHONPATH=$$PYTHONPATH:tests "$(VENV)/bin/python" tests/fuzz/seeds.py build/corpus
 	for target in $(TARGETS); do \
-	  INGOT_FUZZ_TARGET=$$target $(SANITIZED)/tests/ingot_fuzz -max_total_time=$(SECONDS) \
+	  $(SANITIZED) INGOT_FUZZ_TARGET=$$target build/fuzz/tests/ingot_fuzz -max_total_time=$(SECONDS) \
 	    -timeout=60 -malloc_limit_mb=100000 -artifact_prefix=build/corpus/$$target- \
 	    build/corpus/$$target || exit; \
 	done
+
+# ThreadSanitizer cannot follow a fork.
+test-threads:
+	$(call build_checked,threads,ingot_tests)
+	build/threads/ingot_tests --gtest_brief=1 --gtest_filter='Thread*:*cpu_avx2*-*Fork*'
 
 lint: configure
 	@scripts/install.sh test lint

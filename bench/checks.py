@@ -4,6 +4,7 @@ import argparse
 import copy
 import functools
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,34 @@ def onnx_runtime(
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def openvino(
+    path: Path, inputs: Arrays, threads: int, precision: str = "f32"
+) -> Callable[[Arrays], Arrays]:
+    """OpenVINO on the CPU, for the shapes of these inputs."""
+    # Importing OpenVINO sends usage statistics unless this module is missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino as ov
+
+    core = ov.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(array.shape) for name, array in inputs.items()})
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": precision,
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_HYPER_THREADING": True,  # Or it may take fewer threads than the others get.
+    }
+    compiled = core.compile_model(model, "CPU", settings)
+    request = compiled.create_infer_request()
+    names = [output.any_name for output in compiled.outputs]
+
+    def run(feed: Arrays) -> Arrays:
+        outputs = request.infer(feed, share_inputs=True, share_outputs=True)
+        return dict(zip(names, outputs.to_tuple(), strict=True))
+
+    return run
 
 
 def pytorch_outputs(

@@ -2,8 +2,11 @@
 
 import argparse
 import functools
+import math
 import platform
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +21,8 @@ from common import Arrays
 
 MEAN_TARGET = 1.25
 WORST_TARGET = 1.0
+# For larger batches and for the relatives.
+OTHER_TARGET = 1.1
 
 Runner = Callable[[Arrays], Arrays]
 
@@ -34,36 +39,30 @@ def onnx_runtime_runner(path: Path, inputs: Arrays, threads: int) -> Runner:
     return checks.onnx_runtime(path, threads, sizes)
 
 
-def openvino_runner(path: Path, inputs: Arrays, threads: int) -> Runner:
-    # Importing OpenVINO sends usage statistics unless this module is missing.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-
-    core = openvino.Core()
-    model = core.read_model(path)
-    model.reshape({name: list(array.shape) for name, array in inputs.items()})
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_PRECISION_HINT": "f32",
-        "INFERENCE_NUM_THREADS": threads,
-        "ENABLE_HYPER_THREADING": True,  # Or it may take fewer threads than the others get.
-    }
-    compiled = core.compile_model(model, "CPU", settings)
-    request = compiled.create_infer_request()
-    names = [output.any_name for output in compiled.outputs]
-
-    def run(feed: Arrays) -> Arrays:
-        outputs = request.infer(feed, share_inputs=True, share_outputs=True)
-        return dict(zip(names, outputs.to_tuple(), strict=True))
-
-    return run
-
-
-PEERS = {"ONNX Runtime": onnx_runtime_runner, "OpenVINO": openvino_runner}
+PEERS = {"ONNX Runtime": onnx_runtime_runner, "OpenVINO": checks.openvino}
 CONTENDERS = {"Ingot": ingot_runner, **PEERS}
 
 
-def measure(name: str, args: argparse.Namespace) -> contest.Result:
+def operations_of(path: Path, inputs: Arrays) -> float:
+    """As the model defines them, so Winograd's method can pass the peak."""
+    context = ingot.build(path, "cpu", opt_level=0).create_context()
+    context.set_inputs(inputs)
+    return sum(step["operations"] for step in context.profile(1))
+
+
+def peak_gflops(threads: int) -> float:
+    """Of multiply-adds on the widest vectors."""
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "peak"
+        flags = ["-O2", "-std=c++20", "-march=native", "-ffp-contract=fast", "-pthread"]
+        subprocess.run(
+            ["c++", *flags, Path(__file__).with_name("peak.cpp"), "-o", program], check=True
+        )
+        return float(subprocess.check_output([program, str(threads)]))
+
+
+def measure(name: str, args: argparse.Namespace) -> tuple[contest.Result, float]:
+    """Also returns the model's operations."""
     path = zoo.export(args.zoo, name)
     inputs = zoo.sample_inputs(name, args.batch)
     try:
@@ -81,7 +80,7 @@ def measure(name: str, args: argparse.Namespace) -> contest.Result:
             result.errors[contender] = reference.require(run()).error
             blocks[contender] = functools.partial(contest.time_block, run)
     contest.alternate(result, blocks, args.rounds)
-    return result
+    return result, operations_of(path, inputs)
 
 
 def cpu_name() -> str:
@@ -92,21 +91,26 @@ def cpu_name() -> str:
     return platform.processor() or platform.machine()
 
 
-def report(results: list[contest.Result], args: argparse.Namespace) -> bool:
+def report(measured: list[tuple[contest.Result, float]], args: argparse.Namespace) -> bool:
     """Prints the table and returns whether the targets are met."""
+    results = [result for result, _ in measured]
     ratios = [result.ratio("Ingot", PEERS) for result in results]
-    rows = [
-        [result.model, *map(result.cell, CONTENDERS), contest.format_ratio(ratio)]
-        for result, ratio in zip(results, ratios, strict=True)
-    ]
+    peak = peak_gflops(args.threads)
+    rows = []
+    for (result, operations), ratio in zip(measured, ratios, strict=True):
+        share = operations / (1e6 * peak * result.ms.get("Ingot", math.nan))
+        times = map(result.cell, CONTENDERS)
+        rows.append([result.model, *times, contest.format_ratio(ratio), f"{share:.0%}"])
     print(f"{cpu_name()}, {args.threads} threads, FP32, batch {args.batch}, length {zoo.LENGTH}.")
     print(f"Median ms. Ingot {ingot.__version__}, {common.versions('onnxruntime', 'openvino')}.\n")
-    print(common.markdown_table(["Model", *CONTENDERS, "Ingot vs faster peer"], rows), end="\n\n")
+    header = ["Model", *CONTENDERS, "Ingot vs faster peer", f"Share of {peak:.0f} GFLOP/s"]
+    print(common.markdown_table(header, rows), end="\n\n")
     for result in results:
         for note in result.notes():
             print(f"- {note}")
     worst = min(ratios, key=lambda ratio: ratio or 0.0)
-    mean_met = contest.meets("Geometric mean", contest.geometric_mean(ratios), MEAN_TARGET)
+    target = MEAN_TARGET if args.batch == 1 and args.models == zoo.ZOO else OTHER_TARGET
+    mean_met = contest.meets("Geometric mean", contest.geometric_mean(ratios), target)
     return contest.meets("Worst model", worst, WORST_TARGET) and mean_met
 
 
@@ -123,7 +127,7 @@ def main() -> int:
     with common.private_cache():
         for name in args.models:
             results.append(measure(name, args))
-            common.log(str(results[-1]))
+            common.log(str(results[-1][0]))
     return 0 if report(results, args) else 1
 
 

@@ -1,7 +1,8 @@
-"""Ingot against itself on a GPU: 8 bits against FP16, and one dynamic engine against fixed ones."""
+"""Ingot against itself on a GPU: other precisions, a dynamic engine, and the time of builds."""
 
 import argparse
 import functools
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ import zoo
 
 EIGHT_BIT_TARGET = 1.4
 DYNAMIC_TARGET = 1 / 1.15
+UNTIMED_TARGET = 1 / 1.3
 
 
 def context_for(engine: ingot.Engine, name: str, batch: int) -> ingot.Context:
@@ -94,8 +96,38 @@ def dynamic(path: Path, name: str) -> bool:
     return contest.meets("dynamic vs fixed, worst batch", worst, DYNAMIC_TARGET)
 
 
+def wide_formats(path: Path, name: str) -> bool:
+    """There is no target, so a result only has to be as near to FP32's as its format allows."""
+    limits = {"fp32": 0.0, "tf32": 0.1, "fp16": 0.1, "bf16": 0.5}
+    result = race(name, 64, {each: fixed(path, name, 64, each) for each in limits})
+    return all(result.errors[each] <= limit for each, limit in limits.items())
+
+
+def builds(path: Path, name: str) -> bool:
+    """With dynamic shapes. The process has used the GPU before."""
+
+    def timed(what: str, most_seconds: float, **options: Any) -> ingot.Engine:
+        start = time.perf_counter()
+        engine = ingot.build(path, "cuda", "fp16", **options)
+        seconds = time.perf_counter() - start
+        met.append(seconds <= most_seconds)
+        print(f"- {name}, {what}: {seconds:.2f} s; target {most_seconds} s", flush=True)
+        return engine
+
+    met: list[bool] = []
+    torch.zeros(1, device="cuda")
+    with common.private_cache():
+        timed("cold -O0", 5, opt_level=0)
+        subprocess.run(["ingot", "cache", "clear", "engines"], check=True, capture_output=True)
+        untimed = timed("-O0 with kernels cached", 1, opt_level=0)
+    with common.private_cache():
+        engines = {"-O1": timed("cold -O1", 20), "-O0": untimed}
+    worst = min(race(name, n, engines).ratio("-O0", ["-O1"]) or 0 for n in (1, 64))
+    return contest.meets("-O0 vs -O1, worst batch", worst, UNTIMED_TARGET) and all(met)
+
+
 def main() -> int:
-    parts = {"8-bit": eight_bits, "dynamic": dynamic}
+    parts = {"8-bit": eight_bits, "dynamic": dynamic, "wide": wide_formats, "builds": builds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=zoo.ZOO, default=["resnet50", "bert_base"])
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))

@@ -40,30 +40,31 @@ class Reader(quantization.CalibrationDataReader):
         return next(self._samples, None)
 
 
-def peer_int8(path: Path, samples: list[Arrays], **options: Any) -> Run:
+def quantised_by_peer(path: Path, samples: list[Arrays], folder: Path, is_text: bool) -> Path:
     """Static and per channel. Without VNNI its kernels saturate unless weights have 7 bits."""
+    prepared, quantised = folder / "prepared.onnx", folder / "int8.onnx"
+    model = onnx.load(path)
+    if model.opset_import[0].version < 13:  # Earlier opsets have no scales by channel.
+        model = onnx.version_converter.convert_version(model, 13)
+    quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+    quantization.quantize_static(
+        prepared,
+        quantised,
+        Reader(samples),
+        per_channel=True,
+        reduce_range="vnni" not in Path("/proc/cpuinfo").read_text(),
+        activation_type=quantization.QuantType.QUInt8,
+        # Quantising masks and norms too would ruin its results.
+        op_types_to_quantize=["MatMul"] if is_text else None,
+        extra_options={"MatMulConstBOnly": True} if is_text else None,
+    )
+    return quantised
+
+
+def peer_int8(path: Path, samples: list[Arrays], is_text: bool = False) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        prepared, quantised = Path(folder) / "prepared.onnx", Path(folder) / "int8.onnx"
-        model = onnx.load(path)
-        if model.opset_import[0].version < 13:  # Earlier opsets have no scales by channel.
-            model = onnx.version_converter.convert_version(model, 13)
-        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
-        quantization.quantize_static(
-            prepared,
-            quantised,
-            Reader(samples),
-            per_channel=True,
-            reduce_range="vnni" not in Path("/proc/cpuinfo").read_text(),
-            activation_type=quantization.QuantType.QUInt8,
-            **options,
-        )
+        quantised = quantised_by_peer(path, samples, Path(folder), is_text)
         return checks.onnx_runtime(quantised, common.cores())
-
-
-def text_peer_int8(path: Path, samples: list[Arrays]) -> Run:
-    """Quantising masks and norms too would ruin its results."""
-    options = {"MatMulConstBOnly": True}
-    return peer_int8(path, samples, op_types_to_quantize=["MatMul"], extra_options=options)
 
 
 def first_outputs(run: Run, samples: list[Arrays]) -> list[np.ndarray]:
@@ -128,7 +129,7 @@ def embeddings(folder: Path) -> list[bool]:
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
     errors, cosines = {}, {}
-    for who, run in {**runs, PEER: text_peer_int8(path, samples)}.items():
+    for who, run in {**runs, PEER: peer_int8(path, samples, is_text=True)}.items():
         outputs = first_outputs(run, tests)
         errors[who] = error_of(outputs, expected)
         cosines[who] = (unit_means(outputs) * unit_means(expected)).sum(axis=1).mean()
@@ -169,7 +170,7 @@ def speed(folder: Path) -> list[bool]:
         samples = [zoo.sample_inputs(name, 1, seed=seed) for seed in range(8)]
         shapes = {key: array.shape for key, array in samples[0].items()}
         engine = ingot.build(path, "cpu", "int8", shapes, calibration_data=samples)
-        peer = (text_peer_int8 if name == "minilm" else peer_int8)(path, samples)
+        peer = peer_int8(path, samples, zoo.is_text(name))
         result = race(name, {"Ingot": engine.run, PEER: peer}, samples[0])
         verdicts.append(contest.meets("INT8", result.ratio("Ingot", [PEER]), SPEED_TARGET))
     return verdicts

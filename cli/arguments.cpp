@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 
+#include "platform.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -99,8 +100,9 @@ class Parser {
       throw UsageError("--time-budget takes a number of seconds, 0 or more");
     }
     result_.build.shapes = parse_shapes(shapes_);
-    result_.build.plugins.assign(plugins_.begin(), plugins_.end());
-    result_.build.calibration.data = calibration_data_;
+    for (const std::string& library : plugins_)
+      result_.build.plugins.emplace_back(path_of(library));
+    result_.build.calibration.data = path_of(calibration_data_);
     result_.build.calibration.image = result_.image;
     for (const std::string& pin : layer_precisions_) {
       const size_t equals = pin.rfind('=');

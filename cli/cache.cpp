@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include "commands.h"
+#include "platform.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -23,8 +24,9 @@ void print_info() {
 }
 
 void import_from(const std::string& path) {
-  std::ifstream file(std::filesystem::path(path), std::ios::binary);
-  if (!file || std::filesystem::is_directory(path)) throw Error("cannot read " + in_quotes(path));
+  std::ifstream file(path_of(path), std::ios::binary);
+  if (!file || std::filesystem::is_directory(path_of(path)))
+    throw Error("cannot read " + in_quotes(path));
   const size_t count = import_timings(std::string(std::istreambuf_iterator<char>(file), {}));
   std::cout << "Imported " << count << (count == 1 ? " timing\n" : " timings\n");
 }

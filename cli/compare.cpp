@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "files.h"
 #include "inputs.h"
+#include "platform.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -190,7 +191,7 @@ void compare_command(const Arguments& arguments) {
   Diagnosis diagnosis(arguments, inputs, tolerance);
   const Outputs expected = arguments.expected.empty()
                                ? diagnosis.run_reference(false)
-                               : read_inputs(arguments.expected, engine.outputs());
+                               : read_inputs(path_of(arguments.expected), engine.outputs());
   if (expected.empty()) throw Error(in_quotes(arguments.expected) + " holds no arrays");
   const Outputs actual = engine.run(views_of(inputs));
 

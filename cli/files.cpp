@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <fstream>
 
+#include "platform.h"
 #include "terminal.h"
 
 namespace ingot::cli {
@@ -10,7 +11,7 @@ namespace ingot::cli {
 namespace fs = std::filesystem;
 
 bool names_engine(const Arguments& arguments) {
-  if (!is_engine_file(arguments.source)) return false;
+  if (!is_engine_file(path_of(arguments.source))) return false;
   std::vector<std::string> refused = arguments.model_only_options;
   for (const auto& [name, range] : arguments.build.shapes) {
     if (arguments.command == Command::inspect && arguments.html.empty()) {
@@ -27,20 +28,21 @@ bool names_engine(const Arguments& arguments) {
 Engine build_model(const Arguments& arguments) {
   BuildOptions options = arguments.build;
   options.progress = show_progress;
-  if (arguments.weights.empty() && fs::path(arguments.source).extension() == ".cfg") {
+  if (arguments.weights.empty() && path_of(arguments.source).extension() == ".cfg") {
     throw UsageError("a Darknet .cfg needs its weights: --weights FILE");
   }
-  Engine engine =
-      arguments.weights.empty()
-          ? build(arguments.source, options)
-          : build(read_darknet(arguments.source, arguments.weights, arguments.detection), options);
+  Engine engine = arguments.weights.empty()
+                      ? build(path_of(arguments.source), options)
+                      : build(read_darknet(path_of(arguments.source), path_of(arguments.weights),
+                                           arguments.detection),
+                              options);
   clear_progress();
   return engine;
 }
 
 Engine build_or_load(const Arguments& arguments) {
   if (names_engine(arguments)) {
-    return load(arguments.source,
+    return load(path_of(arguments.source),
                 {arguments.build.device, arguments.build.threads, arguments.strict,
                  arguments.ignore_stored_code, arguments.build.plugins});
   }
@@ -53,20 +55,20 @@ Engine build_or_load(const Arguments& arguments) {
 }
 
 void write_text(const std::string& path, const std::string& text) {
-  std::ofstream file(std::filesystem::path(path), std::ios::binary);
+  std::ofstream file(path_of(path), std::ios::binary);
   if (file << text << std::flush) return;
   throw Error("cannot write " + in_quotes(path) + ": " + std::generic_category().message(errno));
 }
 
 void check_output(const Arguments& arguments, const std::string& output) {
-  const fs::path path = output;
+  const fs::path path = path_of(output);
   const auto refuse = [&](const std::string& reason) {
     throw Error("cannot write " + in_quotes(output) + ": " + reason);
   };
   std::error_code ignored;
   if (path.empty()) refuse("the name is empty");
-  for (const fs::path& source : {fs::path(arguments.source), fs::path(arguments.weights),
-                                 arguments.build.calibration.data}) {
+  for (const fs::path& source :
+       {path_of(arguments.source), path_of(arguments.weights), arguments.build.calibration.data}) {
     if (arguments.command != Command::add_plan && fs::equivalent(path, source, ignored)) {
       refuse("it is the file being read");
     }

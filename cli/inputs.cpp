@@ -4,6 +4,7 @@
 
 #include <random>
 #include "elements.h"
+#include "platform.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -32,16 +33,17 @@ const TensorInfo* input_for(const std::string& argument, const std::vector<Tenso
 Tensors read_argument(const std::string& argument, const std::vector<TensorInfo>& inputs,
                       const ImageOptions& image) {
   if (const TensorInfo* input = input_for(argument, inputs)) {
-    return {{input->name, read_input(argument.substr(input->name.size() + 1), *input, image)}};
+    return {
+        {input->name, read_input(path_of(argument.substr(input->name.size() + 1)), *input, image)}};
   }
   const size_t equals = argument.find('=');
   std::error_code ignored;
-  if (equals != std::string::npos && !std::filesystem::exists(argument, ignored)) {
+  if (equals != std::string::npos && !std::filesystem::exists(path_of(argument), ignored)) {
     throw Error("there is no input called " + in_quotes(argument.substr(0, equals)) + "; " +
                 names_of(inputs));
   }
-  if (inputs.size() != 1) return read_inputs(argument, inputs);
-  return {{inputs.front().name, read_input(argument, inputs.front(), image)}};
+  if (inputs.size() != 1) return read_inputs(path_of(argument), inputs);
+  return {{inputs.front().name, read_input(path_of(argument), inputs.front(), image)}};
 }
 
 Tensors read_arguments(const Engine& engine, const Arguments& arguments) {

@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "files.h"
+#include "platform.h"
 #include "report.h"
 #include "terminal.h"
 
@@ -118,11 +119,11 @@ void print_text(const Json& engine) {
 void inspect_command(const Arguments& arguments) {
   if (!arguments.exported_model.empty()) {
     check_output(arguments, arguments.exported_model);
-    build_or_load(arguments).export_onnx(arguments.exported_model);
+    build_or_load(arguments).export_onnx(path_of(arguments.exported_model));
   }
   if (!arguments.html.empty()) write_report(arguments);
   if (!(arguments.html + arguments.exported_model).empty() && !arguments.json) return;
-  const Json engine = Json::parse(names_engine(arguments) ? inspect(arguments.source)
+  const Json engine = Json::parse(names_engine(arguments) ? inspect(path_of(arguments.source))
                                                           : build_model(arguments).inspect());
   if (arguments.json) {
     std::cout << engine.dump(2, ' ', true) << '\n';

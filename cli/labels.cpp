@@ -9,6 +9,7 @@
 
 #include <filesystem>
 #include "elements.h"
+#include "platform.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -51,7 +52,7 @@ bool has_classes(const Tensor& output, int64_t count) {
 
 std::vector<std::string> read_labels(const std::string& path) {
   std::ostringstream content;
-  if (!(content << std::ifstream(std::filesystem::path(path), std::ios::binary).rdbuf())) {
+  if (!(content << std::ifstream(path_of(path), std::ios::binary).rdbuf())) {
     throw Error("cannot read labels from " + in_quotes(path) + ": it is missing or empty");
   }
   std::string text = content.str();

@@ -43,7 +43,7 @@ int status_of(int count, const char* const* words) {
     }
     if (count > 1 && std::string_view(words[1]) == "trtexec")
       return trtexec::run({words + 2, words + count});
-    if (count > 0 && std::filesystem::path(words[0]).stem() == "ingot-trtexec")
+    if (count > 0 && path_of(words[0]).stem() == "ingot-trtexec")
       return trtexec::run({words + 1, words + count});
     if (const auto arguments = parse_arguments(count, words)) execute(*arguments);
     if (!std::cout.flush()) throw Error("cannot write to standard output");

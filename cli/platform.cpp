@@ -4,8 +4,6 @@
 #include <windows.h>
 // It needs the one above.
 #include <shellapi.h>
-
-#include <filesystem>
 #else
 #include <unistd.h>
 #endif

@@ -5,6 +5,7 @@
 
 #include "files.h"
 #include "inputs.h"
+#include "platform.h"
 #include "roofline.h"
 #include "shapes.h"
 #include "terminal.h"
@@ -69,7 +70,7 @@ Json gather_report(Arguments arguments) {
     engine = build_or_load(arguments);
   } catch (const Error& error) {
     if (!arguments.strict) throw;
-    return without_times(Json::parse(inspect(arguments.source)), error.what());
+    return without_times(Json::parse(inspect(path_of(arguments.source))), error.what());
   }
   Json report = Json::parse(engine->inspect());
   const Tensors inputs = gather_inputs(*engine, arguments);
@@ -87,7 +88,7 @@ Json gather_report(Arguments arguments) {
 void write_report(const Arguments& arguments) {
   check_output(arguments, arguments.html);
   Json report = gather_report(arguments);
-  report["title"] = std::filesystem::path(arguments.source).filename().string();
+  report["title"] = path_of(arguments.source).filename().string();
   std::string data;
   for (const char letter : ascii_text(report)) {
     // No name can then close the script element that holds the data.

@@ -5,6 +5,7 @@
 #include "files.h"
 #include "inputs.h"
 #include "labels.h"
+#include "platform.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -43,7 +44,7 @@ void run_command(const Arguments& arguments) {
   const Engine engine = build_or_load(arguments);
   const Tensors inputs = gather_inputs(engine, arguments);
   const Outputs outputs = engine.run(views_of(inputs));
-  if (!arguments.output.empty()) write_outputs(arguments.output, outputs);
+  if (!arguments.output.empty()) write_outputs(path_of(arguments.output), outputs);
 
   std::vector<Row> rows{{"Output", "Type", "Shape", "Min", "Mean", "Max", "Values"}};
   for (const TensorInfo& output : engine.outputs()) {

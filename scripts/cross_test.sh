@@ -23,7 +23,8 @@ else
 fi
 
 # Only the kernels are optimised, which halves the time of the build.
-cmake --preset "$platform" --log-level=NOTICE -DINGOT_TESTS=ON -DCMAKE_BUILD_TYPE=None >/dev/null
+cmake --preset "$platform" --log-level=NOTICE -DINGOT_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+  -DINGOT_PCH=ON >/dev/null
 cmake --build "$folder" --parallel "${JOBS:-$(nproc)}"
 "${emulator[@]}" "$folder/ingot_tests$suffix" --gtest_brief=1 --gtest_filter="$filter"
 INGOT_OTHER_COMMAND="${emulator[*]} $folder/ingot$suffix" PATH=$native:$PATH PYTHONPATH=$native/python \

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS
   core/*.cpp graph/*.cpp ops/*.cpp plugin/*.cpp import/*.cpp data/*.cpp rewrite/*.cpp plan/*.cpp
-  plan/quantized/*.cpp cpu/*.cpp cpu/integer/*.cpp runtime/*.cpp quant/*.cpp builder/*.cpp)
+  plan/quantized/*.cpp cpu/*.cpp cpu/bfloat/*.cpp cpu/integer/*.cpp runtime/*.cpp quant/*.cpp
+  builder/*.cpp)
 file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh ../plugins/*)
 
 add_custom_command(
@@ -19,6 +20,7 @@ set_source_files_properties(builder/builder.cpp PROPERTIES
 set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 # This halves the time of the checksum, which every load waits for.
 set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(core/tensors.cpp core/hash.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 if(WIN32)
   target_sources(ingot_internals PRIVATE os/windows.cpp)
@@ -27,8 +29,7 @@ else()
   target_sources(ingot_internals PRIVATE os/linux.cpp)
 endif()
 
-include(cpu/kernels/kernels.cmake)
-include(cpu/integer/integer.cmake)
+include(cpu/kernels.cmake)
 include(../plugins/plugins.cmake)
 if(INGOT_CUDA)
   include(cuda/cuda.cmake)

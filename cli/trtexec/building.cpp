@@ -7,6 +7,7 @@
 #include <utility>
 #include "elements.h"
 #include "files.h"
+#include "platform.h"
 #include "shapes.h"
 #include "terminal.h"
 
@@ -106,7 +107,7 @@ std::string precision_for(const Flags& flags, const ModelInfo& model, bool is_on
 
 void set_calibration(const Flags& flags, const ModelInfo& model, BuildOptions& options) {
   if (flags.has("calib") && fs::exists(flags.text("calib"))) {
-    options.calibration.data = flags.text("calib");
+    options.calibration.data = path_of(flags.text("calib"));
     return;
   }
   report('W',
@@ -150,7 +151,7 @@ void set_layer_precisions(const Flags& flags, BuildOptions& options, bool is_on_
 
 /// Returns whether the file may be written afterwards.
 bool load_timings(const std::string& path) {
-  std::ifstream file(std::filesystem::path(path), std::ios::binary);
+  std::ifstream file(path_of(path), std::ios::binary);
   const std::string content(std::istreambuf_iterator<char>(file), {});
   try {
     if (!content.empty()) import_timings(content);
@@ -163,7 +164,7 @@ bool load_timings(const std::string& path) {
 
 Engine build_model(const Flags& flags, const Plugins& plugins) {
   const std::string path = flags.text("onnx");
-  const ModelInfo model = read_model_info(path, plugins);
+  const ModelInfo model = read_model_info(path_of(path), plugins);
   check_formats(flags, "inputIOFormats", model.inputs);
   check_formats(flags, "outputIOFormats", model.outputs);
   const double level = flags.number("builderOptimizationLevel", 3);
@@ -181,15 +182,15 @@ Engine build_model(const Flags& flags, const Plugins& plugins) {
 
   const bool saves_timings =
       flags.has("timingCacheFile") && load_timings(flags.text("timingCacheFile"));
-  Engine engine = build(path, options);
+  Engine engine = build(path_of(path), options);
   if (saves_timings) write_text(flags.text("timingCacheFile"), export_timings());
   return engine;
 }
 
 Tensor read_raw(const std::string& path, const TensorInfo& input, const Shape& shape) {
   Tensor tensor(input.type, shape);
-  std::ifstream file(std::filesystem::path(path), std::ios::binary);
-  if (!file || fs::is_directory(path)) throw Error("cannot read " + in_quotes(path));
+  std::ifstream file(path_of(path), std::ios::binary);
+  if (!file || fs::is_directory(path_of(path))) throw Error("cannot read " + in_quotes(path));
   const std::string bytes(std::istreambuf_iterator<char>(file), {});
   if (bytes.size() != tensor.byte_count()) {
     throw Error(in_quotes(path) + " has " + std::to_string(bytes.size()) + " bytes, but input " +
@@ -205,7 +206,8 @@ Engine build_or_load(const Flags& flags) {
   if (flags.has("onnx") == flags.has("loadEngine"))
     throw Error("give one of --onnx and --loadEngine");
   const std::vector<std::string> libraries = flags.all("staticPlugins");
-  const Plugins plugins(libraries.begin(), libraries.end());
+  Plugins plugins;
+  for (const std::string& library : libraries) plugins.emplace_back(path_of(library));
   for (const char* flag :
        {"saveEngine", "exportOutput", "exportTimes", "exportProfile", "exportLayerInfo"}) {
     const Arguments reading{.source = flags.text(flags.has("onnx") ? "onnx" : "loadEngine")};
@@ -213,7 +215,7 @@ Engine build_or_load(const Flags& flags) {
   }
   if (flags.has("onnx")) return build_model(flags, plugins);
   const std::string device = flags.has("device") ? "cuda:" + flags.text("device") : "auto";
-  return load(flags.text("loadEngine"), {.device = device, .plugins = plugins});
+  return load(path_of(flags.text("loadEngine")), {.device = device, .plugins = plugins});
 }
 
 Tensors make_inputs(const Engine& engine, const Flags& flags) {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <iostream>
 
+#include "platform.h"
 #include "terminal.h"
 #include "trtexec/building.h"
 #include "trtexec/exports.h"
@@ -26,7 +27,7 @@ void execute(const Flags& flags) {
   report('I', engine.device() == "cpu"
                   ? "The engine runs on the CPU, and the times called GPU are the CPU's"
                   : "The engine runs on " + engine.device());
-  if (flags.has("saveEngine")) engine.save(flags.text("saveEngine"));
+  if (flags.has("saveEngine")) engine.save(path_of(flags.text("saveEngine")));
   export_layers(engine, flags);
   if (flags.has("skipInference")) return;
 

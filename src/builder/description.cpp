@@ -22,7 +22,7 @@ Json tensor_json(const std::string& name, DataType type, const Shape& sizes) {
 
 /// A layer computes in the type of its main input. Other steps are known by what they store.
 std::string precision_of(const Step& step) {
-  const bool goes_by_input = step.as<ConvWork>() || step.outputs.empty();
+  const bool goes_by_input = !layers_of(step).empty() || step.outputs.empty();
   const std::vector<Operand>& operands = goes_by_input ? step.inputs : step.outputs;
   return operands.empty() ? "" : to_string(operands.front().type);
 }

@@ -25,13 +25,17 @@ int gpu_number(std::string_view device) {
 
 std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
   if (!request.arch.empty()) fail("arch is for GPUs, but the device is the CPU");
+  const int threads = request.threads > 0 ? request.threads : usable_cores();
+  if (request.precision == Precision::bf16) {
+    if (std::shared_ptr<Backend> backend = cpu::make_bfloat_backend(threads)) return backend;
+  }
   if (request.precision == Precision::fp16 || request.precision == Precision::bf16 ||
       request.precision == Precision::fp8) {
-    log(LogLevel::warning, "on the CPU, {} only rounds numbers: the arithmetic is FP32",
+    log(LogLevel::warning, "on this CPU, {} only rounds numbers: the arithmetic is FP32",
         to_string(request.precision));
   }
   if (request.precision == Precision::tf32) log(LogLevel::warning, "on the CPU, tf32 is FP32");
-  return cpu::make_backend(request.threads > 0 ? request.threads : usable_cores());
+  return cpu::make_backend(threads);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ bool is_abandoned_draft(const std::string& name, fs::file_time_type last_write) 
 
 DiskCache DiskCache::standard() {
   if (const auto folder = os::environment("INGOT_CACHE_DIR"))
-    return DiskCache(*folder, limit_from_environment());
+    return DiskCache(os::path_of(*folder), limit_from_environment());
   if (const auto folder = os::cache_folder())
     return DiskCache(*folder / "ingot", limit_from_environment());
   return {};

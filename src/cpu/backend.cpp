@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "cpu/bulk.h"
+#include "cpu/chain.h"
 #include "cpu/conv_input.h"
 #include "cpu/conv_tactics.h"
 #include "cpu/families.h"
@@ -42,7 +43,8 @@ bool compares_with_small_integers(const Node& node) {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(int threads, Isa isa) : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_} {}
+  CpuBackend(int threads, Isa isa, bool allows_bfloat = false)
+      : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_, allows_bfloat} {}
 
   std::string device() const override { return "cpu"; }
   std::string target() const override { return to_string(isa_); }
@@ -54,6 +56,10 @@ class CpuBackend : public Backend {
 
   DataType storage_type(DataType type, bool /*is_activation*/) const override {
     return is_computed_as_float(type) ? DataType::float32 : type;
+  }
+
+  DataType coarsest_type() const override {
+    return machine_.allows_bfloat ? DataType::bfloat16 : DataType::float32;
   }
 
   bool handles(const Node& node) const override {
@@ -76,10 +82,15 @@ class CpuBackend : public Backend {
     return input == DataType::uint8;
   }
   bool needs_unsigned_codes() const override { return true; }
+  bool needs_aligned_rows() const override { return false; }
+  bool can_lead_in_chain(const Step& layer) const override {
+    return cpu::can_lead_in_chain({machine_, layer});
+  }
   Ints typical_batches() const override { return {1, 8}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
     if (is_integer_step(step)) return integer_tactics(step, isa_, symbols);
+    if (step.as<ChainWork>()) return chain_tactics({machine_, step}, symbols);
     if (!step.as<ConvWork>()) return {{"vector"}};
     return conv_tactics({machine_, step}, symbols);
   }
@@ -92,6 +103,7 @@ class CpuBackend : public Backend {
     if (step.as<MatMulWork>()) return make_matmul(site);
     if (step.as<AttentionWork>()) return make_attention(site);
     if (step.as<ConvWork>()) return make_conv(site, tactic, weights);
+    if (step.as<ChainWork>()) return make_chain(site, tactic, weights);
     if (step.as<PluginWork>()) return make_plugin_kernel(step, pool_);
     if (auto kernel = make_bulk_kernel(site)) return kernel;
     return make_row_kernel(site);
@@ -107,8 +119,10 @@ class CpuBackend : public Backend {
     double best = binding.queue.milliseconds_of(launch);
     double spent = 0;
     for (int run = 0; run < least_runs || (run < most_runs && spent < enough_milliseconds); ++run) {
-      if (model_weight_bytes > cached_weight_bytes) {
-        evict_from_caches(binding.weights, kernel.weights.bytes);
+      for (const PackedWeights& weights : kernel.all_weights()) {
+        if (model_weight_bytes > cached_weight_bytes) {
+          evict_from_caches(weights.memory.get(), weights.bytes);
+        }
       }
       const double time = binding.queue.milliseconds_of(launch);
       best = run == 0 ? time : std::min(best, time);
@@ -144,6 +158,11 @@ std::shared_ptr<Backend> make_reference_backend() { return std::make_shared<Refe
 
 std::shared_ptr<Backend> make_backend(int threads) {
   return make_backend(threads, widest_allowed_isa());
+}
+
+std::shared_ptr<Backend> make_bfloat_backend(int threads) {
+  if (widest_allowed_isa() != Isa::avx512 || !has_bfloat_products()) return nullptr;
+  return std::make_shared<CpuBackend>(threads, Isa::avx512, true);
 }
 
 std::shared_ptr<Backend> make_backend(int threads, Isa isa) {

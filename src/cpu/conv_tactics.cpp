@@ -2,14 +2,16 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "core/text.h"
+#include "cpu/bfloat/bfloat_conv.h"
 #include "cpu/families.h"
 #include "cpu/host.h"
 
 namespace ingot::cpu {
 namespace {
 
-enum class Method { lanes, winograd, paired, direct };
+enum class Method { lanes, amx, bfloat, winograd, paired, direct };
 
 struct Recipe {
   const char* name;
@@ -20,6 +22,10 @@ struct Recipe {
 
 constexpr Recipe recipes[] = {
     {"lanes", Method::lanes},
+    {"amx_bf16_blocks", Method::amx, Sharing::blocks},
+    {"amx_bf16_stages", Method::amx, Sharing::stages},
+    {"bf16_blocks", Method::bfloat, Sharing::blocks},
+    {"bf16_stages", Method::bfloat, Sharing::stages},
     {"winograd4_blocks", Method::winograd, Sharing::blocks, 4},
     {"winograd4_stages", Method::winograd, Sharing::stages, 4},
     {"winograd2_blocks", Method::winograd, Sharing::blocks, 2},
@@ -29,14 +35,19 @@ constexpr Recipe recipes[] = {
     {"direct", Method::direct},
 };
 
-bool applies(const Recipe& recipe, const ConvWork& conv, const Kernels& kernels) {
+bool applies(const Recipe& recipe, const StepOnMachine& site) {
   constexpr int64_t least_channels = 16;
+  const ConvWork& conv = *site.step.as<ConvWork>();
+  const bool is_narrow = site.allows_bfloat && conv.groups == 1 &&
+                         conv.weights->constant->type() == DataType::bfloat16;
   const bool is_wide = conv.groups == 1 && std::min(conv.channels, conv.filters) >= least_channels;
   const auto is_plain_3 = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   switch (recipe.method) {
-    case Method::lanes: return fits_in_lanes(conv, kernels);
+    case Method::lanes: return fits_in_lanes(conv, site.kernels);
+    case Method::amx: return is_narrow && has_matrix_unit();
+    case Method::bfloat: return is_narrow;
     case Method::winograd: return is_wide && std::ranges::all_of(conv.axes, is_plain_3);
     case Method::paired: return is_wide;
     default: return true;
@@ -59,6 +70,8 @@ class CostModel {
     const auto depth = static_cast<double>(conv_.taps() * conv_.group_channels());
     switch (recipe.method) {
       case Method::lanes: return 0;
+      case Method::amx: return bfloat_cycles(recipe, pixels, depth, 8);
+      case Method::bfloat: return bfloat_cycles(recipe, pixels, depth, has_matrix_unit() ? 1 : 1.8);
       case Method::winograd: return winograd_cycles(recipe);
       case Method::paired: {
         const double normalising = pixels * (5 * depth / lanes_ + 150);
@@ -99,6 +112,12 @@ class CostModel {
     return with_weights(cycles / busy_threads, depth);
   }
 
+  /// The weights are half as large, which counts as half the depth.
+  double bfloat_cycles(const Recipe& recipe, double rows, double depth, double speed_up) const {
+    const double narrowing = rows * depth / lanes_;
+    return shared_out(recipe, rows, depth / 2, product_cycles(rows, depth) / speed_up + narrowing);
+  }
+
   double winograd_cycles(const Recipe& recipe) const {
     constexpr double cycles_per_transformed_vector = 4;
     const int64_t images = pixels_ / (height_ * width_);
@@ -127,20 +146,25 @@ std::vector<Tactic> conv_tactics(const StepOnMachine& site, const SymbolValues& 
   const CostModel model(site, symbols);
   std::vector<std::pair<double, const Recipe*>> ranked;
   for (const Recipe& recipe : recipes) {
-    if (applies(recipe, *site.step.as<ConvWork>(), site.kernels)) {
-      ranked.emplace_back(model.cycles(recipe), &recipe);
-    }
+    if (applies(recipe, site)) ranked.emplace_back(model.cycles(recipe), &recipe);
   }
   std::ranges::sort(ranked);
   std::vector<Tactic> tactics;
   for (const auto& [cycles, recipe] : ranked) {
-    tactics.push_back({.name = recipe->name,
-                       .is_shortlisted = cycles <= shortlist_margin * ranked.front().first});
+    // The matrix unit waits for memory, which the model knows little of.
+    const bool is_close = cycles <= shortlist_margin * ranked.front().first;
+    tactics.push_back(
+        {.name = recipe->name, .is_shortlisted = is_close || recipe->method == Method::amx});
   }
   // The last tactic checks the others, so the plainest comes there too if it ranks higher.
   if (ranked.back().second->method != Method::direct)
     tactics.push_back({.name = "direct", .is_shortlisted = false});
   return tactics;
+}
+
+bool has_conv_tactic(const StepOnMachine& site, const std::string& tactic) {
+  const Recipe* recipe = std::ranges::find(recipes, tactic, &Recipe::name);
+  return recipe != std::end(recipes) && applies(*recipe, site);
 }
 
 std::unique_ptr<Kernel> make_conv(const StepOnMachine& site, const std::string& tactic,
@@ -149,6 +173,10 @@ std::unique_ptr<Kernel> make_conv(const StepOnMachine& site, const std::string& 
   if (recipe == std::end(recipes)) fail("there is no tactic called {}", in_quotes(tactic));
   switch (recipe->method) {
     case Method::lanes: return make_lane_conv(site, weights);
+    case Method::amx:
+    case Method::bfloat:
+      return make_bfloat_conv(site, bfloat_kernels(recipe->method == Method::amx), recipe->sharing,
+                              weights);
     case Method::winograd: return make_winograd_conv(site, recipe->side, recipe->sharing, weights);
     case Method::paired: return make_paired_conv(site, recipe->sharing, weights);
     default: return make_direct_conv(site, weights);

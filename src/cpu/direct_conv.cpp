@@ -1,9 +1,8 @@
 // Convolutions and linear layers as products. Nothing is unfolded: the inner loop reads the input
 // where it lies, through one pointer for each output pixel and tap.
 #include <algorithm>
-#include "cpu/conv_input.h"
-#include "cpu/epilogue.h"
 #include "cpu/families.h"
+#include "cpu/layer_run.h"
 #include "cpu/panels.h"
 
 namespace ingot::cpu {
@@ -33,7 +32,7 @@ std::vector<Slice> slice_depth(int64_t taps, int64_t run) {
   return slices;
 }
 
-class DirectConvRun {
+class DirectConvRun : public LayerRun<float> {
  public:
   struct Fixed : StepOnMachine {
     const ConvWork& conv;
@@ -44,26 +43,15 @@ class DirectConvRun {
   };
 
   DirectConvRun(const Fixed& fixed, const SymbolValues& symbols)
-      : fixed_(fixed),
-        epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()),
-        input_(fixed, symbols, workspace) {
+      : LayerRun(fixed, fixed.epilogue, symbols), fixed_(fixed) {
     share_out(fixed.step.outputs[0].shape[0].evaluate(symbols));
     runs_ = workspace.add<const float*>(input_.taps() * row_parts_.largest(), fixed.pool.size());
-  }
-
-  void bind(const Binding& binding) {
-    epilogue_.bind(binding);
-    input_.bind(binding);
-    weights_ = static_cast<const float*>(binding.weights);
-    memory_ = binding.workspace;
   }
 
   void operator()() const {
     input_.prepare();
     fixed_.pool.for_each(task_count(), [&](int64_t task, int worker) { run_task(task, worker); });
   }
-
-  WorkspaceLayout workspace;
 
  private:
   /// Panels are numbered through all groups.
@@ -150,23 +138,20 @@ class DirectConvRun {
             .panel = block_of(panel, slice).data(),
             .resumes = i > 0,
             .destination = is_last ? to : Destination{to.output, to.output_stride, to.bias},
+            .activation = is_last ? epilogue_.activation() : Activation::none,
             .upcoming = upcoming.data(),
             .upcoming_count = std::ssize(upcoming),
         });
-        if (is_last) epilogue_.finish(rows, {filter, filter + columns.size()}, worker);
+        if (is_last) epilogue_.interpret(rows, {filter, filter + columns.size()}, worker);
       }
     }
   }
 
   const Fixed& fixed_;
-  EpilogueRun epilogue_;
-  ConvInput input_;
   Partition row_parts_{0, 1};
   Partition panel_parts_{0, 1};
   bool splits_filters_ = false;
   Region<const float*> runs_;
-  const float* weights_ = nullptr;
-  void* memory_ = nullptr;
 };
 
 PackedWeights pack_weights(const DirectConvRun::Fixed& fixed) {

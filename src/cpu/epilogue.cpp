@@ -24,9 +24,25 @@ bool starts_with_bias(const Step& step, const Program& program) {
          std::none_of(program.begin() + biased_result + 1, program.end(), reads_bare_result);
 }
 
+/// What the program does from the value at `start` on, if that is just one activation.
+Activation activation_in(const Program& program, int start) {
+  const std::span<const Instruction> rest = std::span(program).subspan(start + 1);
+  if (rest.empty() || rest[0].kind != Kind::apply || rest[0].arguments[0] != start) {
+    return Activation::none;
+  }
+  if (rest.size() == 2 && ends_in_silu(program)) return Activation::silu;
+  if (rest.size() > 1) return Activation::none;
+  switch (rest[0].function.op) {
+    case ScalarOp::gelu: return Activation::gelu;
+    case ScalarOp::gelu_tanh: return Activation::gelu_tanh;
+    case ScalarOp::hard_swish: return Activation::hard_swish;
+    default: return Activation::none;
+  }
+}
+
 }  // namespace
 
-Epilogue::Epilogue(const StepOnMachine& site) : step_(site.step) {
+Epilogue::Epilogue(const StepOnMachine& site) : kernels_(site.kernels), step_(site.step) {
   if (const auto simple = SimpleEpilogue::match(step_)) {
     in_registers_ = *simple;
     return;
@@ -36,7 +52,10 @@ Epilogue::Epilogue(const StepOnMachine& site) : step_(site.step) {
     in_registers_.bias = program[1].input;
     program[biased_result] = program.front();
   }
-  rest_.emplace(site.kernels, std::move(program));
+  if (step_.outputs[0].type == DataType::float32) {
+    activation_ = activation_in(program, in_registers_.bias ? biased_result : 0);
+  }
+  if (activation_ == Activation::none) rest_.emplace(site.kernels, std::move(program));
 }
 
 EpilogueRun::EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols,
@@ -76,7 +95,18 @@ Destination EpilogueRun::destination(int64_t row, int64_t column) const {
   return result;
 }
 
+Destination EpilogueRun::elsewhere(float* output, int64_t output_stride, int64_t column) const {
+  const float* bias = origin_.bias != nullptr ? origin_.bias + column : nullptr;
+  return {output, output_stride, bias, nullptr, 0, origin_.low, origin_.high};
+}
+
 void EpilogueRun::finish(Range rows, Range columns, int worker) const {
+  if (activation() == Activation::none) return interpret(rows, columns, worker);
+  epilogue_.kernels_.activate(activation(), destination(rows.begin, columns.begin).output,
+                              origin_.output_stride, rows.size(), columns.size());
+}
+
+void EpilogueRun::interpret(Range rows, Range columns, int worker) const {
   if (!epilogue_.rest_) return;
   const int64_t width = std::min(columns.size(), Interpreter::tile_elements);
   const int64_t height = Interpreter::tile_elements / width;

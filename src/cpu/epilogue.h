@@ -11,11 +11,18 @@ class Epilogue {
  public:
   explicit Epilogue(const StepOnMachine& site);
 
+  /// Whether a pixel's results depend on its sums and on numbers for each filter alone, and need
+  /// no interpreter.
+  bool is_plain() const { return !rest_ && !in_registers_.residual; }
+
  private:
   friend class EpilogueRun;
 
+  const Kernels& kernels_;
   const Step& step_;
   SimpleEpilogue in_registers_;
+  /// If there is one, there is no `rest_`.
+  Activation activation_ = Activation::none;
   std::optional<Interpreter> rest_;
 };
 
@@ -27,8 +34,14 @@ class EpilogueRun {
   void bind(const Binding& binding);
 
   Destination destination(int64_t row, int64_t column) const;
+  /// For a plain epilogue whose results are wanted at `output`.
+  Destination elsewhere(float* output, int64_t output_stride, int64_t column) const;
   /// Call this once the kernel has delivered the rectangle.
   void finish(Range rows, Range columns, int worker) const;
+
+  /// `finish` in two parts, for kernels that do the first themselves.
+  Activation activation() const { return epilogue_.activation_; }
+  void interpret(Range rows, Range columns, int worker) const;
 
  private:
   const Epilogue& epilogue_;

@@ -6,8 +6,26 @@
 #include "core/text.h"
 #include "os/os.h"
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace ingot::cpu {
 namespace {
+
+/// What CPUID's leaf 7 says. All zeros on other processors.
+struct Features {
+  explicit Features([[maybe_unused]] unsigned subleaf) {
+#if defined(__x86_64__)
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    __get_cpuid_count(7, subleaf, &eax, &ebx, &ecx, &edx);
+#endif
+  }
+
+  unsigned eax = 0;
+  unsigned edx = 0;
+};
 
 #if defined(__x86_64__)
 [[gnu::target("clflushopt")]] void flush_lines(const char* begin, const char* end) {
@@ -66,6 +84,25 @@ bool has_separate_adders() {
 #else
   return false;
 #endif
+}
+
+// CPUID is slow in a virtual machine, so the answers are kept.
+
+bool has_avx_vnni() {
+  static const bool answer = (Features(1).eax >> 4 & 1) != 0;
+  return answer;
+}
+
+bool has_bfloat_products() {
+  static const bool answer = (Features(1).eax >> 5 & 1) != 0;
+  return answer;
+}
+
+bool has_matrix_unit() {
+  constexpr unsigned bfloat_tiles_and_bytes = 1U << 22 | 1U << 24 | 1U << 25;
+  static const bool answer = (Features(0).edx & bfloat_tiles_and_bytes) == bfloat_tiles_and_bytes &&
+                             os::permit_matrix_registers();
+  return answer;
 }
 
 Memory allocate_memory(size_t bytes) {

@@ -41,7 +41,8 @@ float narrowed(float value, DataType type) {
   return bfloat_to_float(float_to_bfloat(value));
 }
 
-/// Whether the program ends in x * sigmoid(x).
+}  // namespace
+
 bool ends_in_silu(const Program& program) {
   const int gate = static_cast<int>(program.size()) - 2;
   if (gate < 0 || program[gate].function.op != ScalarOp::sigmoid) return false;
@@ -49,8 +50,6 @@ bool ends_in_silu(const Program& program) {
   return program.back().function.op == ScalarOp::mul && low == program[gate].arguments[0] &&
          high == gate;
 }
-
-}  // namespace
 
 Interpreter::Interpreter(const Kernels& kernels, Program program)
     : kernels_(kernels),

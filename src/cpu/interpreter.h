@@ -5,6 +5,9 @@
 
 namespace ingot::cpu {
 
+/// Whether the program ends in x * sigmoid(x).
+bool ends_in_silu(const Program& program);
+
 /// Runs a program over a tile, one instruction at a time. A tile is small enough for the values
 /// between instructions to stay in the first-level cache, and large enough to hide the dispatch.
 class Interpreter {

@@ -12,6 +12,8 @@ namespace ingot::cpu {
 struct Machine {
   const Kernels& kernels;
   ThreadPool& pool;
+  /// Whether layers may round their inputs to BF16.
+  bool allows_bfloat = false;
 };
 
 struct StepOnMachine : Machine {
@@ -138,7 +140,7 @@ class WorkspaceLayout {
 /// sizes. It lays out its `workspace`, takes addresses in `bind`, and does the step when called.
 /// Nothing changes in a call, so any number of contexts can run one kernel at once.
 template <class Run>
-class KernelOf final : public Kernel {
+class KernelOf : public Kernel {
  public:
   explicit KernelOf(typename Run::Fixed fixed, PackedWeights packed = {})
       : fixed_(std::move(fixed)) {

@@ -8,9 +8,8 @@
 #include <cmath>
 
 #include <algorithm>
-#include "cpu/conv_input.h"
-#include "cpu/epilogue.h"
 #include "cpu/families.h"
+#include "cpu/layer_run.h"
 #include "cpu/panels.h"
 
 namespace ingot::cpu {
@@ -36,7 +35,7 @@ struct WeightLayout {
   int64_t floats;
 };
 
-class PairedConvRun {
+class PairedConvRun : public LayerRun<float> {
  public:
   struct Fixed : StepOnMachine {
     Sharing sharing;
@@ -47,9 +46,8 @@ class PairedConvRun {
   };
 
   PairedConvRun(const Fixed& fixed, const SymbolValues& symbols)
-      : fixed_(fixed),
-        epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()),
-        input_(fixed, symbols, workspace),
+      : LayerRun(fixed, fixed.epilogue, symbols),
+        fixed_(fixed),
         blocks_(fixed.pool, fixed.sharing, fixed.step.outputs[0].shape[0].evaluate(symbols),
                 most_block_rows(fixed), row_grain),
         slices_(fixed.depth, ceil_div(fixed.depth, block_depth), 3),
@@ -61,13 +59,6 @@ class PairedConvRun {
     rows_ = workspace.add<const float*>(rows, blocks_.owners());
     excess_ = workspace.add(rows, blocks_.owners());
     scales_ = workspace.add(rows, blocks_.owners());
-  }
-
-  void bind(const Binding& binding) {
-    epilogue_.bind(binding);
-    input_.bind(binding);
-    weights_ = static_cast<const float*>(binding.weights);
-    memory_ = binding.workspace;
   }
 
   void operator()() const {
@@ -87,8 +78,6 @@ class PairedConvRun {
       }
     });
   }
-
-  WorkspaceLayout workspace;
 
  private:
   static int64_t most_block_rows(const Fixed& fixed) {
@@ -136,6 +125,7 @@ class PairedConvRun {
                              .panel = weights_of(slice, panel).data(),
                              .resumes = slice > 0,
                              .destination = epilogue_.destination(block.begin, columns.begin),
+                             .activation = finishes ? epilogue_.activation() : Activation::none,
                              .upcoming = upcoming.data(),
                              .upcoming_count = std::ssize(upcoming)};
     const float* terms = weights_ + columns.begin;
@@ -144,12 +134,10 @@ class PairedConvRun {
          .rows = {excess_.in(memory_, owner), scales_.in(memory_, owner)},
          .columns = {terms + fixed_.layout.excess, terms + fixed_.layout.scales},
          .finishes = finishes});
-    if (finishes) epilogue_.finish(block, columns, worker);
+    if (finishes) epilogue_.interpret(block, columns, worker);
   }
 
   const Fixed& fixed_;
-  EpilogueRun epilogue_;
-  ConvInput input_;
   Blocks blocks_;
   Partition slices_;
   int64_t row_stride_;
@@ -158,8 +146,6 @@ class PairedConvRun {
   Region<const float*> rows_;
   Region<float> excess_;
   Region<float> scales_;
-  const float* weights_ = nullptr;
-  void* memory_ = nullptr;
 };
 
 /// The power of two nearest to the root of a mean square. It is 0 for 0, and 1 if not finite.

@@ -1,4 +1,4 @@
-// Steps that need neither weights nor workspace, and whose rows are independent.
+// Steps that need no weights, and whose rows are independent.
 #include "cpu/families.h"
 
 namespace ingot::cpu {
@@ -21,6 +21,13 @@ class RowKernel final : public Kernel {
   explicit RowKernel(const StepOnMachine& site)
       : step_(site.step), kernels_(site.kernels), pool_(site.pool) {}
 
+  size_t workspace_bytes(const SymbolValues& symbols) const override {
+    if (!step_.as<ReduceWork>()) return 0;
+    const Ints shape = evaluate(step_.inputs[0].shape, symbols);
+    const int64_t parts = reduction_parts(shape);
+    return parts > 1 ? shape[0] * parts * shape[2] * sizeof(float) : 0;
+  }
+
   Launch bind(const Binding& binding) const override {
     const Arrays arrays{evaluate(step_.inputs[0].shape, binding.symbols),
                         static_cast<const float*>(binding.inputs[0]),
@@ -28,7 +35,9 @@ class RowKernel final : public Kernel {
     if (const auto* work = step_.as<LayerNormWork>()) return layer_norm(*work, arrays, binding);
     if (const auto* work = step_.as<SoftmaxWork>()) return softmax(*work, arrays);
     if (const auto* work = step_.as<PoolWork>()) return pool(*work, arrays, binding.symbols);
-    if (const auto* work = step_.as<ReduceWork>()) return reduce(*work, arrays);
+    if (const auto* work = step_.as<ReduceWork>()) {
+      return reduce(*work, arrays, static_cast<float*>(binding.workspace));
+    }
     return cumulative_sum(std::get<CumSumWork>(step_.work), arrays);
   }
 
@@ -104,14 +113,45 @@ class RowKernel final : public Kernel {
         });
   }
 
-  Launch reduce(const ReduceWork& work, const Arrays& arrays) const {
+  /// A few long columns, as of a global pool, are reduced in parts first. Each thread then reads
+  /// the rows that it has most likely just written.
+  static int64_t reduction_parts(const Ints& shape) {
+    constexpr int64_t most_parts = 16;
+    constexpr int64_t least_part_elements = 16384;
+    if (shape[0] >= most_parts) return 1;
+    const int64_t parts =
+        std::min(shape[1] * shape[2] / least_part_elements, shape[1] / most_parts);
+    return std::clamp<int64_t>(parts, 1, most_parts);
+  }
+
+  Launch reduce(const ReduceWork& work, const Arrays& arrays, float* partial) const {
+    const Combine combine = combine_for(work.kind);
     const int64_t length = arrays.shape[1];
     const int64_t inner = arrays.shape[2];
     const auto divisor = static_cast<float>(work.kind == ReduceKind::mean ? length : 1);
+    const Partition parts(length, reduction_parts(arrays.shape));
+    if (parts.count() == 1) return reduce_whole(combine, arrays, divisor);
+    const int64_t count = parts.count();
+    const Launch first =
+        for_each_row(arrays.shape[0] * count, parts.largest() * inner, [=, this](int64_t task) {
+          const Range rows = parts[task % count];
+          kernels_.reduce(combine, arrays.input + (task / count * length + rows.begin) * inner,
+                          rows.size(), inner, inner, 1, partial + task * inner);
+        });
+    const Launch second =
+        reduce_whole(combine, {{arrays.shape[0], count, inner}, partial, arrays.output}, divisor);
+    return [=] {
+      first();
+      second();
+    };
+  }
+
+  Launch reduce_whole(Combine combine, const Arrays& arrays, float divisor) const {
+    const int64_t length = arrays.shape[1];
+    const int64_t inner = arrays.shape[2];
     return for_each_strip(arrays.shape, [=, this](int64_t outer, Range columns) {
-      kernels_.reduce(combine_for(work.kind), arrays.input + outer * length * inner + columns.begin,
-                      length, inner, columns.size(), divisor,
-                      arrays.output + outer * inner + columns.begin);
+      kernels_.reduce(combine, arrays.input + outer * length * inner + columns.begin, length, inner,
+                      columns.size(), divisor, arrays.output + outer * inner + columns.begin);
     });
   }
 

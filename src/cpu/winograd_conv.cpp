@@ -1,9 +1,8 @@
 // Winograd's 3x3 convolution. Squares of the input and the weights are transformed, so that each
 // position in a square needs one product over the channels: 36 for 16 pixels, in place of 144.
 #include <algorithm>
-#include "cpu/conv_input.h"
-#include "cpu/epilogue.h"
 #include "cpu/families.h"
+#include "cpu/layer_run.h"
 #include "cpu/panels.h"
 
 namespace ingot::cpu {
@@ -13,7 +12,7 @@ constexpr int64_t kernel_side = 3;
 constexpr int64_t kernel_taps = kernel_side * kernel_side;
 constexpr int64_t most_positions = 36;
 
-class WinogradRun {
+class WinogradRun : public LayerRun<float> {
  public:
   struct Fixed : StepOnMachine {
     const ConvWork& conv;
@@ -28,9 +27,8 @@ class WinogradRun {
   };
 
   WinogradRun(const Fixed& fixed, const SymbolValues& symbols)
-      : fixed_(fixed),
-        epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()),
-        input_(fixed, symbols, workspace),
+      : LayerRun(fixed, fixed.epilogue, symbols),
+        fixed_(fixed),
         squares_down_(ceil_div(input_.vertical.output, fixed.side)),
         squares_across_(ceil_div(input_.horizontal.output, fixed.side)),
         blocks_(fixed.pool, fixed.sharing, input_.batch * squares_down_ * squares_across_,
@@ -38,13 +36,6 @@ class WinogradRun {
         inputs_(add_transformed(fixed.conv.channels)),
         sums_(add_transformed(fixed.conv.filters)),
         rows_(workspace.add<const float*>(blocks_.largest(), fixed.pool.size())) {}
-
-  void bind(const Binding& binding) {
-    epilogue_.bind(binding);
-    input_.bind(binding);
-    weights_ = static_cast<const float*>(binding.weights);
-    memory_ = binding.workspace;
-  }
 
   void operator()() const {
     const ConvWork& conv = fixed_.conv;
@@ -66,8 +57,6 @@ class WinogradRun {
       });
     });
   }
-
-  WorkspaceLayout workspace;
 
  private:
   /// A block's [square, position, channel or filter].
@@ -161,16 +150,12 @@ class WinogradRun {
   }
 
   const Fixed& fixed_;
-  EpilogueRun epilogue_;
-  ConvInput input_;
   int64_t squares_down_;
   int64_t squares_across_;
   Blocks blocks_;
   Transformed inputs_;
   Transformed sums_;
   Region<const float*> rows_;
-  const float* weights_ = nullptr;
-  void* memory_ = nullptr;
 };
 
 /// The [position, tap] matrix that transforms a kernel. Along one axis it evaluates the kernel as a

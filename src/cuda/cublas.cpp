@@ -125,6 +125,7 @@ class CublasKernel final : public VendorConv {
            uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, uint32_t{16});
     prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, uint32_t{16});
+    prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, uint32_t{16});
     std::array<cublasLtMatmulHeuristicResult_t, suggestion_count> suggestions{};
     int count = 0;
     check(cublas()->suggest(handle, &product.operation, &product.weights, &product.input,

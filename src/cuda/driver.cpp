@@ -82,6 +82,14 @@ std::shared_ptr<CUfunc_st> Gpu::load_function(const std::string& code, const cha
   const auto module = owned(loaded, *this, driver().unload_module);
   CUfunction function = nullptr;
   check(driver().module_function(&function, loaded, entry), "find a kernel");
+  // The limit belongs to the function, which launches of different sizes share.
+  int static_bytes = 0;
+  check(driver().function_attribute(&static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function),
+        "query a kernel");
+  const int dynamic_bytes = static_cast<int>(target.shared_bytes_per_block) - static_bytes;
+  check(driver().set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                        dynamic_bytes),
+        "reserve shared memory");
   return {module, function};
 }
 

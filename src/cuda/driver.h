@@ -32,6 +32,7 @@ struct Driver {
   INGOT_IMPORT(load_module, cuModuleLoadData);
   INGOT_IMPORT(unload_module, cuModuleUnload);
   INGOT_IMPORT(module_function, cuModuleGetFunction);
+  INGOT_IMPORT(function_attribute, cuFuncGetAttribute);
   INGOT_IMPORT(set_function_attribute, cuFuncSetAttribute);
   INGOT_IMPORT(launch, cuLaunchKernelEx);
   INGOT_IMPORT(launch_host_function, cuLaunchHostFunc);

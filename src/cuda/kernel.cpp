@@ -94,18 +94,15 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
   GpuQueue& queue = GpuQueue::of(binding);
   CUlaunchConfig shape{};
   shape.gridDimX = narrow_count(grid.blocks);
+  constexpr int64_t most_layers = 65535;
+  if (grid.layers > most_layers) {
+    fail("{} groups are beyond the GPU kernels' limit of {}", grid.layers, most_layers);
+  }
   shape.gridDimY = narrow_count(grid.layers);
   shape.blockDimX = narrow_count(grid.threads);
   shape.blockDimY = narrow_count(grid.thread_rows);
   shape.gridDimZ = shape.blockDimZ = 1;
   shape.sharedMemBytes = narrow_count(grid.shared_bytes);
-  if (grid.shared_bytes > 0) {
-    const Gpu::Scope scope(queue.gpu);
-    check(driver().set_function_attribute(function.get(),
-                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                          narrow_count(grid.shared_bytes)),
-          "reserve shared memory");
-  }
 
   std::vector<CUlaunchAttribute> attributes;
   const auto add_attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {

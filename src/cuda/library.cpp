@@ -37,7 +37,7 @@ std::vector<fs::path> library_folders() {
   folders.emplace_back();
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const auto root = os::environment(variable))
-      folders.push_back(fs::path(*root) / toolkit_subfolder);
+      folders.push_back(os::path_of(*root) / toolkit_subfolder);
   }
   if (!is_windows) folders.emplace_back("/usr/local/cuda/lib64");
   return folders;

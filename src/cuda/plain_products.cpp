@@ -40,6 +40,37 @@ class PlainConv final : public GpuKernel {
   int64_t tile_;
 };
 
+class FewRows final : public GpuKernel {
+ public:
+  static constexpr int64_t block_rows = 4;
+  static constexpr int64_t warps = 4;
+
+  static bool suits(const Step& step, const ConvWork& conv, DataType weight_type) {
+    return step.inputs[0].type == DataType::float32 && weight_type == DataType::float32 &&
+           conv.is_pointwise() && conv.groups == 1 && conv.channels % vector_elements == 0;
+  }
+
+  explicit FewRows(const Step& step) : GpuKernel(step) {
+    sources.push_back(Config()
+                          .number("warps", warps)
+                          .number("rows", block_rows)
+                          .source("few_rows", epilogue_source(step)));
+  }
+
+  std::optional<Packing> packing() const override {
+    return Packing{"by filter",
+                   [this] { return weights_by_filter(*step_.as<ConvWork>(), DataType::float32); }};
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const ConvParams params = conv_params(step_, binding);
+    const Grid grid{ceil_div(params.rows, block_rows) * ceil_div(params.filters, warps),
+                    32 * warps};
+    return make_launch(binding, functions[0], grid,
+                       Arguments().add(params).add(epilogue_words(step_, binding)));
+  }
+};
+
 class PlainMatMul final : public GpuKernel {
  public:
   PlainMatMul(const Step& step, int64_t tile) : GpuKernel(step), tile_(tile) {
@@ -86,6 +117,12 @@ Offers plain_conv_offers(const OfferRequest& request) {
   Offers offers{offer_of<PlainConv>(step, "plain_64", plainest_cost, type, 64)};
   if (!TensorCoreView::of(step, request.target) && conv->group_filters() > 64) {
     offers.push_back(offer_of<PlainConv>(step, "plain_128", large_tile_cost(request), type, 128));
+  }
+  if (FewRows::suits(step, *conv, type)) {
+    const int64_t rows = step.outputs[0].shape[0].evaluate(request.symbols);
+    const bool has_few = rows <= 4 * FewRows::block_rows;
+    offers.push_back(offer_of<FewRows>(step, "few_rows", has_few ? 0 : 3 * plainest_cost));
+    offers.back().tactic.is_shortlisted = has_few;
   }
   return offers;
 }

@@ -61,16 +61,9 @@ class PluginKernel final : public GpuKernel {
 
   /// Unlike Ingot's own kernels, a plugin's starts only when the step before it has ended.
   void launch(const IngotLaunch& request, GpuQueue& queue) const {
-    constexpr uint32_t default_shared_bytes = 48 << 10;
     CUfunction function = function_named(request.kernel);
     const auto& [kernel, grid, block, shared_bytes, arguments] = request;
     if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0) return;
-    if (shared_bytes > default_shared_bytes) {
-      check(
-          driver().set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                          narrow_count(shared_bytes)),
-          "reserve shared memory");
-    }
     const CUlaunchConfig shape{grid[0],  grid[1],  grid[2],      block[0],
                                block[1], block[2], shared_bytes, queue.stream()};
     check(driver().launch(&shape, function, arguments, nullptr), "launch a kernel");

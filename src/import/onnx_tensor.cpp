@@ -7,6 +7,7 @@
 #include "import/onnx_proto.h"
 #include "import/wire.h"
 #include "ops/elementwise.h"
+#include "os/os.h"
 
 namespace ingot::onnx {
 namespace {
@@ -145,7 +146,8 @@ ExternalFiles files_below(const fs::path& folder) {
   auto opened = std::make_shared<std::map<std::string, SharedBytes>>();
   return [folder, opened](const std::string& location) {
     if (const auto found = opened->find(location); found != opened->end()) return found->second;
-    const fs::path relative = fs::path(location).lexically_normal();
+    if (!is_valid_utf8(location)) fail("the name of its file {} is not UTF-8", in_quotes(location));
+    const fs::path relative = os::path_of(location).lexically_normal();
     if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") {
       fail("its file {} lies outside the model's folder", in_quotes(location));
     }

@@ -38,6 +38,29 @@ Ints Strided::storage_order() const {
   return order;
 }
 
+Ints Strided::order_for_reshape(const Shape& target) const {
+  const Ints plain = first_integers(shape.size());
+  // Each group of axes that the reshape mixes stays in order, where the innermost of them is now.
+  Shape boundaries;
+  for (size_t axis = 1; axis <= target.size(); ++axis) {
+    boundaries.push_back(product(axes_of(target, 0, axis)));
+  }
+  const Ints stored = storage_order();
+  Ints places(shape.size());
+  for (size_t first = 0, end = 1; end <= shape.size(); ++end) {
+    if (std::ranges::count(boundaries, product(axes_of(shape, 0, end))) == 0) continue;
+    int64_t innermost = 0;
+    for (int64_t place = 0; place < std::ssize(stored); ++place) {
+      const auto axis = static_cast<size_t>(stored[place]);
+      if (axis >= first && axis < end && shape[axis] != 1) innermost = place;
+    }
+    for (; first < end; ++first) places[first] = innermost;
+  }
+  Ints order = plain;
+  std::ranges::stable_sort(order, {}, [&](int64_t axis) { return places[axis]; });
+  return dense(shape, order).reshaped(target) ? order : plain;
+}
+
 Strided Strided::transposed(const Ints& permutation) const {
   Strided result{{}, {}, offset};
   for (const int64_t axis : permutation) {

@@ -20,6 +20,9 @@ struct Strided {
   /// The order of the axes in memory, outermost first, as far as it can be told.
   Ints storage_order() const;
 
+  /// An order near `storage_order` in which a dense copy can be `reshaped`.
+  Ints order_for_reshape(const Shape& target) const;
+
   Strided transposed(const Ints& permutation) const;
   Strided broadcast_to(const Shape& target) const;
   /// Nothing if the elements would have to move.

@@ -16,6 +16,8 @@ using Path = std::filesystem::path;
 std::string last_error();
 /// Empty if the variable is empty too.
 std::optional<std::string> environment(const char* name);
+/// On Windows, a `Path` that is made from a string would not read it as UTF-8.
+inline Path path_of(const std::string& utf8) { return std::u8string(utf8.begin(), utf8.end()); }
 uint64_t process_number();
 
 // Files. One that is open can still be renamed, replaced and removed.

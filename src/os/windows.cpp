@@ -132,12 +132,15 @@ void touch(const Path& path) {
 }
 
 Path temporary_folder() {
-  if (const auto folder = environment("TMPDIR")) return *folder;
+  if (const auto folder = environment("TMPDIR")) return path_of(*folder);
   wchar_t buffer[MAX_PATH + 1];
   return std::wstring(buffer, GetTempPathW(std::size(buffer), buffer));
 }
 
-std::optional<Path> cache_folder() { return environment("LOCALAPPDATA"); }
+std::optional<Path> cache_folder() {
+  if (const auto folder = environment("LOCALAPPDATA")) return path_of(*folder);
+  return std::nullopt;
+}
 
 std::shared_ptr<const void> map(Handle file, size_t bytes) {
   const HANDLE mapping = CreateFileMappingW(native(file), nullptr, PAGE_READONLY, 0, 0, nullptr);

@@ -1,12 +1,12 @@
 // What a back end provides.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <span>
 
-#include <atomic>
 #include "ingot/error.h"
 #include "ingot/progress.h"
 #include "plan/step.h"
@@ -100,6 +100,8 @@ class Kernel {
   virtual size_t workspace_bytes(const SymbolValues& /*symbols*/) const { return 0; }
   /// Is never asked for an empty output.
   virtual Launch bind(const Binding& binding) const = 0;
+  /// Its own, or those of the kernels that it is made of.
+  virtual std::vector<PackedWeights> all_weights() const { return {weights}; }
 
   PackedWeights weights;
 };
@@ -112,9 +114,16 @@ class WeightPool {
     if (found == packed_.end()) found = packed_.emplace(packing, pack()).first;
     return found->second;
   }
+  /// The pool for one link of a chain.
+  WeightPool& of_link(size_t link) {
+    if (links_.size() <= link) links_.resize(link + 1);
+    if (!links_[link]) links_[link] = std::make_unique<WeightPool>();
+    return *links_[link];
+  }
 
  private:
   std::map<std::string, PackedWeights> packed_;
+  std::vector<std::unique_ptr<WeightPool>> links_;
 };
 
 struct Tactic {
@@ -165,6 +174,10 @@ class Backend {
   virtual bool needs_unsigned_codes() const { return false; }
   /// Whether norms and attention take an `OutputCoding`.
   virtual bool codes_outputs() const { return false; }
+  /// See `vector_elements`.
+  virtual bool needs_aligned_rows() const { return true; }
+  /// Whether a layer can be a link of a `ChainWork` that others follow.
+  virtual bool can_lead_in_chain(const Step& /*layer*/) const { return false; }
   /// The batch sizes to tune for where the user names none.
   virtual Ints typical_batches() const = 0;
 

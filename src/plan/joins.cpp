@@ -10,13 +10,14 @@ namespace {
 
 size_t join_axis(const Node& concat) { return concat.as<Concat>()->axis(concat.output()->rank()); }
 
-bool can_be_written_in_place(const Node& concat) {
+bool can_be_written_in_place(const Node& concat, const Backend& backend) {
   const size_t axis = join_axis(concat);
   const auto is_whole_vectors = [&](const Value* part) {
     Shape shape = concat.output()->shape;
     shape[axis] = part->shape[axis];
     return shape == part->shape && shape[axis].is_static() && shape[axis] != 0 &&
-           shape[axis].is_multiple_of(vector_elements);
+           (shape[axis].is_multiple_of(vector_elements) ||
+            (!backend.needs_aligned_rows() && shape[axis].value() > vector_elements));
   };
   return !concat.output()->is_output && std::ranges::all_of(concat.inputs, is_whole_vectors);
 }
@@ -25,7 +26,7 @@ bool can_be_written_in_place(const Node& concat) {
 
 Joins::Joins(const Graph& graph, ScheduleBuilder& builder) : builder_(builder) {
   for (const Node& node : graph.nodes()) {
-    if (!node.as<Concat>() || !can_be_written_in_place(node)) continue;
+    if (!node.as<Concat>() || !can_be_written_in_place(node, builder.backend)) continue;
     for (size_t i = 0; i < node.inputs.size(); ++i) homes_[node.inputs[i]] = {&node, i};
   }
 }

@@ -6,6 +6,7 @@
 #include "ops/control.h"
 #include "ops/view.h"
 #include "plan/calls.h"
+#include "plan/chains.h"
 #include "plan/lower_bulk.h"
 #include "plan/lowering.h"
 #include "plan/quantized/output_coding.h"
@@ -30,7 +31,7 @@ bool lower_view(const Node& node, ScheduleBuilder& builder) {
   Operand source = builder.operand(node.inputs[0]);
   std::vector<Strided> views = op->views(infos, source, shapes);
   if (views.empty() && node.as<Reshaping>()) {
-    source = builder.dense(source, source.type);
+    source = builder.dense(source, source.order_for_reshape(shapes[0]), source.type);
     views = op->views(infos, source, shapes);
   }
   for (size_t i = 0; i < views.size(); ++i)
@@ -99,6 +100,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   }
   Schedule schedule = builder.finish(graph);
   if (backend.codes_outputs()) merge_output_codings(schedule);
+  merge_chains(schedule, backend);
   return schedule;
 }
 

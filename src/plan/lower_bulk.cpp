@@ -60,7 +60,10 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   const Value* result = node.output();
   const InputInfos infos(node.inputs);
   const Ints axes = resize.listed_axes(x->rank());
-  const Ints order = resize_order(builder.operand(x));
+  // An output must end up in the plain order, and is usually larger than what it is made from.
+  const bool is_made_in_planes = result->is_output && builder.backend.uses_host_memory();
+  const Ints order =
+      is_made_in_planes ? first_integers(x->rank()) : resize_order(builder.operand(x));
   ResizeWork work{.op = &resize};
   std::map<size_t, int> entry_at;
   for (int entry = 0; entry < std::ssize(axes); ++entry) {
@@ -80,7 +83,10 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   Operand source = inputs.operands[0];
   while (!entry_at.empty()) {
     const size_t last = entry_at.rbegin()->first;
-    const size_t first = entry_at.contains(last - 1) ? last - 1 : last;
+    // Single elements are blended slowly, so rows are widened before there are more of them.
+    const bool widens_first = last + 1 == order.size() && builder.backend.uses_host_memory() &&
+                              resize.rule.mode != formulas::Interpolation::nearest;
+    const size_t first = entry_at.contains(last - 1) && !widens_first ? last - 1 : last;
     work.entries = {first < last ? std::optional(entry_at[first]) : std::nullopt, entry_at[last]};
     Shape shape = source.shape;
     for (const size_t place : {first, last}) {

@@ -137,7 +137,11 @@ Operand layer_input(const Node& layer, const ConvWork& work, ScheduleBuilder& bu
   }
   const DataType type = builder.backend.storage_type(x->type, true);
   auto rows = source.reshaped({pixels, work.channels});
-  if (!rows || source.type != type || !is_aligned(source.seen_as(*rows)) ||
+  const auto has_readable_rows = [&] {
+    if (builder.backend.needs_aligned_rows()) return is_aligned(source.seen_as(*rows));
+    return work.channels == 1 || rows->strides[1] == 1;
+  };
+  if (!rows || source.type != type || !has_readable_rows() ||
       (pixels != 1 && !(rows->strides[0] - work.channels).is_never_negative()) ||
       !rows->strides[0].is_static()) {
     source = builder.dense(source, type);

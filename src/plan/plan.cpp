@@ -48,8 +48,9 @@ struct OutOfTime {};
 size_t weight_bytes_of(const Schedule& schedule) {
   size_t bytes = 0;
   for (const Step* step : all_steps(schedule)) {
-    const auto* conv = step->as<ConvWork>();
-    if (conv != nullptr) bytes += conv->weights->constant.value().byte_count();
+    for (const Step& layer : layers_of(*step)) {
+      bytes += layer.as<ConvWork>()->weights->constant.value().byte_count();
+    }
   }
   return bytes;
 }

@@ -42,6 +42,10 @@ std::string parameters_of(const Step& step) {
     if (!conv->is_pointwise()) parts.push_back(window_text(conv->axes));
     if (conv->groups > 1) parts.push_back(text("{} groups", conv->groups));
   }
+  if (step.as<ChainWork>()) {
+    for (const Step& link : layers_of(step)) parts.push_back(parameters_of(link));
+    return join(parts, "; ");
+  }
   if (const auto* pool = step.as<PoolWork>()) parts.push_back(window_text(pool->axes));
   if (const auto* reference = step.as<ReferenceWork>()) parts.push_back(reference->node->op_type);
   if (step.as<PluginWork>()) parts.push_back(step.origins.front().op_type);
@@ -80,6 +84,20 @@ int64_t Step::problem_size(const SymbolValues& symbols) const {
   return product(evaluate(outputs.front().shape, symbols));
 }
 
+std::span<const Step> layers_of(const Step& step) {
+  if (const auto* chain = step.as<ChainWork>()) return chain->links;
+  return {&step, step.as<ConvWork>() != nullptr ? 1U : 0U};
+}
+
+std::vector<int> count_readers(const Schedule& schedule) {
+  std::vector<int> readers(schedule.buffers.size());
+  for (const Operand& output : schedule.outputs) ++readers[output.buffer];
+  for (const Step& step : schedule.steps) {
+    for (const Operand& input : step.inputs) ++readers[input.buffer];
+  }
+  return readers;
+}
+
 std::span<const Operand> main_inputs(const Step& step) {
   const auto* norm = step.as<LayerNormWork>();
   const auto& coding = norm != nullptr ? norm->coding : std::get<AttentionWork>(step.work).coding;
@@ -95,10 +113,10 @@ std::string kind_of(const Step& step) {
   if (const auto* pointwise = step.as<PointwiseWork>()) {
     return functions_of(pointwise->program).empty() ? "copy" : "pointwise";
   }
-  constexpr const char* kinds[] = {"",          "",      "matmul",      "attention", "layer_norm",
-                                   "softmax",   "pool",  "reduce",      "cumsum",    "reference",
-                                   "discovery", "call",  "plugin",      "resize",    "sample",
-                                   "scatter",   "top_k", "arg_extreme", "suppress",  "recurrent"};
+  constexpr const char* kinds[] = {
+      "",       "",        "matmul",    "attention",   "layer_norm", "softmax",   "pool",
+      "reduce", "cumsum",  "reference", "discovery",   "call",       "plugin",    "resize",
+      "sample", "scatter", "top_k",     "arg_extreme", "suppress",   "recurrent", "chain"};
   static_assert(std::size(kinds) == std::variant_size_v<Work>);
   return kinds[step.work.index()];
 }

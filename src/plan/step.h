@@ -43,7 +43,8 @@ struct Operand : Strided {
   bool operator==(const Operand&) const = default;
 };
 
-/// Kernels may rely on this alignment, in elements, where `is_aligned` holds.
+/// Kernels may rely on this alignment, in elements, where `is_aligned` holds. A back end that
+/// `needs_aligned_rows` gets it for the layers' inputs and for the parts of a Concat.
 constexpr int64_t vector_elements = 8;
 /// Whether the last axis is contiguous, and each run along it starts on a vector boundary.
 bool is_aligned(const Operand& operand);
@@ -103,7 +104,20 @@ struct ConvWork {
   int64_t group_channels() const { return channels / groups; }
   int64_t group_filters() const { return filters / groups; }
   bool is_pointwise() const { return axes[0].is_identity() && axes[1].is_identity(); }
+  bool is_padded() const {
+    return axes[0].pad_before != 0 || axes[0].pad_after != 0 || axes[1].pad_before != 0 ||
+           axes[1].pad_after != 0;
+  }
   bool is_depthwise() const { return groups > 1 && groups == channels && groups == filters; }
+};
+
+struct Step;
+
+/// A depthwise convolution with the layer before it, the one after it, or both. Each link but the
+/// first takes the whole result of the one before as its input 0, and nothing else reads that. Such
+/// results have no buffer. The step has the links' other inputs, and the last one's output.
+struct ChainWork {
+  std::vector<Step> links;
 };
 
 /// [outer, inner, M, K] times [outer, inner, K, N], with any strides, into a dense output.
@@ -187,7 +201,7 @@ struct PluginWork {
 using Work = std::variant<PointwiseWork, ConvWork, MatMulWork, AttentionWork, LayerNormWork,
                           SoftmaxWork, PoolWork, ReduceWork, CumSumWork, ReferenceWork,
                           DiscoveryWork, CallWork, PluginWork, ResizeWork, SampleWork, ScatterWork,
-                          TopKWork, ArgExtremeWork, SuppressWork, RecurrentWork>;
+                          TopKWork, ArgExtremeWork, SuppressWork, RecurrentWork, ChainWork>;
 
 struct Step {
   Work work;
@@ -214,6 +228,10 @@ struct Schedule {
   std::vector<Schedule> bodies;
 };
 
+/// The step's convolutions and linear layers.
+std::span<const Step> layers_of(const Step& step);
+/// How often each buffer is read.
+std::vector<int> count_readers(const Schedule& schedule);
 /// The inputs of a norm or an attention, without the one that its coding may add.
 std::span<const Operand> main_inputs(const Step& step);
 /// "conv", "attention" and so on.

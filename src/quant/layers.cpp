@@ -17,12 +17,6 @@ bool is_candidate(const Node& node, const std::vector<bool>& is_derived) {
          (bias == nullptr || bias->constant) && sums_fit_in_32_bits(describe_layer(node));
 }
 
-bool pads(const ConvWork& work) {
-  return std::ranges::any_of(work.axes, [](const WindowAxis& axis) {
-    return axis.pad_before != 0 || axis.pad_after != 0;
-  });
-}
-
 }  // namespace
 
 Layers::Layers(const Graph& graph, const Backend& backend, DataType codes) {
@@ -56,7 +50,7 @@ Layers::Layers(const Graph& graph, const Backend& backend, DataType codes) {
     const Value* x = node.inputs[0];
     const size_t number = site_of(x, node.as<Conv>() ? 1 : x->shape.size() - 1);
     work.padding = 1;
-    sites[number].needs_zero_at_zero |= pads(work) && !backend.runs_in_8_bits(work, codes);
+    sites[number].needs_zero_at_zero |= work.is_padded() && !backend.runs_in_8_bits(work, codes);
     sites[number].readers.push_back(all.size());
     layer_numbers[&node] = all.size();
     all.push_back({&node, number, {node.origin.name}});

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include <nlohmann/json.hpp>
 #include "plan/timing.h"
 
 namespace ingot::quant {
@@ -71,8 +72,11 @@ Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& reci
   return parse_numbers(timing.tactic);
 }
 
-Context Stopwatch::prepared(const Recipe& recipe) {
-  const Engine engine = workshop_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
+Engine Stopwatch::built(const Recipe& recipe) const {
+  return workshop_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
+}
+
+Context Stopwatch::prepared(const Engine& engine) const {
   Sample inputs;
   for (const TensorInfo& input : engine.inputs()) {
     inputs[input.name] = repeated_to(sample_.at(input.name), input.typical_shape);
@@ -83,7 +87,7 @@ Context Stopwatch::prepared(const Recipe& recipe) {
 }
 
 Context& Stopwatch::baseline() {
-  if (!baseline_) baseline_ = prepared(baseline_recipe_);
+  if (!baseline_) baseline_ = prepared(built(baseline_recipe_));
   return *baseline_;
 }
 
@@ -99,7 +103,7 @@ double Stopwatch::latency_ratio(const Recipe& recipe) {
   if (recipe == baseline_recipe_) return 1;
   const auto measure = [&] {
     constexpr int rounds = 11;
-    Context candidate = prepared(recipe);
+    Context candidate = prepared(built(recipe));
     const int runs = runs_within(candidate, 30);
     Numbers ratios;
     for (int round = 0; round < rounds; ++round) {
@@ -114,18 +118,26 @@ double Stopwatch::latency_ratio(const Recipe& recipe) {
 
 std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
   return recalled("layers", recipe, layers_.all.size(), [&] {
-    Context context = prepared(recipe);
-    std::map<std::string, double> by_name;
-    for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
-      if (step.name.ends_with(conversion_suffix))
-        step.name.resize(step.name.size() - conversion_suffix.size());
-      by_name[step.name] += step.milliseconds;
+    const Engine engine = built(recipe);
+    Context context = prepared(engine);
+    std::map<std::string, std::vector<size_t>> layers_named;
+    for (size_t i = 0; i < layers_.all.size(); ++i)
+      layers_named[layers_.all[i].names[0]].push_back(i);
+    const auto steps = nlohmann::json::parse(engine.inspect()).at("steps");
+    Numbers times(layers_.all.size());
+    for (const StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
+      // The layers of a chain share its time.
+      std::vector<std::string> names{step.name};
+      if (step.kind == "chain") names = steps.at(step.number).at("nodes");
+      std::vector<size_t> sharers;
+      for (std::string& name : names) {
+        if (name.ends_with(conversion_suffix)) name.resize(name.size() - conversion_suffix.size());
+        std::ranges::copy(layers_named[name], std::back_inserter(sharers));
+      }
+      for (const size_t layer : sharers) {
+        times[layer] += step.milliseconds / static_cast<double>(sharers.size());
+      }
     }
-    std::map<std::string, int> namesakes;
-    for (const Layer& layer : layers_.all) ++namesakes[layer.names[0]];
-    Numbers times;
-    for (const Layer& layer : layers_.all)
-      times.push_back(by_name[layer.names[0]] / namesakes[layer.names[0]]);
     return times;
   });
 }

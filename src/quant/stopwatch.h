@@ -24,7 +24,8 @@ class Stopwatch {
 
   Numbers recalled(std::string_view what, const Recipe& recipe, size_t count,
                    const std::function<Numbers()>& measure);
-  Context prepared(const Recipe& recipe);
+  Engine built(const Recipe& recipe) const;
+  Context prepared(const Engine& engine) const;
   Context& baseline();
 
   const Graph& graph_;

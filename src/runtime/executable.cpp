@@ -169,8 +169,11 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
                            ? twin->kernel
                            : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
     }
-    const auto* conv = schedule.steps[i].as<ConvWork>();
-    on_packed(conv == nullptr ? std::string_view() : bytes_of(conv->weights->constant.value()));
+    const std::span<const Step> layers = layers_of(schedule.steps[i]);
+    if (layers.empty()) on_packed({});
+    for (const Step& layer : layers) {
+      on_packed(bytes_of(layer.as<ConvWork>()->weights->constant.value()));
+    }
   }
 }
 

@@ -18,6 +18,11 @@ double operations_of(const Step& step, const SymbolValues& symbols) {
   if (const auto* conv = step.as<ConvWork>()) {
     return 2 * results * static_cast<double>(conv->taps() * conv->group_channels());
   }
+  if (step.as<ChainWork>()) {
+    double operations = 0;
+    for (const Step& link : layers_of(step)) operations += operations_of(link, symbols);
+    return operations;
+  }
   if (step.as<MatMulWork>()) return 2 * results * size(0, 3);
   if (step.as<AttentionWork>()) {
     return 2 * (count_of(step.inputs[0].shape, symbols) + results) * size(1, 2);
@@ -40,7 +45,8 @@ void add_costs(StepTime& time, const Executable& executable, const SymbolValues&
   const std::vector<Buffer>& buffers = executable.schedule.buffers;
   const Step& step = executable.schedule.steps[time.number];
   time.operations = operations_of(step, symbols);
-  time.bytes_moved = executable.variant_for(time.number, symbols).kernel->weights.bytes;
+  const Kernel& kernel = *executable.variant_for(time.number, symbols).kernel;
+  for (const PackedWeights& weights : kernel.all_weights()) time.bytes_moved += weights.bytes;
   for (const auto* operands : {&step.inputs, &step.outputs}) {
     for (const Operand& operand : *operands) {
       time.bytes_moved += bytes_of(operand, buffers[operand.buffer], symbols);

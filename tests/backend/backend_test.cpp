@@ -22,6 +22,12 @@ const std::vector<Target> targets{
     {"cpu_portable", [] { return cpu::make_backend(2, cpu::Isa::portable); }},
     {"cpu_avx2", [] { return cpu::make_backend(2, cpu::Isa::avx2); }},
     {"cpu_avx512", [] { return cpu::make_backend(2, cpu::Isa::avx512); }},
+    {"cpu_bf16",
+     [] {
+       std::shared_ptr<Backend> backend = cpu::make_bfloat_backend(2);
+       if (!backend) fail("this CPU does not have AVX-512 BF16");
+       return backend;
+     }},
     {"cpu_neon", [] { return cpu::make_backend(2, cpu::Isa::neon); }},
     {"cuda_fp32", [] { return cuda::make_backend({}); }},
     {"cuda_tf32", [] { return cuda::make_backend({.allows_tf32 = true}); }},

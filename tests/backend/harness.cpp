@@ -68,7 +68,8 @@ double typical_size(const Tensor& tensor) {
 
 LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
   write_graph(source, graph);
-  narrow_weights(graph, backend.storage_type(DataType::float32, true));
+  narrow_weights(graph, backend.uses_host_memory() ? backend.coarsest_type()
+                                                   : backend.storage_type(DataType::float32, true));
   graph = with_quantization_prepared(std::move(graph), backend);
   schedule = lower(graph, backend);
   for (const Step& step : schedule.steps) {

@@ -46,6 +46,13 @@ Value* along_another_axis(Sketch& g) {
   return conv(g, join(g, {conv(g, x, 8), conv(g, x, 8)}, 2), 8, 1);
 }
 
+Value* shuffled_halves(Sketch& g) {
+  Value* x = conv(g, g.input({g.batch, 8, 5, 6}), 38, 1);
+  Value* joined = join(g, {g.slice(x, 1, 0, 19), conv(g, g.slice(x, 1, 19, 38), 19, 1)});
+  Value* shuffled = g.transpose(g.reshape(joined, {g.batch, 2, 19, 5, 6}), {0, 2, 1, 3, 4});
+  return conv(g, g.reshape(shuffled, {g.batch, 38, 5, 6}), 8, 1);
+}
+
 }  // namespace
 
 void add_join_cases(Cases& cases) {
@@ -53,6 +60,7 @@ void add_join_cases(Cases& cases) {
   cases.push_back({"join_parts_read_elsewhere", parts_read_elsewhere});
   cases.push_back({"join_repeated_and_reordered_parts", repeated_and_reordered_parts});
   cases.push_back({"join_along_another_axis", along_another_axis});
+  cases.push_back({"join_shuffled_halves", shuffled_halves});
 }
 
 }  // namespace ingot::test

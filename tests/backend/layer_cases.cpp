@@ -90,6 +90,8 @@ void add_conv_shapes(Cases& cases) {
       {"depthwise_5x5_stride_2", 16, 16, {9, 17}, {5, 5}, {1, 1, 2, 2}, {2, 2}, {}, 16},
       {"depthwise_7x7", 24, 24, {6, 15}, {7, 7}, {}, {}, {}, 24},
       {"depthwise_dilated", 16, 16, {9, 9}, {3, 3}, {4, 2, 4, 2}, {}, {4, 2}, 16},
+      {"depthwise_3x3_dilated", 16, 16, {9, 17}, {3, 3}, {2, 2, 2, 2}, {}, {2, 2}, 16},
+      {"depthwise_5x5_dilated", 24, 24, {7, 16}, {5, 5}, {4, 4, 4, 3}, {}, {2, 2}, 24},
       {"depthwise_beyond_padding", 8, 8, {2, 2}, {2, 2}, {3, 3, 3, 3}, {}, {}, 8},
       {"1d", 24, 40, {37}, {5}, {}, {2}},
       {"1d_audio", 1, 16, {200}, {10}, {0, 0}, {5}},
@@ -222,12 +224,66 @@ void add_unusual_inputs(Cases& cases) {
        [](Sketch& g) { return linear(g, g.slice(g.input({g.batch, 5, 32}), 1, 0, 1), 24); }},
       {"linear_of_transpose",
        [](Sketch& g) { return linear(g, g.transpose(g.input({g.batch, 24, 19}), {0, 2, 1}), 40); }},
+      {"linear_keeps_nan_through_relu_on_tensor_cores",
+       [](Sketch& g) {
+         const Draw some_rows{.specials = {NAN}};
+         return g.add("Relu", {linear(g, g.input({20, 16}, some_rows), 24)});
+       }},
       {"linear_keeps_nan_through_relu",
        [](Sketch& g) {
          return g.add("Relu", {linear(g, g.input({20, 4}, {.specials = {NAN}}), 24)});
        }},
   };
   cases.insert(cases.end(), added.begin(), added.end());
+}
+
+/// A depthwise convolution, with the layers that are given around it.
+struct ChainShape {
+  std::optional<ConvShape> first;
+  ConvShape depthwise;
+  int64_t projected_filters;
+  const char* activation;
+};
+
+Value* chain(Sketch& g, const ChainShape& shape) {
+  const auto activated = [&](Value* x) {
+    if (std::string_view(shape.activation) != "Sigmoid") return g.add(shape.activation, {x});
+    return g.add("Mul", {x, g.add("Sigmoid", {x})});
+  };
+  Value* input = image_for(g, shape.first.value_or(shape.depthwise));
+  Value* x = shape.first ? activated(convolve(g, input, *shape.first)) : input;
+  x = activated(convolve(g, x, shape.depthwise));
+  if (shape.projected_filters == 0) return x;
+  x = convolve(g, x, {"", shape.depthwise.filters, shape.projected_filters, {}, {1, 1}});
+  return x->shape == input->shape ? g.add("Add", {x, input}) : g.add("Tanh", {x});
+}
+
+void add_chains(Cases& cases) {
+  const auto widen = [](int64_t channels, int64_t filters, const Ints& image) {
+    return ConvShape{"", channels, filters, image, {1, 1}};
+  };
+  const ChainShape shapes[] = {
+      {widen(16, 96, {9, 8}), {"residual", 96, 96, {}, {3, 3}, {}, {}, {}, 96}, 16, "Relu"},
+      {widen(8, 210, {5, 6}), {"slices", 210, 210, {}, {5, 5}, {}, {}, {}, 210}, 19, "Sigmoid"},
+      {widen(4, 40, {23, 150}),
+       {"rolling", 40, 40, {}, {3, 3}, {}, {2, 2}, {}, 40},
+       8,
+       "HardSwish"},
+      {widen(8, 72, {7, 7}), {"unprojected", 72, 72, {}, {3, 3}, {}, {}, {2, 2}, 72}, 0, "Gelu"},
+      {widen(8, 16, {9, 4}),
+       {"skipping", 16, 16, {}, {2, 2}, {5, 0, 6, 0}, {3, 1}, {}, 16},
+       8,
+       "Relu"},
+      {ConvShape{"", 3, 24, {17, 14}, {3, 3}, {}, {2, 2}},
+       {"stem", 24, 24, {}, {3, 3}, {}, {}, {}, 24},
+       16,
+       "Relu"},
+      {std::nullopt, {"separable", 200, 200, {6, 5}, {3, 3}, {}, {}, {}, 200}, 24, "Relu"},
+  };
+  for (const ChainShape& shape : shapes) {
+    cases.push_back(
+        {text("chain_{}", shape.depthwise.name), [=](Sketch& g) { return chain(g, shape); }});
+  }
 }
 
 }  // namespace
@@ -237,6 +293,7 @@ void add_layer_cases(Cases& cases) {
   add_linear_shapes(cases);
   add_epilogues(cases);
   add_unusual_inputs(cases);
+  add_chains(cases);
 }
 
 }  // namespace ingot::test

@@ -86,6 +86,9 @@ void add_reductions(Cases& cases) {
   cases.push_back({"reduce_everything",
                    [](Sketch& g) { return g.add("ReduceMean", {g.input({300, 211}, {0, 1})}); },
                    {{1, 1}}});
+  cases.push_back({"reduce_long_columns", [](Sketch& g) {
+                     return g.add("ReduceMean", {g.input({g.batch, 1301, 41}), g.integers({1})});
+                   }});
   cases.push_back({"reduce_image", [](Sketch& g) {
                      Value* image = g.transpose(g.input({g.batch, 7, 7, 40}), {0, 3, 1, 2});
                      return g.add("ReduceMean", {image, g.integers({2, 3})});

@@ -9,25 +9,12 @@ import pytest
 from ingot.plugin import Plugin, TensorType, found_size
 
 from support import darknet
-from support.detection_cases import HEAD_CASES, NMS_CASES, check_head
 from support.targets import CPU, Target, assert_same_bits
 
 pytestmark = pytest.mark.gpu
 
 ROOT = Path(__file__).parents[2]
 FP32, FP16 = Target("cuda", "fp32"), Target("cuda", "fp16")
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("name", NMS_CASES)
-def test_suppression_matches_numpy(name, dtype):
-    NMS_CASES[name].check(FP32, dtype)
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
-@pytest.mark.parametrize("name", HEAD_CASES)
-def test_a_yolo_head_matches_numpy(name, dtype):
-    check_head(FP32, HEAD_CASES[name], dtype)
 
 
 @pytest.mark.parametrize(

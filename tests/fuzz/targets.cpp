@@ -5,11 +5,9 @@
 #include <regex>
 
 #include "arguments.h"
-#include "core/hash.h"
-#include "core/tensors.h"
-#include "ingot/ingot.h"
 #include "quant/calibration_cache.h"
 #include "shapes.h"
+#include "support/damaged_engines.h"
 #include "support/environment.h"
 #include "support/temporary_folder.h"
 
@@ -28,35 +26,18 @@ fs::path saved(const char* name, std::string_view bytes) {
   return scratch() / name;
 }
 
-void run_once(const Engine& engine) {
-  std::vector<Tensor> tensors;
-  Inputs inputs;
-  for (const TensorInfo& input : engine.inputs()) {
-    tensors.push_back(filled_tensor(input.type, input.typical_shape, 1));
-    inputs[input.name] = tensors.back().view();
-  }
-  engine.run(inputs);
-}
-
 BuildOptions quick_build() {
   return {.device = "cpu", .opt_level = 0, .threads = 1, .cache = false};
 }
 
 void onnx_model(const std::string& bytes) {
-  run_once(build(std::as_bytes(std::span(bytes)), quick_build()));
+  run_on_ones(build(std::as_bytes(std::span(bytes)), quick_build()));
 }
 
-/// The size and the checksum are repaired, or nearly every input would stop at the header.
 void engine_file(const std::string& given) {
-  constexpr size_t header_bytes = 64;
   std::string bytes = given;
-  if (bytes.size() >= header_bytes) {
-    const uint64_t size = bytes.size();
-    std::memcpy(&bytes[24], &size, sizeof size);
-    const uint64_t checksum = hash_bytes(std::string_view(bytes).substr(16));
-    std::memcpy(&bytes[8], &checksum, sizeof checksum);
-  }
-  run_once(load(std::as_bytes(std::span(bytes)), {.device = "cpu", .threads = 1}));
+  repair_header(bytes);
+  run_on_ones(load_on_cpu(bytes));
 }
 
 /// The first refusal tells how long the weights must be.

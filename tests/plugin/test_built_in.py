@@ -1,4 +1,4 @@
-"""The built-in plugins on the CPU. tests/cuda/test_plugins.py runs the same cases on a GPU."""
+"""The built-in plugins."""
 
 import ingot
 import numpy as np
@@ -19,14 +19,14 @@ from support.targets import CPU
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("name", NMS_CASES)
-def test_suppression_matches_numpy(name, dtype):
-    NMS_CASES[name].check(CPU, dtype)
+def test_suppression_matches_numpy(exact_target, name, dtype):
+    NMS_CASES[name].check(exact_target, dtype)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("name", HEAD_CASES)
-def test_a_yolo_head_matches_numpy(name, dtype):
-    check_head(CPU, HEAD_CASES[name], dtype)
+def test_a_yolo_head_matches_numpy(exact_target, name, dtype):
+    check_head(exact_target, HEAD_CASES[name], dtype)
 
 
 def test_fields_are_taken_as_exporters_write_them(g):

@@ -4,22 +4,13 @@
 #include <random>
 
 #include "core/file.h"
-#include "core/hash.h"
-#include "core/tensors.h"
-#include "ingot/ingot.h"
+#include "support/damaged_engines.h"
 #include "support/temporary_folder.h"
 
 namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The header, as docs/engine-format.md describes it.
-constexpr size_t checksum_at = 8;
-constexpr size_t checked_from = 16;
-constexpr size_t size_at = 24;
-constexpr size_t index_offset_at = 32;
-constexpr size_t header_bytes = 64;
 
 int setting(const char* variable, int fallback) {
   const char* value = std::getenv(variable);
@@ -43,26 +34,17 @@ std::vector<std::string> intact_engines() {
   return engines;
 }
 
-uint64_t word_at(const std::string& file, size_t offset) {
-  uint64_t word = 0;
-  for (size_t i = 8; i-- > 0;) word = word << 8 | static_cast<unsigned char>(file[offset + i]);
-  return word;
-}
-
-void set_word(std::string& file, size_t offset, uint64_t word) {
-  for (size_t i = 0; i < 8; ++i) file[offset + i] = static_cast<char>(word >> (8 * i));
-}
-
-void repair(std::string& file) {
-  if (file.size() < header_bytes) return;
-  set_word(file, size_at, file.size());
-  set_word(file, checksum_at, hash_bytes(std::string_view(file).substr(checked_from)));
+uint64_t index_offset(const std::string& file) {
+  constexpr size_t position_in_header = 32;
+  uint64_t offset = 0;
+  std::memcpy(&offset, &file[position_in_header], sizeof offset);
+  return offset;
 }
 
 /// Most changes fall in the graph and the plans, where a byte means more than among the weights,
 /// the machine code or the description.
 std::string mutated(const std::string& intact, std::mt19937& chance) {
-  const size_t index = word_at(intact, index_offset_at);
+  const size_t index = index_offset(intact);
   const size_t settings = intact.find(
       "\x12\x04"
       "fp",
@@ -95,21 +77,11 @@ std::string mutated(const std::string& intact, std::mt19937& chance) {
   return file;
 }
 
-Engine load_on_cpu(const std::string& file) {
-  return load(std::as_bytes(std::span(file)), {.device = "cpu", .threads = 1});
-}
-
 /// Whether the engine loads and runs. It may refuse to, but only with an `Error`.
 bool runs(const std::string& file) {
   try {
     const Engine engine = load_on_cpu(file);
-    std::vector<Tensor> tensors;
-    Inputs inputs;
-    for (const TensorInfo& input : engine.inputs()) {
-      tensors.push_back(filled_tensor(input.type, input.typical_shape, 1));
-      inputs[input.name] = tensors.back().view();
-    }
-    return engine.run(inputs).size() == engine.outputs().size();
+    return run_on_ones(engine).size() == engine.outputs().size();
   } catch (const Error&) {
     return false;
   }
@@ -152,7 +124,7 @@ TEST_F(MutatedEngine, WithItsChecksumRepairedRunsOrIsRefused) {
   int ran = 0;
   for (int seed = first_ + half_; seed < first_ + 2 * half_; ++seed) {
     std::string file = mutation(seed);
-    repair(file);
+    repair_header(file);
     EXPECT_NO_THROW(ran += runs(file) ? 1 : 0) << "seed " << seed;
   }
   std::cout << ran << " of " << half_ << " ran\n";

@@ -15,16 +15,16 @@ namespace fs = std::filesystem;
 TEST(Platform, FilesKeepEveryByte) {
   const TemporaryFolder folder;
   const std::string bytes("a\r\nb\n\x1a\0c", 8);
-  AtomicFile file(folder.path() / "данные");
+  AtomicFile file(folder.path() / u8"данные");
   file.append(bytes);
   file.commit();
-  EXPECT_EQ(File::open(folder.path() / "данные").read(0, 100), bytes);
+  EXPECT_EQ(File::open(folder.path() / u8"данные").read(0, 100), bytes);
   EXPECT_TRUE(fs::directory_iterator(folder.path())->path().filename().u8string() == u8"данные");
 }
 
 TEST(Platform, TheFileOfALoadedEngineCanBeReplaced) {
   const TemporaryFolder folder;
-  const fs::path path = folder.path() / "模型.engine";
+  const fs::path path = folder.path() / u8"模型.engine";
   build_small_model({.device = "cpu", .opt_level = 0}).save(path);
   const Engine loaded = load(path);
   build_small_model({.device = "cpu", .precision = "fp16", .opt_level = 0}).save(path);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <string>
 
@@ -23,7 +22,7 @@ class Setting {
  private:
   void set(const std::string& value) const {
 #if defined(_WIN32)
-    _wputenv_s(std::filesystem::path(name_).c_str(), std::filesystem::path(value).c_str());
+    _wputenv_s(os::path_of(name_).c_str(), os::path_of(value).c_str());
 #else
     setenv(name_, value.c_str(), 1);
 #endif

@@ -4,6 +4,8 @@
 #include <random>
 #include <string>
 
+#include "os/os.h"
+
 namespace ingot {
 
 /// An empty folder that is removed with all that it then holds.
@@ -13,8 +15,8 @@ class TemporaryFolder {
     // The name is outside every legacy code page, so each test that uses one also tests that.
     std::random_device random;
     do {
-      path_ =
-          std::filesystem::temp_directory_path() / ("ingot tëst 试验 " + std::to_string(random()));
+      path_ = std::filesystem::temp_directory_path() /
+              os::path_of("ingot tëst 试验 " + std::to_string(random()));
     } while (!std::filesystem::create_directory(path_));
   }
   TemporaryFolder(const TemporaryFolder&) = delete;

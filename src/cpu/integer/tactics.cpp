@@ -1,49 +1,25 @@
 #include "core/text.h"
+#include "cpu/host.h"
 #include "cpu/integer/integer.h"
 #include "os/os.h"
 #include "plan/quantized/encoding.h"
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
 namespace ingot::cpu {
 namespace {
-
-#if defined(__x86_64__)
-struct Features {
-  bool has_avx_vnni = false;
-  bool has_amx = false;
-};
-
-Features find_features() {
-  unsigned eax = 0;
-  unsigned ebx = 0;
-  unsigned ecx = 0;
-  unsigned edx = 0;
-  Features features;
-  if (__get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) == 0) return features;
-  features.has_amx = (edx >> 24 & 3) == 3 && os::permit_matrix_registers();
-  if (eax >= 1) __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx);
-  features.has_avx_vnni = (eax >> 4 & 1) != 0;
-  return features;
-}
-#endif
 
 /// From the widest to the plainest.
 std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
   std::vector<const IntegerKernels*> tables;
 #if defined(__x86_64__)
-  static const Features features = find_features();
   const bool is_capped_at_avx2 = os::environment("INGOT_CPU_ISA") == to_string(Isa::avx2);
   if (isa == Isa::avx512 && __builtin_cpu_supports("avx512vnni") &&
       __builtin_cpu_supports("avx512bw")) {
-    if (features.has_amx) tables.push_back(&avx512_vnni::amx_kernels);
+    if (has_matrix_unit()) tables.push_back(&avx512_vnni::amx_kernels);
     tables.push_back(&avx512_vnni::integer_kernels);
     return tables;
   }
   if (isa != Isa::portable) {
-    if (features.has_avx_vnni && !is_capped_at_avx2) tables.push_back(&avx_vnni::integer_kernels);
+    if (has_avx_vnni() && !is_capped_at_avx2) tables.push_back(&avx_vnni::integer_kernels);
     // Zen 1 and 2 have one integer multiplier, and three adders.
     const bool is_short_of_multipliers = __builtin_cpu_is("amdfam17h");
     if (is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);

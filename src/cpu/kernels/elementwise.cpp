@@ -52,8 +52,7 @@ bool apply_activation(const FunctionJob& job) {
     case ScalarOp::gelu_tanh: return map(job, [](Vec x) { return gelu_tanh(x); });
     case ScalarOp::hard_sigmoid:
       return map(job, [=](Vec x) { return clamp(alpha * x + beta, 0, 1); });
-    case ScalarOp::hard_swish:
-      return map(job, [](Vec x) { return x * clamp(x * (1.0F / 6) + 0.5F, 0, 1); });
+    case ScalarOp::hard_swish: return map(job, [](Vec x) { return hard_swish(x); });
     case ScalarOp::leaky_relu: return map(job, [=](Vec x) { return x < 0 ? alpha * x : x; });
     case ScalarOp::mish: return map(job, [](Vec x) { return mish(x); });
     case ScalarOp::prelu: return map(job, [](Vec x, Vec slope) { return x < 0 ? x * slope : x; });

@@ -13,6 +13,8 @@ void winograd_output(const WinogradOutputJob& job);
 void convolve_in_lanes(const WindowJob& job, const float* weights, int64_t group_size);
 void max_pool(const WindowJob& job);
 void average_pool(const WindowJob& job, bool counts_padding);
+void activate(Activation activation, float* data, int64_t row_stride, int64_t rows,
+              int64_t columns);
 bool apply(const FunctionJob& job);
 void transpose(const float* input, int64_t input_stride, float* output, int64_t output_stride,
                int64_t rows, int64_t columns);

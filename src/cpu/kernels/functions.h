@@ -61,6 +61,8 @@ INGOT_INLINE Vec erf(Vec x) {
 INGOT_INLINE Vec sigmoid(Vec x) { return 1 / (1 + exp(-x)); }
 INGOT_INLINE Vec silu(Vec x) { return x / (1 + exp(-x)); }
 
+INGOT_INLINE Vec hard_swish(Vec x) { return x * clamp(x * (1.0F / 6) + 0.5F, 0, 1); }
+
 INGOT_INLINE Vec tanh(Vec x) {
   const Vec near_zero =
       x * polynomial(x * x, 1, -0.333330758F, 0.13324907F, -0.0529942318F, 0.0171512992F);

@@ -25,6 +25,9 @@ struct Destination {
   float high = __builtin_inff();
 };
 
+/// What commonly follows a layer, and is more than a clamp.
+enum class Activation { none, gelu, gelu_tanh, hard_swish, silu };
+
 /// Some rows times one panel of weights. A row is made of `taps` runs of `depth` elements.
 struct ProductJob {
   /// A run starts `offset` elements behind runs[tap * tap_stride + row].
@@ -41,6 +44,8 @@ struct ProductJob {
   /// Whether the sums go on from what the output holds.
   bool resumes = false;
   Destination destination;
+  /// Is applied to each tile, while that is in the first-level cache.
+  Activation activation = Activation::none;
   /// Weights to bring into the cache meanwhile.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
@@ -202,6 +207,9 @@ struct Kernels {
   void (*convolve_in_lanes)(const WindowJob& job, const float* weights, int64_t group_size);
   void (*max_pool)(const WindowJob& job);
   void (*average_pool)(const WindowJob& job, bool counts_padding);
+  /// In place.
+  void (*activate)(Activation activation, float* data, int64_t row_stride, int64_t rows,
+                   int64_t columns);
   /// Returns false, having done nothing, if the function has no vector form.
   bool (*apply)(const FunctionJob& job);
   /// output[row * output_stride + column] = input[column * input_stride + row].

@@ -15,6 +15,7 @@ constinit const Kernels kernels{
     .convolve_in_lanes = convolve_in_lanes,
     .max_pool = max_pool,
     .average_pool = average_pool,
+    .activate = activate,
     .apply = apply,
     .transpose = transpose,
     .bytes_to_floats = bytes_to_floats,

@@ -1,7 +1,7 @@
 // Covers a product's rows with register tiles.
 #pragma once
 
-#include "cpu/kernels/kernels.h"
+#include "cpu/kernels/entry_points.h"
 #include "cpu/kernels/simd.h"
 
 namespace ingot::cpu::INGOT_ISA {
@@ -92,13 +92,18 @@ class Tiling {
   template <int Rows, int Vectors, class Job>
   [[gnu::noinline]] static void cover(const Job& job, int64_t begin, int64_t end,
                                       Prefetcher& shared_prefetcher) {
+    const ProductJob& product = product_of(&job);
+    const Destination& to = product.destination;
     Prefetcher prefetcher = shared_prefetcher;
     for (int64_t row = begin; row < end; row += Rows) {
       Tile<Rows, Vectors> tile(job, row);
       tile.start();
-      prefetch_destination<Rows, Vectors>(product_of(&job).destination, row);
+      prefetch_destination<Rows, Vectors>(to, row);
       tile.accumulate(prefetcher);
       tile.finish();
+      if (product.activation == Activation::none) continue;
+      activate(product.activation, to.output + row * to.output_stride, to.output_stride, Rows,
+               product.columns);
     }
     shared_prefetcher = prefetcher;
   }

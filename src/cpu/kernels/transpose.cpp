@@ -20,7 +20,7 @@ INGOT_INLINE void transpose_square(Vec (&square)[lanes]) {
 }
 
 /// Transposes into rows that are much shorter than a vector and have no gaps, as an image's colour
-/// planes are. Returns how many rows it did.
+/// planes and shuffled channels are. Returns how many rows it did.
 template <int32_t Columns>
 int64_t interleave(const float* input, int64_t input_stride, float* output, int64_t rows) {
   int64_t row = 0;
@@ -44,10 +44,11 @@ int64_t interleave(const float* input, int64_t input_stride, float* output, int6
 
 void transpose(const float* input, int64_t input_stride, float* output, int64_t output_stride,
                int64_t rows, int64_t columns) {
-  constexpr int32_t colours = 3;
-  const bool interleaves = columns == colours && output_stride == colours;
-  const int64_t rows_done =
-      interleaves ? interleave<colours>(input, input_stride, output, rows) : 0;
+  int64_t rows_done = 0;
+  if (columns == 2 && output_stride == 2)
+    rows_done = interleave<2>(input, input_stride, output, rows);
+  if (columns == 3 && output_stride == 3)
+    rows_done = interleave<3>(input, input_stride, output, rows);
   for (int64_t column = 0; column < columns; column += lanes) {
     const int64_t width = smaller(lanes, columns - column);
     for (int64_t row = rows_done; row < rows; row += lanes) {

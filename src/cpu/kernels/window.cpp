@@ -43,7 +43,7 @@ struct InputRow {
 };
 
 /// Adds a kernel row to a strip, and loads each input once. A `Width` of 0 takes any window.
-template <int Width, int Stride, class Row>
+template <int Width, int Stride, int Dilation, class Row>
 INGOT_INLINE void add_kernel_row(const Row& input, const Sweep& sweep, int64_t origin,
                                  const float* weights, Vec (&sums)[strip_pixels]) {
   if constexpr (Width == 0) {
@@ -61,21 +61,22 @@ INGOT_INLINE void add_kernel_row(const Row& input, const Sweep& sweep, int64_t o
     INGOT_UNROLL
     for (int tap = 0; tap < Width; ++tap) taps[tap] = load(weights + tap * lanes);
     INGOT_UNROLL
-    for (int i = 0; i < (strip_pixels - 1) * Stride + Width; ++i) {
+    for (int i = 0; i < (strip_pixels - 1) * Stride + (Width - 1) * Dilation + 1; ++i) {
       if (!is_inside(origin + i, sweep.input)) [[unlikely]] {
         continue;
       }
       const Vec x = input.at(origin + i);
       INGOT_UNROLL
       for (int p = 0; p < strip_pixels; ++p) {
-        const int tap = i - p * Stride;
-        if (tap >= 0 && tap < Width) sums[p] = multiply_add(x, taps[tap], sums[p]);
+        const int distance = i - p * Stride;
+        if (distance < 0 || distance >= Width * Dilation || distance % Dilation != 0) continue;
+        sums[p] = multiply_add(x, taps[distance / Dilation], sums[p]);
       }
     }
   }
 }
 
-template <int Width, int Stride, bool IsGrouped>
+template <int Width, int Stride, bool IsGrouped, int Dilation = 1>
 void convolve_row(const WindowJob& shared_job, const float* weights, int64_t group_size) {
   const WindowJob job = shared_job;  // A copy, which the stores cannot alias.
   const Sweep& sweep = job.horizontal;
@@ -97,7 +98,8 @@ void convolve_row(const WindowJob& shared_job, const float* weights, int64_t gro
           const InputRow<IsGrouped> input{first, job.pixel_stride, count,
                                           (lane_numbers & -members) + member};
           const int64_t index = (channel / lanes * job.vertical.kernel + tap) * members + member;
-          add_kernel_row<Width, Stride>(input, sweep, origin, weights + index * row_weights, sums);
+          add_kernel_row<Width, Stride, Dilation>(input, sweep, origin,
+                                                  weights + index * row_weights, sums);
         }
       }
       INGOT_UNROLL
@@ -142,8 +144,8 @@ int64_t taps_on_padded_input(const Sweep& sweep, const Taps& taps) {
 
 void convolve_in_lanes(const WindowJob& job, const float* weights, int64_t group_size) {
   const Sweep& sweep = job.horizontal;
-  const auto is = [&](int64_t width, int64_t stride) {
-    return sweep.kernel == width && sweep.stride == stride && sweep.dilation == 1;
+  const auto is = [&](int64_t width, int64_t stride, int64_t dilation = 1) {
+    return sweep.kernel == width && sweep.stride == stride && sweep.dilation == dilation;
   };
   if (group_size > 1) {
     if (is(3, 1)) return convolve_row<3, 1, true>(job, weights, group_size);
@@ -154,6 +156,8 @@ void convolve_in_lanes(const WindowJob& job, const float* weights, int64_t group
   if (is(5, 1)) return convolve_row<5, 1, false>(job, weights, 1);
   if (is(5, 2)) return convolve_row<5, 2, false>(job, weights, 1);
   if (is(7, 1)) return convolve_row<7, 1, false>(job, weights, 1);
+  if (is(3, 1, 2)) return convolve_row<3, 1, false, 2>(job, weights, 1);
+  if (is(5, 1, 2)) return convolve_row<5, 1, false, 2>(job, weights, 1);
   convolve_row<0, 0, false>(job, weights, 1);
 }
 

@@ -48,12 +48,6 @@ std::optional<WeightCodes> centred_weights(Graph& graph, Value* codes,
   return WeightCodes{codes, PerChannel(filter_sums<int8_t>(codes->constant.value(), filters))};
 }
 
-bool has_padding(const ConvWork& conv) {
-  return std::ranges::any_of(conv.axes, [](const WindowAxis& axis) {
-    return axis.pad_before != 0 || axis.pad_after != 0;
-  });
-}
-
 Value* as_unsigned(NodeBuilder& build, Value* codes) {
   Value* reals = cast_to(build, codes, DataType::float32);
   return saturate(build, build.add("Add", {reals, build.scalar(DataType::float32, 128)}),
@@ -110,7 +104,7 @@ class LayerFormer {
     const bool flips = codes.x->type == DataType::int8 && backend_.needs_unsigned_codes();
     const double shift = flips ? 128 : 0;
     ConvWork work = describe_layer(layer);
-    if (has_padding(work)) {
+    if (work.is_padded()) {
       if (!codes.zero_point) return std::nullopt;
       work.padding = static_cast<int>(*codes.zero_point + shift);
     }

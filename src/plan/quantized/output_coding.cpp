@@ -66,11 +66,7 @@ bool fits(const Step& producer, const Step& encoder, const OutputCoding& coding,
 }  // namespace
 
 void merge_output_codings(Schedule& schedule) {
-  std::vector<int> readers(schedule.buffers.size());
-  for (const Operand& output : schedule.outputs) ++readers[output.buffer];
-  for (const Step& step : schedule.steps) {
-    for (const Operand& input : step.inputs) ++readers[input.buffer];
-  }
+  const std::vector<int> readers = count_readers(schedule);
   /// By buffer: the kept step that writes it, if that could code it too.
   std::map<int, size_t> producers;
   std::vector<Step> kept;

@@ -1,40 +1,12 @@
-// The product on Intel's matrix unit, whose registers each hold 16 rows of 16 words.
+// The product on Intel's matrix unit.
 #include "cpu/integer/kernels/words.h"
 
 #if defined(__AMX_INT8__)
 
-#if defined(__MINGW32__)
-// GCC's own forms pass the stride as a `long`, which is too short for an address on Windows.
-#undef _tile_loadd
-#undef _tile_stored
-#define _tile_loadd(tile, from, stride) \
-  asm volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(from), "r"(int64_t{stride}) : "memory")
-#define _tile_stored(tile, to, stride) \
-  asm volatile("tilestored %%tmm" #tile ", (%0,%1,1)" ::"r"(to), "r"(int64_t{stride}) : "memory")
-#endif
+#include "cpu/kernels/matrix_unit.h"
 
 namespace ingot::cpu::INGOT_ISA {
 namespace {
-
-constexpr int64_t side = 16;
-
-struct alignas(64) Configuration {
-  uint8_t palette = 1;
-  uint8_t reserved[15] = {};
-  uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
-  uint8_t rows[16] = {side, side, side, side, side, side, side, side};
-};
-
-/// Other code on this thread may have changed the configuration. Reading it is cheaper than
-/// loading it.
-void configure() {
-  static constexpr Configuration wanted;
-  Configuration current;
-  asm volatile("sttilecfg %0" : "=m"(current));
-  if (__builtin_memcmp(&current, &wanted, sizeof(wanted)) != 0) {
-    asm volatile("ldtilecfg %0" : : "m"(wanted));
-  }
-}
 
 struct Block {
   const uint8_t* inputs;
@@ -76,7 +48,7 @@ void multiply_block(const Block& block, int64_t words, WeightPrefetcher& prefetc
 }  // namespace
 
 void multiply_matrices(const IntegerProductJob& job) {
-  configure();
+  configure_matrix_unit();
   const int64_t width = (job.filters + side - 1) / side * side;
   const int64_t stride = job.row_count > 1 ? job.rows[1] - job.rows[0] : 0;
   const int64_t blocks = (job.row_count + 31) / 32 * ((width + 31) / 32);
