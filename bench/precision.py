@@ -46,7 +46,8 @@ def quantised_by_peer(path: Path, samples: list[Arrays], folder: Path, is_text: 
     model = onnx.load(path)
     if model.opset_import[0].version < 13:  # Earlier opsets have no scales by channel.
         model = onnx.version_converter.convert_version(model, 13)
-    quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+    onnx.save(model, prepared)
+    quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
     quantization.quantize_static(
         prepared,
         quantised,

@@ -16,7 +16,7 @@ cd "$(dirname "$0")/.."
 kit=$PWD/dist/gpu-kit
 work=${GPU_KIT_WORK:-${TMPDIR:-/tmp}/ingot-gpu-kit}
 python=${PYTHON:-python3}
-cores=$(nproc)
+cores=$(env -u OMP_NUM_THREADS nproc)
 declare -A default_seconds=([cpp]=180 [python]=180 [accuracy]=300 [bench]=420)
 
 usage() {
@@ -29,8 +29,9 @@ pack() {
   rm -rf "$kit"
   mkdir -p "$kit"
   for file in ingot libingot.so ingot_tests; do strip -o "$kit/$file" "$build/$file"; done
+  install -D -t "$kit/tests" "$build/tests/libingot_test_plugin.so"
   # Every machine has the C and C++ runtimes, and its Python needs its own.
-  ldd "$kit"/* | awk '$2 == "=>" && $1 !~ /^lib(ingot|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
+  ldd "$kit"/ingot* "$kit"/*.so | awk '$2 == "=>" && $1 !~ /^lib(ingot|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
     print $3 }' | sort -u | xargs -r cp -L -t "$kit"
   du -sh "$kit"
 }
@@ -89,9 +90,9 @@ stage_bench() {
     --steps "$logs/bench-steps.txt" "$@"
 }
 
-# Runs a command until the current stage's deadline, at most.
+# Runs a command until the current stage's deadline, at most. Interrupted, pytest still reports.
 limited() {
-  timeout --kill-after=5 $((deadline > SECONDS ? deadline - SECONDS : 1)) "$@"
+  timeout --signal=INT --kill-after=5 $((deadline > SECONDS ? deadline - SECONDS : 1)) "$@"
 }
 
 run_stage() {

@@ -43,6 +43,8 @@ struct StepTime {
   uint64_t bytes_moved = 0;
   /// The intermediate results that are alive while it runs.
   uint64_t bytes_in_use = 0;
+  /// The model's nodes that it stands for.
+  std::vector<std::string> nodes;
 };
 
 /// The caller's memory for one output, which is stored dense and row-major from its start.

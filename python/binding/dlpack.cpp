@@ -38,7 +38,17 @@ nb::ndarray<> to_capsule(const DeviceTensor& tensor, uint8_t type_code, int gpu)
       const_cast<void*>(view.data), shape.size(), shape.data(), owner, nullptr, type, device, gpu};
 }
 
+/// Of a dense NumPy array. Without a format, even types that buffers have no name for are served.
+uintptr_t address_of(nb::handle array) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_SIMPLE) != 0) throw nb::python_error();
+  const auto address = std::bit_cast<uintptr_t>(buffer.buf);
+  PyBuffer_Release(&buffer);
+  return address;
+}
+
 void bind_dlpack(nb::module_& module) {
+  module.def("address_of", address_of);
   nb::class_<ForeignArray>(module, "ForeignArray")
       .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("capsule").noconvert())
       .def("layout", layout_of);

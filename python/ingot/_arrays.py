@@ -38,6 +38,7 @@ _ML_DTYPES = {
 ONNX_TYPES |= _ML_DTYPES
 
 
+@functools.cache
 def dtype_named(name: str) -> np.dtype[Any]:
     if name not in _ML_DTYPES:
         return np.dtype(name)

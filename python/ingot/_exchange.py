@@ -1,5 +1,6 @@
 """Sharing memory with other libraries, through DLPack and the CUDA array interface."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -161,6 +162,12 @@ def _through_cuda_interface(subject: str, value: Any) -> Borrowed:
     return Borrowed(value, dtype.name, shape, address, True, interface.get("stream") or 0)
 
 
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works the name out anew each time, which takes longer than a small run."""
+    return dtype.name
+
+
 def borrow(subject: str, value: Any, our_stream: Callable[[], int]) -> Borrowed | None:
     """The memory of `value` itself, or None if that is not a dense array in native byte order.
 
@@ -169,7 +176,7 @@ def borrow(subject: str, value: Any, our_stream: Callable[[], int]) -> Borrowed 
     if isinstance(value, np.ndarray):
         if not (value.flags.c_contiguous and value.dtype.isnative):
             return None
-        return Borrowed(value, value.dtype.name, value.shape, value.ctypes.data, False)
+        return Borrowed(value, _name_of(value.dtype), value.shape, _core.address_of(value), False)
     if isinstance(value, DeviceArray):
         return Borrowed(value, value._type_name, value.shape, value._core.address(), True)
     if hasattr(value, "__dlpack_device__"):

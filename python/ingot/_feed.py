@@ -61,7 +61,7 @@ class Feed:
     def __init__(
         self, inputs: object, types: Mapping[str, str], our_stream: Callable[[], int]
     ) -> None:
-        if not isinstance(inputs, Mapping):
+        if not isinstance(inputs, (dict, Mapping)):  # The first is much quicker to tell.
             _arguments.reject("inputs", inputs, "a dict from input names to arrays")
         self.raw: list[tuple[str, int, Sequence[int], int, bool]] = []
         self.is_on_gpu = False

@@ -153,7 +153,10 @@ Offers cublas_offers(const OfferRequest& request) {
                                             VendorConv::cost, *epilogue, suggestion));
     offers.back().tactic.is_vendor = true;
   }
-  return shortlisted(std::move(offers), 2);
+  // With few rows it gains nothing, and its search at each new shape would slow decoding down.
+  constexpr int64_t few_rows = 16;
+  const bool has_few = request.step.outputs[0].shape[0].evaluate(request.symbols) <= few_rows;
+  return shortlisted(std::move(offers), has_few ? 0 : 2);
 }
 
 }  // namespace ingot::cuda

@@ -58,7 +58,7 @@ Ints Strided::order_for_reshape(const Shape& target) const {
   }
   Ints order = plain;
   std::ranges::stable_sort(order, {}, [&](int64_t axis) { return places[axis]; });
-  return dense(shape, order).reshaped(target) ? order : plain;
+  return order != plain && dense(shape, order).reshaped(target) ? order : plain;
 }
 
 Strided Strided::transposed(const Ints& permutation) const {

@@ -84,7 +84,7 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   while (!entry_at.empty()) {
     const size_t last = entry_at.rbegin()->first;
     // Single elements are blended slowly, so rows are widened before there are more of them.
-    const bool widens_first = last + 1 == order.size() && builder.backend.uses_host_memory() &&
+    const bool widens_first = is_made_in_planes && last + 1 == order.size() &&
                               resize.rule.mode != formulas::Interpolation::nearest;
     const size_t first = entry_at.contains(last - 1) && !widens_first ? last - 1 : last;
     work.entries = {first < last ? std::optional(entry_at[first]) : std::nullopt, entry_at[last]};

@@ -4,7 +4,6 @@
 #include <charconv>
 #include <cmath>
 
-#include <nlohmann/json.hpp>
 #include "plan/timing.h"
 
 namespace ingot::quant {
@@ -72,11 +71,8 @@ Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& reci
   return parse_numbers(timing.tactic);
 }
 
-Engine Stopwatch::built(const Recipe& recipe) const {
-  return workshop_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
-}
-
-Context Stopwatch::prepared(const Engine& engine) const {
+Context Stopwatch::prepared(const Recipe& recipe) {
+  const Engine engine = workshop_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
   Sample inputs;
   for (const TensorInfo& input : engine.inputs()) {
     inputs[input.name] = repeated_to(sample_.at(input.name), input.typical_shape);
@@ -87,7 +83,7 @@ Context Stopwatch::prepared(const Engine& engine) const {
 }
 
 Context& Stopwatch::baseline() {
-  if (!baseline_) baseline_ = prepared(built(baseline_recipe_));
+  if (!baseline_) baseline_ = prepared(baseline_recipe_);
   return *baseline_;
 }
 
@@ -103,7 +99,7 @@ double Stopwatch::latency_ratio(const Recipe& recipe) {
   if (recipe == baseline_recipe_) return 1;
   const auto measure = [&] {
     constexpr int rounds = 11;
-    Context candidate = prepared(built(recipe));
+    Context candidate = prepared(recipe);
     const int runs = runs_within(candidate, 30);
     Numbers ratios;
     for (int round = 0; round < rounds; ++round) {
@@ -118,19 +114,15 @@ double Stopwatch::latency_ratio(const Recipe& recipe) {
 
 std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
   return recalled("layers", recipe, layers_.all.size(), [&] {
-    const Engine engine = built(recipe);
-    Context context = prepared(engine);
+    Context context = prepared(recipe);
     std::map<std::string, std::vector<size_t>> layers_named;
-    for (size_t i = 0; i < layers_.all.size(); ++i)
-      layers_named[layers_.all[i].names[0]].push_back(i);
-    const auto steps = nlohmann::json::parse(engine.inspect()).at("steps");
+    for (size_t i = 0; i < layers_.all.size(); ++i) layers_named[layers_.all[i].names[0]].push_back(i);
     Numbers times(layers_.all.size());
-    for (const StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
+    for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
       // The layers of a chain share its time.
-      std::vector<std::string> names{step.name};
-      if (step.kind == "chain") names = steps.at(step.number).at("nodes");
+      if (step.kind != "chain") step.nodes = {step.name};
       std::vector<size_t> sharers;
-      for (std::string& name : names) {
+      for (std::string& name : step.nodes) {
         if (name.ends_with(conversion_suffix)) name.resize(name.size() - conversion_suffix.size());
         std::ranges::copy(layers_named[name], std::back_inserter(sharers));
       }

@@ -24,8 +24,7 @@ class Stopwatch {
 
   Numbers recalled(std::string_view what, const Recipe& recipe, size_t count,
                    const std::function<Numbers()>& measure);
-  Engine built(const Recipe& recipe) const;
-  Context prepared(const Engine& engine) const;
+  Context prepared(const Recipe& recipe);
   Context& baseline();
 
   const Graph& graph_;

@@ -209,6 +209,7 @@ std::vector<StepTime> Context::State::profile(int runs) {
     result.push_back({step.origins.front().name, kind_of(step),
                       executable_->variant_for(number, symbols_).tactic, summary_of(step),
                       samples[samples.size() / 2], number});
+    for (const Origin& origin : step.origins) result.back().nodes.push_back(origin.name);
     add_costs(result.back(), *executable_, symbols_);
   }
   return result;

@@ -255,7 +255,7 @@ Value* chain(Sketch& g, const ChainShape& shape) {
   x = activated(convolve(g, x, shape.depthwise));
   if (shape.projected_filters == 0) return x;
   x = convolve(g, x, {"", shape.depthwise.filters, shape.projected_filters, {}, {1, 1}});
-  return x->shape == input->shape ? g.add("Add", {x, input}) : g.add("Tanh", {x});
+  return x->shape == input->shape ? g.add("Add", {x, input}) : g.add("Abs", {x});
 }
 
 void add_chains(Cases& cases) {

@@ -10,6 +10,7 @@
 #include "support/damaged_engines.h"
 #include "support/environment.h"
 #include "support/temporary_folder.h"
+#include "fuzz/protobuf_mutator.h"
 
 namespace ingot {
 namespace {
@@ -89,6 +90,19 @@ void shapes(const std::string& bytes) {
 
 using Target = void (*)(const std::string&);
 
+const std::string& target_name() {
+  static const std::string name = os::environment("INGOT_FUZZ_TARGET").value_or("onnx");
+  return name;
+}
+
+/// Empty if the input is no protocol buffer, and has none.
+std::string with_a_field_mutated(const std::string& input, std::minstd_rand& chance) {
+  if (target_name() == "onnx") return mutated_message(input, chance);
+  if (target_name() != "engine" || input.size() < engine_header_bytes) return {};
+  const size_t index = std::min<size_t>(index_offset(input), input.size());
+  return input.substr(0, index) + mutated_message(std::string_view(input).substr(index), chance);
+}
+
 Target chosen_target() {
   static const Setting cache("INGOT_CACHE_DIR", (scratch() / "cache").string());
   set_log_handler([](LogLevel, std::string_view) {});
@@ -98,7 +112,7 @@ Target chosen_target() {
   const std::map<std::string, Target> targets{{"onnx", onnx_model}, {"engine", engine_file},
                                               {"darknet", darknet}, {"arrays", arrays},
                                               {"caches", caches},   {"shapes", shapes}};
-  return targets.at(os::environment("INGOT_FUZZ_TARGET").value_or("onnx"));
+  return targets.at(target_name());
 }
 
 }  // namespace
@@ -112,4 +126,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return 0;
   }
   return 0;
+}
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most_size);
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size, unsigned seed) {
+  std::minstd_rand chance(seed);
+  const std::string input(reinterpret_cast<const char*>(data), size);
+  const std::string changed = chance() % 8 == 0 ? "" : ingot::with_a_field_mutated(input, chance);
+  if (changed.empty() || changed.size() > most_size) return LLVMFuzzerMutate(data, size, most_size);
+  std::ranges::copy(changed, data);
+  return changed.size();
 }

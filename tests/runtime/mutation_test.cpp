@@ -34,13 +34,6 @@ std::vector<std::string> intact_engines() {
   return engines;
 }
 
-uint64_t index_offset(const std::string& file) {
-  constexpr size_t position_in_header = 32;
-  uint64_t offset = 0;
-  std::memcpy(&offset, &file[position_in_header], sizeof offset);
-  return offset;
-}
-
 /// Most changes fall in the graph and the plans, where a byte means more than among the weights,
 /// the machine code or the description.
 std::string mutated(const std::string& intact, std::mt19937& chance) {

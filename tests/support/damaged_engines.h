@@ -9,14 +9,22 @@
 
 namespace ingot {
 
+// The header is as docs/engine-format.md describes it.
+constexpr size_t engine_header_bytes = 64;
+
+inline uint64_t index_offset(const std::string& file) {
+  constexpr size_t position_in_header = 32;
+  uint64_t offset = 0;
+  std::memcpy(&offset, &file[position_in_header], sizeof offset);
+  return offset;
+}
+
 /// Makes the header's size and checksum true, so that damage gets past them.
 inline void repair_header(std::string& file) {
-  // As docs/engine-format.md describes it.
   constexpr size_t checksum_at = 8;
   constexpr size_t checked_from = 16;
   constexpr size_t size_at = 24;
-  constexpr size_t header_bytes = 64;
-  if (file.size() < header_bytes) return;
+  if (file.size() < engine_header_bytes) return;
   const uint64_t size = file.size();
   std::memcpy(&file[size_at], &size, sizeof size);
   const uint64_t checksum = hash_bytes(std::string_view(file).substr(checked_from));
