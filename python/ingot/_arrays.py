@@ -1,5 +1,6 @@
 """Element types, by their names in NumPy and their numbers in ONNX."""
 
+import functools
 from typing import Any
 
 import numpy as np

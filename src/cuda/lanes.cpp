@@ -159,8 +159,12 @@ Offers with_short_lanes(const OfferRequest& request, Offer usual) {
   const bool suits = is_short && is_floating(x.type) && x.type != DataType::float64 &&
                      (x.shape.size() == 2 || x.shape[2] == 1) &&
                      (softmax == nullptr || !softmax->is_log);
-  if (!suits || x.shape[0].evaluate(request.symbols) < 8192) return {std::move(usual)};
-  return {offer_of<ShortLanesKernel>(request.step, "short_lanes", 0), std::move(usual)};
+  if (!suits) return {std::move(usual)};
+  const bool has_many = x.shape[0].evaluate(request.symbols) >= 8192;
+  Offer offer =
+      offer_of<ShortLanesKernel>(request.step, "short_lanes", has_many ? 0 : 2 * plainest_cost);
+  offer.tactic.is_shortlisted = has_many;
+  return {std::move(offer), std::move(usual)};
 }
 
 class CumSumKernel final : public GpuKernel {

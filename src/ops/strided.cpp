@@ -1,6 +1,7 @@
 #include "ops/strided.h"
 
 #include <algorithm>
+#include "ingot/error.h"
 
 namespace ingot {
 
@@ -58,7 +59,11 @@ Ints Strided::order_for_reshape(const Shape& target) const {
   }
   Ints order = plain;
   std::ranges::stable_sort(order, {}, [&](int64_t axis) { return places[axis]; });
-  return order != plain && dense(shape, order).reshaped(target) ? order : plain;
+  try {
+    return order != plain && dense(shape, order).reshaped(target) ? order : plain;
+  } catch (const Error&) {
+    return plain;  // In that order, the formulas of the strides grow too long.
+  }
 }
 
 Strided Strided::transposed(const Ints& permutation) const {

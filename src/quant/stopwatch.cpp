@@ -116,7 +116,8 @@ std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
   return recalled("layers", recipe, layers_.all.size(), [&] {
     Context context = prepared(recipe);
     std::map<std::string, std::vector<size_t>> layers_named;
-    for (size_t i = 0; i < layers_.all.size(); ++i) layers_named[layers_.all[i].names[0]].push_back(i);
+    for (size_t i = 0; i < layers_.all.size(); ++i)
+      layers_named[layers_.all[i].names[0]].push_back(i);
     Numbers times(layers_.all.size());
     for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
       // The layers of a chain share its time.

@@ -150,6 +150,34 @@ void compile_without_gpu(cuda::BackendOptions options, const std::string& case_p
   EXPECT_FALSE(backend->compile(requests, {}).empty());
 }
 
+// A plan names tactics, and is used at other sizes than it was made for.
+TEST(Tactics, AreOfferedAtEverySize) {
+  std::vector<std::shared_ptr<Backend>> backends{cpu::make_backend(2)};
+  for (const DataType type : {DataType::float32, DataType::float16}) {
+    try {
+      backends.push_back(
+          cuda::make_backend({.arch = "sm_90", .activation_type = type, .needs_compiler = false}));
+    } catch (const Error& error) {
+      std::cout << "Skipped for the GPU: " << error.what() << '\n';
+    }
+  }
+  for (const auto& backend : backends) {
+    for (const Case& source : all_cases()) {
+      const LoweredCase lowered(source, *backend);
+      for (const Step& step : lowered.schedule.steps) {
+        if (step.is_on_host()) continue;
+        const auto names_at = [&](int64_t size) {
+          std::set<std::string> names;
+          const SymbolValues symbols(lowered.graph.symbols().size(), size);
+          for (const Tactic& tactic : backend->tactics(step, symbols)) names.insert(tactic.name);
+          return names;
+        };
+        EXPECT_EQ(names_at(1), names_at(3000)) << source.name << " on " << backend->target();
+      }
+    }
+  }
+}
+
 TEST(NvrtcTest, CompilesEachCaseInFp32) { compile_without_gpu({}); }
 TEST(NvrtcTest, CompilesEachCaseInFp16) {
   compile_without_gpu({.activation_type = DataType::float16});

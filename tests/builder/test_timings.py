@@ -30,9 +30,11 @@ def model(cache, tmp_path, g):
 
 
 def build(model, *flags, **options):
-    """The engine file's bytes, and the log."""
+    """The engine file's bytes, and the log. At -O1, some CPUs would have nothing to time."""
     path = model.with_suffix(".engine")
-    result = run_ingot("build", model, "-o", path, "--device", "cpu", "-v", *flags, **options)
+    result = run_ingot(
+        "build", model, "-o", path, "--device", "cpu", "-O2", "-v", *flags, **options
+    )
     return path.read_bytes(), result.stderr
 
 
@@ -121,7 +123,7 @@ def test_a_spent_budget_gives_a_right_engine_that_is_not_cached(model, cache, ca
     g = Graph()
     network = g.model(convolutions(g))
     with caplog.at_level(logging.WARNING):
-        engine = ingot.build(network, "cpu", time_budget_seconds=0)
+        engine = ingot.build(network, "cpu", opt_level=2, time_budget_seconds=0)
     assert "the time budget ran out with 4 of 4 timings left" in caplog.text
     feed = g.feed()
     CPU.compare(engine.run(feed), onnx_runtime(network)(feed))
@@ -142,7 +144,7 @@ PYTHON_BUILD = """
 import logging, signal, sys, ingot
 signal.signal(signal.SIGINT, signal.default_int_handler)
 logging.basicConfig(level=logging.DEBUG)
-ingot.build(sys.argv[1], "cpu")
+ingot.build(sys.argv[1], "cpu", opt_level=2)
 """
 
 
@@ -160,6 +162,7 @@ def test_ctrl_c_stops_a_build_and_keeps_its_timings(cache, tmp_path, g, caller):
             model,
             "--device",
             "cpu",
+            "-O2",
             "-v",
         ],
     }[caller]

@@ -57,7 +57,7 @@ uint64_t mutated_integer(uint64_t integer, std::minstd_rand& chance) {
     case 1: return integer + chance() % 5 - 2;
     case 2: return -(chance() % 5);
     case 3: return (uint64_t{1} << chance() % 64) - chance() % 2;
-    default: return integer ^ uint64_t{1} << chance() % 64;
+    default: return integer ^ uint64_t { 1 } << chance() % 64;
   }
 }
 
@@ -78,7 +78,9 @@ std::string mutated_bytes(std::string bytes, std::minstd_rand& chance) {
 std::string mutated_message(std::string_view message, std::minstd_rand& chance) {
   std::vector<Field> fields = fields_of(message);
   if (fields.empty()) return mutated_bytes(std::string(message), chance);
-  const auto any = [&] { return fields.begin() + static_cast<ptrdiff_t>(chance() % fields.size()); };
+  const auto any = [&] {
+    return fields.begin() + static_cast<ptrdiff_t>(chance() % fields.size());
+  };
   // Of a few, the largest is the likeliest to have more inside.
   auto field = any();
   for (size_t more = chance() % 6; more > 0; --more) {

@@ -5,12 +5,12 @@
 #include <regex>
 
 #include "arguments.h"
+#include "fuzz/protobuf_mutator.h"
 #include "quant/calibration_cache.h"
 #include "shapes.h"
 #include "support/damaged_engines.h"
 #include "support/environment.h"
 #include "support/temporary_folder.h"
-#include "fuzz/protobuf_mutator.h"
 
 namespace ingot {
 namespace {
@@ -130,7 +130,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most_size);
 
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size,
+                                          unsigned seed) {
   std::minstd_rand chance(seed);
   const std::string input(reinterpret_cast<const char*>(data), size);
   const std::string changed = chance() % 8 == 0 ? "" : ingot::with_a_field_mutated(input, chance);

@@ -173,5 +173,5 @@ def test_int8_finds_the_same_things_after_a_reload(exact_target, files):
     found = engine.run({"images": images[:2]})
     assert any("int8" in step["precision"] for step in engine.inspect()["steps"])
     assert_same_bits(ingot.load(engine.to_bytes()).run({"images": images[:2]}), found)
-    expected = darknet.detect_with_opencv(*files, images[:2], net.nms)
+    expected = CPU.build(ingot.read_darknet(*files)).run({"images": images[:2]})
     assert darknet.share_found(found, expected, 0.8, 0.05) >= 0.85

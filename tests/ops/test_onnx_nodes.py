@@ -146,5 +146,7 @@ def test_each_case_passes_or_is_refused_by_name(exact_target, shard):
 
 def test_the_share_that_passes():
     passed = sum(run_shard("cpu", shard)[0] for shard in range(SHARDS))
-    print(f"{passed} of the {len(node_cases())} cases of onnx {onnx.__version__} pass")
-    assert passed >= LEAST_SHARE_PASSED * len(node_cases())
+    # A case that expects a wrong answer counts neither way.
+    count = sum(not (IS_OLD_ONNX and CORRECTED_CASES.search(case.name)) for case in node_cases())
+    print(f"{passed} of the {count} cases of onnx {onnx.__version__} pass")
+    assert passed >= LEAST_SHARE_PASSED * count

@@ -1,6 +1,7 @@
 """Writes Darknet's files for YOLO networks, with seeded weights, and runs them in OpenCV."""
 
 import numpy as np
+import pytest
 
 from support import detection
 
@@ -136,8 +137,9 @@ def v4_blocks(**head_keys):
 
 def detect_with_opencv(cfg, weights, images, nms):
     """OpenCV runs the layers and decodes the boxes, and NumPy suppresses them."""
-    import cv2
-
+    cv2 = pytest.importorskip("cv2")
+    if not hasattr(cv2.dnn, "readNetFromDarknet"):
+        pytest.skip("OpenCV 5 does not read Darknet's files")
     net = cv2.dnn.readNetFromDarknet(str(cfg), str(weights))
     rows = []
     for image in images:

@@ -6,7 +6,10 @@
 #if defined(__MINGW32__)
 // GCC's own forms pass the stride as a `long`, which is too short for an address on Windows.
 #undef _tile_loadd
+#undef _tile_stream_loadd
 #undef _tile_stored
+#define _tile_stream_loadd(tile, from, stride) \
+  asm volatile("tileloaddt1 (%0,%1,1), %%tmm" #tile ::"r"(from), "r"(int64_t{stride}) : "memory")
 #define _tile_loadd(tile, from, stride) \
   asm volatile("tileloadd (%0,%1,1), %%tmm" #tile ::"r"(from), "r"(int64_t{stride}) : "memory")
 #define _tile_stored(tile, to, stride) \

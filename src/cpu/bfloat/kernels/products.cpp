@@ -72,17 +72,22 @@ INGOT_INLINE void multiply_matrices(const BfloatProductJob& job, BlockSums& sums
   for (int64_t part = 0; part < job.parts; ++part) {
     const uint16_t* inputs = job.input + part * part_elements;
     const uint16_t* weights = job.panel + part * part_elements;
-    _tile_loadd(4, inputs, row_bytes);
+    _tile_stream_loadd(4, inputs, row_bytes);
     _tile_loadd(6, weights, 2 * row_bytes);
     _tile_dpbf16ps(0, 4, 6);
     _tile_loadd(7, weights + 2 * side, 2 * row_bytes);
     _tile_dpbf16ps(1, 4, 7);
     if constexpr (IsTall) {
-      _tile_loadd(5, inputs + side * bfloat_block, row_bytes);
+      _tile_stream_loadd(5, inputs + side * bfloat_block, row_bytes);
       _tile_dpbf16ps(2, 5, 6);
       _tile_dpbf16ps(3, 5, 7);
     }
     prefetch_weights(job, part, share);
+    // The inputs pass the first-level cache by, and the weights are asked into it two parts ahead.
+    INGOT_UNROLL
+    for (int64_t i = 0; i < part_elements; i += line_elements) {
+      __builtin_prefetch(weights + 2 * part_elements + i);
+    }
   }
   _tile_stored(0, &sums[0][0], sizeof(sums[0]));
   _tile_stored(1, &sums[0][side], sizeof(sums[0]));
