@@ -13,7 +13,7 @@
 #   make lint                  clang-format, clang-tidy, ruff and mypy
 
 BUILD ?= build
-JOBS ?= $(shell nproc)
+export JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 # Which C++ tests the sanitized and the cross builds run.
 export FILTER ?= *
@@ -55,7 +55,7 @@ test: all
 
 test-windows test-arm: all
 	@scripts/install.sh test $(@:test-%=%)
-	BUILD=$(abspath $(BUILD)) JOBS=$(JOBS) scripts/cross_test.sh $(@:test-%=%)
+	BUILD=$(abspath $(BUILD)) scripts/cross_test.sh $(@:test-%=%)
 
 # Builds the target $(2) with the preset $(1).
 define build_checked
@@ -66,7 +66,7 @@ endef
 
 test-sanitized:
 	$(call build_checked,sanitized,ingot_tests)
-	$(SANITIZED) build/sanitized/ingot_tests --gtest_brief=1 --gtest_filter='$(FILTER)'
+	$(SANITIZED) scripts/sharded.sh build/sanitized/ingot_tests --gtest_filter='$(FILTER)'
 
 mutations:
 	$(call build_checked,sanitized,ingot_tests)

@@ -16,6 +16,9 @@ if [[ $platform == windows ]]; then
   export WINEPREFIX=$folder/wine WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml=" LC_ALL=C.UTF-8
   export WINEPATH="$(runtime libstdc++-6.dll);$(runtime libwinpthread-1.dll)"
   emulator=(wine) suffix=.exe
+  # Or the first programs would each set Wine's folder up at once.
+  mkdir -p "$folder"
+  wineboot --init
 else
   emulator=(qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu) suffix=
   # qemu 7 aborts when a forked child starts a thread.
@@ -26,6 +29,6 @@ fi
 cmake --preset "$platform" --log-level=NOTICE -DINGOT_TESTS=ON -DCMAKE_BUILD_TYPE=None \
   -DINGOT_PCH=ON >/dev/null
 cmake --build "$folder" --parallel "${JOBS:-$(nproc)}"
-"${emulator[@]}" "$folder/ingot_tests$suffix" --gtest_brief=1 --gtest_filter="$filter"
+scripts/sharded.sh "${emulator[@]}" "$folder/ingot_tests$suffix" --gtest_filter="$filter"
 INGOT_OTHER_COMMAND="${emulator[*]} $folder/ingot$suffix" PATH=$native:$PATH PYTHONPATH=$native/python \
   .venv/bin/python -m pytest -q tests/runtime/test_other_platform.py

@@ -20,7 +20,8 @@ set_source_files_properties(builder/builder.cpp PROPERTIES
 set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 # This halves the time of the checksum, which every load waits for.
 set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(core/tensors.cpp core/hash.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(core/tensors.cpp core/hash.cpp data/decoders.cpp PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON)
 
 if(WIN32)
   target_sources(ingot_internals PRIVATE os/windows.cpp)

@@ -66,13 +66,13 @@ INGOT_INLINE void add_offset_products(IntVec& sums, IntVec inputs, IntVec weight
 INGOT_INLINE IntVec offset_for(IntVec /*weights*/) { return IntVec{}; }
 #endif
 
-using UnalignedIntVec [[gnu::aligned(4)]] = int32_t __attribute__((vector_size(4 * lanes)));
-static_assert(alignof(UnalignedIntVec) == 4);
-
+/// A run of 16-bit channels may start in the middle of a word.
 INGOT_INLINE IntVec load(const int32_t* from) {
-  return *reinterpret_cast<const UnalignedIntVec*>(from);
+  IntVec words;
+  __builtin_memcpy(&words, static_cast<const void*>(from), sizeof(words));
+  return words;
 }
-INGOT_INLINE void store(int32_t* to, IntVec x) { *reinterpret_cast<UnalignedIntVec*>(to) = x; }
+INGOT_INLINE void store(int32_t* to, IntVec x) { __builtin_memcpy(to, &x, sizeof(x)); }
 
 INGOT_INLINE IntVec word_in_all_lanes(const uint8_t* from) {
   int32_t word = 0;
