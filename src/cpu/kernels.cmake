@@ -16,7 +16,7 @@ endfunction()
 
 # Without this GCC leaves independent chains one behind the other, and Gelu takes half as long again.
 set_source_files_properties(${cpu_folder}/kernels/activation.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns$<SEMICOLON>-fsched-pressure>)
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fschedule-insns>)
 
 add_cpu_kernels(kernels portable)
 add_cpu_kernels(integer/kernels portable)

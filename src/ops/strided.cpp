@@ -40,7 +40,7 @@ Ints Strided::storage_order() const {
 }
 
 Ints Strided::order_for_reshape(const Shape& target) const {
-  const Ints plain = first_integers(shape.size());
+  Ints plain = first_integers(shape.size());
   // Each group of axes that the reshape mixes stays in order, where the innermost of them is now.
   Shape boundaries;
   for (size_t axis = 1; axis <= target.size(); ++axis) {
