@@ -51,7 +51,7 @@ build_binding() {
 stage_cpp() {
   local shard status=0 shards=()
   for ((shard = 0; shard < cores; ++shard)); do
-    GTEST_TOTAL_SHARDS=$cores GTEST_SHARD_INDEX=$shard \
+    GTEST_TOTAL_SHARDS=$cores GTEST_SHARD_INDEX=$shard INGOT_TEST_KERNELS=$work/kernels \
       limited "$kit/ingot_tests" --gtest_brief=1 "$@" >"$work/shard-$shard.log" 2>&1 &
     shards+=($!)
   done

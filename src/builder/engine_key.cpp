@@ -51,8 +51,8 @@ std::optional<std::string> engine_key(const ModelSource& model, const BuildOptio
   const std::optional<std::string>& plugins = PluginScope::current().content_key();
   if (!plugins) return std::nullopt;
   try {
-    return text("{}|{}|{}|{}", machine_key(backend), *plugins, model_key(model, options.threads),
-                options_key(options));
+    return text("{}|{}|{}|{}|{}", machine_key(backend), backend.compiler(), *plugins,
+                model_key(model, options.threads), options_key(options));
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -152,4 +152,15 @@ void ThreadPool::run(int64_t count, const void* body, Call call) {
   for (int64_t task = 0; task < count; ++task) call(body, task, 0);
 }
 
+void for_each_part(int64_t count, size_t bytes, const std::function<void(int64_t, int64_t)>& body) {
+  constexpr size_t bytes_per_thread = 1 << 19;
+  constexpr size_t most_threads = 8;
+  const auto worthwhile = static_cast<int>(std::min(bytes / bytes_per_thread, most_threads));
+  if (worthwhile < 2) return body(0, count);
+  ThreadPool pool(std::min(worthwhile, usable_cores()));
+  pool.for_each(pool.size(), [&](int64_t part, int /*worker*/) {
+    body(count * part / pool.size(), count * (part + 1) / pool.size());
+  });
+}
+
 }  // namespace ingot

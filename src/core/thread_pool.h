@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 namespace ingot {
@@ -38,5 +39,10 @@ class ThreadPool {
   int size_;
   std::unique_ptr<Crew> crew_;
 };
+
+/// For one pass over a weight tensor: calls `body(first, end)` for parts of the range up to
+/// `count`, on threads of its own if the pass touches enough `bytes` to pay for them. It must not
+/// throw.
+void for_each_part(int64_t count, size_t bytes, const std::function<void(int64_t, int64_t)>& body);
 
 }  // namespace ingot

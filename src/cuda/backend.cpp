@@ -79,12 +79,13 @@ class GpuBackend final : public Backend {
     }
     target_.activation_type = options.activation_type;
     target_.allows_tf32 = options.allows_tf32;
-    if (options.needs_compiler) require_compiler();
+    if (options.needs_compiler) compiler_ = compiler_version();
   }
 
   std::string device() const override { return text("cuda:{}", options_.gpu_number); }
   std::string target() const override { return text("sm_{}", target_.arch); }
   std::string hardware() const override { return gpu_ ? gpu_->name : target(); }
+  std::string compiler() const override { return compiler_; }
   std::string obstacle() const override { return obstacle_; }
   bool uses_host_memory() const override { return false; }
 
@@ -228,6 +229,7 @@ class GpuBackend final : public Backend {
   BackendOptions options_;
   std::optional<Gpu> gpu_;
   std::string obstacle_;
+  std::string compiler_;
   Target target_;
   CodeStore code_;
   std::map<std::string, std::shared_ptr<CUfunc_st>> functions_;

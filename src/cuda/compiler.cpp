@@ -35,17 +35,25 @@ void check(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) fail("NVRTC failed: {}", nvrtc().error_text(result));
 }
 
+std::pair<int, int> release() {
+  std::pair<int, int> numbers;
+  check(nvrtc().version(&numbers.first, &numbers.second));
+  return numbers;
+}
+
 std::vector<std::string> flags_for(int arch) {
-  return {text("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : ""), "--std=c++20",
-          "--device-as-default-execution-space"};
+  std::vector<std::string> flags{text("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : ""),
+                                 "--std=c++20", "--device-as-default-execution-space"};
+  // Threads take turns at NVRTC's parser, and this spares it a fifth of its work.
+  if (release() >= std::pair(12, 4)) flags.emplace_back("--minimal");
+  // Otherwise the driver keeps a second copy of each kernel, out of `ingot cache`'s reach.
+  if (release() >= std::pair(12, 9)) flags.emplace_back("--no-cache");
+  return flags;
 }
 
 /// Everything besides a kernel's own source that decides its machine code.
 std::string environment_name(int arch) {
-  int major = 0;
-  int minor = 0;
-  check(nvrtc().version(&major, &minor));
-  std::string all = text("{}.{} {}", major, minor, join(flags_for(arch), " "));
+  std::string all = text("{} {}", compiler_version(), join(flags_for(arch), " "));
   for (const EmbeddedFile& file : embedded_kernel_files()) all += file.text;
   return content_name(all);
 }
@@ -86,7 +94,7 @@ std::string compile_one(const KernelSource& source, int arch) {
 
 std::string KernelSource::name() const { return content_name(text); }
 
-void require_compiler() { nvrtc(); }
+std::string compiler_version() { return text("NVRTC {}.{}", release().first, release().second); }
 
 void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCache& cache,
                      const ProgressHandler& progress, CodeStore& code) {

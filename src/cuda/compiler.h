@@ -25,7 +25,7 @@ struct EmbeddedFile {
 std::span<const EmbeddedFile> embedded_kernel_files();
 
 /// Throws if NVRTC cannot be used.
-void require_compiler();
+std::string compiler_version();
 
 /// Adds machine code for each source to `code`: from the cache, or compiled on all cores.
 void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCache& cache,

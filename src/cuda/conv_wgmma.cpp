@@ -135,7 +135,9 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
       std::max(products, loads) * static_cast<double>(ceil_div(depth.blocks, tiling.splits));
   const double epilogue = area / 14 + cycles_between_tiles;
   const bool overlaps = tiling.teams > 1 || tiling.is_light();
-  const double start = 2500 + (tiling.splits > 1 ? 700 : 0) + (tiling.is_light() ? 0 : 1500);
+  // Each wave of a split product waits for its partial sums.
+  const double start =
+      2500 + (tiling.splits > 1 ? 1400 * waves - 700 : 0) + (tiling.is_light() ? 0 : 1500);
   const double busy = overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
                                : waves * (loop + epilogue);
   // With so many sums a thread, an epilogue spills registers.

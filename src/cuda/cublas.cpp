@@ -36,16 +36,6 @@ cudaDataType_t cuda_type(DataType type) {
   return type == DataType::float16 ? CUDA_R_16F : CUDA_R_32F;
 }
 
-cublasLtHandle_t handle_of(GpuQueue& queue) {
-  std::shared_ptr<void>& handle = queue.handles["cublaslt"];
-  if (!handle) {
-    cublasLtHandle_t created = nullptr;
-    check(cublas()->create(&created));
-    handle = owned(created, queue.gpu, cublas()->destroy);
-  }
-  return static_cast<cublasLtHandle_t>(handle.get());
-}
-
 /// cuBLASLt is column-major, so it computes the transpose: weights times input.
 struct Product {
   cublasLtMatmulDescOpaque_t operation;
@@ -75,7 +65,7 @@ class CublasKernel final : public VendorConv {
     const Gpu::Scope scope(queue.gpu);
     auto product = std::make_shared<Product>();
     describe(*product, binding);
-    cublasLtHandle_t handle = handle_of(queue);
+    cublasLtHandle_t handle = handle_of<cublasLtHandle_t>(queue, *cublas());
     choose_algorithm(*product, handle);
     void* output = binding.outputs[0];
     const void* residual = epilogue_.residual ? binding.inputs[*epilogue_.residual] : output;

@@ -32,16 +32,6 @@ void check(cudnnStatus_t status) {
   if (status != CUDNN_STATUS_SUCCESS) fail("cuDNN failed: {}", cudnn()->status_text(status));
 }
 
-cudnnHandle_t handle_of(GpuQueue& queue) {
-  std::shared_ptr<void>& handle = queue.handles["cudnn"];
-  if (!handle) {
-    cudnnHandle_t created = nullptr;
-    check(cudnn()->create(&created));
-    handle = owned(created, queue.gpu, cudnn()->destroy);
-  }
-  return static_cast<cudnnHandle_t>(handle.get());
-}
-
 /// One of cuDNN's back-end descriptors, which keeps alive those that it was given.
 class Descriptor {
  public:
@@ -173,6 +163,10 @@ class FusedGraph {
         .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE,
              other ? CUDNN_POINTWISE_ADD : CUDNN_POINTWISE_RELU_FWD)
         .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
+    if (!other) {
+      function.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION,
+                   CUDNN_PROPAGATE_NAN);
+    }
     if (high) function.set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, double{*high});
     Descriptor y = tensor(output_shape_, address);
     Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
@@ -224,7 +218,7 @@ class CudnnKernel final : public VendorConv {
   Launch bind(const Binding& binding) const override {
     GpuQueue& queue = GpuQueue::of(binding);
     const Gpu::Scope scope(queue.gpu);
-    cudnnHandle_t handle = handle_of(queue);
+    cudnnHandle_t handle = handle_of<cudnnHandle_t>(queue, *cudnn());
     const Memory bias = epilogue_.bias ? converted_bias(binding) : nullptr;
     const FusedGraph graph = describe(binding, bias.get());
     const Descriptor plan = choose_plan(graph, handle);
@@ -315,7 +309,9 @@ Offers cudnn_offers(const OfferRequest& request) {
                                            VendorConv::cost, *epilogue, suggestion));
     offers.back().tactic.is_vendor = true;
   }
-  return shortlisted(std::move(offers), conv->is_pointwise() ? 1 : 2);
+  // A trial takes as long as fifty of Ingot's own, whose Hopper kernels it seldom beats.
+  const bool is_long_shot = request.target.arch == 90 && step.inputs[0].type != DataType::float32;
+  return shortlisted(std::move(offers), (conv->is_pointwise() ? 1 : 2) - (is_long_shot ? 1 : 0));
 }
 
 }  // namespace ingot::cuda

@@ -32,8 +32,8 @@ class GpuQueue final : public Queue {
   int* fault_flag() const { return fault_flag_.get(); }
 
   const Gpu gpu;
-  /// Handles of vendors' libraries, by name.
-  std::map<std::string, std::shared_ptr<void>> handles;
+  /// Handles of vendors' libraries, by the address of the library's functions.
+  std::map<const void*, std::shared_ptr<void>> handles;
 
  private:
   std::shared_ptr<CUstream_st> make_stream(unsigned flags) const;

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/thread_pool.h"
+
 namespace ingot::cuda {
 namespace {
 
@@ -128,21 +130,26 @@ Tensor TensorCoreConv::pack_weights() const {
   const Ints shape{conv_.groups, depth_.blocks, padded_filters(conv_)};
   Tensor packed(source.type(), {(product(shape) + widest_tile) * length});
   std::memset(packed.data(), 0, packed.byte_count());
-  for (Position row(shape); row.is_valid(); row.advance()) {
-    const int64_t filter = filter_of_row(row[2]);
-    if (filter >= conv_.group_filters()) continue;
+  const auto pack_row = [&](int64_t group, int64_t block, int64_t row) {
+    const int64_t filter = filter_of_row(row);
+    if (filter >= conv_.group_filters()) return;
     const Element* from =
-        source.data<Element>() + (row[0] * conv_.group_filters() + filter) * conv_.filter_stride;
-    Element* to = packed.data<Element>() + row.flat() * length;
-    const int64_t* row_offsets = &offsets[row[1] * length];
+        source.data<Element>() + (group * conv_.group_filters() + filter) * conv_.filter_stride;
+    Element* to = packed.data<Element>() + ((group * shape[1] + block) * shape[2] + row) * length;
+    const int64_t* row_offsets = &offsets[block * length];
     // As `swizzled` in kernels/fragments.cuh.
-    const int64_t piece = row[2] * depth_.row_bytes / widest_row_bytes % (depth_.row_bytes / 16);
+    const int64_t piece = row * depth_.row_bytes / widest_row_bytes % (depth_.row_bytes / 16);
     const int64_t swizzle = piece * 16 / view_.factors.bytes();
     for (int64_t k = 0; k < length; ++k) {
       if (row_offsets[k] >= 0) to[k ^ swizzle] = from[row_offsets[k]];
     }
     if constexpr (sizeof(Element) == 4) std::transform(to, to + length, to, rounded_to_tf32);
-  }
+  };
+  for_each_part(shape[0] * shape[1], packed.byte_count(), [&](int64_t first, int64_t end) {
+    for (int64_t task = first; task < end; ++task) {
+      for (int64_t row = 0; row < shape[2]; ++row) pack_row(task / shape[1], task % shape[1], row);
+    }
+  });
   return packed;
 }
 

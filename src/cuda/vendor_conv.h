@@ -19,6 +19,20 @@ const Functions* optional_library() {
   return functions ? &*functions : nullptr;
 }
 
+/// The queue's handle for a library, which is made at first use.
+template <class Handle, class Functions>
+Handle handle_of(GpuQueue& queue, const Functions& functions) {
+  std::shared_ptr<void>& handle = queue.handles[&functions];
+  if (!handle) {
+    Handle created = nullptr;
+    if (const auto status = functions.create(&created); status != 0) {
+      fail("a library of NVIDIA's could not start: {}", functions.status_text(status));
+    }
+    handle = owned(created, queue.gpu, functions.destroy);
+  }
+  return static_cast<Handle>(handle.get());
+}
+
 class VendorConv : public GpuKernel {
  public:
   /// There is no model of the libraries' speed. They only ever win by being timed.

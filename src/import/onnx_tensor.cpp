@@ -4,6 +4,7 @@
 
 #include <set>
 #include "core/tensors.h"
+#include "core/thread_pool.h"
 #include "import/onnx_proto.h"
 #include "import/wire.h"
 #include "ops/elementwise.h"
@@ -73,7 +74,9 @@ Tensor from_raw(const Tensor& header, const SharedBytes& raw) {
     return {header.type(), header.shape(), {owner, const_cast<char*>(raw.bytes.data())}};
   }
   Tensor tensor(header.type(), header.shape());
-  std::ranges::copy(raw.bytes, tensor.data<char>());
+  for_each_part(std::ssize(raw.bytes), raw.bytes.size(), [&](int64_t first, int64_t end) {
+    std::copy(raw.bytes.data() + first, raw.bytes.data() + end, tensor.data<char>() + first);
+  });
   raw.release_pages(raw.bytes);
   return tensor;
 }

@@ -152,6 +152,8 @@ class Backend {
   virtual std::string target() const = 0;
   /// What timings are valid for.
   virtual std::string hardware() const = 0;
+  /// What makes the machine code, where a build makes any.
+  virtual std::string compiler() const { return {}; }
   /// Empty, or the reason why this back end can compile but not run.
   virtual std::string obstacle() const { return {}; }
   virtual bool uses_host_memory() const = 0;

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <atomic>
+#include "core/thread_pool.h"
 #include "ops/gather.h"
 #include "ops/matrix.h"
 #include "ops/node_builder.h"
@@ -13,8 +15,21 @@ namespace {
 constexpr int64_t smallest_narrow_table = 1024;
 
 bool fits_half(const Tensor& tensor) {
-  const std::span values(tensor.data<float>(), tensor.element_count());
-  return std::ranges::count_if(values, [](float x) { return std::abs(x) > largest_half; }) == 0;
+  std::atomic<int64_t> too_large = 0;
+  for_each_part(tensor.element_count(), tensor.byte_count(), [&](int64_t first, int64_t end) {
+    too_large += std::count_if(tensor.data<float>() + first, tensor.data<float>() + end,
+                               [](float x) { return std::abs(x) > largest_half; });
+  });
+  return too_large == 0;
+}
+
+Tensor narrowed(Tensor wide, DataType type) {
+  Tensor narrow(type, wide.shape());
+  for_each_part(wide.element_count(), wide.byte_count(), [&](int64_t first, int64_t end) {
+    Tensor part = borrowed_tensor(type, {end - first}, narrow.data<uint16_t>() + first);
+    convert_elements(borrowed_tensor(wide.type(), {end - first}, wide.data<float>() + first), part);
+  });
+  return narrow;
 }
 
 }  // namespace
@@ -33,7 +48,7 @@ void narrow_weights(Graph& graph, DataType type) {
     };
     if (type != DataType::float16 || fits_half(*value.constant)) {
       if (!std::ranges::all_of(value.consumers, reads_narrow)) continue;
-      value.constant = converted(*value.constant, type);
+      value.constant = narrowed(*value.constant, type);
     } else if (const auto user = std::ranges::find_if(value.consumers, multiplies);
                user != value.consumers.end()) {
       throw NodeError((*user)->origin, "its weights are too large for FP16; use precision fp32");

@@ -8,6 +8,7 @@
 #include "backend/harness.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
+#include "os/os.h"
 
 namespace ingot::test {
 namespace {
@@ -17,6 +18,14 @@ struct Target {
   /// Throws if this machine lacks the device.
   std::function<std::shared_ptr<Backend>()> open;
 };
+
+/// Shards of one run may share their kernels through the folder INGOT_TEST_KERNELS.
+std::shared_ptr<Backend> open_gpu(cuda::BackendOptions options) {
+  if (const auto folder = os::environment("INGOT_TEST_KERNELS")) {
+    options.cache = DiskCache(os::path_of(*folder));
+  }
+  return cuda::make_backend(options);
+}
 
 const std::vector<Target> targets{
     {"cpu_portable", [] { return cpu::make_backend(2, cpu::Isa::portable); }},
@@ -29,10 +38,10 @@ const std::vector<Target> targets{
        return backend;
      }},
     {"cpu_neon", [] { return cpu::make_backend(2, cpu::Isa::neon); }},
-    {"cuda_fp32", [] { return cuda::make_backend({}); }},
-    {"cuda_tf32", [] { return cuda::make_backend({.allows_tf32 = true}); }},
-    {"cuda_fp16", [] { return cuda::make_backend({.activation_type = DataType::float16}); }},
-    {"cuda_bf16", [] { return cuda::make_backend({.activation_type = DataType::bfloat16}); }},
+    {"cuda_fp32", [] { return open_gpu({}); }},
+    {"cuda_tf32", [] { return open_gpu({.allows_tf32 = true}); }},
+    {"cuda_fp16", [] { return open_gpu({.activation_type = DataType::float16}); }},
+    {"cuda_bf16", [] { return open_gpu({.activation_type = DataType::bfloat16}); }},
 };
 
 struct Device {

@@ -229,6 +229,12 @@ void add_unusual_inputs(Cases& cases) {
          const Draw some_rows{.specials = {NAN}};
          return g.add("Relu", {linear(g, g.input({20, 16}, some_rows), 24)});
        }},
+      {"conv_keeps_nan_through_relu",
+       [](Sketch& g) {
+         const ConvShape shape{"", 16, 24, {5, 4}, {1, 1}};
+         Value* x = g.input({1, 5, 4, 16}, {.specials = {NAN, 1, 1, 1, 1, 1}});
+         return g.add("Relu", {convolve(g, g.transpose(x, {0, 3, 1, 2}), shape)});
+       }},
       {"linear_keeps_nan_through_relu",
        [](Sketch& g) {
          return g.add("Relu", {linear(g, g.input({20, 4}, {.specials = {NAN}}), 24)});

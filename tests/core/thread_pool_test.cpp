@@ -33,6 +33,18 @@ TEST(ThreadPool, RunsEachTaskOnce) {
   }
 }
 
+TEST(ThreadPool, PartsCoverTheirRangeOnce) {
+  for (const size_t bytes : {0, 1 << 30}) {
+    for (const int64_t count : {0, 1, 7, 1001}) {
+      std::vector<std::atomic<int>> visits(count);
+      for_each_part(count, bytes, [&](int64_t first, int64_t end) {
+        for (int64_t i = first; i < end; ++i) ++visits[i];
+      });
+      EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), count) << bytes << " bytes";
+    }
+  }
+}
+
 TEST(ThreadPool, ServesSeveralCallersAtOnce) {
   ThreadPool pool(3);
   std::atomic<int> good_loops = 0;
