@@ -3,13 +3,8 @@
 #include "terminal.h"
 
 namespace ingot::cli {
-namespace {
 
 bool is_real(DataType type) { return to_string(type).find("float") != std::string::npos; }
-
-}  // namespace
-
-double real_at(const Tensor& tensor, int64_t index) { return tensor.get(index); }
 
 std::string text_at(const Tensor& tensor, int64_t index) {
   if (is_real(tensor.type())) return with_digits(tensor.get(index), 5);

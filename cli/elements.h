@@ -7,7 +7,7 @@
 
 namespace ingot::cli {
 
-double real_at(const Tensor& tensor, int64_t index);
+bool is_real(DataType type);
 /// Exact for integers, and five digits of a floating-point number.
 std::string text_at(const Tensor& tensor, int64_t index);
 

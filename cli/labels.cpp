@@ -85,7 +85,7 @@ void print_top_classes(const Engine& engine, const Outputs& outputs,
       std::vector<int64_t> ranking(classes);
       std::iota(ranking.begin(), ranking.end(), 0);
       std::ranges::stable_sort(ranking, std::greater(), [&](int64_t label) {
-        const double score = real_at(scores, first + label);
+        const double score = scores.get(first + label);
         return std::isnan(score) ? -HUGE_VAL : score;
       });
       ranking.resize(std::min<int64_t>(count, classes));

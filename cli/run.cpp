@@ -23,9 +23,9 @@ Row summary_of(const std::string& name, const Tensor& tensor) {
   double sum = 0;
   std::string first_values;
   for (int64_t i = 0; i < count; ++i) {
-    const double value = real_at(tensor, i);
-    if (value < real_at(tensor, lowest) || std::isnan(value)) lowest = i;
-    if (value > real_at(tensor, highest) || std::isnan(value)) highest = i;
+    const double value = tensor.get(i);
+    if (value < tensor.get(lowest) || std::isnan(value)) lowest = i;
+    if (value > tensor.get(highest) || std::isnan(value)) highest = i;
     sum += value;
     if (i < values_shown) first_values += text_at(tensor, i) + " ";
   }

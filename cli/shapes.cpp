@@ -10,16 +10,6 @@ namespace {
 
 constexpr std::string_view no_axes = "scalar";
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos;) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
-  return parts;
-}
-
 [[noreturn]] void reject(const std::string& argument) {
   throw UsageError("--shape takes NAME=1x3x224x224 or NAME=MIN:OPT:MAX, not " +
                    in_quotes(argument));
@@ -28,7 +18,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::vector<int64_t> parse_shape(std::string_view text, const std::string& argument) {
   std::vector<int64_t> shape;
   if (text == no_axes) return shape;
-  for (const std::string_view digits : split(text, 'x')) {
+  for (const std::string& digits : split(text, 'x')) {
     int64_t size = 0;
     const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), size);
     if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size() || size < 0)
@@ -46,7 +36,7 @@ std::map<std::string, ShapeRange> parse_shapes(const std::vector<std::string>& a
     const size_t equals = argument.rfind('=');  // The name may hold one too.
     if (equals == std::string::npos) reject(argument);
     std::vector<std::vector<int64_t>> shapes;
-    for (const std::string_view text : split(std::string_view(argument).substr(equals + 1), ':')) {
+    for (const std::string& text : split(argument.substr(equals + 1), ':')) {
       shapes.push_back(parse_shape(text, argument));
     }
     if (shapes.size() != 1 && shapes.size() != 3) reject(argument);

@@ -14,6 +14,7 @@ namespace ingot::cli {
 std::string printable(std::string_view text);
 std::string in_quotes(std::string_view name);
 std::string joined(const std::vector<std::string>& parts, std::string_view separator);
+std::vector<std::string> split(std::string_view text, char separator);
 std::string with_decimals(double number, int decimals);
 std::string with_digits(double number, int significant_digits);
 

@@ -106,7 +106,7 @@ std::string precision_for(const Flags& flags, const ModelInfo& model, bool is_on
 }
 
 void set_calibration(const Flags& flags, const ModelInfo& model, BuildOptions& options) {
-  if (flags.has("calib") && fs::exists(flags.text("calib"))) {
+  if (flags.has("calib") && fs::exists(path_of(flags.text("calib")))) {
     options.calibration.data = path_of(flags.text("calib"));
     return;
   }

@@ -31,10 +31,10 @@ Json tensors_json(const Json& operands) {
 }
 
 Json values_of(const Tensor& tensor) {
-  const bool is_real = to_string(tensor.type()).find("float") != std::string::npos;
+  const bool has_fractions = is_real(tensor.type());
   Json values = Json::array();
   for (int64_t i = 0; i < tensor.element_count(); ++i) {
-    values.push_back(is_real ? Json(tensor.get(i)) : Json::parse(text_at(tensor, i)));
+    values.push_back(has_fractions ? Json(tensor.get(i)) : Json::parse(text_at(tensor, i)));
   }
   return values;
 }

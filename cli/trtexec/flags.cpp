@@ -83,18 +83,6 @@ void report(char severity, const std::string& message) {
   }
 }
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  Names parts(1);
-  for (const char character : text) {
-    if (character == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += character;
-    }
-  }
-  return parts;
-}
-
 Flags::Flags(const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     const size_t equals = std::min(word.find('='), word.size());

@@ -11,8 +11,6 @@ namespace ingot::cli::trtexec {
 /// Writes a line with a time stamp and a severity: 'V', 'I', 'W' or 'E'.
 void report(char severity, const std::string& message);
 
-std::vector<std::string> split(const std::string& text, char separator);
-
 class Flags {
  public:
   using Pairs = std::vector<std::pair<std::string, std::string>>;

@@ -8,6 +8,7 @@
 #include "builder/devices.h"
 #include "builder/engine_key.h"
 #include "builder/trial_engines.h"
+#include "import/external_data.h"
 #include "import/extra_outputs.h"
 #include "ops/control.h"
 #include "plan/quantized/quantized.h"

@@ -3,6 +3,7 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "core/thread_pool.h"
+#include "import/external_data.h"
 #include "plugin/registry.h"
 
 namespace ingot {

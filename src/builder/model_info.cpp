@@ -4,6 +4,7 @@
 #include "builder/assembly.h"
 #include "builder/description.h"
 #include "import/block.h"
+#include "import/external_data.h"
 #include "import/scope.h"
 #include "import/translate.h"
 #include "plan/quantized/quantized.h"
@@ -22,9 +23,7 @@ ModelInfo read_info(const SharedBytes& model, const onnx::ExternalFiles& files,
   for (const auto& [name, value] : graph.outputs())
     info.outputs.push_back(describe_tensor(name, *value));
   for (const onnx::NodeProto& node : onnx::parse_model(model.bytes).nodes) {
-    const bool needs_name = node.name.empty() && !node.outputs.empty();
-    info.nodes.push_back(
-        {needs_name ? node.outputs[0] : node.name, full_op_type(node), node.outputs});
+    info.nodes.push_back({node.shown_name(), full_op_type(node), node.outputs});
   }
   return info;
 }

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <utility>
 
+#include <cctype>
 #include "core/text.h"
 #include "os/os.h"
 
@@ -51,6 +52,12 @@ void SharedBytes::release_pages(std::string_view used) const {
     return;
   }
   os::release_pages(used);
+}
+
+std::string lower_case_extension(const fs::path& path) {
+  std::string extension = path.extension().string();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(uint8_t(letter)));
+  return extension;
 }
 
 File File::open(const fs::path& path) {

@@ -37,6 +37,9 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// With its dot.
+std::string lower_case_extension(const std::filesystem::path& path);
+
 class File {
  public:
   static File open(const std::filesystem::path& path);

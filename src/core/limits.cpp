@@ -4,10 +4,10 @@
 #include <array>
 #include <atomic>
 #include <charconv>
-#include <cstdlib>
 #include <string>
 
 #include "core/text.h"
+#include "os/os.h"
 
 namespace ingot {
 namespace {
@@ -49,11 +49,8 @@ void read_setting(std::string_view setting, Limits& into) {
 
 Limits from_environment() {
   Limits result;
-  const char* variable = std::getenv("INGOT_LIMITS");
-  for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {
-    const size_t comma = std::min(rest.find(','), rest.size());
-    read_setting(rest.substr(0, comma), result);
-    rest.remove_prefix(std::min(comma + 1, rest.size()));
+  for (const std::string& setting : split(os::environment("INGOT_LIMITS").value_or(""), ',')) {
+    if (!setting.empty()) read_setting(setting, result);
   }
   check_values(result);
   return result;

@@ -2,20 +2,25 @@
 
 #include <numeric>
 
+#include <utility>
 #include "core/text.h"
 
 namespace ingot {
 
 int64_t checked_add(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) fail("the size {} + {} overflows 64 bits", a, b);
-  return sum;
+  if (b > 0 ? a > INT64_MAX - b : a < INT64_MIN - b)
+    fail("the size {} + {} overflows 64 bits", a, b);
+  return a + b;
 }
 
 int64_t checked_multiply(int64_t a, int64_t b) {
-  int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result)) fail("the size {} * {} overflows 64 bits", a, b);
-  return result;
+  // Nearly all sizes are spared the division.
+  if (std::in_range<int32_t>(a) && std::in_range<int32_t>(b)) return a * b;
+  const auto wrapped = static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+  if (b == -1 ? a == INT64_MIN : b != 0 && wrapped / b != a) {
+    fail("the size {} * {} overflows 64 bits", a, b);
+  }
+  return wrapped;
 }
 
 int64_t product(const Ints& numbers) {

@@ -19,6 +19,12 @@ int64_t product(const Ints& numbers);
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
+template <class List>
+List joined(List first, const List& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 /// Row-major strides, in elements.
 Ints dense_strides(const Ints& shape);
 /// 0, 1, ..., count - 1.

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include <string_view>
 #include "core/numbers.h"
 #include "core/tiny_types.h"
 #include "ingot/tensor.h"
@@ -13,6 +14,10 @@ std::optional<DataType> data_type_from_onnx(int64_t code);
 int element_bits(DataType type);
 bool is_floating(DataType type);
 bool is_unsigned(DataType type);
+/// The types that kernels compute with as FP32.
+constexpr bool fits_in_float(DataType type) {
+  return type == DataType::float32 || type == DataType::float16 || type == DataType::bfloat16;
+}
 
 /// Host memory aligned for any vector instruction. Throws `Error` when there is none left.
 std::shared_ptr<void> allocate_aligned(size_t bytes);
@@ -37,6 +42,9 @@ Ints integers_of(const Tensor& tensor);
 Tensor borrowed_tensor(DataType type, Ints shape, void* data);
 
 inline bool is_present(const Tensor& tensor) { return tensor.type() != DataType::undefined; }
+inline std::string_view bytes_of(const Tensor& tensor) {
+  return {tensor.data<char>(), tensor.byte_count()};
+}
 bool have_same_bits(const Tensor& a, const Tensor& b);
 
 /// Strides that read `shape` as if it were broadcast to `rank` axes.

@@ -55,6 +55,18 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
   return result;
 }
 
+std::vector<std::string> split(std::string_view line, char separator) {
+  std::vector<std::string> parts(line.empty() ? 0 : 1);
+  for (const char character : line) {
+    if (character == separator) {
+      parts.emplace_back();
+    } else {
+      parts.back() += character;
+    }
+  }
+  return parts;
+}
+
 std::string to_string(const std::vector<int64_t>& numbers) {
   std::vector<std::string> parts;
   parts.reserve(numbers.size());

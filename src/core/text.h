@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include <functional>
 #include "ingot/error.h"
 #include "ingot/log.h"
 #include "ingot/tensor.h"
@@ -15,10 +16,21 @@
 namespace ingot {
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+/// An empty line has no parts.
+std::vector<std::string> split(std::string_view line, char separator);
+
 /// "[1, 3, 224]".
 std::string to_string(const std::vector<int64_t>& numbers);
 /// `name` in double quotes, with control characters and invalid UTF-8 escaped.
 std::string in_quotes(std::string_view name);
+/// The items' names, each in quotes, with commas between them.
+template <class Items, class Name>
+std::string quoted_names(const Items& items, const Name& name_of) {
+  std::vector<std::string> names;
+  for (const auto& item : items) names.push_back(in_quotes(std::invoke(name_of, item)));
+  return join(names, ", ");
+}
+
 bool is_valid_utf8(std::string_view bytes);
 
 namespace detail {

@@ -9,6 +9,10 @@
 #include <utility>
 #include <vector>
 
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#endif
+
 #include "core/numbers.h"
 #include "core/text.h"
 #include "os/os.h"
@@ -23,8 +27,8 @@ constexpr auto spin_time = std::chrono::microseconds(500);
 constexpr auto selfish_time = std::chrono::microseconds(20);
 
 void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
+#if defined(__x86_64__) || defined(_M_X64)
+  _mm_pause();
 #else
   std::this_thread::yield();
 #endif

@@ -18,13 +18,7 @@
 namespace ingot::cpu {
 namespace {
 
-bool is_computed_as_float(DataType type) {
-  return is_floating(type) && type != DataType::float64 && !is_tiny(type);
-}
-
-bool fits_in_float(DataType type) {
-  return is_computed_as_float(type) || type == DataType::boolean;
-}
+bool is_float_or_bool(DataType type) { return fits_in_float(type) || type == DataType::boolean; }
 
 /// Rounding to FP32 keeps the order of any integer and one that FP32 holds exactly.
 bool compares_with_small_integers(const Node& node) {
@@ -55,7 +49,7 @@ class CpuBackend : public Backend {
   bool uses_host_memory() const override { return true; }
 
   DataType storage_type(DataType type, bool /*is_activation*/) const override {
-    return is_computed_as_float(type) ? DataType::float32 : type;
+    return fits_in_float(type) ? DataType::float32 : type;
   }
 
   DataType coarsest_type() const override {
@@ -68,13 +62,13 @@ class CpuBackend : public Backend {
     const DataType result = node.output()->type;
     if (applies(&node, ScalarOp::saturate)) return true;
     if (node.as<Pool>() && is_8_bit(result)) return true;
-    if (!node.as<Elementwise>()) return is_computed_as_float(result);
+    if (!node.as<Elementwise>()) return fits_in_float(result);
     if (compares_with_small_integers(node)) return true;
     if (applies(&node, ScalarOp::cast)) {
-      return fits_in_float(result) && node.inputs[0]->type != DataType::float64;
+      return is_float_or_bool(result) && node.inputs[0]->type != DataType::float64;
     }
-    return fits_in_float(result) &&
-           std::ranges::all_of(node.inputs, fits_in_float, &ValueInfo::type);
+    return is_float_or_bool(result) &&
+           std::ranges::all_of(node.inputs, is_float_or_bool, &ValueInfo::type);
   }
 
   bool repacks_input(const ConvWork& conv) const override { return merges_taps(conv); }

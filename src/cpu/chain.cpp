@@ -79,11 +79,9 @@ class PartsInTurn final : public Kernel {
   std::deque<Part> parts_;
 };
 
-const ConvWork& layer(const Step& link) { return std::get<ConvWork>(link.work); }
-
 /// The link that takes the longest, as a rule.
 const Step& widest_product(std::span<const Step> links) {
-  return layer(links.back()).is_depthwise() ? links.front() : links.back();
+  return links.back().conv().is_depthwise() ? links.front() : links.back();
 }
 
 }  // namespace
@@ -99,7 +97,7 @@ Binding binding_for_part(const Binding& chain, const Step& part, size_t first_in
 bool can_lead_in_chain(const StepOnMachine& site) {
   // A deeper product gains too little, and would need its weights in blocks.
   constexpr int64_t most_channels = 512;
-  const ConvWork& conv = layer(site.step);
+  const ConvWork& conv = site.step.conv();
   const bool is_shallow = conv.groups == 1 && conv.channels <= most_channels &&
                           (conv.is_pointwise() || merges_taps(conv));
   return (conv.is_depthwise() || is_shallow) && element_bytes(site.step.inputs[0].type) > 1 &&
@@ -109,8 +107,8 @@ bool can_lead_in_chain(const StepOnMachine& site) {
 std::vector<Tactic> chain_tactics(const StepOnMachine& site, const SymbolValues& symbols) {
   const std::span<const Step> links = layers_of(site.step);
   std::vector<Tactic> tactics{{"bands"}};
-  if (!layer(links[0]).is_depthwise()) {
-    const ConvWork& depthwise = layer(links[1]);
+  if (!links[0].conv().is_depthwise()) {
+    const ConvWork& depthwise = links[1].conv();
     const int64_t lines =
         links[1].inputs[0].shape[0].evaluate(symbols) * depthwise.axes[0].output.evaluate(symbols);
     // Bands repeat their borders, which pays sooner where they save a further pass.
@@ -140,8 +138,8 @@ std::unique_ptr<Kernel> make_chain(const StepOnMachine& site, const std::string&
   for (size_t i = is_apart ? 0 : 2; i < links.size(); ++i) {
     parts->add(links[i], [&](const Step& step) {
       const StepOnMachine link{site, step};
-      const std::string fallback = layer(step).is_depthwise() ? "lanes" : "direct";
-      const bool is_wanted = !layer(step).is_depthwise() && has_conv_tactic(link, wanted);
+      const std::string fallback = step.conv().is_depthwise() ? "lanes" : "direct";
+      const bool is_wanted = !step.conv().is_depthwise() && has_conv_tactic(link, wanted);
       return make_conv(link, is_wanted ? wanted : fallback, weights.of_link(i));
     });
   }

@@ -3,11 +3,6 @@
 #include "cpu/panels.h"
 
 namespace ingot::cpu {
-namespace {
-
-int64_t padded_size(const Sweep& sweep) { return sweep.pad_before + sweep.input + sweep.pad_after; }
-
-}  // namespace
 
 bool merges_taps(const ConvWork& conv) {
   constexpr int64_t most_channels = 8;
@@ -22,10 +17,10 @@ int64_t runs_per_row(const ConvWork& conv) {
 ConvInput::ConvInput(const StepOnMachine& site, const SymbolValues& symbols,
                      WorkspaceLayout& workspace)
     : batch(site.step.inputs[0].shape[0].evaluate(symbols)),
-      vertical(sweep_of(site.step.as<ConvWork>()->axes[0], symbols)),
-      horizontal(sweep_of(site.step.as<ConvWork>()->axes[1], symbols)),
+      vertical(sweep_of(site.step.conv().axes[0], symbols)),
+      horizontal(sweep_of(site.step.conv().axes[1], symbols)),
       site_(site),
-      conv_(*site.step.as<ConvWork>()),
+      conv_(site.step.conv()),
       merges_taps_(merges_taps(conv_)),
       is_pointwise_(conv_.is_pointwise()),
       taps_(runs_per_row(conv_)),

@@ -37,7 +37,7 @@ constexpr Recipe recipes[] = {
 
 bool applies(const Recipe& recipe, const StepOnMachine& site) {
   constexpr int64_t least_channels = 16;
-  const ConvWork& conv = *site.step.as<ConvWork>();
+  const ConvWork& conv = site.step.conv();
   const bool is_narrow = site.allows_bfloat && conv.groups == 1 &&
                          conv.weights->constant->type() == DataType::bfloat16;
   const bool is_wide = conv.groups == 1 && std::min(conv.channels, conv.filters) >= least_channels;
@@ -58,7 +58,7 @@ bool applies(const Recipe& recipe, const StepOnMachine& site) {
 class CostModel {
  public:
   CostModel(const StepOnMachine& site, const SymbolValues& symbols)
-      : conv_(*site.step.as<ConvWork>()),
+      : conv_(site.step.conv()),
         lanes_(static_cast<double>(site.kernels.lanes)),
         threads_(site.pool.size()),
         pixels_(site.step.outputs[0].shape[0].evaluate(symbols)),

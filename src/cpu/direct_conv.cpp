@@ -172,7 +172,7 @@ PackedWeights pack_weights(const DirectConvRun::Fixed& fixed) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_direct_conv(const StepOnMachine& site, WeightPool& weights) {
-  const ConvWork& conv = *site.step.as<ConvWork>();
+  const ConvWork& conv = site.step.conv();
   const int64_t depth = conv.taps() * conv.group_channels();
   const int64_t taps = runs_per_row(conv);
   const DirectConvRun::Fixed fixed{site, conv, Epilogue(site),

@@ -47,7 +47,7 @@ Epilogue::Epilogue(const StepOnMachine& site) : kernels_(site.kernels), step_(si
     in_registers_ = *simple;
     return;
   }
-  Program program = step_.as<ConvWork>()->epilogue;
+  Program program = step_.conv().epilogue;
   if (starts_with_bias(step_, program)) {
     in_registers_.bias = program[1].input;
     program[biased_result] = program.front();

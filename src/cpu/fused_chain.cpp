@@ -21,7 +21,7 @@ constexpr int64_t window_floats = 48 << 10;
 struct Link : StepOnMachine {
   Link(const StepOnMachine& site, size_t first_chain_input, WeightPool& pool)
       : StepOnMachine(site),
-        conv(*site.step.as<ConvWork>()),
+        conv(site.step.conv()),
         epilogue(site),
         panels(kernels, conv.taps() * conv.group_channels(), conv.filters),
         packed((conv.is_depthwise() ? make_lane_conv : make_direct_conv)(site, pool)->weights),
@@ -318,9 +318,9 @@ std::unique_ptr<Kernel> make_fused_chain(const StepOnMachine& site, ChainSplit s
   std::vector<PackedWeights> packed;
   size_t first_input = 1;
   for (const Step& step : layers_of(site.step)) {
-    std::optional<Link>& role = step.as<ConvWork>()->is_depthwise() ? fixed.depthwise
-                                : fixed.depthwise                   ? fixed.projection
-                                                                    : fixed.expansion;
+    std::optional<Link>& role = step.conv().is_depthwise() ? fixed.depthwise
+                                : fixed.depthwise          ? fixed.projection
+                                                           : fixed.expansion;
     WeightPool& pool = weights.of_link(packed.size());
     packed.push_back(role.emplace(StepOnMachine{site, step}, first_input, pool).packed);
     first_input += step.inputs.size() - 1;

@@ -85,7 +85,7 @@ bool fits_in_lanes(const ConvWork& conv, const Kernels& kernels) {
 }
 
 std::unique_ptr<Kernel> make_lane_conv(const StepOnMachine& site, WeightPool& weights) {
-  const ConvWork& conv = *site.step.as<ConvWork>();
+  const ConvWork& conv = site.step.conv();
   return std::make_unique<KernelOf<LaneConvRun>>(
       LaneConvRun::Fixed{site, conv, Epilogue(site)},
       weights.get("lanes", [&] { return pack_weights(conv, site.kernels.lanes); }));

@@ -161,6 +161,10 @@ class KernelOf : public Kernel {
   typename Run::Fixed fixed_;
 };
 
+inline int64_t padded_size(const Sweep& sweep) {
+  return sweep.pad_before + sweep.input + sweep.pad_after;
+}
+
 inline Sweep sweep_of(const WindowAxis& symbolic, const SymbolValues& symbols) {
   const FixedWindowAxis axis = evaluate(symbolic, symbols);
   return {axis.kernel,    axis.stride, axis.dilation, axis.pad_before,

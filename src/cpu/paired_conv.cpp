@@ -175,7 +175,7 @@ class WeightNormaliser {
           for (int i = 0; i < 4; ++i) squares[i] += double{row[n + i]} * row[n + i];
         }
       }
-      const auto filters = static_cast<double>(fixed_.step.as<ConvWork>()->filters);
+      const auto filters = static_cast<double>(fixed_.step.conv().filters);
       const float scale = scale_for((squares[0] + squares[1] + squares[2] + squares[3]) / filters);
       // Inputs are often all positive. Negating every other pair keeps their excess near 0.
       factors_[k] = k % 6 == 0 ? -scale : scale;
@@ -222,7 +222,7 @@ class WeightNormaliser {
 
 PackedWeights pack_weights(const PairedConvRun::Fixed& fixed) {
   const Panels& panels = fixed.panels;
-  const FilterBank bank(*fixed.step.as<ConvWork>());
+  const FilterBank bank(fixed.step.conv());
   PackedWeights packed = allocate_weights(fixed.layout.floats);
   auto* weights = static_cast<float*>(packed.memory.get());
   std::fill(weights + panels.floats(), weights + fixed.layout.floats, 0.0F);
@@ -241,7 +241,7 @@ PackedWeights pack_weights(const PairedConvRun::Fixed& fixed) {
 
 std::unique_ptr<Kernel> make_paired_conv(const StepOnMachine& site, Sharing sharing,
                                          WeightPool& weights) {
-  const ConvWork& conv = *site.step.as<ConvWork>();
+  const ConvWork& conv = site.step.conv();
   const int64_t depth = conv.taps() * conv.channels;
   const Panels panels(site.kernels, depth, conv.filters, site.kernels.paired_panel_width);
   const PairedConvRun::Fixed fixed{site,  sharing, Epilogue(site),

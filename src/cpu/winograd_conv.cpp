@@ -209,7 +209,7 @@ PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
 
 std::unique_ptr<Kernel> make_winograd_conv(const StepOnMachine& site, int64_t side, Sharing sharing,
                                            WeightPool& weights) {
-  const ConvWork& conv = *site.step.as<ConvWork>();
+  const ConvWork& conv = site.step.conv();
   const WinogradRun::Fixed fixed{
       site, conv, side, sharing, Epilogue(site), Panels(site.kernels, conv.channels, conv.filters)};
   return std::make_unique<KernelOf<WinogradRun>>(

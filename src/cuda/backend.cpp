@@ -111,9 +111,8 @@ class GpuBackend final : public Backend {
       return true;
     }
     if (const auto* norm = node.as<LayerNormalization>()) {
-      // A block holds a row in its registers.
-      const Dim length = product(axes_of(x.shape, norm->axis(x.rank()), x.rank()));
-      if (!length.is_static() || length.value() < 1 || length.value() > 1 << 16) return false;
+      const Shape row = axes_of(x.shape, norm->axis(x.rank()), x.rank());
+      if (!LayerNormalization::has_kernels_for(row)) return false;
     }
     if (node.as<Attention>()) {
       const Dim depths = x.shape.back() + node.output()->shape.back();

@@ -22,7 +22,7 @@ int64_t padded_filters(const ConvWork& conv) {
 }
 
 ConvParams conv_params(const Step& step, const Binding& binding) {
-  const auto& conv = std::get<ConvWork>(step.work);
+  const ConvWork& conv = step.conv();
   ConvParams params{binding.inputs[0], binding.weights};
   std::ranges::copy(evaluate(step.inputs[0].strides, binding.symbols), params.input_strides);
   params.rows = narrow_count(binding(step.outputs[0].shape[0]));

@@ -63,7 +63,7 @@ class MmaConv final : public TensorCoreConv {
 
 /// In cycles of the busiest multiprocessor.
 double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling tiling) {
-  const auto& conv = std::get<ConvWork>(request.step.work);
+  const ConvWork& conv = request.step.conv();
   const int64_t rows = request.step.outputs[0].shape[0].evaluate(request.symbols);
   const int64_t tiles =
       conv.groups * ceil_div(rows, tiling.rows) * ceil_div(conv.group_filters(), tiling.filters);
@@ -83,7 +83,7 @@ Offers mma_conv_offers(const OfferRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
   if (!seen) return {};
-  const auto& conv = std::get<ConvWork>(step.work);
+  const ConvWork& conv = step.conv();
   const TensorCoreView& view = *seen;
   Offers offers;
   for (const Tiling tiling : tilings) {

@@ -124,7 +124,7 @@ Offers patch_conv_offers(const OfferRequest& request) {
   const Step& step = request.step;
   const auto view = TensorCoreView::of(step, request.target);
   if (request.target.arch != 90 || !view || view->taps() == 1) return {};
-  const auto& conv = std::get<ConvWork>(step.work);
+  const ConvWork& conv = step.conv();
   const auto suits = [](const WindowAxis& axis) {
     return axis.stride == 1 && axis.dilation == 1 && axis.kernel <= 16;
   };

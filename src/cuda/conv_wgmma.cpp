@@ -151,7 +151,7 @@ Offers wgmma_conv_offers(const OfferRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
   if (request.target.arch != 90 || !seen) return {};
-  const auto& conv = std::get<ConvWork>(step.work);
+  const ConvWork& conv = step.conv();
   const TensorCoreView& view = *seen;
   if (conv.groups > 1 || !std::ranges::all_of(view.axes, fits_tensor_map)) return {};
   Offers offers;

@@ -23,7 +23,7 @@ constexpr Tiling tilings[] = {{8, 1, 1}, {8, 1, 2}, {8, 2, 2}, {8, 1, 4}, {4, 1,
 class DepthwiseKernel final : public GpuKernel {
  public:
   DepthwiseKernel(const Step& step, Tiling tiling)
-      : GpuKernel(step), conv_(std::get<ConvWork>(step.work)), tiling_(tiling) {
+      : GpuKernel(step), conv_(step.conv()), tiling_(tiling) {
     const auto& [y, x] = conv_.axes;
     sources.push_back(Config()
                           .type("Input", step.inputs[0].type)

@@ -9,10 +9,7 @@ constexpr int64_t block_threads = 256;
 class PlainConv final : public GpuKernel {
  public:
   PlainConv(const Step& step, DataType weight_type, int64_t tile)
-      : GpuKernel(step),
-        conv_(std::get<ConvWork>(step.work)),
-        weight_type_(weight_type),
-        tile_(tile) {
+      : GpuKernel(step), conv_(step.conv()), weight_type_(weight_type), tile_(tile) {
     sources.push_back(Config()
                           .number("tile", tile)
                           .type("Input", step.inputs[0].type)

@@ -94,7 +94,7 @@ std::string program_statements(const Program& program, DataType output_type,
 }
 
 std::string epilogue_source(const Step& step) {
-  const auto& conv = std::get<ConvWork>(step.work);
+  const ConvWork& conv = step.conv();
   const Operand& output = step.outputs[0];
 
   std::string pointers;

@@ -57,7 +57,7 @@ std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target&
 }
 
 TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, DepthLayout depth)
-    : GpuKernel(step), conv_(std::get<ConvWork>(step.work)), view_(view), depth_(depth) {
+    : GpuKernel(step), conv_(step.conv()), view_(view), depth_(depth) {
   if (!view.is_repacked) return;
   sources.push_back(Config()
                         .type("Input", step.inputs[0].type)

@@ -45,7 +45,7 @@ class VendorConv : public GpuKernel {
 
  protected:
   VendorConv(const Step& step, SimpleEpilogue epilogue)
-      : GpuKernel(step), conv_(std::get<ConvWork>(step.work)), epilogue_(epilogue) {}
+      : GpuKernel(step), conv_(step.conv()), epilogue_(epilogue) {}
 
   /// The libraries want the bias in the activations' type.
   Memory converted_bias(const Binding& binding) const;

@@ -10,6 +10,7 @@
 #include "data/npy.h"
 #include "data/picture_input.h"
 #include "data/zip.h"
+#include "import/external_data.h"
 #include "import/onnx_proto.h"
 
 namespace ingot {
@@ -55,10 +56,6 @@ Tensor from_raw_bytes(std::string_view bytes, const TensorInfo& input) {
   return tensor;
 }
 
-std::string array_name(const ZipEntry& entry) {
-  return entry.name.substr(0, entry.name.size() - (entry.name.ends_with(".npy") ? 4 : 0));
-}
-
 Tensor from_entry(const ZipEntry& entry, const TensorInfo& input) {
   return reading(entry.name,
                  [&] { return with_type_of(input, parse_npy(entry.content().bytes, input.type)); });
@@ -66,18 +63,16 @@ Tensor from_entry(const ZipEntry& entry, const TensorInfo& input) {
 
 Tensor from_archive(const SharedBytes& archive, const TensorInfo& input) {
   const std::vector<ZipEntry> entries = zip_entries(archive);
-  std::vector<std::string> names;
   for (const ZipEntry& entry : entries) {
-    if (entries.size() == 1 || array_name(entry) == input.name) return from_entry(entry, input);
-    names.push_back(in_quotes(array_name(entry)));
+    if (entries.size() == 1 || entry.array_name() == input.name) return from_entry(entry, input);
   }
-  fail("it has no array called {}, only [{}]", in_quotes(input.name), join(names, ", "));
+  fail("it has no array called {}, only [{}]", in_quotes(input.name),
+       quoted_names(entries, &ZipEntry::array_name));
 }
 
 Tensor from_file(const fs::path& path, const SharedBytes& file, const TensorInfo& input,
                  const ImageOptions& image) {
-  std::string extension = path.extension().string();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(uint8_t(letter)));
+  const std::string extension = lower_case_extension(path);
   // These two have no signature. For the others it decides, as pictures are often misnamed.
   if (extension == ".bin" || extension == ".raw") return from_raw_bytes(file.bytes, input);
   if (extension == ".pb") {
@@ -110,13 +105,10 @@ std::map<std::string, Tensor> read_inputs(const fs::path& archive,
       const bool is_only_choice = entries.size() == 1 && inputs.size() == 1;
       const auto input = is_only_choice
                              ? inputs.begin()
-                             : std::ranges::find(inputs, array_name(entry), &TensorInfo::name);
+                             : std::ranges::find(inputs, entry.array_name(), &TensorInfo::name);
       if (input == inputs.end()) {
-        std::vector<std::string> names;
-        names.reserve(inputs.size());
-        for (const TensorInfo& known : inputs) names.push_back(in_quotes(known.name));
         fail("it has an array called {}, but the model's inputs are {}",
-             in_quotes(array_name(entry)), join(names, ", "));
+             in_quotes(entry.array_name()), quoted_names(inputs, &TensorInfo::name));
       }
       tensors.emplace(input->name, from_entry(entry, *input));
     }

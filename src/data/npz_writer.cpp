@@ -1,4 +1,5 @@
 // Entries are stored, not compressed, and always in the ZIP64 form, so that no size is a limit.
+#include "core/tensors.h"
 #include "core/text.h"
 #include "data/npy.h"
 #include "data/zip.h"
@@ -70,7 +71,7 @@ void write_outputs(const std::filesystem::path& archive, const Outputs& outputs)
   uint64_t offset = 0;
   for (const auto& [name, tensor] : outputs) {
     const std::string header = npy_header(tensor);
-    const std::string_view elements(tensor.data<char>(), tensor.byte_count());
+    const std::string_view elements = bytes_of(tensor);
     const Entry entry{name + ".npy", header.size() + elements.size(), offset,
                       crc32(elements, crc32(header))};
     if (entry.name.size() > UINT16_MAX || name.find('\0') != std::string::npos) {

@@ -17,6 +17,9 @@ struct ZipEntry {
   uint32_t crc = 0;
   bool is_deflated = false;
 
+  std::string array_name() const {
+    return name.substr(0, name.size() - (name.ends_with(".npy") ? 4 : 0));
+  }
   /// Unpacks it if need be, and checks it against its checksum.
   SharedBytes content() const;
 };

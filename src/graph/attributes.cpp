@@ -92,10 +92,8 @@ Attributes AttributeReader::take_rest() { return std::exchange(left_, {}); }
 
 void AttributeReader::expect_nothing_left() const {
   if (left_.empty()) return;
-  std::vector<std::string> names;
-  for (const auto& [name, value] : left_) names.push_back(in_quotes(name));
-  fail("{} not understood: {}", names.size() == 1 ? "an attribute is" : "attributes are",
-       join(names, ", "));
+  fail("{} not understood: {}", left_.size() == 1 ? "an attribute is" : "attributes are",
+       quoted_names(left_, &Attributes::value_type::first));
 }
 
 }  // namespace ingot

@@ -98,8 +98,7 @@ class Arranger {
 
   Origin origin_of(const NodeProto& node) const {
     if (is_stored_graph_) return {node.name, node.doc};
-    const bool needs_name = node.name.empty() && !node.outputs.empty();
-    return {needs_name ? node.outputs[0] : node.name, full_op_type(node)};
+    return {node.shown_name(), full_op_type(node)};
   }
 
   std::string define(const std::string& name) {

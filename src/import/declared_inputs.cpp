@@ -59,13 +59,10 @@ void apply_shape(const ValueProto& input, const ShapeRange& given, NamedRanges& 
 
 void check_names(const std::vector<ValueProto>& inputs,
                  const std::map<std::string, ShapeRange>& shapes) {
-  std::vector<std::string> names;
-  names.reserve(inputs.size());
-  for (const ValueProto& input : inputs) names.push_back(in_quotes(input.name));
   for (const auto& [name, range] : shapes) {
     if (std::ranges::count(inputs, name, &ValueProto::name) > 0) continue;
     fail("a shape is given for {}, but the model's inputs are {}", in_quotes(name),
-         join(names, ", "));
+         quoted_names(inputs, &ValueProto::name));
   }
 }
 

@@ -35,8 +35,7 @@ bool pass_attribute(const NodeProto& source, const AttributeProto& wanted, NodeP
 /// Fits copies of a function's nodes into one call of it.
 struct Instance {
   void adapt(NodeProto& node) const {
-    const bool needs_name = node.name.empty() && !node.outputs.empty();
-    node.name = text("{}/{}", name, needs_name ? node.outputs[0] : node.name);
+    node.name = text("{}/{}", name, node.shown_name());
     if (function.opsets.contains("")) node.opset = function.opsets.at("");
     for (std::string& input : node.inputs) apply_renaming(renaming, input);
     for (std::string& output : node.outputs) apply_renaming(renaming, output);
@@ -112,8 +111,7 @@ class Expander {
   /// Identity nodes join the caller's names to the function's, so that neither can hide the other.
   Nodes instantiate(const FunctionProto& function, const NodeProto& call) {
     const NodeProto& signature = function.signature;
-    const bool needs_name = call.name.empty() && !call.outputs.empty();
-    Instance instance{function, call, needs_name ? call.outputs[0] : call.name};
+    Instance instance{function, call, call.shown_name()};
     if (call.inputs.size() > signature.inputs.size() ||
         call.outputs.size() > signature.outputs.size()) {
       throw NodeError({instance.name, full_op_type(call)},

@@ -56,9 +56,6 @@ namespace sparse_field { enum : uint32_t { values = 1, indices = 2, dims = 3 }; 
 /// Returns the whole of a file that holds external weights, given its name in the model.
 using ExternalFiles = std::function<SharedBytes(const std::string& location)>;
 
-/// Opens files below `folder`, and refuses names that lead out of it.
-ExternalFiles files_below(const std::filesystem::path& folder);
-
 struct Dimension {
   std::optional<int64_t> size;
   std::string name;
@@ -86,6 +83,11 @@ struct AttributeProto {
 };
 
 struct NodeProto {
+  /// A node without a name goes by its first output's.
+  const std::string& shown_name() const {
+    return name.empty() && !outputs.empty() ? outputs[0] : name;
+  }
+
   std::string name;
   std::string op_type;
   std::string domain;
@@ -132,9 +134,6 @@ std::string name_of_tensor(std::string_view message);
 /// The result points into `bytes`, and its calls of the model's own functions are expanded. Throws
 /// if they are not an ONNX model, saying what they are.
 ModelProto parse_model(std::string_view bytes);
-
-/// The files that hold the model's external weights.
-std::set<std::string> external_locations(const ModelProto& model);
 
 /// Decodes tensors and attributes. Raw data is used in place where it is aligned.
 class TensorDecoder {

@@ -1,19 +1,15 @@
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
-#include <set>
 #include "core/tensors.h"
 #include "core/thread_pool.h"
+#include "import/external_data.h"
 #include "import/onnx_proto.h"
 #include "import/wire.h"
 #include "ops/elementwise.h"
-#include "os/os.h"
 
 namespace ingot::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct TensorFields {
   std::string name;
@@ -23,19 +19,7 @@ struct TensorFields {
   Ints integers;
   std::vector<float> floats;
   std::vector<double> doubles;
-  bool is_external = false;
-  std::map<std::string, std::string> external;
 };
-
-void parse_entry(std::string_view message, std::map<std::string, std::string>& entries) {
-  std::string key;
-  std::string value;
-  for_each_field(message, [&](WireField& field) {
-    if (field.number() == entry_field::key) key = field.string();
-    if (field.number() == entry_field::value) value = field.string();
-  });
-  entries[key] = value;
-}
 
 TensorFields parse_tensor(std::string_view message) {
   TensorFields fields;
@@ -50,8 +34,6 @@ TensorFields parse_tensor(std::string_view message) {
       case tensor_field::uint64s: field.append_to(fields.integers); break;
       case tensor_field::name: fields.name = field.string(); break;
       case tensor_field::raw: fields.raw = field.bytes(); break;
-      case tensor_field::external: parse_entry(field.bytes(), fields.external); break;
-      case tensor_field::location: fields.is_external = field.integer() == 1; break;
       default: break;
     }
   });
@@ -110,85 +92,14 @@ Tensor from_lists(const Tensor& header, const TensorFields& fields) {
   return tensor;
 }
 
-uint64_t external_number(const TensorFields& fields, const std::string& key, uint64_t fallback) {
-  const auto entry = fields.external.find(key);
-  if (entry == fields.external.end()) return fallback;
-  const std::string& digits = entry->second;
-  uint64_t number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  if (error != std::errc() || end != digits.data() + digits.size()) {
-    fail("its external {} is {}, which is not a number", key, in_quotes(digits));
-  }
-  return number;
-}
-
-SharedBytes external_bytes(const Tensor& header, const TensorFields& fields,
-                           const ExternalFiles& files) {
-  const auto location = fields.external.find("location");
-  if (location == fields.external.end()) fail("it is external, but names no file");
-  if (!files) {
-    fail(
-        "it is stored in the file {}. Pass the model's path, not its bytes, so that this can be "
-        "found",
-        in_quotes(location->second));
-  }
-  const SharedBytes file = files(location->second);
-  const uint64_t offset = external_number(fields, "offset", 0);
-  const uint64_t length = external_number(fields, "length", packed_byte_count(header));
-  if (offset > file.bytes.size() || length > file.bytes.size() - offset) {
-    const bool is_pointer = file.bytes.starts_with("version https://git-lfs");
-    fail("it lies beyond the end of {}, which {}", in_quotes(location->second),
-         is_pointer ? "is a Git LFS pointer. Run `git lfs pull`" : "may be cut short");
-  }
-  return file.part(offset, length);
-}
-
 }  // namespace
-
-ExternalFiles files_below(const fs::path& folder) {
-  auto opened = std::make_shared<std::map<std::string, SharedBytes>>();
-  return [folder, opened](const std::string& location) {
-    if (const auto found = opened->find(location); found != opened->end()) return found->second;
-    if (!is_valid_utf8(location)) fail("the name of its file {} is not UTF-8", in_quotes(location));
-    const fs::path relative = os::path_of(location).lexically_normal();
-    if (relative.empty() || relative.has_root_path() || *relative.begin() == "..") {
-      fail("its file {} lies outside the model's folder", in_quotes(location));
-    }
-    return (*opened)[location] = File::open(folder / relative).map();
-  };
-}
-
-std::set<std::string> external_locations(const ModelProto& model) {
-  std::set<std::string> locations;
-  const auto note = [&](std::string_view tensor) {
-    std::map<std::string, std::string> entries;
-    bool is_external = false;
-    for_each_field(tensor, [&](WireField& field) {
-      if (field.number() == tensor_field::external) parse_entry(field.bytes(), entries);
-      if (field.number() == tensor_field::location) is_external = field.integer() == 1;
-    });
-    if (is_external) locations.insert(entries["location"]);
-  };
-  for_each_graph(model, [&](const GraphProto& graph) {
-    std::ranges::for_each(graph.initializers, note);
-    for (const NodeProto& node : graph.nodes) {
-      for (const AttributeProto& attribute : node.attributes) {
-        if (attribute.is_sparse_tensor) continue;
-        for_each_field(attribute.message, [&](WireField& field) {
-          if (field.number() == attribute_field::t) note(field.bytes());
-        });
-      }
-    }
-  });
-  return locations;
-}
 
 std::pair<std::string, Tensor> TensorDecoder::tensor(std::string_view message) const {
   const TensorFields fields = parse_tensor(message);
   try {
     const Tensor header(type_attribute(fields.type), fields.shape, nullptr);
-    if (fields.is_external) {
-      return {fields.name, from_raw(header, external_bytes(header, fields, files_))};
+    if (const auto external = external_bytes(message, packed_byte_count(header), files_)) {
+      return {fields.name, from_raw(header, *external)};
     }
     if (fields.raw) {
       return {fields.name, from_raw(header, {model_.owner, *fields.raw, model_.is_mapped})};

@@ -4,6 +4,7 @@
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
+#include "core/tensors.h"
 #include "core/text.h"
 #include "core/tiny_types.h"
 #include "import/onnx_proto.h"
@@ -20,10 +21,6 @@ struct WeightFile {
   const WeightSink& store;
   const std::string& name;
 };
-
-std::string_view bytes_of(const Tensor& tensor) {
-  return {tensor.data<char>(), tensor.byte_count()};
-}
 
 void write_tensor_header(Writer& writer, const Tensor& tensor) {
   for (const int64_t size : tensor.shape()) writer.add_int64(tensor_field::dims, size);

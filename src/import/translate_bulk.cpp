@@ -103,6 +103,14 @@ Values roi_align(SourceNode& node) {
   return {node.build.add("RoiAlign", node.inputs, attributes)};
 }
 
+/// Integers are sampled as real numbers, and the result is cast back.
+Values grid_sample(SourceNode& node) {
+  const Term x = node.input(0);
+  if (is_floating(x->type)) return node.unchanged();
+  node.inputs[0] = x.cast(element_bytes(x->type) > 2 ? DataType::float64 : DataType::float32);
+  return {node.term(node.unchanged().front()).cast(x->type)};
+}
+
 Values top_k(SourceNode& node) {
   if (node.opset < 10) {
     node.limit_inputs(1);
@@ -151,6 +159,7 @@ Values scatter(SourceNode& node) {
 
 Translations bulk_translations() {
   return {
+      {"GridSample", 2, grid_sample},
       {"Resize", 4, resize},
       {"RoiAlign", 3, roi_align},
       {"Scatter", 3, scatter},

@@ -49,8 +49,7 @@ auto over_trailing_axes(bool is_centred) {
     if (is_centred && node.output_count == 1 && x->type == scale->type &&
         x->type != DataType::float64 && LayerNormalization::has_kernels_for(row) &&
         is_same_for_all_rows(scale) && is_same_for_all_rows(bias)) {
-      return {x.apply(is_centred ? "LayerNormalization" : "RMSNormalization", {scale, bias},
-                      {{"axis", axis}, {"epsilon", epsilon}})};
+      return {x.apply("LayerNormalization", {scale, bias}, {{"axis", axis}, {"epsilon", epsilon}})};
     }
     const Standardized normal(x, axes_between(axis, x->rank()), epsilon, is_centred);
     Term y = normal.result.cast(scale.widened()->type) * scale.widened();

@@ -12,11 +12,6 @@ Shape spatial_sizes(Term x) {
   return axes_of(x->shape, 2, x->rank());
 }
 
-Shape after_leading(Shape leading, const Shape& rest) {
-  leading.insert(leading.end(), rest.begin(), rest.end());
-  return leading;
-}
-
 Ints take_list(SourceNode& node, const std::string& name, size_t length, int64_t lowest) {
   Ints list = node.attributes.take<Ints>(name).value_or(Ints(length, lowest));
   const bool is_valid = std::ranges::all_of(list, [&](int64_t entry) { return entry >= lowest; });
@@ -97,7 +92,7 @@ Values deform_conv(SourceNode& node) {
 
   const Term offsets =
       node.input(2)
-          .with_shape(after_leading({batch, taps * offset_groups * count}, output), "the offset")
+          .with_shape(joined({batch, taps * offset_groups * count}, output), "the offset")
           .widened()
           .reshaped({batch, offset_groups, taps, count, product(output)});
   std::vector<Term> coordinates;
@@ -107,7 +102,7 @@ Values deform_conv(SourceNode& node) {
         tap_places(node, i, count, axis.kernel, axis.dilation, axis.output, axis.stride);
     const Term regular = (places - node.integer(axis.pad_before))
                              .cast(x->type)
-                             .expanded(after_leading(kernel, output))
+                             .expanded(joined(kernel, output))
                              .reshaped({taps, product(output)});
     coordinates.push_back((offsets.gathered(node.integer(i), 3) + regular).reshaped(per_sample));
   }
@@ -115,15 +110,14 @@ Values deform_conv(SourceNode& node) {
   Term columns = sampled(node, x.reshaped({batch, offset_groups, group_channels, product(image)}),
                          image, coordinates);
   if (const Term mask = node.optional_input(4)) {
-    const Shape shape = after_leading({batch, taps * offset_groups}, output);
+    const Shape shape = joined({batch, taps * offset_groups}, output);
     columns = columns * mask.with_shape(shape, "the mask").widened().reshaped(per_sample);
   }
   // With a channel for each tap, what remains is a 1x1 convolution.
   const Shape ones(count, 1);
   const Term bias = node.optional_input(3);
-  const Term filters =
-      weights.reshaped(after_leading({weights.size(0), weights.size(1) * taps}, ones));
-  return {columns.reshaped(after_leading({batch, x.size(1) * taps}, output))
+  const Term filters = weights.reshaped(joined({weights.size(0), weights.size(1) * taps}, ones));
+  return {columns.reshaped(joined({batch, x.size(1) * taps}, output))
               .apply("Conv", {filters, bias ? bias.widened() : bias}, {{"group", conv.groups}})
               .cast(node.input(0)->type)};
 }

@@ -5,12 +5,14 @@
 namespace ingot {
 namespace {
 
+/// In the order of `Requirement::Kind`.
+std::vector<std::string> kind_names() { return {"equal", "broadcastable", "at_least"}; }
+
 /// Its input lists the requirement's two sides, then the sizes of each shape in its message.
 class Check final : public Operator {
  public:
   explicit Check(AttributeReader& attributes)
-      : kind_(static_cast<Requirement::Kind>(
-            attributes.take_choice("kind", {"equal", "broadcastable", "at_least"}))),
+      : kind_(static_cast<Requirement::Kind>(attributes.take_choice("kind", kind_names()))),
         message_(attributes.take<std::string>("message").value_or("")),
         ranks_(attributes.take_required<Ints>("ranks")) {}
 
@@ -54,9 +56,8 @@ void add_check(NodeBuilder& build, const Requirement& requirement) {
     sizes.insert(sizes.end(), shape.begin(), shape.end());
     ranks.push_back(std::ssize(shape));
   }
-  constexpr const char* kinds[] = {"equal", "broadcastable", "at_least"};
   build.add(check_op_type, {build.integers(sizes)},
-            {{"kind", kinds[static_cast<size_t>(requirement.kind)]},
+            {{"kind", kind_names()[static_cast<size_t>(requirement.kind)]},
              {"message", requirement.message},
              {"ranks", ranks}});
 }

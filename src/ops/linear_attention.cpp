@@ -43,13 +43,7 @@ class LinearAttention final : public Operator {
     const Dim width = floor_div(inputs[2].shape[2], state_heads_);
     const Shape state{batch, state_heads_, depth, width};
     const auto require = [&](size_t input, const Shape& wanted) {
-      const Shape& given = inputs[input].shape;
-      if (given.size() != wanted.size())
-        fail("input {} must be {}, but is {}", input, wanted, given);
-      for (size_t axis = 0; axis < wanted.size(); ++axis) {
-        inference.require_equal(given[axis], wanted[axis],
-                                text("input {} must be {{}}, but is {{}}", input), {wanted, given});
-      }
+      inference.require_shape(input, wanted, text("input {}", input));
     };
     require(0, {batch, length, depth * query_heads_});
     require(1, {batch, length, depth * key_heads_});

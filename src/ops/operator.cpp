@@ -94,6 +94,15 @@ void Inference::require_broadcast_to(const Shape& from, const Shape& to) {
   }
 }
 
+void Inference::require_shape(size_t input, const Shape& wanted, std::string_view name) {
+  const Shape& given = inputs[input].shape;
+  if (given.size() != wanted.size()) fail("{} must be {}, but is {}", name, wanted, given);
+  for (size_t axis = 0; axis < wanted.size(); ++axis) {
+    require_equal(given[axis], wanted[axis], text("{} must be {{}}, but is {{}}", name),
+                  {wanted, given});
+  }
+}
+
 void Inference::require_same_type(size_t first, size_t second) const {
   if (inputs[first].type == inputs[second].type) return;
   fail("inputs {} and {} must be of one type, but are {} and {}", first, second, inputs[first].type,

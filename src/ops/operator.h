@@ -55,6 +55,8 @@ class Inference {
   /// `shown` are the shapes for the message, where they are not `a` and `b` themselves.
   Shape broadcast(const Shape& a, const Shape& b, std::vector<Shape> shown = {});
   void require_broadcast_to(const Shape& from, const Shape& to);
+  /// Errors call the input `name`.
+  void require_shape(size_t input, const Shape& wanted, std::string_view name);
   void require_same_type(size_t first, size_t second) const;
   void require_floating(size_t input) const;
   void require_index_type(size_t input) const;

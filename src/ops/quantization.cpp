@@ -115,14 +115,8 @@ void LinearQuantization::check_parameters(Inference& inference) const {
     wanted[*along] = floor_div(x[*along] - 1, block_size) + 1;
   }
   for (size_t i = scale_input; i < inference.inputs.size(); ++i) {
-    const Shape& given = inference.inputs[i].shape;
-    if (!along && product(given) == 1) continue;
-    const char* name = i == scale_input ? "scale" : "zero point";
-    if (given.size() != wanted.size()) fail("the {} must be {}, but is {}", name, wanted, given);
-    for (size_t k = 0; k < given.size(); ++k) {
-      inference.require_equal(given[k], wanted[k], text("the {} must be {{}}, but is {{}}", name),
-                              {wanted, given});
-    }
+    if (!along && product(inference.inputs[i].shape) == 1) continue;
+    inference.require_shape(i, wanted, i == scale_input ? "the scale" : "the zero point");
   }
 }
 

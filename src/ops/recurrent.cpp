@@ -210,16 +210,11 @@ void Recurrent::infer(Inference& inference) const {
   for (size_t i = 0; i < input_count; ++i) {
     if (!inputs.has(i)) continue;
     const auto& [name, wanted] = forms[i];
-    const Shape& actual = inputs[i].shape;
     if (i != lengths) inference.require_same_type(sequence, i);
     if (i == lengths && inputs[i].type != DataType::int32) {
       fail("sequence_lens must be int32, but is {}", inputs[i].type);
     }
-    if (actual.size() != wanted.size()) fail("{} must be {}, but is {}", name, wanted, actual);
-    for (size_t axis = 0; axis < wanted.size(); ++axis) {
-      inference.require_equal(actual[axis], wanted[axis],
-                              text("{} must be {{}}, but is {{}}", name), {wanted, actual});
-    }
+    inference.require_shape(i, wanted, name);
   }
   const DataType type = inputs[sequence].type;
   inference.add_output(

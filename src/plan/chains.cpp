@@ -15,28 +15,22 @@ class ChainFinder {
       return i + 1 < steps.size() && feeds(steps[i], steps[i + 1]);
     };
     if (!feeds_next(0)) return 1;
-    const size_t middle = layer(steps[0]).is_depthwise() ? 0 : 1;
-    if (!layer(steps[middle]).is_depthwise() || !backend_.can_lead_in_chain(steps[middle]))
+    const size_t middle = steps[0].conv().is_depthwise() ? 0 : 1;
+    if (!steps[middle].conv().is_depthwise() || !backend_.can_lead_in_chain(steps[middle]))
       return 1;
-    const bool has_projection = feeds_next(middle) && layer(steps[middle + 1]).is_pointwise() &&
-                                layer(steps[middle + 1]).groups == 1;
+    const bool has_projection = feeds_next(middle) && steps[middle + 1].conv().is_pointwise() &&
+                                steps[middle + 1].conv().groups == 1;
     return middle + (has_projection ? 2 : 1);
   }
 
  private:
-  static const ConvWork& layer(const Step& step) { return std::get<ConvWork>(step.work); }
-
   bool feeds(const Step& writer, const Step& reader) const {
     if (!writer.as<ConvWork>() || !reader.as<ConvWork>()) return false;
     const Operand& result = writer.outputs[0];
     const Operand& input = reader.inputs[0];
-    const auto is_whole = [&](const Operand& operand) {
-      return operand.is_dense() && operand.offset == 0 &&
-             product(operand.shape) == schedule_.buffers[result.buffer].elements;
-    };
-    return input.buffer == result.buffer && readers_[result.buffer] == 1 && is_whole(result) &&
-           is_whole(input) && layer(writer).filters == layer(reader).channels &&
-           backend_.can_lead_in_chain(writer);
+    return input.buffer == result.buffer && readers_[result.buffer] == 1 &&
+           schedule_.is_whole(result) && schedule_.is_whole(input) &&
+           writer.conv().filters == reader.conv().channels && backend_.can_lead_in_chain(writer);
   }
 
   const Schedule& schedule_;

@@ -15,10 +15,6 @@
 namespace ingot {
 namespace {
 
-bool fits_in_float(DataType type) {
-  return type == DataType::float32 || type == DataType::float16 || type == DataType::bfloat16;
-}
-
 /// Collects a step's inputs, and where each of its node's inputs is among them.
 struct StepInputs {
   void add(size_t input, Operand operand) {

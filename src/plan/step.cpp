@@ -144,7 +144,7 @@ std::string signature_of(const Step& step, const SymbolValues& symbols) {
 }
 
 std::optional<SimpleEpilogue> SimpleEpilogue::match(const Step& step) {
-  const Program& program = std::get<ConvWork>(step.work).epilogue;
+  const Program& program = step.conv().epilogue;
   SimpleEpilogue epilogue;
   int running = 0;
   for (int i = 1; i < std::ssize(program); ++i) {

@@ -214,12 +214,20 @@ struct Step {
   const T* as() const {
     return std::get_if<T>(&work);
   }
+  /// For a step that is known to be one.
+  const ConvWork& conv() const { return std::get<ConvWork>(work); }
   bool is_on_host() const { return as<ReferenceWork>() || as<DiscoveryWork>() || as<CallWork>(); }
   /// Tactics are chosen by this measure.
   int64_t problem_size(const SymbolValues& symbols) const;
 };
 
 struct Schedule {
+  /// Whether the operand is all of its buffer, in the plain order.
+  bool is_whole(const Operand& operand) const {
+    return operand.is_dense() && operand.offset == 0 &&
+           product(operand.shape) == buffers[operand.buffer].elements;
+  }
+
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   /// Dense, of the graph's types, and in the graph's order. Input i is buffer i.

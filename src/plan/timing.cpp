@@ -3,21 +3,6 @@
 #include "core/text.h"
 
 namespace ingot {
-namespace {
-
-std::vector<std::string> split(std::string_view line, char separator) {
-  std::vector<std::string> parts(line.empty() ? 0 : 1);
-  for (const char character : line) {
-    if (character == separator) {
-      parts.emplace_back();
-    } else {
-      parts.back() += character;
-    }
-  }
-  return parts;
-}
-
-}  // namespace
 
 std::string Timing::to_line() const {
   return join({tactic, fallback, join(dropped, " "), key}, "\t");

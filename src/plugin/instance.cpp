@@ -64,10 +64,6 @@ class WireCall {
 
 }  // namespace
 
-bool follows_plugin_precision(DataType type) {
-  return type == DataType::float32 || type == DataType::float16 || type == DataType::bfloat16;
-}
-
 void PluginInstance::refuse(std::string_view reason) const {
   fail("plugin {} ({}): {}", plugin_.id, plugin_.provenance, reason);
 }

@@ -4,6 +4,7 @@
 #include <exception>
 #include <functional>
 
+#include "core/tensors.h"
 #include "graph/attributes.h"
 #include "plugin/registry.h"
 
@@ -82,6 +83,6 @@ class PluginInstance {
 };
 
 /// Whether tensors of this type reach a plugin in the precision of its call.
-bool follows_plugin_precision(DataType type);
+inline bool follows_plugin_precision(DataType type) { return fits_in_float(type); }
 
 }  // namespace ingot

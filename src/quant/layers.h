@@ -3,6 +3,7 @@
 
 #include "plan/backend.h"
 #include "plan/quantized/encoding.h"
+#include "quant/recipe.h"
 
 namespace ingot::quant {
 
@@ -42,9 +43,6 @@ struct Layer {
   Tensor codes;
   std::vector<double> bias_corrections;
 };
-
-/// By layer: whether it runs in 8 bits.
-using Recipe = std::vector<bool>;
 
 struct Layers {
   /// Finds those that the back end has kernels of the type `codes` for.

@@ -13,9 +13,7 @@ namespace fs = std::filesystem;
 
 bool has_sample_extension(const fs::path& path) {
   static constexpr std::string_view known[] = {".jpeg", ".jpg", ".npy", ".npz", ".pb", ".png"};
-  std::string extension = path.extension().string();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(uint8_t(letter)));
-  return std::ranges::count(known, extension) > 0;
+  return std::ranges::count(known, lower_case_extension(path)) > 0;
 }
 
 /// Sorted, so that the engine does not depend on the file system's order.
@@ -57,7 +55,7 @@ void add_file(const fs::path& path, const ImageOptions& image, SampleStore& stor
       const std::vector<ZipEntry> entries = zip_entries(file);
       for (const ZipEntry& entry : entries) {
         const bool needs_name = entries.size() > 1 || inputs.size() > 1;
-        const std::string name = needs_name ? entry.name.substr(0, entry.name.rfind(".npy")) : "";
+        const std::string name = needs_name ? entry.array_name() : "";
         sample[name] = view_npy(contents.emplace_back(entry.content()).bytes, DataType::undefined);
       }
     } else if (inputs.size() != 1) {

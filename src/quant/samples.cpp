@@ -75,13 +75,11 @@ void SampleStore::add(const Sample& given, const std::string& subject) {
 
 SampleStore::Tensors SampleStore::in_order(const Sample& given) const {
   if (inputs_.size() == 1 && given.size() == 1 && given.contains("")) return {given.at("")};
-  std::vector<std::string> names;
-  for (const TensorInfo& input : inputs_) names.push_back(in_quotes(input.name));
   for (const auto& [name, tensor] : given) {
     if (std::ranges::count(inputs_, name, &TensorInfo::name) > 0) continue;
     fail("it has {}, but the model's inputs are {}",
          name.empty() ? "an array without a name" : "an array called " + in_quotes(name),
-         join(names, ", "));
+         quoted_names(inputs_, &TensorInfo::name));
   }
   Tensors tensors;
   for (const TensorInfo& input : inputs_) {
@@ -183,7 +181,7 @@ void SampleStore::write(const Tensors& tensors) {
   Record record{file_size_, {}};
   for (size_t i = 0; i < tensors.size(); ++i) {
     check_finite(tensors[i], inputs_[i].name);
-    const std::string_view bytes(tensors[i].data<char>(), tensors[i].byte_count());
+    const std::string_view bytes = bytes_of(tensors[i]);
     file_.write(file_size_, bytes);
     file_size_ += bytes.size();
     hasher_.add(to_string(record.shapes.emplace_back(tensors[i].shape())));

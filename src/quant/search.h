@@ -2,11 +2,9 @@
 #pragma once
 
 #include "quant/error_meter.h"
+#include "quant/recipe.h"
 
 namespace ingot::quant {
-
-/// By layer: whether it runs in 8 bits.
-using Recipe = std::vector<bool>;
 
 struct Budget {
   std::optional<double> latency_factor;

@@ -12,23 +12,12 @@ namespace {
 using onnx::axes_between;
 using onnx::Term;
 
-template <class List>
-List joined(List first, const List& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
-
 Term to_channels_last(Term x) {
   return x.transposed(joined(joined({0}, axes_between(2, x->rank())), {1}));
 }
 
 Term to_channels_first(Term x) {
   return x.transposed(joined({0, x->rank() - 1}, axes_between(1, x->rank() - 1)));
-}
-
-bool computes_in_float(const Value* x) {
-  return x->type == DataType::float32 || x->type == DataType::float16 ||
-         x->type == DataType::bfloat16;
 }
 
 /// Pads are nodes of their own here, which `fold-pad-into-conv` absorbs where they are fixed.
@@ -145,7 +134,7 @@ Term interleaved(Term x, const std::vector<Phases>& phases, int64_t groups, cons
 bool conv_transpose_to_conv(Site& site) {
   const Node& node = site.node;
   const auto* op = node.as<ConvTranspose>();
-  if (op == nullptr || !computes_in_float(node.inputs[0])) return false;
+  if (op == nullptr || !fits_in_float(node.inputs[0]->type)) return false;
   const Term x(site.build, node.inputs[0]);
   Term weights(site.build, node.inputs[1]);
   if (!is_static(weights->shape)) return site.decline("the weights' shape is dynamic");
@@ -198,7 +187,7 @@ bool stack_conv_depth(Site& site) {
   const Node& node = site.node;
   const auto* op = node.as<Conv>();
   if (op == nullptr || node.inputs[0]->rank() < 5 || !node.inputs[1]->constant ||
-      !computes_in_float(node.inputs[0])) {
+      !fits_in_float(node.inputs[0]->type)) {
     return false;
   }
   const Term weights(site.build, node.inputs[1]);
@@ -253,7 +242,8 @@ bool fix_conv_channels(Site& site) {
 bool unfold_conv(Site& site) {
   const Node& node = site.node;
   const auto* op = node.as<Conv>();
-  if (op == nullptr || node.inputs[1]->constant || !computes_in_float(node.inputs[0])) return false;
+  if (op == nullptr || node.inputs[1]->constant || !fits_in_float(node.inputs[0]->type))
+    return false;
   const Node* source = node.inputs[1]->producer;
   if (source != nullptr && source->op_type == "DequantizeLinear" && source->inputs[0]->constant) {
     return false;

@@ -11,12 +11,6 @@ namespace {
 
 constexpr const char* dead_node_rewrite = "remove-dead-nodes";
 
-Rules joined(std::initializer_list<Rules> lists) {
-  Rules all;
-  for (const Rules& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
 /// Offers each node to the rules once, and says whether anything changed.
 bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t& folded_bytes,
               RewriteReport& report) {
@@ -64,9 +58,10 @@ void check_names(const Rules& rules, const std::vector<std::string>& disabled) {
 }  // namespace
 
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled) {
-  const Rules tidying = joined({folding_rules(), movement_rules()});
-  const Rules recognising = joined({tidying, composite_rules(), attention_rules()});
-  const Rules all = joined({recognising, weight_rules(), kernel_form_rules(), late_rules()});
+  const Rules tidying = joined(folding_rules(), movement_rules());
+  const Rules recognising = joined(tidying, joined(composite_rules(), attention_rules()));
+  const Rules all =
+      joined(joined(recognising, weight_rules()), joined(kernel_form_rules(), late_rules()));
   check_names(all, disabled);
   const auto is_disabled = [&](const char* name) { return std::ranges::count(disabled, name) > 0; };
   RewriteReport report;

@@ -57,11 +57,6 @@ bool is_about(double actual, double wanted, DataType type) {
   return std::abs(actual - wanted) <= tolerance * std::abs(wanted);
 }
 
-bool is_about(const Value* value, double wanted) {
-  const auto actual = value->known_scalar();
-  return actual && is_about(*actual, wanted, value->type);
-}
-
 Product Product::of(Value* value) {
   Product product;
   expand_value(value, product, 0);

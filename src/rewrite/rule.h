@@ -80,8 +80,7 @@ inline std::array<std::pair<Value*, Value*>, 2> either_order(const Node& node) {
   return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
 }
 
-/// Whether `value` is a constant equal to `wanted`, up to the rounding of its type.
-bool is_about(const Value* value, double wanted);
+/// Whether the two are equal, up to the rounding of `type`.
 bool is_about(double actual, double wanted, DataType type);
 
 /// A value seen as scale * factor * factor ..., through private Mul, Div and Pow nodes.

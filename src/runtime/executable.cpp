@@ -17,10 +17,6 @@ bool offers(const std::vector<Tactic>& tactics, const std::string& name) {
   return std::ranges::count(tactics, name, &Tactic::name) > 0;
 }
 
-std::string_view bytes_of(const Tensor& tensor) {
-  return {tensor.data<char>(), tensor.byte_count()};
-}
-
 int symbols_needed(const Requirement& requirement) {
   int needed = std::max(requirement.left.symbols_needed(), requirement.right.symbols_needed());
   for (const Shape& shape : requirement.shapes) {

@@ -8,9 +8,8 @@ namespace ingot {
 namespace {
 
 std::string input_names(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const Value* input : graph.inputs()) names.push_back(in_quotes(input->name));
-  return names.empty() ? "the model has no inputs" : "the model's inputs are " + join(names, ", ");
+  if (graph.inputs().empty()) return "the model has no inputs";
+  return "the model's inputs are " + quoted_names(graph.inputs(), &Value::name);
 }
 
 void check_shape(const Value& input, const Ints& shape, const std::vector<SymbolRange>& ranges,

@@ -9,13 +9,10 @@ namespace ingot {
 namespace {
 
 size_t position_of(const Graph& graph, const std::string& name) {
-  std::vector<std::string> names;
-  for (const auto& output : graph.outputs()) {
-    if (output.name == name) return names.size();
-    names.push_back(in_quotes(output.name));
-  }
+  const auto found = std::ranges::find(graph.outputs(), name, &Graph::Output::name);
+  if (found != graph.outputs().end()) return found - graph.outputs().begin();
   fail("there is no output called {}; the model's outputs are {}", in_quotes(name),
-       join(names, ", "));
+       quoted_names(graph.outputs(), &Graph::Output::name));
 }
 
 void check_buffer(const Backend& backend, const std::string& name, const OutputBuffer& buffer) {

@@ -15,7 +15,7 @@ import pytest
 
 from support import blocks
 from support.command import ingot_error, run_ingot
-from support.graphs import Graph
+from support.graphs import Graph, Value
 from support.targets import CPU, assert_same_bits, onnx_runtime
 
 HIT = "the engine comes from the cache"
@@ -116,6 +116,19 @@ def test_external_weights_are_in_the_key_by_content(build, tmp_path, g, in_attri
     data.unlink()
     with pytest.raises(ingot.Error, match=r"cannot open .*data"):
         build(path)
+
+
+def test_external_sparse_weights_are_in_the_key(build, tmp_path, g):
+    model = g.model(y=g.given([0, 0]) + Value(g, "sparse"))
+    values = onnx.numpy_helper.from_array(np.ones(1, np.float32), "sparse")
+    onnx.external_data_helper.set_external_data(values, "data")
+    values.ClearField("raw_data")
+    indices = onnx.numpy_helper.from_array(np.array([1]))
+    model.graph.sparse_initializer.append(onnx.helper.make_sparse_tensor(values, indices, [2]))
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    for weight in (1, 7):
+        (tmp_path / "data").write_bytes(np.float32(weight).tobytes())
+        assert build(tmp_path / "m.onnx")[0].run(g.feed())["y"].tolist() == [0, weight]
 
 
 def test_a_model_that_changes_during_the_build_is_not_cached(cache, tmp_path, monkeypatch):

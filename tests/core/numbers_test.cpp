@@ -12,6 +12,21 @@ namespace {
 constexpr uint16_t half_infinity = 0x7C00;
 constexpr uint16_t sign_bit = 0x8000;
 
+TEST(Sizes, OverflowExactlyPastTheLimits) {
+  EXPECT_EQ(checked_add(INT64_MAX - 1, 1), INT64_MAX);
+  EXPECT_EQ(checked_add(INT64_MIN, INT64_MAX), -1);
+  EXPECT_THROW(checked_add(INT64_MAX, 1), Error);
+  EXPECT_THROW(checked_add(-1, INT64_MIN), Error);
+  EXPECT_EQ(checked_multiply(INT64_MIN / 2, 2), INT64_MIN);
+  EXPECT_EQ(checked_multiply(INT64_MAX, -1), -INT64_MAX);
+  EXPECT_EQ(checked_multiply(INT64_MAX, 0), 0);
+  EXPECT_EQ(checked_multiply(3037000499, 3037000499), 9223372030926249001);
+  EXPECT_THROW(checked_multiply(3037000500, 3037000500), Error);
+  EXPECT_THROW(checked_multiply(int64_t{1} << 32, int64_t{1} << 32), Error);
+  EXPECT_THROW(checked_multiply(INT64_MIN, -1), Error);
+  EXPECT_THROW(checked_multiply(-1, INT64_MIN), Error);
+}
+
 TEST(Half, EveryFiniteValueMatchesItsDefinitionAndComesBack) {
   for (uint16_t bits = 0; bits < half_infinity; ++bits) {
     const int exponent = bits >> 10;

@@ -4,6 +4,7 @@ import itertools
 
 import ingot
 import numpy as np
+import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
@@ -306,3 +307,20 @@ def test_index_out_of_range_names_the_node(target, g, write, name):
 def test_misfits_are_refused(g, write, message):
     with pytest.raises(ingot.Error, match=message):
         CPU.build(g.model(write(g)))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.int64])
+def test_grid_sample_casts_samples_of_integers_back(exact_target, dtype):
+    g = Graph(opset=20)
+    grid = g.given([[[[-1, 0], [0, 0], [1, 0]]]])
+    sampled = g.GridSample(g.given([[[[2, 9]]]], dtype), grid, align_corners=1)
+    exact_target.expect(g, sampled, [[[[2, 5, 9]]]], dtype)
+
+
+def test_a_crop_has_the_size_that_onnx_infers(exact_target, g):
+    x = g.given([[[[0, 1, 2, 3, 4]]]])
+    crop = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
+    resized = g.Resize(x, [0.0, 0.5], [1.0], axes=[3], **crop)
+    inferred = onnx.shape_inference.infer_shapes(g.model(resized)).graph.output[0]
+    assert inferred.type.tensor_type.shape.dim[3].dim_value == 5
+    exact_target.expect(g, resized, [[[[0, 0.5, 1, 1.5, 2]]]])

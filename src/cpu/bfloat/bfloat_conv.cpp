@@ -28,9 +28,9 @@ class BfloatConvRun : public LayerRun<uint16_t> {
   BfloatConvRun(const Fixed& fixed, const SymbolValues& symbols)
       : LayerRun(fixed, fixed.epilogue, symbols),
         fixed_(fixed),
-        filters_(fixed.step.as<ConvWork>()->filters),
+        filters_(fixed.step.conv().filters),
         panels_(ceil_div(filters_, bfloat_block)),
-        depth_(padded_depth(*fixed.step.as<ConvWork>())),
+        depth_(padded_depth(fixed.step.conv())),
         stretches_(fixed.pool, fixed.sharing, fixed.step.outputs[0].shape[0].evaluate(symbols),
                    most_rows(), bfloat_block) {
     runs_ = workspace.add<const float*>(input_.taps() * bfloat_block, fixed.pool.size());
@@ -154,7 +154,7 @@ std::unique_ptr<Kernel> make_bfloat_conv(const StepOnMachine& site, const Bfloat
                                          Sharing sharing, WeightPool& weights) {
   return std::make_unique<KernelOf<BfloatConvRun>>(
       BfloatConvRun::Fixed{site, products, sharing, Epilogue(site)},
-      weights.get("bfloat", [&] { return pack_weights(*site.step.as<ConvWork>(), site.pool); }));
+      weights.get("bfloat", [&] { return pack_weights(site.step.conv(), site.pool); }));
 }
 
 }  // namespace ingot::cpu

@@ -97,7 +97,7 @@ class IntegerConvRun {
     int64_t row_parts = ceil_div(rows, most_block_rows);
     int64_t strip_parts = std::min(ceil_div(weights, most_task_weights), strips.count());
     // Threads share out the larger of the input and the weights, and each read all of the other.
-    splits_filters_ = 4 * weights > rows * fixed_.step.as<ConvWork>()->channels;
+    splits_filters_ = 4 * weights > rows * fixed_.step.conv().channels;
     if (splits_filters_ && wanted > 1) {
       strip_parts = std::min(round_up(std::max(strip_parts, wanted), threads), strips.count());
     }
@@ -199,7 +199,7 @@ void pack_panel(const ConvWork& conv, const WindowRuns& runs, Range filters, int
 }
 
 PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
-  const ConvWork& conv = *fixed.step.as<ConvWork>();
+  const ConvWork& conv = fixed.step.conv();
   const Strips& strips = fixed.strips;
   const IntegerKernels& integers = fixed.integers;
   const size_t bytes = 4 * strips.offset(strips.count());
@@ -226,7 +226,7 @@ PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
 
 std::unique_ptr<Kernel> make_integer_conv(const IntegerSite& site, WeightPool& weights) {
   const IntegerConvRun::Fixed fixed{site, IntegerEpilogue(site),
-                                    Strips(*site.step.as<ConvWork>(), site.integers)};
+                                    Strips(site.step.conv(), site.integers)};
   return std::make_unique<KernelOf<IntegerConvRun>>(
       fixed, weights.get(site.integers.name, [&] { return pack_weights(fixed); }));
 }

@@ -22,7 +22,7 @@ class IntegerEpilogue::Matcher {
  public:
   explicit Matcher(const Step& step)
       : step_(step),
-        program_(step.as<ConvWork>()->epilogue),
+        program_(step.conv().epilogue),
         position_(static_cast<int>(program_.size()) - 1) {}
 
   std::optional<Form> match() {
@@ -100,7 +100,7 @@ IntegerEpilogue::IntegerEpilogue(const IntegerSite& site)
     return;
   }
   // The interpreter finds the biased sums in place of the layer's own input.
-  Program program = step_.as<ConvWork>()->epilogue;
+  Program program = step_.conv().epilogue;
   std::fill_n(program.begin(), biased_position + 1,
               Instruction{.kind = Kind::load, .type = DataType::float32, .input = 0});
   rest_.emplace(site.kernels, std::move(program));
@@ -124,7 +124,7 @@ void IntegerEpilogueRun::bind(const Binding& binding) {
 }
 
 RescaleJob IntegerEpilogueRun::job_for(Range rows, Range filters, const int32_t* sums) const {
-  const Program& program = epilogue_.step_.as<ConvWork>()->epilogue;
+  const Program& program = epilogue_.step_.conv().epilogue;
   const IntegerEpilogue::Form& form = epilogue_.form_;
   const auto list = [&](int input) {
     return static_cast<const float*>(inputs_[input].data) + filters.begin;

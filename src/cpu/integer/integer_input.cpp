@@ -7,8 +7,6 @@ namespace {
 /// The last word of a run may reach beyond its elements, where it meets weights of 0.
 constexpr int64_t slack_bytes = 4;
 
-int64_t padded_size(const Sweep& sweep) { return sweep.pad_before + sweep.input + sweep.pad_after; }
-
 }  // namespace
 
 WindowRuns::WindowRuns(const ConvWork& conv, const IntegerKernels& integers)
@@ -20,7 +18,7 @@ WindowRuns::WindowRuns(const ConvWork& conv, const IntegerKernels& integers)
 IntegerInput::IntegerInput(const IntegerSite& site, const SymbolValues& symbols,
                            WorkspaceLayout& workspace)
     : site_(site),
-      conv_(*site.step.as<ConvWork>()),
+      conv_(site.step.conv()),
       batch_(site.step.inputs[0].shape[0].evaluate(symbols)),
       vertical_(sweep_of(conv_.axes[0], symbols)),
       horizontal_(sweep_of(conv_.axes[1], symbols)),

@@ -131,7 +131,7 @@ PackedWeights pack_weights(const ConvWork& conv, int64_t lanes) {
 }  // namespace
 
 std::unique_ptr<Kernel> make_integer_depthwise(const IntegerSite& site, WeightPool& weights) {
-  const ConvWork& conv = *site.step.as<ConvWork>();
+  const ConvWork& conv = site.step.conv();
   return std::make_unique<KernelOf<DepthwiseRun>>(
       DepthwiseRun::Fixed{site, conv, IntegerEpilogue(site)},
       weights.get(site.integers.name, [&] { return pack_weights(conv, site.integers.lanes); }));

@@ -43,6 +43,9 @@ constexpr float infinity = __builtin_inff();
 
 INGOT_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
+INGOT_INLINE bool is_inside(int64_t position, int64_t size) {
+  return static_cast<uint64_t>(position) < static_cast<uint64_t>(size);
+}
 INGOT_INLINE Vec splat(float value) { return value - Vec{}; }
 INGOT_INLINE IntVec bits_of(Vec x) { return __builtin_bit_cast(IntVec, x); }
 INGOT_INLINE Vec from_bits(IntVec bits) { return __builtin_bit_cast(Vec, bits); }

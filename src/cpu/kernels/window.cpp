@@ -23,10 +23,6 @@ struct Taps {
   int64_t end;
 };
 
-INGOT_INLINE bool is_inside(int64_t position, int64_t size) {
-  return static_cast<uint64_t>(position) < static_cast<uint64_t>(size);
-}
-
 /// One input row, for one vector of channels.
 template <bool IsGrouped>
 struct InputRow {

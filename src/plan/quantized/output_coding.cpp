@@ -51,8 +51,7 @@ bool fits(const Step& producer, const Step& encoder, const OutputCoding& coding,
   const std::optional<Dim> length = row_length(producer);
   const Dim elements = product(producer.outputs[0].shape);
   const auto is_whole = [&](const Operand& operand) {
-    return operand.is_dense() && operand.offset == 0 && product(operand.shape) == elements &&
-           schedule.buffers[operand.buffer].elements == elements;
+    return schedule.is_whole(operand) && product(operand.shape) == elements;
   };
   if (!length || !is_whole(encoder.inputs[0]) || !is_whole(encoder.outputs[0])) return false;
   if (!coding.has_column_factors) return true;

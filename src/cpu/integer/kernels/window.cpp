@@ -6,10 +6,6 @@ namespace {
 
 constexpr int held_pixels = 7;
 
-INGOT_INLINE bool is_inside(int64_t position, int64_t size) {
-  return static_cast<uint64_t>(position) < static_cast<uint64_t>(size);
-}
-
 /// One input row, for one vector of channels. Each lane is a word with a single channel.
 struct InputRow {
   const uint8_t* first;
