@@ -36,6 +36,13 @@ _HOST_DEVICES = {1, 3}
 _DLPACK_DEFAULT_STREAM = 1
 
 
+def cuda_interface(address: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> dict[str, Any]:
+    """The interface wants no address for an empty array, and has no names for ml_dtypes' types."""
+    typestr = dtype.str if dtype.isbuiltin == 1 else f"|V{dtype.itemsize}"
+    data = (0 if 0 in shape else address, False)
+    return {"version": 3, "shape": shape, "typestr": typestr, "data": data}
+
+
 class DeviceArray:
     """An output that stays on the GPU. It is complete, and belongs to the caller.
 
@@ -65,8 +72,7 @@ class DeviceArray:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        data = (self._core.address(), False)
-        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": data}
+        return cuda_interface(self._core.address(), self.shape, self.dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CUDA, int(self._device.partition(":")[2])
@@ -189,7 +195,10 @@ def borrow(subject: str, value: Any, our_stream: Callable[[], int]) -> Borrowed 
 def is_read_only(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return not value.flags.writeable
-    return type(value).__module__.startswith("jax")  # DLPack's first version cannot say so.
+    if not hasattr(value, "__dlpack_device__"):
+        return bool(value.__cuda_array_interface__["data"][1])
+    # Other libraries refuse to export a read-only array in DLPack's unversioned form.
+    return type(value).__module__.startswith("jax")
 
 
 def stream_handle(stream: Any) -> int | None:

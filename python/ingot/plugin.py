@@ -22,7 +22,7 @@ import numpy as np
 from . import _arguments, _core
 from ._arrays import dtype_named
 from ._core import Error
-from ._exchange import _CUDA, _DLPACK_CODES
+from ._exchange import _CUDA, _DLPACK_CODES, cuda_interface
 
 __all__ = [
     "DeviceView",
@@ -186,8 +186,7 @@ class DeviceView:
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        data = (self.address, False)
-        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": data}
+        return cuda_interface(self.address, self.shape, self.dtype)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CUDA, self._gpu

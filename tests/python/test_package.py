@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import ingot
+import ingot.plugin
 import numpy as np
 import pytest
 from onnx import helper
@@ -93,6 +94,21 @@ class DeviceArray:
 def test_bad_device_arrays(exact_target, model, changes, message):
     with pytest.raises(ingot.Error, match=message):
         exact_target.build(model).create_context().run({"x": DeviceArray(**changes)})
+
+
+def test_a_read_only_device_array_is_no_destination(exact_target, model):
+    out = {"z": DeviceArray(data=(X.ctypes.data, True))}
+    with pytest.raises(ingot.Error, match="must be a dense, writable array"):
+        exact_target.build(model).run({"x": X}, out=out)
+
+
+@pytest.mark.parametrize(
+    ("type_name", "shape", "typestr", "address"),
+    [("float32", (2,), "<f4", 256), ("float32", (2, 0), "<f4", 0), ("float8_e5m2", (), "|V1", 256)],
+)
+def test_exported_cuda_array_interface(type_name, shape, typestr, address):
+    interface = ingot.plugin.DeviceView(type_name, shape, 256, 0).__cuda_array_interface__
+    assert (interface["typestr"], interface["data"]) == (typestr, (address, False))
 
 
 @pytest.mark.gpu
