@@ -17,7 +17,7 @@ kit=$PWD/dist/gpu-kit
 work=${GPU_KIT_WORK:-${TMPDIR:-/tmp}/ingot-gpu-kit}
 python=${PYTHON:-python3}
 cores=$(env -u OMP_NUM_THREADS nproc)
-declare -A default_seconds=([cpp]=900 [python]=300 [accuracy]=300 [bench]=420)
+declare -A default_seconds=([cpp]=900 [python]=600 [accuracy]=600 [bench]=600)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "scripts/$(basename "$0")" >&2

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+
 #include "ops/control.h"
 #include "ops/plugin.h"
 #include "plan/calls.h"
@@ -70,7 +71,8 @@ Json step_json(const Step& step, const std::vector<Choice>& choices, bool is_gpu
           {"nodes", nodes},
           {"operators", operators},
           {"inputs", operands_json(step.inputs)},
-          {"outputs", operands_json(step.outputs)}};
+          {"outputs", operands_json(step.outputs)},
+          {"reads", nullptr}};  // A key that is added later makes the object copy all others.
 }
 
 /// The plan lists a schedule's steps, and then those of each of its bodies.
@@ -140,7 +142,7 @@ std::string describe_engine(const Graph& graph, const Schedule& schedule, const 
     if (value->producer != nullptr) outputs.back()["source"] = to_string(value->producer->origin);
   }
   size_t next_choice = 0;
-  const Json steps = steps_json(schedule, plan, next_choice, !backend.uses_host_memory());
+  Json steps = steps_json(schedule, plan, next_choice, !backend.uses_host_memory());
   Json plans = Json::array();
   for (const Plan& stored : index.plans) plans.push_back(plan_json(stored));
   size_t weight_bytes = 0;
@@ -157,7 +159,7 @@ std::string describe_engine(const Graph& graph, const Schedule& schedule, const 
                    {"outputs", outputs},
                    {"rewrites", rewrites.counts},
                    {"declined_rewrites", rewrites.declined},
-                   {"steps", steps}};
+                   {"steps", std::move(steps)}};
   if (!index.settings.quantization.empty()) description.update(parsed(index.settings.quantization));
   return description.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

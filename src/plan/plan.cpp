@@ -49,7 +49,7 @@ size_t weight_bytes_of(const Schedule& schedule) {
   size_t bytes = 0;
   for (const Step* step : all_steps(schedule)) {
     for (const Step& layer : layers_of(*step)) {
-      bytes += layer.as<ConvWork>()->weights->constant.value().byte_count();
+      bytes += layer.conv().weights->constant.value().byte_count();
     }
   }
   return bytes;
