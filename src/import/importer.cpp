@@ -39,9 +39,44 @@ void refuse_unsupported_operators(const GraphProto& model) {
        PluginScope::current().advice());
 }
 
+/// The last opset, up to `oldest_opset`, that changed the operator.
+int64_t last_early_change(const std::string& op_type) {
+  constexpr std::pair<int64_t, std::string_view> changes[] = {
+      {2, "GlobalLpPool LpPool Pad Split"},
+      {4, "Concat"},
+      {5, "Reshape"},
+      {6,
+       "Abs Cast Ceil Clip Elu Exp Floor HardSigmoid InstanceNormalization LeakyRelu Log Max Mean "
+       "Min Neg Reciprocal Relu Selu Sigmoid Sqrt Sum Tanh Tile"},
+      {7,
+       "Add And AveragePool BatchNormalization Div Dropout Equal GRU Gemm Greater LSTM Less Mul Or "
+       "PRelu Pow RNN Sub Upsample Xor"}};
+  for (const auto& [opset, names] : changes) {
+    if (std::ranges::count(split(names, ' '), op_type) > 0) return opset;
+  }
+  return 1;
+}
+
+/// A model that is too old still reads right if none of its operators has changed since.
+void refuse_changed_operators(const GraphProto& model, int64_t opset) {
+  for_each_graph(model, [&](const GraphProto& graph) {
+    for (const NodeProto& node : graph.nodes) {
+      if (last_early_change(full_op_type(node)) <= opset) continue;
+      fail(
+          "the model has opset {}, and {} has changed since; convert the model to opset {} or "
+          "later",
+          opset, node.op_type, oldest_opset);
+    }
+  });
+}
+
 int64_t checked_opset(const onnx::ModelProto& model) {
   const int64_t opset = model.opsets.contains("") ? model.opsets.at("") : graph_opset;
   if (opset >= oldest_opset && opset <= newest_opset) return opset;
+  if (opset >= 1 && opset < oldest_opset) {
+    refuse_changed_operators(model, opset);
+    return oldest_opset;
+  }
   fail("the model has opset {}; opsets {} to {} are supported", opset, oldest_opset, newest_opset);
 }
 

@@ -83,6 +83,13 @@ def test_attributes_of_old_opsets(opset):
     CPU.check(g, *outputs)
 
 
+def test_an_older_opset_is_read_only_where_it_means_the_same():
+    g = Graph(opset=5)
+    CPU.expect(g, g.Reshape(g.Transpose(g.given([[1, 2], [3, 4]])), [4]), [1, 3, 2, 4])
+    with pytest.raises(ingot.Error, match="opset 5, and Relu has changed since"):
+        CPU.build(g.model(g.Relu(g.input(2))))
+
+
 def test_unsorted_nodes_and_weights_listed_as_inputs(g):
     model = g.model(g.Tanh(blocks.linear(g, g.input(2, 4), 4, 4)))
     feed = g.feed()

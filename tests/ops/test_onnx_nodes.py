@@ -18,7 +18,7 @@ REFUSED_OPERATORS = re.compile(
     r"ai\.onnx\.(ml|preview\.training)\..*|ai\.onnx\.preview\.FlexAttention|DequantizePacked"
     r"|ImageDecoder|RegexFullMatch|String.*|TfIdfVectorizer"
 )
-KNOWN_REFUSALS = re.compile(r"element type (is )?8\b|value_string|has opset 1;")
+KNOWN_REFUSALS = re.compile(r"element type (is )?8\b|value_string")
 RANDOM_CASES = re.compile(r"bernoulli|training_dropout(?!_zero_ratio)")
 DISPUTED_CASES = re.compile(
     # The rank of a tensor in these depends on the values of an input.
