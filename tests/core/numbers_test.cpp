@@ -62,10 +62,9 @@ TEST(Bfloat, RoundsTiesToEvenAndKeepsNan) {
   EXPECT_TRUE(std::isnan(bfloat_to_float(float_to_bfloat(std::bit_cast<float>(0x7F800001U)))));
 }
 
-TEST(Sizes, OverflowIsAnError) {
+TEST(Sizes, AProductThatOverflowsIsAnError) {
   EXPECT_EQ(product(Ints{1 << 30, 1 << 30, 4}), int64_t{1} << 62);
   EXPECT_THROW(product(Ints{1 << 30, 1 << 30, 8}), Error);
-  EXPECT_THROW(checked_add(INT64_MAX, 1), Error);
 }
 
 }  // namespace

@@ -9,11 +9,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from support.graphs import Graph
-from support.targets import CPU, assert_close
-
-
-def step_kinds(engine):
-    return [step["kind"] for step in engine.inspect()["steps"]]
+from support.targets import CPU, assert_close, step_kinds
 
 
 def check_on_device(target, g, *outputs, **options):

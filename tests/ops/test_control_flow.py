@@ -7,7 +7,7 @@ from onnx import helper
 
 from support.bodies import FLOATS, body, branch, loop
 from support.graphs import Graph
-from support.targets import CPU, assert_same_bits, onnx_runtime
+from support.targets import CPU, assert_same_bits, onnx_runtime, step_kinds
 
 
 def check_feeds(target, g, outputs, changes, sizes=({},)):
@@ -22,10 +22,6 @@ def check_feeds(target, g, outputs, changes, sizes=({},)):
 
 
 BOTH_WAYS = [{"c": True}, {"c": False}, {"c": True}]
-
-
-def kinds_of(engine):
-    return [step["kind"] for step in engine.inspect()["steps"]]
 
 
 def test_branches_give_two_shapes(target, g):
@@ -70,7 +66,7 @@ def test_a_branch_may_give_views_constants_and_one_value_twice(exact_target, g):
 def test_a_condition_that_is_known_leaves_no_call(g):
     x = g.input("n", 4)
     y = branch(g, g.Equal(g.size(x, 1), [4]), lambda: g.Relu(x), lambda: x @ g.weights(4, 4))
-    assert kinds_of(CPU.check(g, y)) == ["pointwise"]
+    assert step_kinds(CPU.check(g, y)) == ["pointwise"]
 
 
 def test_only_the_branch_that_is_taken_must_fit_the_sizes(exact_target, g):

@@ -3,10 +3,11 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <numeric>
 
-#include <algorithm>
 #include "ingot/ingot.h"
+#include "support/errors.h"
 
 namespace ingot {
 namespace {
@@ -51,16 +52,6 @@ class Budget {
   std::vector<float> limits_;
   std::optional<std::string> complaint_;
 };
-
-template <class Action>
-std::string error_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 Outputs run_budget(const Network::Attributes& fields, DataType type = DataType::float32) {
   Network network({plugin::definition<Budget>()});

@@ -4,20 +4,12 @@
 #include <algorithm>
 
 #include "core/tensors.h"
+#include "support/errors.h"
 #include "support/small_model.h"
 #include "support/temporary_folder.h"
 
 namespace ingot {
 namespace {
-
-std::string error_of(const std::function<void()>& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "no error";
-}
 
 class Api : public testing::Test {
  protected:

@@ -33,6 +33,10 @@ def onnx_runtime(model):
     return lambda feed: dict(zip(names, session.run(names, feed), strict=True))
 
 
+def step_kinds(engine):
+    return [step["kind"] for step in engine.inspect()["steps"]]
+
+
 def assert_close(actual, expected, tolerance, name="", least_scale=0.0):
     """Integers must be equal. No real number may be off by `tolerance` of the largest one."""
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), name
