@@ -49,9 +49,9 @@ void read_setting(std::string_view setting, Limits& into) {
 
 Limits from_environment() {
   Limits result;
-  for (const std::string& setting : split(os::environment("INGOT_LIMITS").value_or(""), ',')) {
-    if (!setting.empty()) read_setting(setting, result);
-  }
+  std::vector<std::string> settings = split(os::environment("INGOT_LIMITS").value_or(""), ',');
+  if (!settings.empty() && settings.back().empty()) settings.pop_back();
+  for (const std::string& setting : settings) read_setting(setting, result);
   check_values(result);
   return result;
 }

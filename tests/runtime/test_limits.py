@@ -80,6 +80,13 @@ def test_limits_can_be_changed(g, tmp_path):
     assert count(context, 5) == 6
 
 
+@pytest.mark.parametrize(("setting", "status"), [("rank=9,", 0), ("rank=9,,nodes=9", 1), (",", 1)])
+def test_only_a_last_comma_may_be_spare(g, tmp_path, setting, status):
+    model = g.save(tmp_path / "m.onnx", g.Neg(g.input(1)))
+    result = run_ingot("run", model, status=status, env={**os.environ, "INGOT_LIMITS": setting})
+    assert ("NAME=NUMBER" in result.stderr) == (status == 1)
+
+
 def test_an_endless_run_can_be_cancelled(exact_target):
     context = exact_target.build(onnx.parser.parse_model(COUNTING)).create_context()
     threading.Timer(0.1, context.cancel).start()
