@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <numeric>
 #include <sstream>
 
-#include <filesystem>
 #include "elements.h"
 #include "platform.h"
 #include "shapes.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <fstream>
-
 #include <random>
 #include <utility>
+
 #include "elements.h"
 #include "files.h"
 #include "platform.h"

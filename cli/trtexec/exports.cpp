@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
-
 #include <numeric>
+
 #include "elements.h"
 #include "files.h"
 #include "shapes.h"

@@ -197,7 +197,7 @@ def is_read_only(value: Any) -> bool:
         return not value.flags.writeable
     if not hasattr(value, "__dlpack_device__"):
         return bool(value.__cuda_array_interface__["data"][1])
-    # Other libraries refuse to export a read-only array in DLPack's unversioned form.
+    # DLPack's unversioned form has no flag for this, and JAX exports its arrays all the same.
     return type(value).__module__.startswith("jax")
 
 

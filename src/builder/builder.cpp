@@ -1,8 +1,8 @@
 // `build` and `add_plan`. A build writes its graph to an engine file and reads it back before
 // planning, so a fresh engine and a loaded one come from the same bytes by the same code.
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "builder/assembly.h"
 #include "builder/description.h"
 #include "builder/devices.h"

@@ -1,11 +1,11 @@
 #include "core/file.h"
 
 #include <atomic>
+#include <cctype>
 #include <chrono>
 #include <system_error>
 #include <utility>
 
-#include <cctype>
 #include "core/text.h"
 #include "os/os.h"
 

@@ -1,8 +1,8 @@
 #include "core/numbers.h"
 
 #include <numeric>
-
 #include <utility>
+
 #include "core/text.h"
 
 namespace ingot {

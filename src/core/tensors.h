@@ -2,8 +2,8 @@
 #pragma once
 
 #include <optional>
-
 #include <string_view>
+
 #include "core/numbers.h"
 #include "core/tiny_types.h"
 #include "ingot/tensor.h"

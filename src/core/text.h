@@ -3,12 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
 
-#include <functional>
 #include "ingot/error.h"
 #include "ingot/log.h"
 #include "ingot/tensor.h"

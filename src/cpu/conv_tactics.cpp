@@ -1,8 +1,8 @@
 #include "cpu/conv_tactics.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "core/text.h"
 #include "cpu/bfloat/bfloat_conv.h"
 #include "cpu/families.h"

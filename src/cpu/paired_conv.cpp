@@ -5,9 +5,9 @@
 // inverse of the former, and is then scaled likewise. All scales are powers of two, and so exact.
 // The rounding error follows the norms of the row and the filter, not their single products, and
 // an infinite input gives NaN.
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "cpu/families.h"
 #include "cpu/layer_run.h"
 #include "cpu/panels.h"

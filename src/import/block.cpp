@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
-#include <set>
 #include "import/wire.h"
 #include "ops/node_builder.h"
 

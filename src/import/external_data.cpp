@@ -1,8 +1,8 @@
 #include "import/external_data.h"
 
+#include <algorithm>
 #include <charconv>
 
-#include <algorithm>
 #include "import/wire.h"
 #include "os/os.h"
 

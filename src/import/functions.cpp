@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <tuple>
-
 #include <utility>
+
 #include "core/limits.h"
 #include "import/block.h"
 #include "import/plugin_nodes.h"

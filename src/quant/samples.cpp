@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <utility>
+
 #include "data/input_types.h"
 #include "ops/node_builder.h"
 

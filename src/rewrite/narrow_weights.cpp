@@ -1,6 +1,6 @@
 #include <algorithm>
-
 #include <atomic>
+
 #include "core/thread_pool.h"
 #include "ops/gather.h"
 #include "ops/matrix.h"

@@ -1,8 +1,8 @@
 // 8-bit convolutions and linear layers as products. A task takes a block of rows through some
 // strips of filters, and finishes each strip while its sums are in the first-level cache.
+#include <algorithm>
 #include <cstring>
 
-#include <algorithm>
 #include "cpu/host.h"
 #include "cpu/integer/integer_epilogue.h"
 #include "cpu/integer/integer_input.h"

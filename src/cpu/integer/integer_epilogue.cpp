@@ -1,8 +1,8 @@
 #include "cpu/integer/integer_epilogue.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "core/tensors.h"
 
 namespace ingot::cpu {
