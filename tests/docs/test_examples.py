@@ -67,6 +67,8 @@ def test_the_examples_run(page, need, folder, monkeypatch):
 
         for name, value in private_environment(folder).items():
             monkeypatch.setenv(name, value)
+        # Or Ray would join the cluster that was started last, such as another test's.
+        monkeypatch.setenv("RAY_ADDRESS", "local")
     python = ""
     for needed, language, code in EXAMPLE.findall(page.read_text()):
         if needed not in ("", need):
