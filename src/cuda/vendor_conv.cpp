@@ -21,11 +21,16 @@ std::optional<GpuKernel::Packing> VendorConv::packing() const {
 }
 
 Memory VendorConv::converted_bias(const Binding& binding) const {
+  const void* source = binding.inputs[epilogue_.bias.value()];
+  const std::lock_guard lock(bias_mutex_);
+  if (source == bias_source_) return bias_;
   Tensor wide(DataType::float32, {conv_.filters});
-  binding.queue.download(wide.data(), binding.inputs[epilogue_.bias.value()], wide.byte_count());
+  binding.queue.download(wide.data(), source, wide.byte_count());
   const Tensor bias = converted(wide, step_.inputs[0].type);
   Memory memory = GpuQueue::of(binding).gpu.allocate(bias.byte_count());
   binding.queue.upload(memory.get(), bias.data(), bias.byte_count());
+  bias_source_ = source;
+  bias_ = memory;
   return memory;
 }
 

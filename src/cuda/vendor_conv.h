@@ -1,6 +1,8 @@
 // What the tactics that call NVIDIA's libraries share.
 #pragma once
 
+#include <mutex>
+
 #include "cuda/conv.h"
 
 namespace ingot::cuda {
@@ -47,11 +49,17 @@ class VendorConv : public GpuKernel {
   VendorConv(const Step& step, SimpleEpilogue epilogue)
       : GpuKernel(step), conv_(step.conv()), epilogue_(epilogue) {}
 
-  /// The libraries want the bias in the activations' type.
+  /// The libraries want the bias in the activations' type. Converting it waits for the stream, so
+  /// only the first binding does.
   Memory converted_bias(const Binding& binding) const;
 
   const ConvWork& conv_;
   SimpleEpilogue epilogue_;
+
+ private:
+  mutable std::mutex bias_mutex_;
+  mutable const void* bias_source_ = nullptr;
+  mutable Memory bias_;
 };
 
 }  // namespace ingot::cuda
