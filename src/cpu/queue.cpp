@@ -19,13 +19,13 @@ void ImmediateQueue::report_bad_index(int step_number) {
   faulty_step_.compare_exchange_strong(expected, step_number);
 }
 
-Launch ImmediateQueue::join(std::vector<Launch> launches) {
-  return [this, launches = std::move(launches)] {
+FramedLaunch ImmediateQueue::join(std::vector<Launch> launches) {
+  return framed([this, launches = std::move(launches)] {
     for (const Launch& launch : launches) {
       stop_if_cancelled();
       launch();
     }
-  };
+  });
 }
 
 double ImmediateQueue::milliseconds_of(const Launch& launch) {

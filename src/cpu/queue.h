@@ -17,7 +17,7 @@ class ImmediateQueue final : public Queue {
   }
   std::optional<int> wait() override;
 
-  Launch join(std::vector<Launch> launches) override;
+  FramedLaunch join(std::vector<Launch> launches) override;
   double milliseconds_of(const Launch& launch) override;
   std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) override;
 

@@ -5,6 +5,7 @@
 
 #include "cuda/bulk.h"
 #include "cuda/conv.h"
+#include "cuda/copies.h"
 #include "cuda/plugin.h"
 #include "cuda/timer.h"
 #include "ops/elementwise.h"
@@ -129,6 +130,7 @@ class GpuBackend final : public Backend {
            (input != DataType::float8_e4m3fn || target_.arch >= 89);
   }
   bool codes_outputs() const override { return true; }
+  bool overlaps_steps() const override { return target_.arch >= 90; }
   Ints typical_batches() const override { return {1, 8, 64}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
@@ -139,7 +141,7 @@ class GpuBackend final : public Backend {
 
   CodeStore compile(std::span<const KernelRequest> requests,
                     const ProgressHandler& progress) override {
-    std::vector<KernelSource> sources;
+    std::vector<KernelSource> sources{Copier::kernel_source()};
     for (const KernelRequest& request : requests) {
       const std::unique_ptr<GpuKernel> kernel = describe(*request.step, request.tactic);
       sources.insert(sources.end(), kernel->sources.begin(), kernel->sources.end());
@@ -155,12 +157,10 @@ class GpuBackend final : public Backend {
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
     std::unique_ptr<GpuKernel> kernel = describe(step, tactic);
-    compile_kernels(kernel->sources, target_.arch, options_.cache, {}, code_);
     for (const KernelSource& source : kernel->sources) {
-      auto& function = functions_[source.name() + source.entry];
-      if (!function) function = gpu().load_function(code_.at(source.name()), source.entry);
-      kernel->functions.push_back(function);
+      kernel->functions.push_back(function_of(source));
     }
+    if (!copy_kernel_) copy_kernel_ = function_of(Copier::kernel_source());
     if (const auto packing = kernel->packing()) {
       kernel->weights = weights.get(packing->name, [&] { return upload(packing->pack()); });
     }
@@ -179,7 +179,9 @@ class GpuBackend final : public Backend {
   }
 
   Memory allocate(size_t bytes) override { return gpu().allocate(bytes); }
-  std::unique_ptr<Queue> create_queue() override { return std::make_unique<GpuQueue>(gpu()); }
+  std::unique_ptr<Queue> create_queue() override {
+    return std::make_unique<GpuQueue>(gpu(), copy_kernel_);
+  }
   void check_device_address(const void* address, size_t bytes) const override {
     gpu().check_address(address, bytes);
   }
@@ -208,6 +210,15 @@ class GpuBackend final : public Backend {
     fail("{}: there is no tactic {} for it", step.origins.front(), in_quotes(tactic));
   }
 
+  std::shared_ptr<CUfunc_st> function_of(const KernelSource& source) {
+    auto& function = functions_[source.name() + source.entry];
+    if (!function) {
+      compile_kernels({source}, target_.arch, options_.cache, {}, code_);
+      function = gpu().load_function(code_.at(source.name()), source.entry);
+    }
+    return function;
+  }
+
   static int symbols_needed(const Step& step) {
     int needed = 0;
     for (const auto* operands : {&step.inputs, &step.outputs}) {
@@ -232,6 +243,7 @@ class GpuBackend final : public Backend {
   Target target_;
   CodeStore code_;
   std::map<std::string, std::shared_ptr<CUfunc_st>> functions_;
+  std::shared_ptr<CUfunc_st> copy_kernel_;
   std::unique_ptr<Queue> upload_queue_;
   KernelTimer timer_;
 };

@@ -32,6 +32,7 @@ ConvParams conv_params(const Step& step, const Binding& binding) {
   params.y = axis_params(evaluate(conv.axes[0], binding.symbols));
   params.x = axis_params(evaluate(conv.axes[1], binding.symbols));
   params.is_reversed = runs_in_reverse(binding);
+  params.follows_in_wave = binding.follows_in_wave;
   // More would push what is still needed out of the cache.
   const int64_t most_ahead = GpuQueue::of(binding).gpu.target.l2_bytes / 4;
   params.next_weights = binding.next_weights.memory.get();

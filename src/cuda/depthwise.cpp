@@ -49,6 +49,8 @@ class DepthwiseKernel final : public GpuKernel {
                    }};
   }
 
+  bool can_share_wave() const override { return true; }
+
   Launch bind(const Binding& binding) const override {
     const ConvParams params = conv_params(step_, binding);
     const int64_t threads = narrow_count(

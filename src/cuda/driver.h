@@ -25,6 +25,7 @@ struct Driver {
   INGOT_IMPORT(allocate_host, cuMemHostAlloc);
   INGOT_IMPORT(free_host, cuMemFreeHost);
   INGOT_IMPORT(pointer_attribute, cuPointerGetAttribute);
+  INGOT_IMPORT(pointer_attributes, cuPointerGetAttributes);
   INGOT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);
   INGOT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
   INGOT_IMPORT(copy_on_device, cuMemcpyDtoDAsync);
@@ -42,8 +43,10 @@ struct Driver {
   INGOT_IMPORT(wait_for_event, cuStreamWaitEvent);
   INGOT_IMPORT(begin_capture, cuStreamBeginCapture);
   INGOT_IMPORT(is_capturing, cuStreamIsCapturing);
+  INGOT_IMPORT(capture_info, cuStreamGetCaptureInfo);
   INGOT_IMPORT(end_capture, cuStreamEndCapture);
   INGOT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
+  INGOT_IMPORT(update_kernel_node, cuGraphExecKernelNodeSetParams);
   INGOT_IMPORT(launch_graph, cuGraphLaunch);
   INGOT_IMPORT(destroy_graph, cuGraphDestroy);
   INGOT_IMPORT(destroy_graph_instance, cuGraphExecDestroy);

@@ -24,13 +24,14 @@ struct Arguments {{
   u64 threads;
   int* fault_flag;
   i64 fault;
+  i64 follows_in_wave;
   void* addresses[{}];
   i64 sizes[{}];
 }};
 extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant__ Arguments a) {{
   constexpr int N = {};
   u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x;
-  wait_for_previous_step();
+  const WaveMember member(a.follows_in_wave);
   if (index >= a.threads) return;
   bool is_valid = true;
 {}  if (!is_valid) *a.fault_flag = int(a.fault);
@@ -40,9 +41,12 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
                                          block_threads, width_, body)});
   }
 
+  bool can_share_wave() const override { return true; }
+
   Launch bind(const Binding& binding) const override {
     const int64_t threads = step_.problem_size(binding.symbols) / width_;
-    Ints words{threads, as_word(GpuQueue::of(binding).fault_flag()), binding.step_number + 1};
+    Ints words{threads, as_word(GpuQueue::of(binding).fault_flag()), binding.step_number + 1,
+               binding.follows_in_wave ? 1 : 0};
     for (const void* address : binding.inputs) words.push_back(as_word(address));
     words.push_back(as_word(binding.outputs[0]));
     for (const Dim& size : dynamic_sizes_) words.push_back(binding(size));

@@ -22,6 +22,8 @@ class PoolKernel final : public GpuKernel {
                           .source("pool"));
   }
 
+  bool can_share_wave() const override { return true; }
+
   Launch bind(const Binding& binding) const override {
     constexpr int64_t block_threads = 256;
     ImageParams params{binding.inputs[0], binding.outputs[0]};
@@ -31,6 +33,7 @@ class PoolKernel final : public GpuKernel {
     params.y = axis_params(evaluate(work_.axes[0], binding.symbols));
     params.x = axis_params(evaluate(work_.axes[1], binding.symbols));
     params.is_reversed = runs_in_reverse(binding);
+    params.follows_in_wave = binding.follows_in_wave;
     return make_launch(binding, functions[0],
                        {ceil_div(params.threads, block_threads), block_threads},
                        Arguments().add(params));

@@ -5,6 +5,8 @@
 #include <thread>
 #include <utility>
 
+#include "cuda/replay.h"
+
 namespace ingot::cuda {
 namespace {
 
@@ -14,8 +16,9 @@ constexpr size_t first_timing_event = 1;
 }  // namespace
 
 // The queue's own stream waits for the default one, where callers often prepare device inputs.
-GpuQueue::GpuQueue(Gpu device)
+GpuQueue::GpuQueue(Gpu device, std::shared_ptr<CUfunc_st> copy_kernel)
     : gpu(std::move(device)),
+      copier(std::move(copy_kernel), gpu.target),
       own_stream_(make_stream(CU_STREAM_DEFAULT)),
       capture_stream_(make_stream(CU_STREAM_NON_BLOCKING)),
       stream_(own_stream_.get()) {
@@ -90,6 +93,12 @@ void GpuQueue::copy_on_device(void* to, const void* from, size_t bytes) {
         "copy on the GPU");
 }
 
+void GpuQueue::copy_each(std::span<const Copy> copies) {
+  if (copies.empty()) return;
+  const Gpu::Scope scope(gpu);
+  copier.launch(copies, stream_);
+}
+
 std::optional<int> GpuQueue::wait() {
   const Gpu::Scope scope(gpu);
   // The caller may destroy its stream from here on.
@@ -99,41 +108,28 @@ std::optional<int> GpuQueue::wait() {
   return fault > 0 ? std::optional(fault - 1) : std::nullopt;
 }
 
-Launch GpuQueue::capture(const std::vector<Launch>& launches) {
+std::shared_ptr<CUgraph_st> GpuQueue::capture(const Launch& work) {
   const Gpu::Scope scope(gpu);
   check(driver().begin_capture(capture_stream_.get(), CU_STREAM_CAPTURE_MODE_RELAXED),
         "start a graph");
   CUstream previous = std::exchange(stream_, capture_stream_.get());
   std::exception_ptr failure;
   try {
-    for (const Launch& launch : launches) launch();
+    work();
   } catch (...) {
     failure = std::current_exception();
   }
   stream_ = previous;
   CUgraph captured = nullptr;
   const CUresult ending = driver().end_capture(capture_stream_.get(), &captured);
-  const auto graph = captured != nullptr ? owned(captured, gpu, driver().destroy_graph) : nullptr;
+  auto graph = captured != nullptr ? owned(captured, gpu, driver().destroy_graph) : nullptr;
   if (failure) std::rethrow_exception(failure);
   check(ending, "capture a graph");
-  CUgraphExec instance = nullptr;
-  check(driver().instantiate_graph(&instance, captured, 0), "instantiate a graph");
-  return [this, replay = owned(instance, gpu, driver().destroy_graph_instance)] {
-    const Gpu::Scope inner(gpu);
-    check(driver().launch_graph(replay.get(), stream_), "launch a graph");
-  };
+  return graph;
 }
 
-Launch GpuQueue::join(std::vector<Launch> launches) {
-  return [this, launches = std::move(launches), has_run = false, replay = Launch()]() mutable {
-    if (has_run && !is_being_captured_) {
-      if (!replay) replay = capture(launches);
-      return replay();
-    }
-    const Gpu::Scope scope(gpu);
-    for (const Launch& launch : launches) launch();
-    has_run = true;
-  };
+FramedLaunch GpuQueue::join(std::vector<Launch> launches) {
+  return JoinedLaunches(*this, std::move(launches));
 }
 
 double GpuQueue::milliseconds_between(size_t first_event, size_t second_event) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/copies.h"
 #include "cuda/driver.h"
 #include "cuda/staging.h"
 
@@ -7,7 +8,8 @@ namespace ingot::cuda {
 
 class GpuQueue final : public Queue {
  public:
-  explicit GpuQueue(Gpu device);
+  /// An engine without kernels has no `copy_kernel` either.
+  GpuQueue(Gpu device, std::shared_ptr<CUfunc_st> copy_kernel);
   static GpuQueue& of(const Binding& binding) { return dynamic_cast<GpuQueue&>(binding.queue); }
 
   void use_stream(std::optional<void*> stream) override;
@@ -17,21 +19,23 @@ class GpuQueue final : public Queue {
   void download(void* to, const void* from, size_t bytes) override;
   void start_upload(void* to, const void* from, size_t bytes) override;
   void copy_on_device(void* to, const void* from, size_t bytes) override;
+  void copy_each(std::span<const Copy> copies) override;
   std::optional<int> wait() override;
   /// Wraps the launch in an NVTX range.
   Launch named(const std::string& name, const Launch& launch) override;
-  /// The first call launches directly. The second captures a CUDA graph, which later ones replay.
-  Launch join(std::vector<Launch> launches) override;
+  FramedLaunch join(std::vector<Launch> launches) override;
   double milliseconds_of(const Launch& launch) override;
   std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) override;
 
-  Launch capture(const std::vector<Launch>& launches);
+  /// What `work` queues, as a graph. None of it runs.
+  std::shared_ptr<CUgraph_st> capture(const Launch& work);
   /// Where a launch must go now.
   CUstream stream() const { return stream_; }
   /// A kernel that meets a bad index writes its step's number plus one here.
   int* fault_flag() const { return fault_flag_.get(); }
 
   const Gpu gpu;
+  const Copier copier;
   /// Handles of vendors' libraries, by the address of the library's functions.
   std::map<const void*, std::shared_ptr<void>> handles;
 

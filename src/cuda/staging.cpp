@@ -22,9 +22,12 @@ const Events& events() {
 bool needs_no_staging(const void* host, size_t bytes) {
   if (bytes <= chunk_bytes) return false;
   unsigned type = 0;
-  const CUresult result =
-      driver().pointer_attribute(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, device_pointer(host));
-  return result == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  void* answer = &type;
+  // The call for one attribute fails for ordinary memory, which compute-sanitizer reports.
+  check(driver().pointer_attributes(1, &attribute, &answer, device_pointer(host)),
+        "query an array");
+  return type == CU_MEMORYTYPE_HOST;
 }
 
 }  // namespace

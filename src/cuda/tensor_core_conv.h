@@ -47,6 +47,7 @@ struct DepthLayout {
 class TensorCoreConv : public GpuKernel {
  public:
   size_t workspace_bytes(const SymbolValues& symbols) const override;
+  bool can_share_wave() const final { return !view_.is_repacked; }
   Launch bind(const Binding& binding) const final;
   /// Swizzled rows, by group, block of the depth and filter.
   std::optional<Packing> packing() const override;

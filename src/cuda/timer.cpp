@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "cuda/replay.h"
+
 namespace ingot::cuda {
 
 double KernelTimer::milliseconds(const Kernel& kernel, Binding binding, size_t model_weight_bytes) {
@@ -35,7 +37,8 @@ double KernelTimer::milliseconds(const Kernel& kernel, Binding binding, size_t m
       launches[i] = kernel.bind(binding);
     }
   }
-  const Launch graph = queue.capture(launches);
+  const Replay replay(queue, launches);
+  const Launch graph = [&] { replay.launch(); };
   if (!cache_filler_) cache_filler_ = queue.gpu.allocate(2 * l2_bytes);
   double best = std::numeric_limits<double>::max();
   for (int round = 0; round < rounds; ++round) {

@@ -22,11 +22,19 @@ inline void* offset_by(void* address, int64_t bytes) { return static_cast<char*>
 /// Runs or queues one step, with its sizes and addresses already worked out.
 using Launch = std::function<void()>;
 
+/// Is never empty.
 struct Copy {
   void* to;
   const void* from;
   size_t bytes;
 };
+
+/// Copies from and to a caller's buffers, whose addresses may change from run to run.
+struct Frame {
+  std::span<const Copy> before;
+  std::span<const Copy> after;
+};
+using FramedLaunch = std::function<void(const Frame&)>;
 
 /// The ordered work of one context.
 class Queue {
@@ -55,7 +63,14 @@ class Queue {
   /// The launch, under a name that the device's profilers show.
   virtual Launch named(const std::string& /*name*/, const Launch& launch) { return launch; }
   /// Joins launches into one that is cheap to repeat.
-  virtual Launch join(std::vector<Launch> launches) = 0;
+  virtual FramedLaunch join(std::vector<Launch> launches) = 0;
+  FramedLaunch framed(Launch launch) {
+    return [this, launch = std::move(launch)](const Frame& frame) {
+      copy_each(frame.before);
+      launch();
+      copy_each(frame.after);
+    };
+  }
   virtual double milliseconds_of(const Launch& launch) = 0;
   /// The time of each launch when they run in order.
   virtual std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) = 0;
@@ -88,6 +103,8 @@ struct Binding {
   void* weights = nullptr;
   /// Those of the next step that has any, which a kernel may fetch into the cache.
   PackedWeights next_weights;
+  /// Whether it may run beside the launch before it; see `plan_waves`.
+  bool follows_in_wave = false;
 
   int64_t operator()(const Dim& size) const { return size.evaluate(symbols); }
 };
@@ -98,6 +115,8 @@ class Kernel {
   virtual ~Kernel() = default;
 
   virtual size_t workspace_bytes(const SymbolValues& /*symbols*/) const { return 0; }
+  /// Whether it can run beside other such kernels, where the back end `overlaps_steps`.
+  virtual bool can_share_wave() const { return false; }
   /// Is never asked for an empty output.
   virtual Launch bind(const Binding& binding) const = 0;
   /// Its own, or those of the kernels that it is made of.
@@ -180,6 +199,8 @@ class Backend {
   virtual bool needs_aligned_rows() const { return true; }
   /// Whether a layer can be a link of a `ChainWork` that others follow.
   virtual bool can_lead_in_chain(const Step& /*layer*/) const { return false; }
+  /// Whether steps that do not depend on each other can run at once.
+  virtual bool overlaps_steps() const { return false; }
   /// The batch sizes to tune for where the user names none.
   virtual Ints typical_batches() const = 0;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 #include "ops/elementwise.h"
 #include "ops/gather.h"
@@ -38,9 +39,47 @@ bool can_be_epilogue(const Group& group, const Node& layer) {
          });
 }
 
+/// The layer whose epilogue would give `value`, if any.
+const Node* layer_behind(const Value* value) {
+  for (size_t nodes = 0; nodes < most_nodes_in_group; ++nodes) {
+    const Node* node = value->producer;
+    if (node == nullptr || value->is_output || value->consumers.size() != 1) return nullptr;
+    if (is_weighted_layer(*node)) return node;
+    if (!node->as<Elementwise>() || node->inputs[0]->shape != value->shape) return nullptr;
+    value = node->inputs[0];
+  }
+  return nullptr;
+}
+
+/// Where the results of two layers meet, that of the one with the shorter path behind it. Left out
+/// of the epilogue, that layer can run beside the other's path.
+std::unordered_set<const Value*> find_shortcuts(const Graph& graph) {
+  std::unordered_set<const Value*> shortcuts;
+  std::vector<int> layers_deep(graph.values().size());
+  for (const Node& node : graph.nodes()) {
+    int depth = 0;
+    for (const Value* input : node.inputs) {
+      if (input != nullptr) depth = std::max(depth, layers_deep[input->id]);
+    }
+    for (const Value* output : node.outputs) {
+      layers_deep[output->id] = depth + (is_weighted_layer(node) ? 1 : 0);
+    }
+    if (!node.as<Elementwise>() || node.inputs.size() != 2) continue;
+    const Value* a = node.inputs[0];
+    const Value* b = node.inputs[1];
+    if (a->shape != b->shape || !layer_behind(a) || !layer_behind(b)) continue;
+    if (layers_deep[a->id] < depth) shortcuts.insert(a);
+    if (layers_deep[b->id] < depth) shortcuts.insert(b);
+  }
+  return shortcuts;
+}
+
 /// Works from the outputs backwards, so that a node joins a group only if all its users are in it.
 class GroupFinder {
  public:
+  /// Each of `ends` is the last value of its group.
+  explicit GroupFinder(std::unordered_set<const Value*> ends) : ends_(std::move(ends)) {}
+
   void visit(const Node& node) {
     const bool is_layer = is_weighted_layer(node);
     if (!is_layer && !node.as<Elementwise>() && !is_lookup(node)) return;
@@ -63,7 +102,7 @@ class GroupFinder {
  private:
   Group* group_of_all_users(const Node& node) const {
     const Value& result = *node.output();
-    if (result.is_output || result.consumers.empty()) return nullptr;
+    if (result.is_output || result.consumers.empty() || ends_.contains(&result)) return nullptr;
     const auto first = membership_.find(result.consumers.front());
     if (first == membership_.end()) return nullptr;
     Group* group = first->second;
@@ -79,6 +118,7 @@ class GroupFinder {
     return fits ? group : nullptr;
   }
 
+  std::unordered_set<const Value*> ends_;
   std::unordered_map<const Node*, Group> groups_;
   std::unordered_map<const Node*, Group*> membership_;
 };
@@ -136,7 +176,8 @@ std::vector<bool> find_derived_values(const Graph& graph) {
 
 std::unordered_map<const Node*, Group> find_groups(const Graph& graph, const Backend& backend,
                                                    const std::vector<bool>& is_derived) {
-  GroupFinder finder;
+  GroupFinder finder(backend.overlaps_steps() ? find_shortcuts(graph)
+                                              : std::unordered_set<const Value*>());
   for (const Node& node : std::views::reverse(graph.nodes())) {
     if (!is_derived[node.output()->id] && backend.handles(node)) finder.visit(node);
   }

@@ -28,6 +28,15 @@ void* BoundSegment::address_of(const Operand& operand) const {
   return offset_by(addresses[operand.buffer], offset * int64_t(element_bytes(operand.type)));
 }
 
+void BoundSegment::launch(const Frame& frame) const {
+  for (const FramedLaunch& part : joined) {
+    Frame own;
+    if (&part == &joined.front()) own.before = frame.before;
+    if (&part == &joined.back()) own.after = frame.after;
+    part(own);
+  }
+}
+
 const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
                                        const std::vector<void*>& inherited) {
   const auto found = std::ranges::find_if(recent_, [&](const BoundSegment& bound) {
@@ -41,7 +50,8 @@ const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
   // Launches refer to the binding's symbols, so it is built where it will stay.
   std::list<BoundSegment> fresh{{symbols, inherited, inherited}};
   place_derived_values(fresh.front());
-  bind_steps(fresh.front(), place_scratch(fresh.front()));
+  const std::vector<WaveStep> order = order_steps(symbols);
+  bind_steps(fresh.front(), order, place_scratch(fresh.front(), order));
   recent_.splice(recent_.begin(), fresh);
   if (recent_.size() > most_bindings) recent_.pop_back();
   return recent_.front();
@@ -76,7 +86,38 @@ void SegmentCache::place_derived_values(BoundSegment& bound) {
   }
 }
 
-std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound) {
+const Kernel& SegmentCache::kernel_for(int step, const SymbolValues& symbols) const {
+  return *executable_.variant_for(step, symbols).kernel;
+}
+
+std::vector<WaveStep> SegmentCache::order_steps(const SymbolValues& symbols) const {
+  const bool overlaps = executable_.backend->overlaps_steps();
+  std::vector<WaveStep> steps;
+  for (int step = segment_.begin; step < segment_.end; ++step) {
+    if (!has_work(step, symbols)) continue;
+    steps.push_back({step, overlaps && kernel_for(step, symbols).can_share_wave()});
+  }
+  return plan_waves(executable_.schedule, symbols, steps);
+}
+
+std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const WaveStep> order) const {
+  std::vector<Executable::Uses> uses(executable_.uses.size());
+  for (const WaveStep& launched : order) {
+    const Step& step = executable_.schedule.steps[launched.number];
+    Executable::note_uses(step.inputs, launched.wave, uses);
+    Executable::note_uses(step.outputs, launched.wave, uses);
+  }
+  // The step that ends a segment is never launched, and reads its inputs afterwards.
+  const int last_step = segment_.end - (&segment_ == &executable_.segments.back() ? 0 : 1);
+  for (const int buffer : segment_.buffers) {
+    if (executable_.uses[buffer].last >= last_step) uses[buffer].last = int(order.size());
+  }
+  return uses;
+}
+
+std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
+                                               std::span<const WaveStep> order) {
+  const std::vector<Executable::Uses> uses = uses_in(order);
   std::vector<int> scratch;
   std::vector<Lifetime> blocks;
   for (const int number : segment_.buffers) {
@@ -84,15 +125,11 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound) {
     const bool is_callers = bound.inherited[number] != nullptr;
     if (buffer.kind != Buffer::Kind::scratch || is_callers) continue;
     scratch.push_back(number);
-    const Executable::Uses& uses = executable_.uses[number];
-    blocks.push_back({bytes_of(buffer, bound.symbols), uses.first, uses.last});
+    blocks.push_back({bytes_of(buffer, bound.symbols), uses[number].first, uses[number].last});
   }
-  for (int step = segment_.begin; step < segment_.end; ++step) {
-    const size_t bytes =
-        has_work(step, bound.symbols)
-            ? executable_.variant_for(step, bound.symbols).kernel->workspace_bytes(bound.symbols)
-            : 0;
-    blocks.push_back({static_cast<int64_t>(bytes), step, step});
+  for (const WaveStep& step : order) {
+    const size_t bytes = kernel_for(step.number, bound.symbols).workspace_bytes(bound.symbols);
+    blocks.push_back({static_cast<int64_t>(bytes), step.wave, step.wave});
   }
   const MemoryPlan plan = plan_memory(blocks, buffer_alignment);
   if (!arena_ || plan.total_bytes > arena_bytes_) {
@@ -109,39 +146,48 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound) {
   return workspaces;
 }
 
-PackedWeights SegmentCache::weights_after(int step, const SymbolValues& symbols) const {
-  while (++step < segment_.end) {
-    if (!has_work(step, symbols)) continue;
-    const PackedWeights& weights = executable_.variant_for(step, symbols).kernel->weights;
+PackedWeights SegmentCache::first_weights(std::span<const WaveStep> steps,
+                                          const SymbolValues& symbols) const {
+  for (const WaveStep& step : steps) {
+    const PackedWeights& weights = kernel_for(step.number, symbols).weights;
     if (weights.memory) return weights;
   }
   return {};
 }
 
-void SegmentCache::bind_steps(BoundSegment& bound, const std::vector<void*>& workspaces) {
+void SegmentCache::bind_steps(BoundSegment& bound, std::span<const WaveStep> order,
+                              const std::vector<void*>& workspaces) {
   std::vector<Launch> run;
   const auto close_run = [&] {
     if (!run.empty()) bound.joined.push_back(queue_.join(std::exchange(run, {})));
   };
-  for (int number = segment_.begin; number < segment_.end; ++number) {
-    if (!has_work(number, bound.symbols)) continue;
+  for (size_t i = 0; i < order.size(); ++i) {
+    const int number = order[i].number;
     const Step& step = executable_.schedule.steps[number];
-    const Kernel& kernel = *executable_.variant_for(number, bound.symbols).kernel;
+    const Kernel& kernel = kernel_for(number, bound.symbols);
     Binding binding{bound.symbols, queue_, executable_.first_step + number};
     for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
     for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
-    binding.workspace = workspaces[number - segment_.begin];
+    binding.workspace = workspaces[i];
+    binding.follows_in_wave = i > 0 && order[i - 1].wave == order[i].wave;
     binding.weights = kernel.weights.memory.get();
-    if (binding.weights != nullptr) binding.next_weights = weights_after(number, bound.symbols);
+    if (binding.weights != nullptr) {
+      binding.next_weights = first_weights(order.subspan(i + 1), bound.symbols);
+    }
     const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
     bound.launches.push_back(queue_.named(step.origins.front().name, launch));
     bound.steps.push_back(number);
     const auto* plugin = step.as<PluginWork>();
     const bool stands_alone = step.is_on_host() || (plugin != nullptr && !plugin->can_be_joined);
-    if (stands_alone) close_run();
-    (stands_alone ? bound.joined : run).push_back(bound.launches.back());
+    if (stands_alone) {
+      close_run();
+      bound.joined.push_back(queue_.framed(bound.launches.back()));
+    } else {
+      run.push_back(bound.launches.back());
+    }
   }
   close_run();
+  if (bound.joined.empty()) bound.joined.push_back(queue_.framed([] {}));
 }
 
 }  // namespace ingot

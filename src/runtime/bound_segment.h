@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "plan/waves.h"
 #include "runtime/executable.h"
 
 namespace ingot {
@@ -16,10 +17,11 @@ struct BoundSegment {
   /// For each step that has anything to do.
   std::vector<Launch> launches;
   std::vector<int> steps;
-  /// The same launches, joined wherever no host step lies between them.
-  std::vector<Launch> joined;
+  /// The same launches, joined wherever no host step lies between them. There is at least one.
+  std::vector<FramedLaunch> joined;
 
   void* address_of(const Operand& operand) const;
+  void launch(const Frame& frame) const;
 };
 
 /// One context's memory for one segment, and its most recently used bindings.
@@ -33,10 +35,16 @@ class SegmentCache {
 
  private:
   void place_derived_values(BoundSegment& bound);
+  /// The steps that have anything to do, in the order of their launches.
+  std::vector<WaveStep> order_steps(const SymbolValues& symbols) const;
+  /// By buffer, in waves.
+  std::vector<Executable::Uses> uses_in(std::span<const WaveStep> order) const;
   /// Returns the address of each step's workspace.
-  std::vector<void*> place_scratch(BoundSegment& bound);
-  PackedWeights weights_after(int step, const SymbolValues& symbols) const;
-  void bind_steps(BoundSegment& bound, const std::vector<void*>& workspaces);
+  std::vector<void*> place_scratch(BoundSegment& bound, std::span<const WaveStep> order);
+  PackedWeights first_weights(std::span<const WaveStep> steps, const SymbolValues& symbols) const;
+  void bind_steps(BoundSegment& bound, std::span<const WaveStep> order,
+                  const std::vector<void*>& workspaces);
+  const Kernel& kernel_for(int step, const SymbolValues& symbols) const;
   bool has_work(int step, const SymbolValues& symbols) const;
 
   const Executable& executable_;

@@ -98,7 +98,6 @@ void Context::State::place_buffers() {
     return !is_in_place || is_read_in_place(range);
   };
   output_writer_.place(symbols_, is_taken, addresses_);
-  queue_->copy_each(copies_);
 }
 
 void Context::State::run_segments(StepTimes* times) {
@@ -107,8 +106,11 @@ void Context::State::run_segments(StepTimes* times) {
   outputs_were_taken_ = false;
   symbols_.resize(executable_->graph.input_symbol_count());
   place_buffers();
-  const BoundSegment& last = run_.run(symbols_, addresses_, times);
-  output_writer_.finish(last, *queue_);
+  const auto to_caller = [this](const BoundSegment& last) {
+    return output_writer_.plan_copies(last);
+  };
+  const BoundSegment& last = run_.run(symbols_, addresses_, {copies_, to_caller}, times);
+  output_writer_.download(*queue_);
   finished_ = &last;
 }
 

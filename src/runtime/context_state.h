@@ -49,6 +49,7 @@ class Context::State {
   GraphRun run_;
   AddressSets address_sets_;
   bool is_in_place_ = false;
+  /// From the caller's device arrays, for the coming run.
   std::vector<Copy> copies_;
   OutputBuffers output_buffers_;
   OutputWriter output_writer_;

@@ -81,21 +81,23 @@ const Step& Executable::step_numbered(int number) const {
   return schedule.steps.at(number - first_step);
 }
 
+void Executable::note_uses(const std::vector<Operand>& operands, int time,
+                           std::vector<Uses>& uses) {
+  for (const Operand& operand : operands) {
+    Uses& use = uses[operand.buffer];
+    if (use.first < 0) use.first = time;
+    use.last = time;
+  }
+}
+
 void Executable::find_uses() {
   uses.resize(schedule.buffers.size());
-  const auto note = [&](const std::vector<Operand>& operands, int step) {
-    for (const Operand& operand : operands) {
-      Uses& use = uses[operand.buffer];
-      if (use.first < 0) use.first = step;
-      use.last = step;
-    }
-  };
   int number = 0;
   for (const Step& step : schedule.steps) {
-    note(step.inputs, number);
-    note(step.outputs, number++);
+    note_uses(step.inputs, number, uses);
+    note_uses(step.outputs, number++, uses);
   }
-  note(schedule.outputs, number);
+  note_uses(schedule.outputs, number, uses);
 }
 
 void Executable::find_segments() {

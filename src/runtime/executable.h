@@ -32,6 +32,9 @@ class Executable {
     int last = -1;
   };
 
+  /// `uses` is by buffer, and times must not decrease.
+  static void note_uses(const std::vector<Operand>& operands, int time, std::vector<Uses>& uses);
+
   using PackingHandler = std::function<void(std::string_view source)>;
 
   /// `lowered` refers to `source`. Afterwards nothing refers to the memory of the graph's

@@ -39,18 +39,23 @@ GraphRun::GraphRun(const Executable& executable, RunSite site)
 GraphRun::~GraphRun() = default;
 
 const BoundSegment& GraphRun::run(SymbolValues& symbols, const std::vector<void*>& addresses,
-                                  StepTimes* times) {
+                                  const CallerCopies& copies, StepTimes* times) {
   const BoundSegment* bound = nullptr;
   for (size_t i = 0; i < segments_.size(); ++i) {
     const std::vector<void*>& inherited = i == 0 ? addresses : cross(i - 1, *bound, symbols, times);
     site_.queue.stop_if_cancelled();
     bound = &segments_[i].bind(symbols, inherited);
+    Frame frame;
+    if (i == 0) frame.before = copies.inputs;
+    if (i + 1 == segments_.size() && copies.outputs) frame.after = copies.outputs(*bound);
     if (times == nullptr) {
-      for (const Launch& launch : bound->joined) launch();
+      bound->launch(frame);
       continue;
     }
+    site_.queue.copy_each(frame.before);
     const std::vector<double> each = site_.queue.milliseconds_of_each(bound->launches);
     for (size_t k = 0; k < each.size(); ++k) (*times)[bound->steps[k]].push_back(each[k]);
+    site_.queue.copy_each(frame.after);
   }
   return *bound;  // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): there is always one.
 }

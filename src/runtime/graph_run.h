@@ -20,6 +20,13 @@ struct RunSite {
   Queue& queue;
 };
 
+/// What a run copies from the caller's buffers, and to them.
+struct CallerCopies {
+  std::span<const Copy> inputs;
+  /// Takes the last segment, before that is launched.
+  std::function<std::span<const Copy>(const BoundSegment&)> outputs;
+};
+
 /// One context's memory for one graph: its segments, and the calls between them.
 class GraphRun {
  public:
@@ -29,7 +36,7 @@ class GraphRun {
   /// `symbols` holds those of the inputs, and gains the others. `addresses` is by buffer. With
   /// `times`, each step is timed. Returns the last segment, which knows where the outputs lie.
   const BoundSegment& run(SymbolValues& symbols, const std::vector<void*>& addresses,
-                          StepTimes* times = nullptr);
+                          const CallerCopies& copies = {}, StepTimes* times = nullptr);
 
  private:
   /// Does the step that ends a segment, and returns the addresses that the next one inherits.

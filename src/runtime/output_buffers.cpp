@@ -102,21 +102,23 @@ void OutputWriter::place(const SymbolValues& symbols,
   }
 }
 
-void OutputWriter::finish(const BoundSegment& last, Queue& queue) {
-  copies_.clear();
+std::span<const Copy> OutputWriter::plan_copies(const BoundSegment& last) {
+  device_copies_.clear();
+  downloads_.clear();
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (!slots_[i].buffer) continue;
     const OutputBuffer& buffer = *slots_[i].buffer;
     const size_t bytes = bytes_to_write(i, last.symbols);
     const void* result = last.address_of(executable_.schedule.outputs[i]);
-    if (result == buffer.data) continue;
-    if (buffer.location == Location::host) {
-      queue.download(buffer.data, result, bytes);
-    } else {
-      copies_.push_back({buffer.data, result, bytes});
-    }
+    if (result == buffer.data || bytes == 0) continue;
+    std::vector<Copy>& copies = buffer.location == Location::host ? downloads_ : device_copies_;
+    copies.push_back({buffer.data, result, bytes});
   }
-  queue.copy_each(copies_);
+  return device_copies_;
+}
+
+void OutputWriter::download(Queue& queue) const {
+  for (const Copy& copy : downloads_) queue.download(copy.to, copy.from, copy.bytes);
 }
 
 }  // namespace ingot

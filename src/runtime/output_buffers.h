@@ -27,8 +27,10 @@ class OutputWriter {
   /// steps can write directly. `is_taken` says where they must not.
   void place(const SymbolValues& symbols, const std::function<bool(const MemoryRange&)>& is_taken,
              std::vector<void*>& addresses);
-  /// After a run's last step: copies the outputs that were not written directly.
-  void finish(const BoundSegment& last, Queue& queue);
+  /// Finds the outputs that the last segment will not write directly. Returns the copies that stay
+  /// on the device, and leaves the others to `download`.
+  std::span<const Copy> plan_copies(const BoundSegment& last);
+  void download(Queue& queue) const;
 
  private:
   struct Slot {
@@ -42,7 +44,8 @@ class OutputWriter {
 
   const Executable& executable_;
   std::vector<Slot> slots_;
-  std::vector<Copy> copies_;
+  std::vector<Copy> device_copies_;
+  std::vector<Copy> downloads_;
 };
 
 }  // namespace ingot

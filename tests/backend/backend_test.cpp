@@ -44,10 +44,46 @@ const std::vector<Target> targets{
     {"cuda_bf16", [] { return open_gpu({.activation_type = DataType::bfloat16}); }},
 };
 
+/// Under compute-sanitizer, INGOT_TEST_SANITIZER is the number of cases to try each of Ingot's own
+/// tactics on, besides those where it comes first.
+std::optional<size_t> sanitizer_samples() {
+  const auto setting = os::environment("INGOT_TEST_SANITIZER");
+  return setting ? std::optional(std::stoul(*setting)) : std::nullopt;
+}
+
+/// Pairs of a tactic and a case, spread evenly over the cases that each tactic is offered for.
+using Sample = std::set<std::pair<std::string, std::string>>;
+
+Sample sample_tactics(const Backend& backend, size_t cases_each) {
+  std::map<std::string, std::vector<std::string>> cases_by_tactic;
+  for (const Case& source : all_cases()) {
+    for (const std::vector<Tactic>& offered : LoweredCase(source, backend).tactics) {
+      for (const Tactic& tactic : offered) {
+        if (!tactic.is_vendor) cases_by_tactic[tactic.name].push_back(source.name);
+      }
+    }
+  }
+  Sample sample;
+  size_t shift = 0;  // Spreads the tactics of one family over different cases.
+  for (const auto& [tactic, cases] : cases_by_tactic) {
+    const size_t count = std::min(cases_each, cases.size());
+    for (size_t i = 0; i < count; ++i) {
+      sample.emplace(tactic, cases[(i * cases.size() / count + shift) % cases.size()]);
+    }
+    ++shift;
+  }
+  return sample;
+}
+
 struct Device {
+  bool tries(const Tactic& tactic, const Case& source) const {
+    return !sample || sample->contains({tactic.name, source.name});
+  }
+
   std::shared_ptr<Backend> backend;
   /// Why there is no back end.
   std::string obstacle;
+  std::optional<Sample> sample;
 };
 
 /// A target's position in `targets`, and a case's in `all_cases()`.
@@ -64,6 +100,9 @@ class BackendTest : public testing::TestWithParam<std::tuple<size_t, size_t>> {
     } catch (const Error& error) {
       entry->second.obstacle = error.what();
     }
+    if (const auto count = sanitizer_samples(); count && is_new && entry->second.backend) {
+      entry->second.sample = sample_tactics(*entry->second.backend, *count);
+    }
     return entry->second;
   }
 
@@ -78,7 +117,8 @@ void check(const Case& source, Backend& backend, const std::vector<std::string>&
   std::string declined;
   std::vector<Tensor> results;
   try {
-    results = run_case(source, backend, tactics, declined);
+    results = sanitizer_samples() ? run_case_apart(source, backend, tactics)
+                                  : run_case(source, backend, tactics, declined);
   } catch (const Error& error) {
     FAIL() << error.what();
   }
@@ -105,8 +145,10 @@ TEST_P(BackendTest, MatchesReference) {
   const LoweredCase lowered(source, backend);
   std::vector<KernelRequest> requests;
   for (size_t step = 0; step < lowered.tactics.size(); ++step) {
-    for (const Tactic& tactic : lowered.tactics[step])
+    for (const Tactic& tactic : lowered.tactics[step]) {
+      if (!device.tries(tactic, source)) continue;
       requests.push_back({&lowered.schedule.steps[step], tactic.name});
+    }
   }
   backend.compile(requests, {});
 
@@ -115,7 +157,7 @@ TEST_P(BackendTest, MatchesReference) {
   check(source, backend, first, false);
   for (size_t step = 0; step < first.size(); ++step) {
     for (const Tactic& tactic : lowered.tactics[step]) {
-      if (tactic.name == first[step]) continue;
+      if (tactic.name == first[step] || !device.tries(tactic, source)) continue;
       std::vector<std::string> tactics = first;
       tactics[step] = tactic.name;
       check(source, backend, tactics, tactic.is_vendor);

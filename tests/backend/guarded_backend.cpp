@@ -18,11 +18,17 @@ class GuardedKernel final : public Kernel {
     weights = inner_->weights;
   }
 
+  bool can_share_wave() const override {
+    return backend_.uses_host_memory() || inner_->can_share_wave();
+  }
+
   Launch bind(const Binding& binding) const override {
     try {
       Binding guarded = binding;
       guarded.workspace = backend_.allocate(inner_->workspace_bytes(binding.symbols)).get();
-      return inner_->bind(guarded);
+      Launch launch = inner_->bind(guarded);
+      if (!backend_.uses_host_memory()) return launch;
+      return backend_.in_reversed_wave(std::move(launch), binding.follows_in_wave);
     } catch (const Error& error) {
       throw Declined(error.what());
     }
@@ -35,7 +41,17 @@ class GuardedKernel final : public Kernel {
 
 }  // namespace
 
+Launch GuardedBackend::in_reversed_wave(Launch launch, bool follows_in_wave) {
+  if (!follows_in_wave) wave_ = std::make_shared<std::vector<Launch>>();
+  wave_->insert(wave_->begin(), std::move(launch));
+  if (follows_in_wave) return [] {};
+  return [wave = wave_] {
+    for (const Launch& member : *wave) member();
+  };
+}
+
 Memory GuardedBackend::allocate(size_t bytes) {
+  if (!has_guards_) return bare_blocks_.emplace_back(inner_.allocate(bytes));
   const std::vector<uint8_t> content(bytes + 2 * guard_bytes, poison);
   Memory block = inner_.allocate(content.size());
   queue_->upload(block.get(), content.data(), content.size());

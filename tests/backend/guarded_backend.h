@@ -10,13 +10,19 @@ struct Declined : std::runtime_error {
 };
 
 /// Passes everything on to another back end, but fills each allocation with NaN, puts guard bytes
-/// on both sides of it, and gives each workspace an allocation of its own.
+/// on both sides of it, and gives each workspace an allocation of its own. On a CPU it also forms
+/// waves, and runs each backwards, which shows if its steps depend on each other.
 class GuardedBackend final : public Backend {
  public:
-  explicit GuardedBackend(Backend& inner) : inner_(inner), queue_(inner.create_queue()) {}
+  /// Guards would hide stray reads from a tool that checks each access.
+  GuardedBackend(Backend& inner, bool has_guards)
+      : inner_(inner), queue_(inner.create_queue()), has_guards_(has_guards) {}
 
   /// Whether all guard bytes are as they were.
   bool is_intact();
+
+  /// What to launch in place of `launch`, so that its wave runs backwards.
+  Launch in_reversed_wave(Launch launch, bool follows_in_wave);
 
   Memory allocate(size_t bytes) override;
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
@@ -34,6 +40,7 @@ class GuardedBackend final : public Backend {
   bool runs_in_8_bits(const ConvWork& conv, DataType input) const override {
     return inner_.runs_in_8_bits(conv, input);
   }
+  bool overlaps_steps() const override { return uses_host_memory() || inner_.overlaps_steps(); }
   Ints typical_batches() const override { return inner_.typical_batches(); }
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
     return inner_.tactics(step, symbols);
@@ -54,8 +61,11 @@ class GuardedBackend final : public Backend {
  private:
   Backend& inner_;
   std::unique_ptr<Queue> queue_;
+  bool has_guards_;
+  std::shared_ptr<std::vector<Launch>> wave_;
   /// With the size of what lies between the guards.
   std::vector<std::pair<Memory, size_t>> blocks_;
+  std::vector<Memory> bare_blocks_;
 };
 
 }  // namespace ingot::test

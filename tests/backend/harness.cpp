@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <random>
+
 #include "backend/guarded_backend.h"
 #include "plan/lower.h"
 #include "plan/quantized/quantized.h"
 #include "rewrite/rewrite.h"
 #include "runtime/context_state.h"
+#include "runtime/input_check.h"
 
 namespace ingot::test {
 namespace {
@@ -64,6 +65,50 @@ double typical_size(const Tensor& tensor) {
   return count > 0 ? std::sqrt(sum / count) : 0;
 }
 
+std::shared_ptr<Executable> executable_of(LoweredCase&& lowered,
+                                          const std::vector<std::string>& tactics,
+                                          std::shared_ptr<Backend> backend) {
+  Plan plan;
+  for (const std::string& tactic : tactics) plan.choices.push_back({{.tactic = tactic}});
+  const std::vector<SymbolRange> ranges(lowered.graph.symbols().size());
+  return std::make_shared<Executable>(std::move(lowered.graph), std::move(lowered.schedule), ranges,
+                                      plan, std::move(backend));
+}
+
+Inputs inputs_of(const Example& example) {
+  Inputs inputs;
+  for (const auto& [name, tensor] : example.inputs) inputs[name] = tensor.view();
+  return inputs;
+}
+
+/// Only buffers whose size depends on data are left to the arena.
+Tensor run_apart(const Executable& executable, Queue& queue, const Example& example) {
+  SymbolValues symbols;
+  check_inputs(executable, inputs_of(example), symbols);
+  std::vector<void*> addresses;
+  for (const Memory& constant : executable.constants) addresses.push_back(constant.get());
+  const std::vector<Value*>& inputs = executable.graph.inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& input = example.inputs.at(inputs[i]->name);
+    addresses[i] = executable.backend->allocate(input.byte_count()).get();
+    queue.upload(addresses[i], input.data(), input.byte_count());
+  }
+  for (const int number : executable.segments.front().buffers) {
+    const Buffer& buffer = executable.schedule.buffers[number];
+    if (buffer.kind != Buffer::Kind::scratch) continue;
+    const size_t bytes = buffer.elements.evaluate(symbols) * element_bytes(buffer.type);
+    addresses[number] = executable.backend->allocate(bytes).get();
+  }
+  const RunSite site{executable, queue};
+  GraphRun run(executable, site);
+  const BoundSegment& last = run.run(symbols, addresses);
+  site.synchronize();
+  const Operand& output = executable.schedule.outputs.front();
+  Tensor result(output.type, evaluate(output.shape, symbols));
+  queue.download(result.data(), last.address_of(output), result.byte_count());
+  return result;
+}
+
 }  // namespace
 
 LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
@@ -108,24 +153,31 @@ const std::vector<Example>& examples_of(const Case& source) {
 
 std::vector<Tensor> run_case(const Case& source, Backend& backend,
                              const std::vector<std::string>& tactics, std::string& declined) {
-  const auto guarded = std::make_shared<GuardedBackend>(backend);
-  LoweredCase lowered(source, backend);
-  Plan plan;
-  for (const std::string& tactic : tactics) plan.choices.push_back({{.tactic = tactic}});
-  const std::vector<SymbolRange> ranges(lowered.graph.symbols().size());
-  Context context(std::make_unique<Context::State>(std::make_shared<Executable>(
-      std::move(lowered.graph), std::move(lowered.schedule), ranges, plan, guarded)));
+  const auto guarded = std::make_shared<GuardedBackend>(backend, true);
+  Context context(std::make_unique<Context::State>(
+      executable_of(LoweredCase(source, backend), tactics, guarded)));
   std::vector<Tensor> results;
   for (const Example& example : examples_of(source)) {
-    Inputs inputs;
-    for (const auto& [name, tensor] : example.inputs) inputs[name] = tensor.view();
     try {
-      results.push_back(context.run(inputs).at("output"));
+      results.push_back(context.run(inputs_of(example)).at("output"));
     } catch (const Declined& reason) {
       declined = reason.what();
       results.emplace_back();
     }
     if (!guarded->is_intact()) fail("guard bytes were overwritten at sizes {}", example.sizes);
+  }
+  return results;
+}
+
+std::vector<Tensor> run_case_apart(const Case& source, Backend& backend,
+                                   const std::vector<std::string>& tactics) {
+  // This back end keeps all that it allocates.
+  const auto executable = executable_of(LoweredCase(source, backend), tactics,
+                                        std::make_shared<GuardedBackend>(backend, false));
+  const std::unique_ptr<Queue> queue = backend.create_queue();
+  std::vector<Tensor> results;
+  for (const Example& example : examples_of(source)) {
+    results.push_back(run_apart(*executable, *queue, example));
   }
   return results;
 }

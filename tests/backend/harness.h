@@ -33,6 +33,9 @@ const std::vector<Example>& examples_of(const Case& source);
 /// kernel declined the sizes, and `declined` then says why. Throws if a guard was overwritten.
 std::vector<Tensor> run_case(const Case& source, Backend& backend,
                              const std::vector<std::string>& tactics, std::string& declined);
+/// For a tool that checks each access: every buffer is an allocation of just its size.
+std::vector<Tensor> run_case_apart(const Case& source, Backend& backend,
+                                   const std::vector<std::string>& tactics);
 
 /// Empty, or the first element that is further off than rounding to `precision` explains.
 std::string difference(const Tensor& actual, const Tensor& expected, DataType precision);

@@ -53,6 +53,19 @@ Value* shuffled_halves(Sketch& g) {
   return conv(g, g.reshape(shuffled, {g.batch, 38, 5, 6}), 8, 1);
 }
 
+/// Each kind of kernel that can share a wave follows another in one.
+Value* branches(Sketch& g) {
+  Value* x = conv(g, g.input({g.batch, 8, 9, 7}), 32, 1);
+  Value* deep = conv(g, conv(g, x, 16, 1), 32);
+  Value* shortcut = conv(g, x, 32, 1);
+  Value* sum = g.add("Relu", {g.add("Add", {deep, shortcut})});
+  Value* pooled = g.add("MaxPool", {sum}, {{"kernel_shape", Ints{3, 3}}, {"pads", Ints(4, 1)}});
+  return conv(g,
+              join(g, {conv(g, sum, 8, 1), conv(g, sum, 32), conv(g, sum, 32, 3, 32),
+                       conv(g, pooled, 8, 1), g.add("Tanh", {x})}),
+              8, 1);
+}
+
 }  // namespace
 
 void add_join_cases(Cases& cases) {
@@ -61,6 +74,7 @@ void add_join_cases(Cases& cases) {
   cases.push_back({"join_repeated_and_reordered_parts", repeated_and_reordered_parts});
   cases.push_back({"join_along_another_axis", along_another_axis});
   cases.push_back({"join_shuffled_halves", shuffled_halves});
+  cases.push_back({"join_branches", branches});
 }
 
 }  // namespace ingot::test

@@ -61,3 +61,34 @@ def test_a_run_can_be_part_of_the_callers_graph(engine):
     x.fill_(4)
     graph.replay()
     assert bool((y == 8).all())
+
+
+@pytest.mark.parametrize("step", [64, 65], ids=["aligned", "mostly unaligned"])
+def test_queued_runs_keep_their_own_addresses(engine, step):
+    torch = pytest.importorskip("torch")
+    runs, length = 40, 61
+    x = torch.arange(runs * step, dtype=torch.float32, device="cuda").view(runs, step)
+    y = torch.zeros_like(x)
+    context, stream = engine.create_context(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        for run in range(runs):
+            torch.cuda._sleep(2_000_000)  # The next run is enqueued before this one starts.
+            context.set_inputs({"x": x[run, :length]})
+            context.set_outputs({"y": y[run, :length]})
+            context.enqueue(stream.cuda_stream)
+    context.synchronize()
+    assert torch.equal(y[:, :length], 2 * x[:, :length])
+    assert not y[:, length:].any()
+
+
+def test_host_and_device_buffers_take_turns(engine):
+    torch = pytest.importorskip("torch")
+    context = engine.create_context()
+    x = torch.arange(24 * 64, dtype=torch.float32).view(24, 64)
+    inputs = [x.numpy(), x.cuda()]
+    outputs = [np.zeros((24, 64), np.float32), torch.zeros(24, 64, device="cuda")]
+    for run in range(24):
+        room = outputs[run // 2 % 2][run]
+        context.run({"x": inputs[run % 2][run]}, out={"y": room})
+        assert room.tolist() == (2 * x[run]).tolist()

@@ -297,6 +297,36 @@ INLINE void wait_for_previous_step() {
 #endif
 }
 
+/// As above, but a step that follows in a wave needs only the waves before, and those had ended
+/// when the step before it let it start.
+INLINE void wait_for_inputs(bool follows_in_wave) {
+  if (!follows_in_wave) return wait_for_previous_step();
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  // No load may be served by a line that an earlier step left in L1.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.acquire.gpu;" ::: "memory");
+#else
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#endif
+#endif
+}
+
+/// Spans a kernel's work on activations. The next wave waits only for the last step of this one, so
+/// each that follows must outlast the step before it.
+class WaveMember {
+ public:
+  INLINE explicit WaveMember(bool follows_in_wave) : follows_(follows_in_wave) {
+    wait_for_inputs(follows_);
+  }
+  INLINE ~WaveMember() {
+    if (follows_ && blockIdx.x == 0) wait_for_previous_step();
+  }
+
+ private:
+  bool follows_;
+};
+
 INLINE u32 block_number(bool is_reversed) {
   return is_reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
 }

@@ -125,7 +125,7 @@ extern "C" __global__ void __launch_bounds__(threads)
 #pragma unroll
   for (int block = 0; block < lead; ++block) load_weights(p, stage_of(block), block, first_filter);
   const InputLoader input(p, first_row);
-  wait_for_previous_step();
+  const WaveMember member(p.follows_in_wave);
 #pragma unroll
   for (int block = 0; block < lead; ++block) {
     input.load(stage_of(block), block);

@@ -90,7 +90,7 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const PatchParams
               weight_bytes, shared.weights_arrived());
   }
   const int box_bytes = (patches.height + Config::kernel_y - 1) * line_length(patches) * row_bytes;
-  wait_for_previous_step();
+  wait_for_inputs(p.follows_in_wave);
   Ring ring;
   for (u32 patch = blockIdx.x; patch < patches.count; patch += gridDim.x, ring.advance()) {
     const Pixel corner = corner_of(patch, p, patches);
@@ -140,7 +140,7 @@ INLINE void consume(const ConvParams& p, const PatchParams& patches, const Epilo
   const int team = __shfl_sync(all_lanes, threadIdx.x / warpgroup_size, 0);
   PatchRows rows(patches);
   Ring ring{team};
-  wait_for_previous_step();
+  const WaveMember member(p.follows_in_wave);
   shared.weights_arrived().wait(0);
   for (u32 patch = blockIdx.x + team * gridDim.x; patch < patches.count;
        patch += teams * gridDim.x, ring.skip(teams)) {

@@ -157,7 +157,7 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
   for (u32 tile = share.first_tile; tile < share.tile_count; tile += share.tile_step) {
     InputWalk input(p, share.first_row(tile), share.first_block);
     first_filter = share.first_filter(tile);
-    if (preloaded > 0) wait_for_previous_step();
+    if (preloaded > 0) wait_for_inputs(p.follows_in_wave);
 #pragma unroll 1
     for (int block = 0; block < share.blocks; ++block, ring.advance()) {
       if (block >= preloaded) {
@@ -303,7 +303,7 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
     epilogue.prefetch_columns(min(
         share.first_filter(share.first_tile) + threadIdx.x % groups * filter_group, p.filters - 1));
   }
-  wait_for_previous_step();
+  const WaveMember member(p.follows_in_wave);
   if constexpr (Config::splits > 1) {
     const SplitFinisher finisher(epilogue, p, share);
     Finisher::Sums sums;

@@ -29,6 +29,7 @@ struct ConvParams {
   AxisParams y;
   AxisParams x;
   bool is_reversed;
+  bool follows_in_wave;
   /// What the next layer will read.
   const void* next_weights;
   int next_weight_bytes;
@@ -112,6 +113,17 @@ struct ImageParams {
   AxisParams y;
   AxisParams x;
   bool is_reversed;
+  bool follows_in_wave;
+};
+
+struct CopyParams {
+  static constexpr int most = 16;
+  /// Addresses are multiples of this.
+  static constexpr int alignment = 16;
+
+  void* to[most];
+  const void* from[most];
+  i64 bytes[most];
 };
 
 /// The tensor-core kernels take the depth of a product in blocks of at most this many bytes.
