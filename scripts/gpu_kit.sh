@@ -3,6 +3,7 @@
 #
 #   scripts/gpu_kit.sh pack [BUILD]            fills dist/gpu-kit from BUILD (default: build)
 #   scripts/gpu_kit.sh check LOGS [STAGE...]   runs cpp, python, accuracy and bench, or those named
+#                                              memcheck and racecheck run only if named
 #   eval "$(scripts/gpu_kit.sh env)"           makes `ingot` and `import ingot` work in this shell
 #
 # Copy the source tree with dist/gpu-kit in it. That machine needs CMake, a C++ compiler, CUDA and
@@ -17,7 +18,8 @@ kit=$PWD/dist/gpu-kit
 work=${GPU_KIT_WORK:-${TMPDIR:-/tmp}/ingot-gpu-kit}
 python=${PYTHON:-python3}
 cores=$(env -u OMP_NUM_THREADS nproc)
-declare -A default_seconds=([cpp]=900 [python]=600 [accuracy]=600 [bench]=600)
+declare -A default_seconds=([cpp]=900 [python]=600 [accuracy]=600 [bench]=600
+  [memcheck]=1800 [racecheck]=1800)
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "scripts/$(basename "$0")" >&2
@@ -48,11 +50,12 @@ build_binding() {
     cmake --build "$work/binding" --parallel "$cores"
 }
 
-stage_cpp() {
+# Runs a GoogleTest command on all cores.
+in_shards() {
   local shard status=0 shards=()
   for ((shard = 0; shard < cores; ++shard)); do
     GTEST_TOTAL_SHARDS=$cores GTEST_SHARD_INDEX=$shard INGOT_TEST_KERNELS=$work/kernels \
-      limited "$kit/ingot_tests" --gtest_brief=1 "$@" >"$work/shard-$shard.log" 2>&1 &
+      limited "$@" >"$work/shard-$shard.log" 2>&1 &
     shards+=($!)
   done
   for shard in "${!shards[@]}"; do
@@ -63,11 +66,25 @@ stage_cpp() {
     cat "$work/shard-$shard.log"
   done >"$work/shards.log"
   cat "$work/shards.log"
-  awk '/^\[  PASSED  \]/ { passed += $4 } /^\[  SKIPPED \] [0-9]+ test/ { skipped += $4 }
+  awk '/^\[       OK \]/ { ++passed } /^\[  SKIPPED \] .* ms\)$/ { ++skipped }
        /^\[  FAILED  \] .* ms\)$/ { ++failed } /^shard [0-9]+ ended/ { ++shards }
        END { printf "%d passed, %d skipped, %d failed; %d shards ended badly\n",
              passed, skipped, failed, shards }' "$work/shards.log"
   return $status
+}
+
+stage_cpp() { in_shards "$kit/ingot_tests" "$@"; }
+
+# Every tactic on every case. The padding keeps a stray access from landing in the next allocation.
+stage_memcheck() {
+  INGOT_TEST_SANITIZER=1000000 in_shards compute-sanitizer --tool memcheck --padding 256 \
+    --error-exitcode 99 "$kit/ingot_tests" --gtest_filter='*/cuda_*' "$@"
+}
+
+# It is far slower, so each tactic gets two of its cases, besides those where it comes first.
+stage_racecheck() {
+  INGOT_TEST_SANITIZER=2 in_shards compute-sanitizer --tool racecheck \
+    --error-exitcode 99 "$kit/ingot_tests" --gtest_filter='*/cuda_*' "$@"
 }
 
 stage_python() {
@@ -130,7 +147,7 @@ check() {
   eval "$(exports)"
   export PYTHONUNBUFFERED=1
 
-  if [[ ${stages[*]} != cpp ]]; then
+  if [[ ${stages[*]} =~ python|accuracy|bench ]]; then
     build_binding >"$work/binding.log" 2>&1 &
     binding=$!
   fi
@@ -141,7 +158,7 @@ check() {
     zoo=$!
   fi
   for stage in "${stages[@]}"; do
-    if [[ $stage != cpp ]]; then await binding; fi
+    if [[ $stage =~ python|accuracy|bench ]]; then await binding; fi
     if [[ $stage =~ accuracy|bench ]]; then await zoo; fi
     line=$(run_stage "$stage") || status=1
     echo "$line" >&2
