@@ -1,4 +1,4 @@
-"""Ingot against itself on a GPU: other precisions, a dynamic engine, and the time of builds."""
+"""Ingot against itself on a GPU: other precisions, a dynamic engine, repeated runs and builds."""
 
 import argparse
 import functools
@@ -19,6 +19,7 @@ import zoo
 EIGHT_BIT_TARGET = 1.4
 DYNAMIC_TARGET = 1 / 1.15
 UNTIMED_TARGET = 1 / 1.3
+REPEATS = 1000
 
 
 def context_for(engine: ingot.Engine, name: str, batch: int) -> ingot.Context:
@@ -87,13 +88,26 @@ def dynamic(path: Path, name: str) -> bool:
         race(name, n, {"fixed": fixed(path, name, n), "dynamic": engine}) for n in (1, 8, 64)
     ]
     worst = min(result.ratio("dynamic", ["fixed"]) or 0 for result in results)
-    context = context_for(engine, name, 1)
-    context.synchronize()
-    start = time.perf_counter()
-    for _ in range(10):
-        context.enqueue()
-    print(f"- {1e5 * (time.perf_counter() - start):.1f} µs to enqueue a run, from Python")
     return contest.meets("dynamic vs fixed, worst batch", worst, DYNAMIC_TARGET)
+
+
+def repeats(path: Path, name: str) -> bool:
+    """Two inputs take turns, so that a step that read too early would find the other's values."""
+    engine = ingot.build(path, "cuda", "fp16")
+    differing = 0
+    for batch in (1, 8):
+        samples = [zoo.sample_inputs(name, batch, seed=seed) for seed in range(2)]
+        feeds = [dict(zip(each, zoo.to_tensors(each, "cuda"), strict=True)) for each in samples]
+        first = [output_bytes(engine, feed) for feed in feeds]
+        for run in range(REPEATS):
+            differing += not torch.equal(output_bytes(engine, feeds[run % 2]), first[run % 2])
+    print(f"- {name}: of {REPEATS} runs each at batch 1 and 8, {differing} differ", flush=True)
+    return differing == 0
+
+
+def output_bytes(engine: ingot.Engine, feed: dict[str, torch.Tensor]) -> torch.Tensor:
+    outputs = [torch.from_dlpack(output).flatten() for output in engine.run(feed).values()]
+    return torch.cat(outputs).view(torch.uint8)
 
 
 def wide_formats(path: Path, name: str) -> bool:
@@ -127,9 +141,17 @@ def builds(path: Path, name: str) -> bool:
 
 
 def main() -> int:
-    parts = {"8-bit": eight_bits, "dynamic": dynamic, "wide": wide_formats, "builds": builds}
+    parts = {
+        "8-bit": eight_bits,
+        "dynamic": dynamic,
+        "repeats": repeats,
+        "wide": wide_formats,
+        "builds": builds,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=zoo.ZOO, default=["resnet50", "bert_base"])
+    parser.add_argument(
+        "--models", nargs="+", choices=zoo.ZOO + zoo.RELATIVES, default=["resnet50", "bert_base"]
+    )
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     common.add_zoo_option(parser)
     args = parser.parse_args()
