@@ -46,6 +46,8 @@ const Node* layer_behind(const Value* value) {
     if (node == nullptr || value->is_output || value->consumers.size() != 1) return nullptr;
     if (is_weighted_layer(*node)) return node;
     if (!node->as<Elementwise>() || node->inputs[0]->shape != value->shape) return nullptr;
+    // A result that is stored in 8 bits must not be widened to end a group here.
+    if (node->inputs[0]->type != value->type) return nullptr;
     value = node->inputs[0];
   }
   return nullptr;

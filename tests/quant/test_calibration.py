@@ -277,3 +277,11 @@ def test_a_channel_that_the_samples_left_quiet_is_not_clipped(g):
     engine = ingot.build(model, "cpu", "int8", opt_level=0, calibration_data={"x": quiet})
     expected = ingot.build(model, "cpu", opt_level=0).run({"x": loud})["y"]
     assert relative_error(engine.run({"x": loud})["y"], expected) < 0.02
+
+
+@pytest.mark.parametrize(("precision", "stored"), [("int8", "int8"), ("fp8", "float8")])
+def test_a_shortcut_stays_in_8_bits_where_steps_overlap(nvrtc, g, precision, stored):
+    engine = build(classifier(g), samples(g, 2), precision, "cuda", arch="sm_90")
+    shortcut = next(step for step in engine.inspect()["steps"] if "1x1" in step["summary"])
+    assert "16 to 32" in shortcut["summary"]
+    assert stored in shortcut["outputs"][0]["type"]
