@@ -38,3 +38,11 @@ target_link_options(ingot_fuzz PRIVATE -fsanitize=fuzzer)
 
 set_source_files_properties(runtime/mutation_test.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
+# The benchmarks compile these themselves. The target gives clang-tidy their compile commands.
+add_library(ingot_bench_programs OBJECT EXCLUDE_FROM_ALL ../bench/peak.cpp)
+target_link_libraries(ingot_bench_programs PRIVATE Ingot::ingot)
+if(INGOT_CUDA)
+  target_sources(ingot_bench_programs PRIVATE ../bench/enqueue.cpp)
+  target_include_directories(ingot_bench_programs SYSTEM PRIVATE ${INGOT_CUDA_INCLUDE})
+endif()
