@@ -96,14 +96,14 @@ stage_python() {
 stage_accuracy() {
   local precision status=0
   for precision in fp32 fp16; do
-    limited "$python" bench/accuracy.py --zoo "$work/zoo" --device cuda --precision $precision \
+    limited "$python" -m bench.accuracy.seeded --zoo "$work/zoo" --device cuda --precision $precision \
       --jobs "$cores" "$@" || status=$?
   done
   return $status
 }
 
 stage_bench() {
-  limited "$python" bench/gpu.py --zoo "$work/zoo" --json "$logs/bench.json" \
+  limited "$python" -m bench.gpu.speed --zoo "$work/zoo" --json "$logs/bench.json" \
     --steps "$logs/bench-steps.txt" "$@"
 }
 
@@ -153,7 +153,7 @@ check() {
   fi
   if [[ ${stages[*]} == *accuracy* ]]; then exporter=both; fi
   if [[ ${stages[*]} =~ accuracy|bench ]]; then
-    timeout "${ZOO_SECONDS:-240}" "$python" bench/zoo.py --out "$work/zoo" --exporter $exporter \
+    timeout "${ZOO_SECONDS:-240}" "$python" -m bench.models.zoo --out "$work/zoo" --exporter $exporter \
       --jobs "$cores" ${ZOO_ARGS:-} >"$work/zoo.log" 2>&1 &
     zoo=$!
   fi

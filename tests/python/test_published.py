@@ -30,7 +30,7 @@ def on_both(monkeypatch, module, work):
 def test_magika_names_the_same_types(monkeypatch):
     magika = pytest.importorskip("magika")
     root = Path(__file__).parents[2]
-    files = [root / name for name in ("README.md", "Makefile", "cli/main.cpp", "bench/cpu.py")]
+    files = [root / name for name in ("README.md", "Makefile", "cli/main.cpp", "bench/gpu/nms.py")]
 
     def identify():
         return [(r.output.label, r.score) for r in magika.Magika().identify_paths(files)]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-DEMO = Path(__file__).parents[1] / "examples" / "demo"
+DEMO = Path(__file__).parents[2] / "examples" / "demo"
 sys.path.append(str(DEMO))
 
 import fashion_mnist  # noqa: E402

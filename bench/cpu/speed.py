@@ -13,11 +13,9 @@ from pathlib import Path
 import ingot
 import torch
 
-import checks
-import common
-import contest
-import zoo
-from common import Arrays
+from bench.harness import checks, common, contest
+from bench.harness.common import Arrays
+from bench.models import zoo
 
 MEAN_TARGET = 1.25
 WORST_TARGET = 1.0
@@ -56,7 +54,7 @@ def peak_gflops(threads: int) -> float:
         program = Path(folder) / "peak"
         flags = ["-O2", "-std=c++20", "-march=native", "-ffp-contract=fast", "-pthread"]
         subprocess.run(
-            ["c++", *flags, Path(__file__).with_name("peak.cpp"), "-o", program], check=True
+            ["c++", *flags, Path(__file__).parents[1] / "peak.cpp", "-o", program], check=True
         )
         return float(subprocess.check_output([program, str(threads)]))
 

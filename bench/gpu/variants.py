@@ -11,10 +11,8 @@ from typing import Any
 import ingot
 import torch
 
-import checks
-import common
-import contest
-import zoo
+from bench.harness import checks, common, contest
+from bench.models import zoo
 
 EIGHT_BIT_TARGET = 1.4
 DYNAMIC_TARGET = 1 / 1.15

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from common import Arrays, describe, log, positive, run_isolated, threads_each
-from detector import Detector
+from bench.harness.common import Arrays, describe, log, positive, run_isolated, threads_each
+from bench.models.detector import Detector
 
 ZOO = ["resnet18", "resnet50", "mobilenet_v2", "vit_b16", "bert_base", "minilm"]
 RELATIVES = [

@@ -16,14 +16,10 @@ import onnx
 import tokenizers
 from onnxruntime import quantization
 
-import checks
-import common
-import contest
-import fashion_networks
-import pretrained
-import real_data
-import zoo
-from common import Arrays
+from bench.accuracy import pretrained
+from bench.harness import checks, common, contest
+from bench.harness.common import Arrays
+from bench.models import fashion_networks, real_data, zoo
 
 Run = Callable[[Arrays], Arrays]
 PEER = "ONNX Runtime"

@@ -19,10 +19,9 @@ from typing import Any
 import ingot
 import torch
 
-import common
-import contest
-import zoo
-from gpu_case import INGOT, INGOT_OWN, PEERS, Case
+from bench.gpu.case import INGOT, INGOT_OWN, PEERS, Case
+from bench.harness import common, contest
+from bench.models import zoo
 
 TARGETS = {INGOT: 1.4, INGOT_OWN: 1.2}
 WORST_TARGET = 1.1

@@ -9,7 +9,7 @@ import skimage.data
 import tokenizers
 from PIL import Image
 
-from common import Arrays
+from bench.harness.common import Arrays
 
 PHOTOS = {
     "calibration": ["astronaut", "coffee", "camera", "immunohistochemistry", "grass"],
@@ -39,7 +39,7 @@ def sentences(purpose: str, count: int, tokenizer: tokenizers.Tokenizer) -> list
     if purpose == "calibration":
         text = " ".join(pydoc_data.topics.topics.values())
     else:
-        text = (Path(__file__).parents[1] / "LICENSE").read_text()
+        text = (Path(__file__).parents[2] / "LICENSE").read_text()
     parts = [part for part in re.split(r"[.;] ", " ".join(text.split())) if 30 < len(part) < 500]
     tokenizer.no_padding()
     rows = tokenizer.encode_batch(parts[:: max(len(parts) // count, 1)][:count])

@@ -7,9 +7,7 @@ from collections.abc import Callable
 import ingot
 import torch
 
-import checks
-import common
-import contest
+from bench.harness import checks, common, contest
 
 TARGET = 0.9
 # Rows, depth and filters: BERT-base's four layers at batch 64, and two cubes.

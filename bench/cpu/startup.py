@@ -19,8 +19,8 @@ import ingot
 import numpy as np
 import onnx
 
-import common
-from common import Arrays
+from bench.harness import common
+from bench.harness.common import Arrays
 
 CHAIN_LENGTHS = (5_000, 50_000)
 # The most that each may take, as a share of ONNX Runtime's time.
@@ -185,7 +185,7 @@ def report(figures: dict[str, Figures]) -> bool:
 
 
 def main() -> int:
-    import zoo  # Here, so that the measuring processes need not import PyTorch.
+    from bench.models import zoo  # Here, so that the measuring processes need not import PyTorch.
 
     parser = argparse.ArgumentParser(description=__doc__)
     common.add_zoo_option(parser)

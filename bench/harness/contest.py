@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import common
+from bench.harness import common
 
 WARM_UP_SECONDS = 0.1
 BLOCK_SECONDS = 0.3

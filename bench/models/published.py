@@ -17,8 +17,8 @@ import numpy as np
 import torch
 from torch import nn
 
-import zoo
-from common import Arrays
+from bench.harness.common import Arrays
+from bench.models import zoo
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Times EfficientNMS_TRT for 8,400 boxes and 80 classes, beside torchvision where it is installed.
 
-    python bench/nms.py [--device cuda]
+    python -m bench.gpu.nms [--device cuda]
 
 Ingot's time is that of a whole engine, from `ingot bench`, without transfers. The peer does the
 same work: it thresholds, takes the best 5,000, calls batched_nms and keeps 100.

@@ -1,4 +1,4 @@
-"""Draws the ratios that `gpu.py --json` wrote, as an SVG chart."""
+"""Draws the ratios that `bench.gpu.speed --json` wrote, as an SVG chart."""
 
 import argparse
 import html

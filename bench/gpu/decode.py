@@ -10,10 +10,9 @@ from typing import Any
 import ingot
 import torch
 
-import common
-import contest
-from published import add_source_options
-from published_models import GPT2_CACHE, Source, distilgpt2, gpt2_model
+from bench.accuracy.published import add_source_options
+from bench.harness import common, contest
+from bench.models.published import GPT2_CACHE, Source, distilgpt2, gpt2_model
 
 TARGET = 2.0
 PROMPT = [464, 3797, 3332, 319, 262]

@@ -13,10 +13,9 @@ from typing import Any
 import ingot
 import torch
 
-import checks
-import common
-import zoo
-from common import Arrays
+from bench.harness import checks, common
+from bench.harness.common import Arrays
+from bench.models import zoo
 
 SIZES = [(1, 128), (3, 37), (2, 200)]  # Batch and length; image models use only the batch.
 COLUMNS = [*(f"{batch}x{length}" for batch, length in SIZES), "Reload", "Device"]

@@ -14,9 +14,8 @@ import ingot
 import numpy as np
 import onnx
 
-import common
-import contest
-import zoo
+from bench.harness import common, contest
+from bench.models import zoo
 
 CPP_TARGET_US = 2
 PYTHON_TARGET_US = 10

@@ -7,10 +7,8 @@ from pathlib import Path
 
 import ingot
 
-import checks
-import common
-import contest
-from published_models import MODELS, SMALL, Source
+from bench.harness import checks, common, contest
+from bench.models.published import MODELS, SMALL, Source
 
 WORST_TARGET = 0.8
 PEER = "ONNX Runtime"

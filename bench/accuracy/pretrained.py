@@ -18,10 +18,9 @@ import tokenizers
 import transformers
 from PIL import Image
 
-import checks
-import common
-import zoo
-from common import Arrays
+from bench.harness import checks, common
+from bench.harness.common import Arrays
+from bench.models import zoo
 
 RESNET = "timm/resnet18.a1_in1k"
 MINILM = "Xenova/all-MiniLM-L6-v2"

@@ -19,8 +19,8 @@ import numpy as np
 from ingot.ray import Predictor
 from ingot.ray._private_cluster import private_environment
 
-import common
-import zoo
+from bench.harness import common
+from bench.models import zoo
 
 BATCH = 8
 CLIENTS = 16

@@ -8,11 +8,9 @@ from pathlib import Path
 
 import ingot
 
-import checks
-import common
-import contest
-import precision
-import zoo
+from bench.accuracy import precision
+from bench.harness import checks, common, contest
+from bench.models import zoo
 
 PEER = "OpenVINO"
 TARGET = 1.0

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import nn
 
-import zoo
-from common import Arrays
+from bench.harness.common import Arrays
+from bench.models import zoo
 
 LIMITS = {"fp32": 1e-4, "fp16": 1e-2}
 PYTORCH_FP16_FACTOR = 1.5

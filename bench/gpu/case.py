@@ -8,11 +8,9 @@ from typing import Any
 import ingot
 import torch
 
-import checks
-import contest
-import torch_peers
-import zoo
-from common import Arrays
+from bench.harness import checks, contest, torch_peers
+from bench.harness.common import Arrays
+from bench.models import zoo
 
 INGOT = "Ingot"
 INGOT_OWN = "Ingot, no vendor kernels"

@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models import ResNet
 
-import zoo
+from bench.models import zoo
 
 
 def fold_batch_norm(model: nn.Module) -> None:

@@ -1,0 +1,1 @@
+"""Ingot's benchmarks. Run one from the repository's root, as in `python -m bench.cpu.speed`."""

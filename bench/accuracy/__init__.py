@@ -1,0 +1,1 @@
+"""Checks of Ingot's results on whole models, on either device."""

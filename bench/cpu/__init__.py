@@ -1,0 +1,1 @@
+"""Benchmarks of the CPU back end, and of starting up and serving."""

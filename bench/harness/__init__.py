@@ -1,0 +1,1 @@
+"""What the benchmarks share: timing, checking, peers and worker processes."""

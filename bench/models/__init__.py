@@ -1,0 +1,1 @@
+"""The networks and inputs that the benchmarks use."""
