@@ -16,8 +16,8 @@ declare -A system_packages=(
 # The linters are pinned, as each new version finds fault with code that has not changed.
 declare -A python_packages=(
   [build]="nanobind numpy"
-  [test]="magika onnx onnxruntime opencv-python-headless<5 pillow pytest pytest-xdist rapidocr
-          ray[data,serve] tritonclient[http]"
+  [test]="magika onnx onnxruntime onnxscript opencv-python-headless<5 pillow pytest pytest-xdist
+          rapidocr ray[data,serve] tritonclient[http]"
   [lint]="mypy==2.5.0 ruff==0.17.8"
 )
 
@@ -47,10 +47,31 @@ install_python_packages() {
   .venv/bin/pip install -q --disable-pip-version-check "$@"
 }
 
+# PyPI has only PyTorch's CUDA build, which is a download of almost 3 GB. The CPU build comes from
+# conda-forge where there is micromamba, and else from PyTorch's own index.
+install_pytorch() {
+  .venv/bin/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))' && return
+  if ! command -v micromamba >/dev/null; then
+    install_python_packages --index-url https://download.pytorch.org/whl/cpu 'torch>=2.11'
+    return
+  fi
+  local version prefix=$PWD/.venv/pytorch
+  version=$(.venv/bin/python -c 'import sysconfig; print(sysconfig.get_python_version())')
+  echo "Installing PyTorch's CPU build into .venv" >&2
+  micromamba create -q -y --no-pyc -p "$prefix" -c conda-forge "python=$version" \
+    'pytorch=2.13=cpu_generic*'
+  # That build needs conda-forge's newer C++ runtime, which must be loaded before the system's.
+  printf '%s\n' "$prefix/lib/python$version/site-packages" \
+    "import ctypes; ctypes.CDLL('$prefix/lib/libstdc++.so.6')" \
+    >".venv/lib/python$version/site-packages/pytorch.pth"
+}
+
 set -o noglob  # Some names have brackets.
 for group; do
   install_system_packages ${system_packages[$group]}
   install_python_packages ${python_packages[$group]:-}
-  # Its model is tested, which does not need the PyTorch that it would bring.
-  [[ $group != test ]] || install_python_packages --no-deps silero-vad
+  if [[ $group == test ]]; then
+    install_pytorch
+    install_python_packages --no-deps silero-vad  # Or it would bring PyPI's PyTorch.
+  fi
 done
