@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp trtexec/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ingot_cli ${sources})
 target_link_libraries(ingot_cli PRIVATE ingot ingot_dependencies ingot_warnings)
 target_include_directories(ingot_cli PRIVATE .)
@@ -9,6 +9,6 @@ set_target_properties(ingot_cli PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON)
 include(report/page.cmake)
 # Nothing in these is hot, and their libraries take long to optimise.
-set_source_files_properties(arguments.cpp bench.cpp compare.cpp inspect.cpp report.cpp
-  trtexec/exports.cpp
+set_source_files_properties(commands/arguments.cpp commands/bench.cpp commands/compare.cpp
+  commands/inspect.cpp report/report.cpp trtexec/exports.cpp
   PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,9 +1,9 @@
 
 #include <iostream>
 
-#include "commands.h"
-#include "platform.h"
-#include "terminal.h"
+#include "commands/commands.h"
+#include "io/platform.h"
+#include "io/terminal.h"
 #include "trtexec/trtexec.h"
 
 namespace ingot::cli {

@@ -1,6 +1,7 @@
 #include "nms_plugins.h"
 
 #include <cmath>
+
 #include "field_ranges.h"
 
 namespace ingot::plugin {

@@ -1,7 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS
-  core/*.cpp graph/*.cpp ops/*.cpp plugin/*.cpp import/*.cpp data/*.cpp rewrite/*.cpp plan/*.cpp
-  plan/quantized/*.cpp cpu/*.cpp cpu/bfloat/*.cpp cpu/integer/*.cpp runtime/*.cpp quant/*.cpp
-  builder/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+  core/*.cpp graph/*.cpp ops/*.cpp plugin/*.cpp onnx/*.cpp import/*.cpp data/*.cpp rewrite/*.cpp
+  plan/*.cpp cpu/*.cpp runtime/*.cpp quant/*.cpp builder/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/microkernels/[^/]*$")
 file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh ../plugins/*)
 
 add_custom_command(

@@ -31,7 +31,7 @@ add_test(NAME ingot_tests COMMAND ingot_tests)
 
 # It needs Clang, and `make fuzz` sets that up.
 add_executable(ingot_fuzz EXCLUDE_FROM_ALL fuzz/protobuf_mutator.cpp fuzz/targets.cpp
-  ../cli/platform.cpp ../cli/shapes.cpp ../cli/terminal.cpp)
+  ../cli/io/platform.cpp ../cli/io/shapes.cpp ../cli/io/terminal.cpp)
 target_include_directories(ingot_fuzz PRIVATE . ../cli)
 target_link_libraries(ingot_fuzz PRIVATE ingot_internals)
 target_link_options(ingot_fuzz PRIVATE -fsanitize=fuzzer)

@@ -5,7 +5,7 @@ foreach(kind html css js)
 endforeach()
 string(CONFIGURE "${page_html}" page @ONLY)
 file(CONFIGURE OUTPUT report_page.cpp @ONLY CONTENT [[
-#include "report.h"
+#include "report/report.h"
 std::string_view ingot::cli::report_page() { return R"page(@page@)page"; }
 ]])
 target_sources(ingot_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/report_page.cpp)

@@ -5,11 +5,11 @@
 #include <random>
 #include <utility>
 
-#include "elements.h"
-#include "files.h"
-#include "platform.h"
-#include "shapes.h"
-#include "terminal.h"
+#include "io/elements.h"
+#include "io/files.h"
+#include "io/platform.h"
+#include "io/shapes.h"
+#include "io/terminal.h"
 
 namespace ingot::cli::trtexec {
 namespace {

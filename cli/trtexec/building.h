@@ -1,7 +1,7 @@
 // From trtexec's flags to an engine and its inputs.
 #pragma once
 
-#include "inputs.h"
+#include "io/inputs.h"
 #include "trtexec/flags.h"
 
 namespace ingot::cli::trtexec {

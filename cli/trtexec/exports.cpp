@@ -1,14 +1,15 @@
 #include "trtexec/exports.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "elements.h"
-#include "files.h"
-#include "shapes.h"
-#include "terminal.h"
+#include "io/elements.h"
+#include "io/files.h"
+#include "io/shapes.h"
+#include "io/terminal.h"
 
 namespace ingot::cli::trtexec {
 namespace {

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "ingot/error.h"
-#include "terminal.h"
+#include "io/terminal.h"
 
 namespace ingot::cli::trtexec {
 namespace {

@@ -6,7 +6,7 @@
 #include <future>
 #include <numeric>
 
-#include "terminal.h"
+#include "io/terminal.h"
 
 namespace ingot::cli::trtexec {
 namespace {

@@ -1,7 +1,7 @@
 // Timed runs, and the summary that scripts search.
 #pragma once
 
-#include "inputs.h"
+#include "io/inputs.h"
 #include "trtexec/flags.h"
 
 namespace ingot::cli::trtexec {

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <iostream>
 
-#include "platform.h"
-#include "terminal.h"
+#include "io/platform.h"
+#include "io/terminal.h"
 #include "trtexec/building.h"
 #include "trtexec/exports.h"
 

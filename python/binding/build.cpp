@@ -1,4 +1,5 @@
 #include <nanobind/stl/pair.h>
+
 #include "binding.h"
 
 namespace ingot::python {

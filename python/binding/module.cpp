@@ -1,4 +1,5 @@
 #include <thread>
+
 #include "binding.h"
 
 namespace ingot::python {

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "builder/assembly.h"
 #include "builder/description.h"
 #include "builder/devices.h"
+#include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "builder/trial_engines.h"
-#include "import/external_data.h"
 #include "import/extra_outputs.h"
-#include "ops/control.h"
-#include "plan/quantized/quantized.h"
+#include "onnx/external_data.h"
+#include "ops/control/control.h"
+#include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
 #include "quant/quantizer.h"
 

@@ -6,7 +6,7 @@
 #include "core/disk_cache.h"
 #include "core/hash.h"
 #include "core/text.h"
-#include "plan/timing.h"
+#include "plan/tune/timing.h"
 
 namespace ingot {
 namespace {

@@ -1,12 +1,13 @@
 #include "builder/description.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 #include <set>
 
-#include "ops/control.h"
-#include "ops/plugin.h"
-#include "plan/calls.h"
+#include "ops/control/control.h"
+#include "plan/lower/calls.h"
+#include "plugin/plugin_operator.h"
 
 namespace ingot {
 namespace {

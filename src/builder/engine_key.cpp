@@ -3,7 +3,8 @@
 #include "core/hash.h"
 #include "core/text.h"
 #include "core/thread_pool.h"
-#include "import/external_data.h"
+#include "import/functions.h"
+#include "onnx/external_data.h"
 #include "plugin/registry.h"
 
 namespace ingot {
@@ -26,7 +27,8 @@ std::string name_of_content(const SharedBytes& content, ThreadPool& pool) {
 
 std::string model_key(const ModelSource& model, int threads) {
   ThreadPool pool(threads > 0 ? threads : usable_cores());
-  const auto locations = onnx::external_locations(onnx::parse_model(model.bytes.bytes));
+  const auto locations =
+      onnx::external_locations(onnx::parse_and_inline_functions(model.bytes.bytes));
   std::string key = name_of_content(model.bytes, pool);
   for (const std::string& location : locations) {
     key += model.files ? name_of_content(model.files(location), pool) : "absent";

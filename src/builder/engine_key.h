@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/onnx_proto.h"
 #include "ingot/build.h"
+#include "onnx/proto.h"
 #include "plan/backend.h"
 
 namespace ingot {

@@ -1,7 +1,9 @@
 // `Engine::export_onnx`.
 #include <utility>
-#include "import/onnx_writer.h"
+
+#include "builder/engine_builder.h"
 #include "import/standard_form.h"
+#include "onnx/writer.h"
 #include "plugin/registry.h"
 #include "runtime/engine_state.h"
 

@@ -2,9 +2,9 @@
 #include <istream>
 #include <ranges>
 
-#include "builder/assembly.h"
 #include "builder/description.h"
 #include "builder/devices.h"
+#include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "core/hash.h"
 #include "plugin/registry.h"

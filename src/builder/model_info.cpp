@@ -1,13 +1,15 @@
 #include "ingot/model_info.h"
 
 #include <set>
-#include "builder/assembly.h"
+
 #include "builder/description.h"
+#include "builder/engine_builder.h"
 #include "import/block.h"
-#include "import/external_data.h"
+#include "import/functions.h"
+#include "import/ops/translate.h"
 #include "import/scope.h"
-#include "import/translate.h"
-#include "plan/quantized/quantized.h"
+#include "onnx/external_data.h"
+#include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
 
 namespace ingot {
@@ -22,7 +24,7 @@ ModelInfo read_info(const SharedBytes& model, const onnx::ExternalFiles& files,
     info.inputs.push_back(describe_tensor(input->name, *input));
   for (const auto& [name, value] : graph.outputs())
     info.outputs.push_back(describe_tensor(name, *value));
-  for (const onnx::NodeProto& node : onnx::parse_model(model.bytes).nodes) {
+  for (const onnx::NodeProto& node : onnx::parse_and_inline_functions(model.bytes).nodes) {
     info.nodes.push_back({node.shown_name(), full_op_type(node), node.outputs});
   }
   return info;

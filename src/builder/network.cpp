@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "builder/description.h"
-#include "import/onnx_writer.h"
+#include "import/ops/translate.h"
 #include "import/plugin_nodes.h"
-#include "import/translate.h"
+#include "onnx/writer.h"
 #include "plugin/registry.h"
 
 namespace ingot {

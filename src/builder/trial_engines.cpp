@@ -1,10 +1,10 @@
 #include "builder/trial_engines.h"
 
-#include "builder/assembly.h"
+#include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "core/hash.h"
-#include "import/onnx_writer.h"
-#include "ops/control.h"
+#include "onnx/writer.h"
+#include "ops/control/control.h"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "builder/devices.h"
 #include "ingot/build.h"
-#include "quant/workshop.h"
+#include "quant/trial_builder.h"
 
 namespace ingot {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/numbers.h"
-#include "core/tiny_types.h"
+#include "core/sub_byte_types.h"
 #include "ingot/tensor.h"
 
 namespace ingot {

@@ -1,19 +1,20 @@
 #include "cpu/backend.h"
 
 #include <algorithm>
-#include "cpu/bulk.h"
-#include "cpu/chain.h"
-#include "cpu/conv_input.h"
-#include "cpu/conv_tactics.h"
-#include "cpu/families.h"
-#include "cpu/host.h"
-#include "cpu/integer/integer.h"
-#include "cpu/plugin.h"
-#include "cpu/queue.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
+
+#include "cpu/conv/chain.h"
+#include "cpu/conv/conv_input.h"
+#include "cpu/conv/conv_kernels.h"
+#include "cpu/conv/conv_tactics.h"
+#include "cpu/device/host.h"
+#include "cpu/device/queue.h"
+#include "cpu/int8/integer.h"
+#include "cpu/ops/bulk.h"
+#include "cpu/ops/plugin.h"
+#include "ops/math/elementwise.h"
+#include "ops/tensor/gather.h"
 #include "os/os.h"
-#include "plan/quantized/encoding.h"
+#include "plan/lower/quantized/encoding.h"
 
 namespace ingot::cpu {
 namespace {

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <charconv>
 
-#include "cuda/bulk.h"
-#include "cuda/conv.h"
-#include "cuda/copies.h"
-#include "cuda/plugin.h"
-#include "cuda/timer.h"
-#include "ops/elementwise.h"
-#include "ops/gather.h"
-#include "ops/matrix.h"
-#include "ops/normalization.h"
-#include "plan/quantized/quantized.h"
+#include "cuda/device/copies.h"
+#include "cuda/device/timer.h"
+#include "cuda/gemm/conv.h"
+#include "cuda/ops/bulk.h"
+#include "cuda/ops/plugin.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matrix.h"
+#include "ops/nn/normalization.h"
+#include "ops/tensor/gather.h"
+#include "plan/lower/quantized/quantized.h"
 
 namespace ingot::cuda {
 namespace {

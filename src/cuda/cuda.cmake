@@ -1,5 +1,6 @@
-file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
-file(GLOB kernel_files CONFIGURE_DEPENDS cuda/kernels/*.cuh ops/formulas/*.h)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+list(FILTER cuda_sources EXCLUDE REGEX "/absent/[^/]*$")
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS cuda/*.cuh ops/formulas/*.h)
 
 add_custom_command(
   OUTPUT kernel_files.cpp

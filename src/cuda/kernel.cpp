@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 
 namespace ingot::cuda {
@@ -29,9 +30,11 @@ Config& Config::member(const std::string& declaration) {
   return *this;
 }
 
-KernelSource Config::source(const char* entry, const std::string& generated) const {
-  return {entry, text("#include \"scalar.cuh\"\nstruct Config {{\n{}}};\n{}#include \"{}.cuh\"\n",
-                      members_, generated, entry)};
+KernelSource Config::source(const char* path, const std::string& generated) const {
+  return {std::strrchr(path, '/') + 1,
+          text("#include \"cuda/codegen/scalar.cuh\"\nstruct Config {{\n{}}};\n{}"
+               "#include \"cuda/{}.cuh\"\n",
+               members_, generated, path)};
 }
 
 const char* stored_name(DataType type) {

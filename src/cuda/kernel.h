@@ -1,9 +1,9 @@
 // What the families of GPU kernels have in common.
 #pragma once
 
-#include "cuda/compiler.h"
-#include "cuda/kernels/params.cuh"
-#include "cuda/queue.h"
+#include "cuda/codegen/params.cuh"
+#include "cuda/device/compiler.h"
+#include "cuda/device/queue.h"
 
 namespace ingot::cuda {
 
@@ -77,8 +77,9 @@ class Config {
   Config& flag(const char* name, bool value);
   Config& type(const char* name, DataType type);
   Config& member(const std::string& declaration);
-  /// The whole source of kernels/`entry`.cuh, with `generated` code ahead of it.
-  KernelSource source(const char* entry, const std::string& generated = "") const;
+  /// The whole source of cuda/`path`.cuh, with `generated` code ahead of it. The kernel's function
+  /// has the file's name.
+  KernelSource source(const char* path, const std::string& generated = "") const;
 
  private:
   std::string members_;

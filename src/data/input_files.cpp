@@ -10,8 +10,8 @@
 #include "data/npy.h"
 #include "data/picture_input.h"
 #include "data/zip.h"
-#include "import/external_data.h"
-#include "import/onnx_proto.h"
+#include "onnx/external_data.h"
+#include "onnx/proto.h"
 
 namespace ingot {
 namespace {

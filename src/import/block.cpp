@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "import/wire.h"
+#include "onnx/wire.h"
 #include "ops/node_builder.h"
 
 namespace ingot::onnx {

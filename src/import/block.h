@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "import/onnx_proto.h"
+#include "onnx/proto.h"
 
 namespace ingot::onnx {
 

@@ -1,8 +1,9 @@
 #include "import/boundary.h"
 
 #include <set>
+
 #include "import/declared_inputs.h"
-#include "ops/sequence.h"
+#include "ops/control/sequence.h"
 
 namespace ingot::onnx {
 namespace {

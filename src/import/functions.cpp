@@ -148,11 +148,17 @@ class Expander {
 
 }  // namespace
 
-void expand_functions(ModelProto& model) {
-  if (model.functions.empty()) return;
-  Expander expander(model.functions);
-  expander.count(model.nodes, 0);
-  expander.expand(std::exchange(model.nodes, {}), model.nodes, 0);
+ModelProto parse_and_inline_functions(std::string_view bytes) {
+  ModelProto model = parse_model(bytes);
+  if (model.functions.empty()) return model;
+  try {
+    Expander expander(model.functions);
+    expander.count(model.nodes, 0);
+    expander.expand(std::exchange(model.nodes, {}), model.nodes, 0);
+  } catch (const Error& error) {
+    fail("not a usable ONNX model: {}", error.what());
+  }
+  return model;
 }
 
 }  // namespace ingot::onnx

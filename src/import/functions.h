@@ -1,11 +1,11 @@
 #pragma once
 
-#include "import/onnx_proto.h"
+#include "onnx/proto.h"
 
 namespace ingot::onnx {
 
-/// Replaces each call of one of the model's functions by its nodes, which take the call's name as
-/// a prefix. A plugin of the same name takes the place of the function.
-void expand_functions(ModelProto& model);
+/// Parses a model, and replaces each call of one of its functions by the function's nodes, which
+/// take the call's name as a prefix. A plugin of the same name takes the place of the function.
+ModelProto parse_and_inline_functions(std::string_view bytes);
 
 }  // namespace ingot::onnx

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "import/boundary.h"
+#include "import/functions.h"
+#include "import/ops/translate.h"
 #include "import/plugin_nodes.h"
-#include "import/translate.h"
 #include "plugin/registry.h"
 
 namespace ingot {
@@ -90,7 +91,7 @@ int64_t most_node_imports(const GraphProto& model) {
 
 ImportedModel import_model(const SharedBytes& bytes, const onnx::ExternalFiles& files,
                            const std::map<std::string, ShapeRange>& shapes, bool is_stored_graph) {
-  const onnx::ModelProto proto = onnx::parse_model(bytes.bytes);
+  const onnx::ModelProto proto = onnx::parse_and_inline_functions(bytes.bytes);
   refuse_unsupported_operators(proto);
   onnx::ImportState state{
       {bytes, files}, is_stored_graph, checked_opset(proto), most_node_imports(proto)};

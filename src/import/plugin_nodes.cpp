@@ -1,6 +1,6 @@
 #include "import/plugin_nodes.h"
 
-#include "ops/plugin.h"
+#include "plugin/plugin_operator.h"
 #include "plugin/registry.h"
 
 namespace ingot::onnx {

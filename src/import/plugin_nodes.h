@@ -3,7 +3,8 @@
 
 #include <optional>
 #include <string>
-#include "import/translate.h"
+
+#include "import/ops/translate.h"
 
 namespace ingot::onnx {
 

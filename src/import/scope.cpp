@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "import/declared_inputs.h"
+#include "import/ops/translate.h"
 #include "import/plugin_nodes.h"
-#include "import/translate.h"
 
 namespace ingot::onnx {
 namespace {

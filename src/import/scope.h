@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "import/block.h"
-#include "import/item.h"
+#include "import/onnx_value.h"
 
 namespace ingot::onnx {
 

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <set>
-
 #include <utility>
-#include "import/term.h"
-#include "ops/generator.h"
-#include "ops/matrix.h"
+
+#include "ops/expr.h"
+#include "ops/math/matrix.h"
+#include "ops/tensor/generator.h"
 
 namespace ingot {
 namespace {
-
-using onnx::Term;
 
 /// Turns what `Dim::encode` wrote into nodes, which give a list of one size.
 class FormulaWriter {
@@ -66,7 +64,7 @@ class FormulaWriter {
 Value* spell_sizes(const Graph& graph, const Node& node, NodeBuilder& build) {
   const Value& result = *node.output();
   FormulaWriter writer(graph, node, build);
-  onnx::Values parts;
+  Values parts;
   for (const Dim& size : result.sizes.value()) {
     Ints code;
     size.encode(code);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/generator.h"
+#include "ops/tensor/generator.h"
 
 namespace ingot {
 namespace {

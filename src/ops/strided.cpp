@@ -1,6 +1,7 @@
 #include "ops/strided.h"
 
 #include <algorithm>
+
 #include "ingot/error.h"
 
 namespace ingot {

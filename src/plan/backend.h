@@ -9,7 +9,7 @@
 
 #include "ingot/error.h"
 #include "ingot/progress.h"
-#include "plan/step.h"
+#include "plan/schedule/step.h"
 
 namespace ingot {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plan/lowering.h"
+#include "plan/lower/lowering.h"
 #include "quant/graph_copy.h"
 #include "quant/ranges.h"
 #include "quant/smoothing.h"

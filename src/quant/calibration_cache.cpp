@@ -5,8 +5,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "ops/elementwise.h"
-#include "ops/view.h"
+#include "ops/math/elementwise.h"
+#include "ops/tensor/view.h"
 #include "quant/ranges.h"
 
 namespace ingot::quant {

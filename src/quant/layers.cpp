@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/elementwise.h"
-#include "plan/lowering.h"
-#include "plan/quantized/quantized.h"
+#include "ops/math/elementwise.h"
+#include "plan/lower/lowering.h"
+#include "plan/lower/quantized/quantized.h"
 
 namespace ingot::quant {
 namespace {

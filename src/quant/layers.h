@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/backend.h"
-#include "plan/quantized/encoding.h"
+#include "plan/lower/quantized/encoding.h"
 #include "quant/recipe.h"
 
 namespace ingot::quant {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "ops/matrix.h"
-#include "plan/fusion.h"
+#include "ops/math/matrix.h"
+#include "plan/lower/fusion.h"
 
 namespace ingot::quant {
 

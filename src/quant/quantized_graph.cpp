@@ -1,7 +1,7 @@
 // Writes a recipe into a graph, as Q and DQ nodes.
 #include <algorithm>
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "quant/graph_copy.h"
 #include "quant/layers.h"
 

@@ -6,7 +6,7 @@
 #include "quant/pins.h"
 #include "quant/report.h"
 #include "quant/samples.h"
-#include "quant/workshop.h"
+#include "quant/trial_builder.h"
 #include "runtime/engine_file.h"
 
 namespace ingot::quant {

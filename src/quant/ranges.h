@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "plan/quantized/encoding.h"
+#include "plan/lower/quantized/encoding.h"
 
 namespace ingot::quant {
 

@@ -1,7 +1,8 @@
 #include "quant/report.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace ingot::quant {
 

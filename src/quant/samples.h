@@ -3,7 +3,7 @@
 
 #include "core/file.h"
 #include "core/hash.h"
-#include "import/importer.h"
+#include "graph/model.h"
 #include "ingot/calibration.h"
 #include "ingot/progress.h"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plan/lowering.h"
+#include "plan/lower/lowering.h"
 
 namespace ingot::quant {
 namespace {

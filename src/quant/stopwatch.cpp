@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "plan/timing.h"
+#include "plan/tune/timing.h"
 
 namespace ingot::quant {
 namespace {

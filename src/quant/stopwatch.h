@@ -2,7 +2,7 @@
 
 #include "quant/layers.h"
 #include "quant/samples.h"
-#include "quant/workshop.h"
+#include "quant/trial_builder.h"
 
 namespace ingot::quant {
 

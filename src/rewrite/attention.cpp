@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/matrix.h"
-#include "ops/normalization.h"
+#include "ops/math/matrix.h"
+#include "ops/nn/normalization.h"
 #include "rewrite/rule.h"
 
 namespace ingot {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/normalization.h"
-#include "ops/reduction.h"
+#include "ops/math/reduction.h"
+#include "ops/nn/normalization.h"
 #include "rewrite/rule.h"
 
 namespace ingot {

@@ -1,10 +1,10 @@
 // Rewrites that compute ahead of time, or avoid computing twice.
 #include <algorithm>
-
 #include <set>
+
 #include "core/limits.h"
-#include "ops/generator.h"
-#include "ops/view.h"
+#include "ops/tensor/generator.h"
+#include "ops/tensor/view.h"
 #include "rewrite/quantized_weights.h"
 
 namespace ingot {

@@ -1,16 +1,13 @@
 // Rewrites that spell an operator with others, where only those have fast kernels.
 #include <algorithm>
 
-#include "import/term.h"
-#include "ops/resize.h"
-#include "ops/window.h"
+#include "ops/expr.h"
+#include "ops/nn/resize.h"
+#include "ops/nn/window.h"
 #include "rewrite/rule.h"
 
 namespace ingot {
 namespace {
-
-using onnx::axes_between;
-using onnx::Term;
 
 Term to_channels_last(Term x) {
   return x.transposed(joined(joined({0}, axes_between(2, x->rank())), {1}));
@@ -204,7 +201,7 @@ bool stack_conv_depth(Site& site) {
     const Dim start = tap * depth.dilation;
     return x.sliced(1, start, start + (depth.output - 1) * depth.stride + 1, depth.stride);
   };
-  onnx::Values later_slices;
+  Values later_slices;
   for (int64_t tap = 1; tap < depth.kernel; ++tap) later_slices.push_back(slice_at(tap));
   const Dim channels = weights.size(1) * depth.kernel;
   const Term stacked =

@@ -1,9 +1,9 @@
 // Rewrites of operators that only move elements.
 #include <algorithm>
 
-#include "ops/matrix.h"
-#include "ops/view.h"
-#include "ops/window.h"
+#include "ops/math/matrix.h"
+#include "ops/nn/window.h"
+#include "ops/tensor/view.h"
 #include "rewrite/rule.h"
 
 namespace ingot {

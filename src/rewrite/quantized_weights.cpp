@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/quantization.h"
-#include "ops/view.h"
+#include "ops/quant/quantization.h"
+#include "ops/tensor/view.h"
 
 namespace ingot {
 namespace {

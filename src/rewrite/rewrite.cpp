@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 #include "rewrite/rule.h"
 
 namespace ingot {

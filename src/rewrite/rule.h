@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "ops/node_builder.h"
 
 namespace ingot {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/join.h"
-#include "ops/matrix.h"
-#include "ops/view.h"
-#include "ops/window.h"
+#include "ops/math/matrix.h"
+#include "ops/nn/window.h"
+#include "ops/tensor/concat.h"
+#include "ops/tensor/view.h"
 #include "rewrite/rule.h"
 
 namespace ingot {

@@ -5,7 +5,7 @@
 
 #include "core/limits.h"
 #include "ops/node_builder.h"
-#include "plan/memory_plan.h"
+#include "plan/memory/memory_plan.h"
 #include "runtime/host_steps.h"
 #include "runtime/input_check.h"
 

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "plan/waves.h"
+#include "plan/memory/concurrent_groups.h"
 #include "runtime/executable.h"
 
 namespace ingot {

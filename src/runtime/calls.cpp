@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/limits.h"
-#include "ops/control.h"
+#include "ops/control/control.h"
 #include "ops/node_builder.h"
 
 namespace ingot {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/hash.h"
-#include "import/onnx_writer.h"
+#include "onnx/writer.h"
 
 namespace ingot {
 namespace {
@@ -162,15 +162,6 @@ SharedBytes EngineFile::map_weights() const {
   const SharedBytes whole = file_.map();
   if (whole.bytes.size() < weights_end_) fail("the file was cut short while it was being read");
   return whole.part(header_bytes, weights_end_ - header_bytes);
-}
-
-Graph read_graph(const EngineIndex& index, const SharedBytes& weights) {
-  const auto model = std::make_shared<const std::string>(index.graph);
-  Graph graph = import_stored_graph({model, *model}, weights);
-  if (graph.input_symbol_count() != std::ssize(index.settings.ranges)) {
-    fail("its ranges of sizes do not fit its graph");
-  }
-  return graph;
 }
 
 void EngineFile::copy_to(const std::filesystem::path& path) const {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/file.h"
-#include "import/importer.h"
-#include "plan/plan.h"
+#include "graph/model.h"
+#include "plan/tune/plan.h"
 
 namespace ingot {
 
@@ -67,9 +67,6 @@ class EngineFile {
   uint64_t size_ = 0;
   uint64_t checksum_ = 0;
 };
-
-/// Its constants lie in `weights`, and keep them alive.
-Graph read_graph(const EngineIndex& index, const SharedBytes& weights);
 
 std::string encode_index(const EngineIndex& index);
 EngineIndex decode_index(std::string_view bytes);

@@ -1,7 +1,7 @@
 // An engine file's index, as a protocol buffer. Field numbers are never reused.
 #include <protozero/pbf_writer.hpp>
 
-#include "import/wire.h"
+#include "onnx/wire.h"
 #include "runtime/engine_file.h"
 
 namespace ingot {

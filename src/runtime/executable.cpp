@@ -5,9 +5,9 @@
 #include <ranges>
 
 #include "core/hash.h"
-#include "ops/control.h"
-#include "plan/calls.h"
-#include "plan/fusion.h"
+#include "ops/control/control.h"
+#include "plan/lower/calls.h"
+#include "plan/lower/fusion.h"
 #include "runtime/host_steps.h"
 
 namespace ingot {

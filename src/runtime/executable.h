@@ -1,7 +1,7 @@
 #pragma once
 
-#include "import/importer.h"
-#include "plan/plan.h"
+#include "graph/model.h"
+#include "plan/tune/plan.h"
 
 namespace ingot {
 

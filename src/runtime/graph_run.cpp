@@ -1,6 +1,6 @@
 #include "runtime/graph_run.h"
 
-#include "ops/control.h"
+#include "ops/control/control.h"
 #include "ops/node_builder.h"
 #include "runtime/calls.h"
 #include "runtime/host_steps.h"

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "backend/guarded_backend.h"
-#include "plan/lower.h"
-#include "plan/quantized/quantized.h"
+#include "plan/lower/lower.h"
+#include "plan/lower/quantized/quantized.h"
 #include "rewrite/rewrite.h"
 #include "runtime/context_state.h"
 #include "runtime/input_check.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "backend/case.h"
-#include "plan/quantized/encoding.h"
+#include "plan/lower/quantized/encoding.h"
 
 namespace ingot::test {
 namespace {

@@ -1,10 +1,9 @@
-#include "core/dim.h"
-
 #include <gtest/gtest.h>
 
 #include <functional>
 #include <random>
 
+#include "core/dim.h"
 #include "ingot/error.h"
 
 namespace ingot {

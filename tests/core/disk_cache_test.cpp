@@ -1,9 +1,8 @@
-#include "core/disk_cache.h"
-
 #include <gtest/gtest.h>
 
 #include <fstream>
 
+#include "core/disk_cache.h"
 #include "ingot/log.h"
 #include "support/temporary_folder.h"
 

@@ -1,9 +1,8 @@
-#include "core/numbers.h"
-
 #include <gtest/gtest.h>
 
 #include <cmath>
 
+#include "core/numbers.h"
 #include "ingot/error.h"
 
 namespace ingot {

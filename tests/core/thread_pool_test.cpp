@@ -1,6 +1,6 @@
-#include "core/thread_pool.h"
-
 #include <gtest/gtest.h>
+
+#include "core/thread_pool.h"
 #if !defined(_WIN32)
 #include <sched.h>
 #include <sys/wait.h>

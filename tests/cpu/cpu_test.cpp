@@ -6,7 +6,7 @@
 #include <set>
 
 #include "backend/harness.h"
-#include "cpu/host.h"
+#include "cpu/device/host.h"
 #include "support/environment.h"
 
 namespace ingot::test {

@@ -4,10 +4,10 @@
 #include <iostream>
 #include <regex>
 
-#include "arguments.h"
+#include "commands/arguments.h"
 #include "fuzz/protobuf_mutator.h"
+#include "io/shapes.h"
 #include "quant/calibration_cache.h"
-#include "shapes.h"
 #include "support/damaged_engines.h"
 #include "support/environment.h"
 #include "support/temporary_folder.h"

@@ -1,11 +1,10 @@
-#include "ops/strided.h"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
 #include "core/tensors.h"
+#include "ops/strided.h"
 
 namespace ingot {
 namespace {

@@ -1,10 +1,9 @@
-#include "plan/memory_plan.h"
-
 #include <gtest/gtest.h>
 
 #include <random>
 
 #include "ingot/error.h"
+#include "plan/memory/memory_plan.h"
 
 namespace ingot {
 namespace {

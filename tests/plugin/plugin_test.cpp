@@ -1,12 +1,11 @@
 // The C++ header for plugins, used with a network that is written in code.
-#include "ingot/plugin.h"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "ingot/ingot.h"
+#include "ingot/plugin.h"
 #include "support/errors.h"
 
 namespace ingot {

@@ -1,13 +1,12 @@
-#include "quant/search.h"
-
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "ingot/build.h"
 #include "ingot/network.h"
 #include "quant/pins.h"
+#include "quant/search.h"
 
 namespace ingot::quant {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <fstream>
 
-#include "import/onnx_writer.h"
+#include "onnx/writer.h"
 #include "ops/node_builder.h"
 #include "support/temporary_folder.h"
 

@@ -1,0 +1,137 @@
+#include "builder/engine_builder.h"
+
+#include <algorithm>
+
+#include "builder/description.h"
+#include "builder/typical_sizes.h"
+#include "import/importer.h"
+#include "plan/lower/calls.h"
+#include "plan/lower/lower.h"
+#include "plan/lower/quantized/quantized.h"
+#include "plugin/registry.h"
+#include "runtime/engine_state.h"
+
+namespace ingot {
+namespace {
+
+void add_range(TensorInfo& info, const Value& input, const std::vector<SymbolRange>& ranges) {
+  for (const Dim& size : input.shape) {
+    const auto symbol = size.as_symbol();
+    const int64_t most = symbol ? ranges[*symbol].max : size.value();
+    info.min_shape.push_back(symbol ? ranges[*symbol].min : size.value());
+    info.max_shape.push_back(most == SymbolRange().max ? -1 : most);
+  }
+}
+
+}  // namespace
+
+EngineFile open_engine(const std::string& subject, File source, EngineIndex& index) {
+  return about(subject + " is not a usable engine",
+               [&] { return EngineFile::open(std::move(source), index); });
+}
+
+Graph read_graph(const EngineIndex& index, const SharedBytes& weights) {
+  const auto model = std::make_shared<const std::string>(index.graph);
+  Graph graph = import_stored_graph({model, *model}, weights);
+  if (graph.input_symbol_count() != std::ssize(index.settings.ranges)) {
+    fail("its ranges of sizes do not fit its graph");
+  }
+  return graph;
+}
+
+Assembly::Assembly(EngineFile stored, EngineIndex stored_index, std::shared_ptr<Backend> device)
+    : file(std::move(stored)),
+      index(std::move(stored_index)),
+      backend_(std::move(device)),
+      weights_(file.map_weights()),
+      graph_(with_quantization_prepared(read_graph(index, weights_), *backend_)),
+      schedule_(lower(graph_, *backend_)),
+      points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
+      can_time_(!points_.empty()) {
+  if (!can_time_) points_.emplace_back(graph_.symbols().size(), 1);
+}
+
+bool Assembly::fits(const Plan& plan) const {
+  return plan_fits(plan, schedule_, *backend_, points_.front());
+}
+
+const Plan* Assembly::stored_plan() const {
+  const auto found =
+      std::ranges::find_if(index.plans, [&](const Plan& plan) { return fits(plan); });
+  return found == index.plans.end() ? nullptr : &*found;
+}
+
+bool Assembly::has_libraries_of(const Plan& plan) const {
+  return plan.vendor_tactics == vendor_tactics_on_offer(schedule_, *backend_, points_.front());
+}
+
+Plan Assembly::new_plan(TuningOptions options) const {
+  std::vector<std::string> warnings;
+  if (!can_time_ && options.opt_level > 0) {
+    warnings.emplace_back(
+        "no tactics are timed, because the model accepts none of the default sizes. Give typical "
+        "ones with the shapes option");
+    options.opt_level = 0;
+  }
+  if (const auto names = host_step_names(); !names.empty() && !backend_->uses_host_memory()) {
+    warnings.push_back("these steps leave the GPU for the host: " + join(names, ", "));
+  }
+  if (is_quiet) warnings.clear();
+  for (const std::string& warning : warnings) log_message(LogLevel::warning, warning);
+  options.points = points_;
+  Plan plan = make_plan(schedule_, *backend_, std::move(options));
+  plan.warnings.insert(plan.warnings.begin(), warnings.begin(), warnings.end());
+  return plan;
+}
+
+const Plan& Assembly::adopt(Plan plan, const RewriteReport& rewrites) {
+  std::erase_if(index.plans, [&](const Plan& old) { return old.target == plan.target; });
+  if (index.settings.device_kind != "cuda") index.settings.device_kind = kind_of(*backend_);
+  index.plans.push_back(std::move(plan));
+  describe(index.plans.back(), rewrites);
+  return index.plans.back();
+}
+
+void Assembly::describe(const Plan& plan, const RewriteReport& rewrites) {
+  index.description = describe_engine(graph_, schedule_, *backend_, plan, index, rewrites);
+}
+
+Engine Assembly::finish(const Plan& plan, const ProgressHandler& progress) {
+  auto state = std::make_shared<Engine::State>(std::move(file));
+  state->device = backend_->device();
+  state->plugins = PluginScope::current().given();
+  state->description = std::move(index.description);
+  for (const Value* input : graph_.inputs()) {
+    state->inputs.push_back(describe_tensor(input->name, *input));
+    state->inputs.back().typical_shape = evaluate(input->shape, points_.front());
+    add_range(state->inputs.back(), *input, index.settings.ranges);
+  }
+  for (const auto& [name, value] : graph_.outputs()) {
+    state->outputs.push_back(describe_tensor(name, *value));
+  }
+  state->obstacle = backend_->obstacle();
+  if (!state->obstacle.empty()) return Engine(state);
+  const auto on_packed = [&](std::string_view source) {
+    weights_.release_pages(source);
+    if (progress) progress("packing weights", 0, 0);
+  };
+  on_packed(weights_.bytes);
+  state->executable = std::make_shared<Executable>(
+      std::move(graph_), std::move(schedule_), index.settings.ranges, plan, backend_, on_packed);
+  return Engine(state);
+}
+
+std::vector<std::string> Assembly::host_step_names() const {
+  std::vector<std::string> names;
+  for (const Step* step : all_steps(schedule_)) {
+    if (!step->is_on_host() || step->as<CallWork>()) continue;
+    names.push_back(to_string(step->origins.front()));
+  }
+  return names;
+}
+
+void repeat_warnings(const Plan& plan) {
+  for (const std::string& warning : plan.warnings) log_message(LogLevel::warning, warning);
+}
+
+}  // namespace ingot

@@ -1,0 +1,160 @@
+// Convolutions and linear layers in BF16. The windows of some pixels are rounded into a copy, which
+// then meets all the weights.
+#include "cpu/bf16/bfloat_conv.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "cpu/conv/layer_run.h"
+#include "cpu/device/host.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// The depth of a layer, with each run padded to whole parts.
+int64_t padded_depth(const ConvWork& conv) {
+  const int64_t runs = runs_per_row(conv);
+  return runs * round_up(conv.taps() * conv.channels / runs, bfloat_block);
+}
+
+class BfloatConvRun : public LayerRun<uint16_t> {
+ public:
+  struct Fixed : StepOnMachine {
+    const BfloatKernels& products;
+    Sharing sharing;
+    Epilogue epilogue;
+  };
+
+  BfloatConvRun(const Fixed& fixed, const SymbolValues& symbols)
+      : LayerRun(fixed, fixed.epilogue, symbols),
+        fixed_(fixed),
+        filters_(fixed.step.conv().filters),
+        panels_(ceil_div(filters_, bfloat_block)),
+        depth_(padded_depth(fixed.step.conv())),
+        stretches_(fixed.pool, fixed.sharing, fixed.step.outputs[0].shape[0].evaluate(symbols),
+                   most_rows(), bfloat_block) {
+    runs_ = workspace.add<const float*>(input_.taps() * bfloat_block, fixed.pool.size());
+    copies_ = workspace.add<uint16_t>(round_up(stretches_.largest(), bfloat_block) * depth_,
+                                      stretches_.owners());
+  }
+
+  void operator()() const {
+    input_.prepare();
+    stretches_.run([&](Range pixels, const Team& team) {
+      uint16_t* copy = copies_.in(memory_, team.owner);
+      team.for_each_range(pixels.size(), depth_, [&](Range rows, int worker) {
+        narrow(pixels.begin, rows, copy, worker);
+      });
+      // Items go through the blocks of rows for each panel, so threads mostly share out weights.
+      const int64_t blocks = ceil_div(pixels.size(), bfloat_block);
+      team.for_each_range(panels_ * blocks, 4 * depth_, [&](Range items, int worker) {
+        fixed_.products.prepare();
+        for (int64_t item = items.begin; item < items.end; ++item) {
+          multiply(pixels, copy, item % blocks, item / blocks, worker);
+        }
+      });
+    });
+  }
+
+ private:
+  /// With weights that stay in the cache, one block at a time reads and writes memory in order.
+  int64_t most_rows() const {
+    constexpr int64_t cached_elements = 256 << 10;
+    const bool has_few_weights = panels_ * bfloat_block * depth_ <= cached_elements;
+    if (fixed_.sharing == Sharing::blocks && has_few_weights) return bfloat_block;
+    const int64_t elements = (fixed_.sharing == Sharing::blocks ? 1 : 2) * cached_elements;
+    return bfloat_block * std::clamp<int64_t>(elements / depth_ / bfloat_block, 2, 16);
+  }
+
+  /// `rows` count from `first_pixel`.
+  void narrow(int64_t first_pixel, Range rows, uint16_t* copy, int worker) const {
+    const float** runs = runs_.in(memory_, worker);
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t in_block = row % bfloat_block;
+      const int64_t count = std::min(bfloat_block - in_block, rows.end - row);
+      input_.list_runs({first_pixel + row, first_pixel + row + count}, runs);
+      fixed_.products.narrow(
+          {.runs = runs,
+           .tap_stride = count,
+           .taps = input_.taps(),
+           .run = input_.run(),
+           .rows = count,
+           .output = copy + (row - in_block) * depth_ + in_block * bfloat_block});
+      row += count;
+    }
+  }
+
+  void multiply(Range pixels, const uint16_t* copy, int64_t block, int64_t panel,
+                int worker) const {
+    const int64_t panel_elements = bfloat_block * depth_;
+    const int64_t first_row = pixels.begin + block * bfloat_block;
+    const Range rows{first_row, std::min(first_row + bfloat_block, pixels.end)};
+    const Range columns{panel * bfloat_block, std::min((panel + 1) * bfloat_block, filters_)};
+    // Each block fetches its share of the next panel.
+    const int64_t share = panel_elements / ceil_div(pixels.size(), bfloat_block);
+    const bool is_cached = most_rows() == bfloat_block && pixels.begin >= 2 * bfloat_block;
+    fixed_.products.multiply({
+        .input = copy + block * panel_elements,
+        .panel = weights_ + panel * panel_elements,
+        .parts = depth_ / bfloat_block,
+        .rows = rows.size(),
+        .columns = columns.size(),
+        .destination = epilogue_.destination(rows.begin, columns.begin),
+        .upcoming = weights_ + (panel + 1) % panels_ * panel_elements + block * share,
+        .upcoming_count = is_cached ? 0 : share,
+    });
+    epilogue_.finish(rows, columns, worker);
+  }
+
+  const Fixed& fixed_;
+  int64_t filters_;
+  int64_t panels_;
+  int64_t depth_;
+  Blocks stretches_;
+  Region<const float*> runs_;
+  Region<uint16_t> copies_;
+};
+
+PackedWeights pack_weights(const ConvWork& conv, ThreadPool& pool) {
+  const int64_t panels = ceil_div(conv.filters, bfloat_block);
+  const int64_t depth = padded_depth(conv);
+  const int64_t runs = runs_per_row(conv);
+  const int64_t run = conv.taps() * conv.channels / runs;
+  const size_t bytes = panels * bfloat_block * depth * sizeof(uint16_t);
+  PackedWeights packed{allocate_memory(bytes), bytes};
+  const auto* source = conv.weights->constant.value().data<uint16_t>();
+  pool.for_each(panels, [&](int64_t panel, int /*worker*/) {
+    uint16_t* to = static_cast<uint16_t*>(packed.memory.get()) + panel * bfloat_block * depth;
+    std::fill_n(to, bfloat_block * depth, 0);
+    const int64_t first_filter = panel * bfloat_block;
+    const int64_t columns = std::min(bfloat_block, conv.filters - first_filter);
+    for (int64_t element = 0; element < runs * run; ++element) {
+      const int64_t k = element / run * (depth / runs) + element % run;
+      const uint16_t* from = source + first_filter * conv.filter_stride +
+                             element % conv.channels * conv.channel_stride +
+                             element / conv.channels;
+      uint16_t* pairs = to + k / 2 * 2 * bfloat_block + k % 2;
+      for (int64_t i = 0; i < columns; ++i) pairs[2 * i] = from[i * conv.filter_stride];
+    }
+  });
+  return packed;
+}
+
+}  // namespace
+
+const BfloatKernels& bfloat_kernels([[maybe_unused]] bool on_matrix_unit) {
+#if defined(__x86_64__)
+  return on_matrix_unit ? avx512_bf16::matrix_kernels : avx512_bf16::vector_kernels;
+#else
+  fail("this CPU has no BF16 arithmetic");
+#endif
+}
+
+std::unique_ptr<Kernel> make_bfloat_conv(const StepOnMachine& site, const BfloatKernels& products,
+                                         Sharing sharing, WeightPool& weights) {
+  return std::make_unique<KernelOf<BfloatConvRun>>(
+      BfloatConvRun::Fixed{site, products, sharing, Epilogue(site)},
+      weights.get("bfloat", [&] { return pack_weights(site.step.conv(), site.pool); }));
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cpu/bf16/bfloat_kernels.h"
+#include "cpu/device/machine.h"
+
+namespace ingot::cpu {
+
+const BfloatKernels& bfloat_kernels(bool on_matrix_unit);
+
+/// Any convolution without groups whose weights are BF16.
+std::unique_ptr<Kernel> make_bfloat_conv(const StepOnMachine& site, const BfloatKernels& products,
+                                         Sharing sharing, WeightPool& weights);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,149 @@
+#include "cpu/conv/chain.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "cpu/conv/conv_input.h"
+#include "cpu/conv/conv_tactics.h"
+#include "cpu/elementwise/epilogue.h"
+#include "plan/lower/chains.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// Ahead of the tactic that the links take where they can.
+constexpr std::string_view apart = "apart_";
+
+/// Runs parts of a chain one after the other. What passes between them is in the workspace.
+class PartsInTurn final : public Kernel {
+ public:
+  /// `make` gets a copy of the step that lives as long as its kernel.
+  template <class Maker>
+  void add(Step step, const Maker& make) {
+    Part& part = parts_.emplace_back(Part{std::move(step), nullptr});
+    part.kernel = make(part.step);
+  }
+
+  size_t workspace_bytes(const SymbolValues& symbols) const override {
+    return Layout(*this, symbols).whole.bytes();
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const Layout layout(*this, binding.symbols);
+    std::vector<Launch> launches;
+    size_t first_input = 1;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      Binding own = binding_for_part(binding, parts_[i].step, first_input);
+      first_input += parts_[i].step.inputs.size() - 1;
+      if (i > 0) own.inputs[0] = layout.results[i - 1].in(binding.workspace);
+      if (i + 1 < parts_.size()) own.outputs[0] = layout.results[i].in(binding.workspace);
+      own.workspace = layout.scratch.in(binding.workspace);
+      own.weights = parts_[i].kernel->weights.memory.get();
+      launches.push_back(parts_[i].kernel->bind(own));
+    }
+    return [launches] {
+      for (const Launch& launch : launches) launch();
+    };
+  }
+
+  std::vector<PackedWeights> all_weights() const override {
+    std::vector<PackedWeights> all;
+    for (const Part& part : parts_) {
+      std::ranges::copy(part.kernel->all_weights(), std::back_inserter(all));
+    }
+    return all;
+  }
+
+ private:
+  struct Part {
+    Step step;
+    std::unique_ptr<Kernel> kernel;
+  };
+
+  struct Layout {
+    Layout(const PartsInTurn& owner, const SymbolValues& symbols) {
+      size_t scratch_bytes = 0;
+      for (const Part& part : owner.parts_) {
+        if (&part != &owner.parts_.back())
+          results.push_back(whole.add(part.step.problem_size(symbols)));
+        scratch_bytes = std::max(scratch_bytes, part.kernel->workspace_bytes(symbols));
+      }
+      scratch = whole.add<char>(static_cast<int64_t>(scratch_bytes));
+    }
+
+    WorkspaceLayout whole;
+    std::vector<Region<float>> results;
+    Region<char> scratch;
+  };
+
+  std::deque<Part> parts_;
+};
+
+/// The link that takes the longest, as a rule.
+const Step& widest_product(std::span<const Step> links) {
+  return links.back().conv().is_depthwise() ? links.front() : links.back();
+}
+
+}  // namespace
+
+Binding binding_for_part(const Binding& chain, const Step& part, size_t first_input) {
+  Binding binding = chain;
+  binding.inputs.resize(part.inputs.size());
+  std::ranges::copy(std::span(chain.inputs).subspan(first_input, part.inputs.size() - 1),
+                    binding.inputs.begin() + 1);
+  return binding;
+}
+
+bool can_lead_in_chain(const StepOnMachine& site) {
+  // A deeper product gains too little, and would need its weights in blocks.
+  constexpr int64_t most_channels = 512;
+  const ConvWork& conv = site.step.conv();
+  const bool is_shallow = conv.groups == 1 && conv.channels <= most_channels &&
+                          (conv.is_pointwise() || merges_taps(conv));
+  return (conv.is_depthwise() || is_shallow) && element_bytes(site.step.inputs[0].type) > 1 &&
+         site.step.outputs[0].type == DataType::float32 && Epilogue(site).is_plain();
+}
+
+std::vector<Tactic> chain_tactics(const StepOnMachine& site, const SymbolValues& symbols) {
+  const std::span<const Step> links = layers_of(site.step);
+  std::vector<Tactic> tactics{{"bands"}};
+  if (!links[0].conv().is_depthwise()) {
+    const ConvWork& depthwise = links[1].conv();
+    const int64_t lines =
+        links[1].inputs[0].shape[0].evaluate(symbols) * depthwise.axes[0].output.evaluate(symbols);
+    // Bands repeat their borders, which pays sooner where they save a further pass.
+    const int64_t least_lines = (links.size() == 3 ? 1 : 3) * depthwise.axes[0].kernel;
+    const bool has_tall_bands = lines >= least_lines * site.pool.size();
+    tactics.insert(has_tall_bands ? tactics.end() : tactics.begin(), {"slices"});
+  }
+  for (Tactic tactic : conv_tactics({site, widest_product(links)}, symbols)) {
+    tactic.name.insert(0, apart);
+    tactics.push_back(tactic);
+  }
+  return tactics;
+}
+
+std::unique_ptr<Kernel> make_chain(const StepOnMachine& site, const std::string& tactic,
+                                   WeightPool& weights) {
+  const std::span<const Step> links = layers_of(site.step);
+  if (tactic == "bands") return make_fused_chain(site, ChainSplit::bands, weights);
+  auto parts = std::make_unique<PartsInTurn>();
+  const bool is_apart = tactic.starts_with(apart);
+  if (!is_apart) {
+    parts->add(chain_of(links.first(2)), [&](const Step& step) {
+      return make_fused_chain({site, step}, ChainSplit::slices, weights);
+    });
+  }
+  const std::string wanted = is_apart ? tactic.substr(apart.size()) : "direct";
+  for (size_t i = is_apart ? 0 : 2; i < links.size(); ++i) {
+    parts->add(links[i], [&](const Step& step) {
+      const StepOnMachine link{site, step};
+      const std::string fallback = step.conv().is_depthwise() ? "lanes" : "direct";
+      const bool is_wanted = !step.conv().is_depthwise() && has_conv_tactic(link, wanted);
+      return make_conv(link, is_wanted ? wanted : fallback, weights.of_link(i));
+    });
+  }
+  return parts;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,95 @@
+#include "cpu/conv/conv_input.h"
+
+#include "cpu/conv/panels.h"
+
+namespace ingot::cpu {
+
+bool merges_taps(const ConvWork& conv) {
+  constexpr int64_t most_channels = 8;
+  return conv.groups == 1 && conv.channels <= most_channels && conv.axes[1].kernel > 1 &&
+         conv.axes[1].dilation == 1;
+}
+
+int64_t runs_per_row(const ConvWork& conv) {
+  return merges_taps(conv) ? conv.axes[0].kernel : conv.taps();
+}
+
+ConvInput::ConvInput(const StepOnMachine& site, const SymbolValues& symbols,
+                     WorkspaceLayout& workspace)
+    : batch(site.step.inputs[0].shape[0].evaluate(symbols)),
+      vertical(sweep_of(site.step.conv().axes[0], symbols)),
+      horizontal(sweep_of(site.step.conv().axes[1], symbols)),
+      site_(site),
+      conv_(site.step.conv()),
+      merges_taps_(merges_taps(conv_)),
+      is_pointwise_(conv_.is_pointwise()),
+      taps_(runs_per_row(conv_)),
+      run_(conv_.taps() * conv_.group_channels() / taps_),
+      strides_(evaluate(site.step.inputs[0].strides, symbols)),
+      zeros_(is_pointwise_ ? 0 : conv_.channels),
+      padded_height_(padded_size(vertical)),
+      padded_row_floats_(padded_size(horizontal) * conv_.channels) {
+  if (merges_taps_)
+    padded_ = workspace.add(product(Ints{batch, padded_height_, padded_row_floats_}));
+}
+
+void ConvInput::bind(const Binding& binding) {
+  data_ = binding.inputs[0];
+  memory_ = binding.workspace;
+}
+
+void ConvInput::pad_row(int64_t row) const {
+  float* to = padded_.in(memory_) + row * padded_row_floats_;
+  std::fill_n(to, padded_row_floats_, 0.0F);
+  const int64_t y = row % padded_height_ - vertical.pad_before;
+  if (y < 0 || y >= vertical.input) return;
+  const Plane lines{data_, site_.step.inputs[0].type, strides_[0], strides_[1]};
+  const Plane pixels{lines.at(row / padded_height_, y), lines.type, strides_[2], strides_[3]};
+  copy_plane(site_.kernels, pixels,
+             float_plane(to + horizontal.pad_before * conv_.channels, conv_.channels),
+             horizontal.input, conv_.channels);
+}
+
+void ConvInput::prepare() const {
+  if (!merges_taps_) return;
+  const auto pad_rows = [&](Range rows, int /*worker*/) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) pad_row(row);
+  };
+  for_each_range(site_.pool, batch * padded_height_, padded_row_floats_, pad_rows);
+}
+
+void ConvInput::list_line(int64_t line, Range xs, const float** runs, int64_t tap_stride) const {
+  const int64_t image = line / vertical.output;
+  for (int64_t tap_y = 0; tap_y < vertical.kernel; ++tap_y) {
+    const int64_t padded_y = line % vertical.output * vertical.stride + tap_y * vertical.dilation;
+    if (merges_taps_) {
+      const float* row =
+          padded_.in(memory_) + (image * padded_height_ + padded_y) * padded_row_floats_;
+      const int64_t step = horizontal.stride * conv_.channels;
+      list_rows(row + xs.begin * step, step, xs.size(), runs + tap_y * tap_stride);
+      continue;
+    }
+    for (int64_t tap_x = 0; tap_x < horizontal.kernel; ++tap_x, runs += tap_stride) {
+      const int64_t shift = tap_x * horizontal.dilation - horizontal.pad_before;
+      for (int64_t x = xs.begin; x < xs.end; ++x) {
+        runs[x - xs.begin] =
+            pixel(image, padded_y - vertical.pad_before, x * horizontal.stride + shift);
+      }
+    }
+  }
+}
+
+void ConvInput::list_runs(Range pixels, const float** runs) const {
+  if (is_pointwise_) {
+    const float* first = static_cast<const float*>(data_) + pixels.begin * strides_[2];
+    return list_rows(first, strides_[2], pixels.size(), runs);
+  }
+  for (int64_t next = pixels.begin; next < pixels.end;) {
+    const int64_t x = next % horizontal.output;
+    const Range xs{x, std::min(horizontal.output, x + pixels.end - next)};
+    list_line(next / horizontal.output, xs, runs + next - pixels.begin, pixels.size());
+    next += xs.size();
+  }
+}
+
+}  // namespace ingot::cpu

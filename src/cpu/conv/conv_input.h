@@ -1,0 +1,57 @@
+#pragma once
+
+#include "cpu/device/machine.h"
+
+namespace ingot::cpu {
+
+/// Whether the convolution has so few channels that it works on a padded copy of its input, in
+/// which each row of a window is one run of elements.
+bool merges_taps(const ConvWork& conv);
+/// The runs of neighbouring input elements that make up one output pixel's window.
+int64_t runs_per_row(const ConvWork& conv);
+
+/// Finds the parts of a convolution's input that each output pixel reads.
+class ConvInput {
+ public:
+  ConvInput(const StepOnMachine& site, const SymbolValues& symbols, WorkspaceLayout& workspace);
+  void bind(const Binding& binding);
+
+  int64_t taps() const { return taps_; }
+  /// The length of a run, within one group.
+  int64_t run() const { return run_; }
+
+  /// Makes the padded copy, where there is one. Each run of the step starts with this.
+  void prepare() const;
+  /// Fills runs[tap * pixels.size() + i] for the i-th of these output pixels.
+  void list_runs(Range pixels, const float** runs) const;
+  /// An input pixel's channels, or zeros if it lies outside. Not for merged taps.
+  const float* pixel(int64_t image, int64_t y, int64_t x) const {
+    if (y < 0 || y >= vertical.input || x < 0 || x >= horizontal.input) return zeros_.data();
+    return static_cast<const float*>(data_) + image * strides_[0] + y * strides_[1] +
+           x * strides_[2];
+  }
+
+  const int64_t batch;
+  const Sweep vertical;
+  const Sweep horizontal;
+
+ private:
+  void pad_row(int64_t row) const;
+  void list_line(int64_t line, Range xs, const float** runs, int64_t tap_stride) const;
+
+  const StepOnMachine& site_;
+  const ConvWork& conv_;
+  bool merges_taps_;
+  bool is_pointwise_;
+  int64_t taps_;
+  int64_t run_;
+  Ints strides_;
+  std::vector<float> zeros_;
+  int64_t padded_height_;
+  int64_t padded_row_floats_;
+  Region<float> padded_;
+  void* data_ = nullptr;
+  void* memory_ = nullptr;
+};
+
+}  // namespace ingot::cpu

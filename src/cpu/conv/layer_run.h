@@ -1,0 +1,32 @@
+#pragma once
+
+#include "cpu/conv/conv_input.h"
+#include "cpu/elementwise/epilogue.h"
+
+namespace ingot::cpu {
+
+/// What the runs of a convolution's floating-point products have in common. See `KernelOf`.
+template <class Weight>
+class LayerRun {
+ public:
+  void bind(const Binding& binding) {
+    epilogue_.bind(binding);
+    input_.bind(binding);
+    weights_ = static_cast<const Weight*>(binding.weights);
+    memory_ = binding.workspace;
+  }
+
+  WorkspaceLayout workspace;
+
+ protected:
+  LayerRun(const StepOnMachine& site, const Epilogue& epilogue, const SymbolValues& symbols)
+      : epilogue_(epilogue, symbols, workspace, site.pool.size()),
+        input_(site, symbols, workspace) {}
+
+  EpilogueRun epilogue_;
+  ConvInput input_;
+  const Weight* weights_ = nullptr;
+  void* memory_ = nullptr;
+};
+
+}  // namespace ingot::cpu

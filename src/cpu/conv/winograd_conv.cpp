@@ -1,0 +1,220 @@
+// Winograd's 3x3 convolution. Squares of the input and the weights are transformed, so that each
+// position in a square needs one product over the channels: 36 for 16 pixels, in place of 144.
+#include <algorithm>
+
+#include "cpu/conv/conv_kernels.h"
+#include "cpu/conv/layer_run.h"
+#include "cpu/conv/panels.h"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t kernel_side = 3;
+constexpr int64_t kernel_taps = kernel_side * kernel_side;
+constexpr int64_t most_positions = 36;
+
+class WinogradRun : public LayerRun<float> {
+ public:
+  struct Fixed : StepOnMachine {
+    const ConvWork& conv;
+    int64_t side;
+    Sharing sharing;
+    Epilogue epilogue;
+    /// Of one position.
+    Panels panels;
+
+    int64_t span() const { return side + kernel_side - 1; }
+    int64_t positions() const { return span() * span(); }
+  };
+
+  WinogradRun(const Fixed& fixed, const SymbolValues& symbols)
+      : LayerRun(fixed, fixed.epilogue, symbols),
+        fixed_(fixed),
+        squares_down_(ceil_div(input_.vertical.output, fixed.side)),
+        squares_across_(ceil_div(input_.horizontal.output, fixed.side)),
+        blocks_(fixed.pool, fixed.sharing, input_.batch * squares_down_ * squares_across_,
+                most_block_squares(fixed), tile_rows),
+        inputs_(add_transformed(fixed.conv.channels)),
+        sums_(add_transformed(fixed.conv.filters)),
+        rows_(workspace.add<const float*>(blocks_.largest(), fixed.pool.size())) {}
+
+  void operator()() const {
+    const ConvWork& conv = fixed_.conv;
+    const int64_t positions = fixed_.positions();
+    blocks_.run([&](Range block, const Team& team) {
+      float* inputs = inputs_.region.in(memory_, team.owner);
+      float* sums = sums_.region.in(memory_, team.owner);
+      team.for_each_range(block.size(), positions * conv.channels, [&](Range part, int /*worker*/) {
+        for (int64_t i = part.begin; i < part.end; ++i)
+          transform_input(square_at(block.begin + i), inputs + i * inputs_.square_stride);
+      });
+      team.for_each_range(positions, conv.channels * conv.filters, [&](Range part, int worker) {
+        for (int64_t i = part.begin; i < part.end; ++i)
+          multiply(i, block.size(), inputs, sums, worker);
+      });
+      team.for_each_range(block.size(), positions * conv.filters, [&](Range part, int worker) {
+        for (int64_t i = part.begin; i < part.end; ++i)
+          transform_output(square_at(block.begin + i), sums + i * sums_.square_stride, worker);
+      });
+    });
+  }
+
+ private:
+  /// A block's [square, position, channel or filter].
+  struct Transformed {
+    Region<float> region;
+    int64_t position_stride;
+    int64_t square_stride;
+  };
+
+  /// By its first output pixel.
+  struct Square {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+  };
+
+  static int64_t most_block_squares(const Fixed& fixed) {
+    const int64_t cached_floats = fixed.sharing == Sharing::blocks ? 96 << 10 : 1 << 20;
+    const int64_t square_floats = fixed.positions() * (fixed.conv.channels + fixed.conv.filters);
+    return std::clamp(cached_floats / square_floats, 3 * tile_rows, 32 * tile_rows);
+  }
+
+  Transformed add_transformed(int64_t length) {
+    // Odd numbers of cache lines keep positions and squares out of each other's cache sets.
+    const int64_t position_stride = (ceil_div(length, most_lanes) | 1) * most_lanes;
+    const int64_t square_stride = fixed_.positions() * position_stride + most_lanes;
+    return {workspace.add(blocks_.largest() * square_stride, blocks_.owners()), position_stride,
+            square_stride};
+  }
+
+  Square square_at(int64_t number) const {
+    const int64_t line = number / squares_across_;
+    return {line / squares_down_, line % squares_down_ * fixed_.side,
+            number % squares_across_ * fixed_.side};
+  }
+
+  void transform_input(const Square& square, float* to) const {
+    const float* pixels[most_positions];
+    const int64_t top = square.y - input_.vertical.pad_before;
+    const int64_t left = square.x - input_.horizontal.pad_before;
+    const int64_t span = fixed_.span();
+    for (int64_t y = 0; y < span; ++y) {
+      for (int64_t x = 0; x < span; ++x)
+        pixels[y * span + x] = input_.pixel(square.image, top + y, left + x);
+    }
+    fixed_.kernels.winograd_input(
+        {fixed_.side, pixels, fixed_.conv.channels, to, inputs_.position_stride});
+  }
+
+  void multiply(int64_t position, int64_t squares, const float* inputs, float* sums,
+                int worker) const {
+    const Panels& panels = fixed_.panels;
+    const float** rows = rows_.in(memory_, worker);
+    list_rows(inputs + position * inputs_.position_stride, inputs_.square_stride, squares, rows);
+    const int64_t all_floats = fixed_.positions() * panels.floats();
+    for (int64_t panel = 0; panel < panels.count(); ++panel) {
+      const Range columns = panels.columns(panel);
+      const int64_t start = position * panels.floats() + panels.offset(panel);
+      const int64_t floats = fixed_.conv.channels * panels.width(panel);
+      const int64_t next = (start + floats) % all_floats;
+      fixed_.kernels.multiply(
+          {.runs = rows,
+           .depth = fixed_.conv.channels,
+           .rows = squares,
+           .columns = columns.size(),
+           .panel = weights_ + start,
+           .destination = {sums + position * sums_.position_stride + columns.begin,
+                           sums_.square_stride},
+           .upcoming = weights_ + next,
+           .upcoming_count = std::min(floats, all_floats - next)});
+    }
+  }
+
+  void transform_output(const Square& square, const float* from, int worker) const {
+    const int64_t height = input_.vertical.output;
+    const int64_t width = input_.horizontal.output;
+    const int64_t corner = (square.image * height + square.y) * width + square.x;
+    const WinogradOutputJob job{.side = fixed_.side,
+                                .transformed = from,
+                                .position_stride = sums_.position_stride,
+                                .filters = fixed_.conv.filters,
+                                .rows = std::min(fixed_.side, height - square.y),
+                                .columns = std::min(fixed_.side, width - square.x),
+                                .image_width = width,
+                                .destination = epilogue_.destination(corner, 0)};
+    fixed_.kernels.winograd_output(job);
+    for (int64_t y = 0; y < job.rows; ++y) {
+      const int64_t first = corner + y * width;
+      epilogue_.finish({first, first + job.columns}, {0, job.filters}, worker);
+    }
+  }
+
+  const Fixed& fixed_;
+  int64_t squares_down_;
+  int64_t squares_across_;
+  Blocks blocks_;
+  Transformed inputs_;
+  Transformed sums_;
+  Region<const float*> rows_;
+};
+
+/// The [position, tap] matrix that transforms a kernel. Along one axis it evaluates the kernel as a
+/// polynomial at each point, and divides by that point's distances from the others.
+std::vector<float> kernel_transform(int64_t side) {
+  constexpr double inner = winograd_inner_point;
+  constexpr double outer = winograd_outer_point;
+  const auto points = side == 2 ? std::vector<double>{0, 1, -1}
+                                : std::vector<double>{0, inner, -inner, outer, -outer};
+  std::vector<std::array<double, kernel_side>> along_axis;
+  for (const double point : points) {
+    double distances = 1;
+    for (const double other : points) distances *= other == point ? 1 : point - other;
+    along_axis.push_back({1 / distances, point / distances, point * point / distances});
+  }
+  along_axis.push_back({0, 0, 1});
+  std::vector<float> matrix;
+  for (const auto& down : along_axis) {
+    for (const auto& across : along_axis) {
+      for (int64_t tap = 0; tap < kernel_taps; ++tap) {
+        matrix.push_back(static_cast<float>(down[tap / kernel_side] * across[tap % kernel_side]));
+      }
+    }
+  }
+  return matrix;
+}
+
+PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
+  const Panels& panels = fixed.panels;
+  const FilterBank bank(fixed.conv);
+  const std::vector<float> transform = kernel_transform(fixed.side);
+  const float* rows[most_positions];
+  list_rows(transform.data(), kernel_taps, fixed.positions(), rows);
+  PackedWeights packed = allocate_weights(fixed.positions() * panels.floats());
+  fixed.pool.for_each(panels.count(), [&](int64_t panel, int /*worker*/) {
+    const int64_t width = panels.width(panel);
+    float* to = static_cast<float*>(packed.memory.get()) + panels.offset(panel);
+    panels.for_each_channel(bank, 0, panel, [&](int64_t channel, const float* taps) {
+      fixed.kernels.multiply({.runs = rows,
+                              .depth = kernel_taps,
+                              .rows = fixed.positions(),
+                              .columns = width,
+                              .panel = taps,
+                              .destination = {to + channel * width, panels.floats()}});
+    });
+  });
+  return packed;
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_winograd_conv(const StepOnMachine& site, int64_t side, Sharing sharing,
+                                           WeightPool& weights) {
+  const ConvWork& conv = site.step.conv();
+  const WinogradRun::Fixed fixed{
+      site, conv, side, sharing, Epilogue(site), Panels(site.kernels, conv.channels, conv.filters)};
+  return std::make_unique<KernelOf<WinogradRun>>(
+      fixed, weights.get("winograd" + std::to_string(side), [&] { return pack_weights(fixed); }));
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "cpu/device/machine.h"
+#include "cpu/elementwise/interpreter.h"
+
+namespace ingot::cpu {
+
+/// A convolution's epilogue, split into what its kernel does in registers and the rest, which is
+/// interpreted over each part of the output while that is in the cache.
+class Epilogue {
+ public:
+  explicit Epilogue(const StepOnMachine& site);
+
+  /// Whether a pixel's results depend on its sums and on numbers for each filter alone, and need
+  /// no interpreter.
+  bool is_plain() const { return !rest_ && !in_registers_.residual; }
+
+ private:
+  friend class EpilogueRun;
+
+  const Kernels& kernels_;
+  const Step& step_;
+  SimpleEpilogue in_registers_;
+  /// If there is one, there is no `rest_`.
+  Activation activation_ = Activation::none;
+  std::optional<Interpreter> rest_;
+};
+
+/// An epilogue with its sizes and addresses. Rows are output pixels, and columns are filters.
+class EpilogueRun {
+ public:
+  EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols, WorkspaceLayout& workspace,
+              int workers);
+  void bind(const Binding& binding);
+
+  Destination destination(int64_t row, int64_t column) const;
+  /// For a plain epilogue whose results are wanted at `output`.
+  Destination elsewhere(float* output, int64_t output_stride, int64_t column) const;
+  /// Call this once the kernel has delivered the rectangle.
+  void finish(Range rows, Range columns, int worker) const;
+
+  /// `finish` in two parts, for kernels that do the first themselves.
+  Activation activation() const { return epilogue_.activation_; }
+  void interpret(Range rows, Range columns, int worker) const;
+
+ private:
+  const Epilogue& epilogue_;
+  Region<float> scratch_;
+  /// Where the sums go if the output is not FP32.
+  std::optional<Region<float>> sums_;
+  Plane output_{};
+  void* memory_ = nullptr;
+  Destination origin_;
+  std::vector<Plane> inputs_;
+};
+
+}  // namespace ingot::cpu

@@ -1,0 +1,176 @@
+#include "cpu/elementwise/interpreter.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/tensors.h"
+#include "core/text.h"
+
+namespace ingot::cpu {
+namespace {
+
+using Kind = Instruction::Kind;
+
+int64_t index_at(const Plane& indices, int64_t row, int64_t column) {
+  const void* element = indices.at(row, column);
+  if (indices.type == DataType::int32) return *static_cast<const int32_t*>(element);
+  return *static_cast<const int64_t*>(element);
+}
+
+Source source_of(const Plane& plane) {
+  return {static_cast<const float*>(plane.data), plane.row_stride, 1};
+}
+
+template <class Function>
+void apply_to_each_element(const FunctionJob& job, const Function& function) {
+  for (int64_t row = 0; row < job.rows; ++row) {
+    for (int64_t column = 0; column < job.columns; ++column) {
+      const auto operand = [&](int index) {
+        const Source& source = job.sources[index];
+        return source.data[row * source.row_stride + column * source.step];
+      };
+      job.output[row * job.output_stride + column] = function(operand(0), operand(1));
+    }
+  }
+}
+
+/// The value that a cast to a type with fewer values than FP32 gives.
+float narrowed(float value, DataType type) {
+  if (type == DataType::boolean) return value != 0 ? 1 : 0;
+  if (type == DataType::float16) return half_to_float(float_to_half(value));
+  return bfloat_to_float(float_to_bfloat(value));
+}
+
+}  // namespace
+
+bool ends_in_silu(const Program& program) {
+  const int gate = static_cast<int>(program.size()) - 2;
+  if (gate < 0 || program[gate].function.op != ScalarOp::sigmoid) return false;
+  const auto [low, high] = std::minmax(program.back().arguments[0], program.back().arguments[1]);
+  return program.back().function.op == ScalarOp::mul && low == program[gate].arguments[0] &&
+         high == gate;
+}
+
+Interpreter::Interpreter(const Kernels& kernels, Program program)
+    : kernels_(kernels),
+      program_(std::move(program)),
+      literals_(program_.size()),
+      ends_in_silu_(ends_in_silu(program_)) {
+  if (ends_in_silu_) program_.pop_back();
+  if (program_.size() > most_values) fail("a program of {} values is too long", program_.size());
+  for (size_t i = 0; i < program_.size(); ++i) {
+    Instruction& instruction = program_[i];
+    if (instruction.kind == Kind::literal) {
+      literals_[i].fill(static_cast<float>(real_at(instruction.literal, 0)));
+    }
+    // Squares are the only common powers, and `pow` has no vector form.
+    const int exponent = instruction.arguments[1];
+    if (instruction.function.op == ScalarOp::pow && literals_[exponent][0] == 2) {
+      instruction.function.op = ScalarOp::mul;
+      instruction.arguments[1] = instruction.arguments[0];
+    }
+  }
+}
+
+bool Interpreter::load(const Instruction& instruction, const Tile& tile, const Plane& to) const {
+  const Plane& from = tile.inputs[instruction.input];
+  if (instruction.lookups.empty()) {
+    copy_plane(kernels_, from, to, tile.rows, tile.columns);
+    return true;
+  }
+  const bool moves_whole_rows = std::ranges::all_of(instruction.lookups, [&](const Lookup& lookup) {
+    return tile.inputs[lookup.index_input].column_stride == 0;
+  });
+  const int64_t run = moves_whole_rows ? tile.columns : 1;
+  const auto width = static_cast<int64_t>(element_bytes(from.type));
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    for (int64_t column = 0; column < tile.columns; column += run) {
+      int64_t offset = 0;
+      for (const Lookup& lookup : instruction.lookups) {
+        const int64_t size = lookup.size.evaluate(*tile.symbols);
+        const int64_t index = index_at(tile.inputs[lookup.index_input], row, column);
+        if (index < -size || index >= size) return false;
+        offset += (index < 0 ? index + size : index) * lookup.stride.evaluate(*tile.symbols);
+      }
+      void* source = static_cast<char*>(from.at(row, column)) + offset * width;
+      copy_plane(kernels_, {source, from.type, 0, from.column_stride},
+                 {to.at(row, column), to.type, 0, to.column_stride}, 1, run);
+    }
+  }
+  return true;
+}
+
+void Interpreter::apply(const Instruction& instruction, const Source* values, const Tile& tile,
+                        const Plane& to) const {
+  FunctionJob job{instruction.function, {},        static_cast<float*>(to.data),
+                  to.row_stride,        tile.rows, tile.columns};
+  job.gates_operand = ends_in_silu_ && &instruction == &program_.back();
+  const ScalarOp op = instruction.function.op;
+  for (int i = 0; i < 3; ++i) {
+    job.sources[i] = values[instruction.arguments[i < operand_count(op) ? i : 0]];
+  }
+  if (op == ScalarOp::cast && instruction.type != DataType::float32) {
+    apply_to_each_element(job, [&](float x, float /*b*/) { return narrowed(x, instruction.type); });
+  } else if (!kernels_.apply(job)) {
+    apply_to_each_element(job, [&](double a, double b) {
+      return static_cast<float>(ingot::apply(instruction.function, a, b, 0.0));
+    });
+  }
+}
+
+bool Interpreter::run(const Tile& tile) const {
+  // Plain moves skip FP32, which cannot hold every value of every type.
+  const Instruction& last = program_.back();
+  if (last.kind == Kind::load && tile.inputs[last.input].type == tile.output.type) {
+    return load(last, tile, tile.output);
+  }
+  if (last.kind == Kind::literal && last.literal.type() == tile.output.type) {
+    const Plane literal{const_cast<void*>(last.literal.data()), last.literal.type(), 0, 0};
+    copy_plane(kernels_, literal, tile.output, tile.rows, tile.columns);
+    return true;
+  }
+
+  Source values[most_values];
+  Plane place{};
+  for (size_t i = 0; i < program_.size(); ++i) {
+    const Instruction& instruction = program_[i];
+    const bool is_last = i + 1 == program_.size();
+    place = is_last && tile.output.has_float_rows()
+                ? tile.output
+                : float_plane(tile.scratch + i * tile_elements, tile.columns);
+    values[i] = source_of(place);
+    switch (instruction.kind) {
+      case Kind::anchor_result: values[i] = source_of(tile.anchor); break;
+      case Kind::literal:
+        values[i] = {literals_[i].data(), 0, 0};
+        if (is_last) place = float_plane(literals_[i].data(), 0, 0);
+        break;
+      case Kind::load:
+        if (!is_last && instruction.lookups.empty() &&
+            tile.inputs[instruction.input].has_float_rows()) {
+          values[i] = source_of(tile.inputs[instruction.input]);
+        } else if (!load(instruction, tile, place)) {
+          return false;
+        }
+        break;
+      case Kind::apply: {
+        const Source& operand = values[instruction.arguments[0]];
+        if (is_last && instruction.function.op == ScalarOp::saturate) {
+          place = float_plane(operand.data, operand.row_stride, operand.step);  // The copy does it.
+        } else if (!is_last && instruction.function.op == ScalarOp::cast &&
+                   instruction.type == DataType::float32) {
+          values[i] = operand;
+        } else {
+          apply(instruction, values, tile, place);
+        }
+        break;
+      }
+    }
+  }
+  if (place.data != tile.output.data) {
+    copy_plane(kernels_, place, tile.output, tile.rows, tile.columns);
+  }
+  return true;
+}
+
+}  // namespace ingot::cpu

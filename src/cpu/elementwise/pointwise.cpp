@@ -1,0 +1,125 @@
+// Element-wise steps and copies, cut into tiles for the interpreter.
+#include "cpu/conv/conv_kernels.h"
+#include "cpu/device/queue.h"
+#include "cpu/elementwise/interpreter.h"
+
+namespace ingot::cpu {
+namespace {
+
+class PointwiseRun {
+ public:
+  struct Fixed : StepOnMachine {
+    Interpreter interpreter;
+  };
+
+  PointwiseRun(const Fixed& fixed, const SymbolValues& symbols)
+      : fixed_(fixed), symbols_(symbols), shape_(evaluate(fixed.step.outputs[0].shape, symbols)) {
+    for (const auto* side : {&fixed.step.inputs, &fixed.step.outputs}) {
+      for (const Operand& operand : *side) {
+        operands_.push_back({operand.type, evaluate(operand.strides, symbols)});
+      }
+    }
+    if (shape_.size() == 1) {
+      shape_.insert(shape_.begin(), 1);
+      for (Layout& operand : operands_) operand.strides.insert(operand.strides.begin(), 0);
+    }
+    choose_tile();
+    scratch_ = workspace.add(fixed.interpreter.scratch_floats(), fixed.pool.size());
+    planes_ = workspace.add<Plane>(std::ssize(operands_), fixed.pool.size());
+  }
+
+  void bind(const Binding& binding) {
+    for (size_t i = 0; i < binding.inputs.size(); ++i) operands_[i].data = binding.inputs[i];
+    operands_.back().data = binding.outputs[0];
+    memory_ = binding.workspace;
+    queue_ = &dynamic_cast<ImmediateQueue&>(binding.queue);
+    step_number_ = binding.step_number;
+  }
+
+  void operator()() const {
+    for_each_range(fixed_.pool, product(tile_counts_), product(tile_),
+                   [&](Range tiles, int worker) {
+                     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile)
+                       run_tile(tile, worker);
+                   });
+  }
+
+  WorkspaceLayout workspace;
+
+ private:
+  struct Layout {
+    DataType type;
+    Ints strides;
+    void* data = nullptr;
+  };
+
+  /// A tile spans the last axis and one other: where an input is transposed, the one along which
+  /// that input is contiguous.
+  void choose_tile() {
+    constexpr int64_t transposed_columns = 64;
+    const size_t last = shape_.size() - 1;
+    int64_t columns = Interpreter::tile_elements;
+    row_axis_ = last - 1;
+    for (const Layout& operand : operands_) {
+      if (operand.strides[last] == 0 || operand.strides[last] == 1) continue;
+      for (size_t axis = 0; axis < last; ++axis) {
+        if (operand.strides[axis] != 1 || shape_[axis] == 1) continue;
+        row_axis_ = axis;
+        columns = transposed_columns;
+      }
+    }
+    tile_.assign(shape_.size(), 1);
+    tile_[last] = std::min(columns, shape_[last]);
+    tile_[row_axis_] = std::min(Interpreter::tile_elements / tile_[last], shape_[row_axis_]);
+    for (size_t axis = 0; axis <= last; ++axis) {
+      tile_counts_.push_back(ceil_div(shape_[axis], tile_[axis]));
+    }
+  }
+
+  void run_tile(int64_t number, int worker) const {
+    Plane* planes = planes_.in(memory_, worker);
+    for (size_t i = 0; i < operands_.size(); ++i) {
+      const Layout& operand = operands_[i];
+      planes[i] = {operand.data, operand.type, operand.strides[row_axis_], operand.strides.back()};
+    }
+    Interpreter::Tile tile{
+        .inputs = planes, .scratch = scratch_.in(memory_, worker), .symbols = &symbols_};
+    for (size_t axis = shape_.size(); axis-- > 0;) {
+      const int64_t start = number % tile_counts_[axis] * tile_[axis];
+      number /= tile_counts_[axis];
+      const int64_t size = std::min(tile_[axis], shape_[axis] - start);
+      if (axis == row_axis_) tile.rows = size;
+      if (axis == shape_.size() - 1) tile.columns = size;
+      for (size_t i = 0; start > 0 && i < operands_.size(); ++i) {
+        planes[i].data =
+            Plane{planes[i].data, planes[i].type, operands_[i].strides[axis], 0}.at(start, 0);
+      }
+    }
+    tile.output = planes[operands_.size() - 1];
+    if (!fixed_.interpreter.run(tile)) queue_->report_bad_index(step_number_);
+  }
+
+  const Fixed& fixed_;
+  SymbolValues symbols_;
+  Ints shape_;
+  /// The inputs, then the output.
+  std::vector<Layout> operands_;
+  size_t row_axis_ = 0;
+  Ints tile_;
+  Ints tile_counts_;
+  Region<float> scratch_;
+  Region<Plane> planes_;
+  void* memory_ = nullptr;
+  ImmediateQueue* queue_ = nullptr;
+  int step_number_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_pointwise(const StepOnMachine& site) {
+  const Program& program = site.step.as<PointwiseWork>()->program;
+  return std::make_unique<KernelOf<PointwiseRun>>(
+      PointwiseRun::Fixed{site, Interpreter(site.kernels, program)});
+}
+
+}  // namespace ingot::cpu

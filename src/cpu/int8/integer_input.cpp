@@ -1,0 +1,115 @@
+#include "cpu/int8/integer_input.h"
+
+#include <algorithm>
+
+namespace ingot::cpu {
+namespace {
+
+/// The last word of a run may reach beyond its elements, where it meets weights of 0.
+constexpr int64_t slack_bytes = 4;
+
+}  // namespace
+
+WindowRuns::WindowRuns(const ConvWork& conv, const IntegerKernels& integers)
+    : merges_taps(conv.groups == 1 && conv.axes[1].dilation == 1),
+      count(merges_taps ? conv.axes[0].kernel : conv.taps()),
+      elements(conv.taps() * conv.group_channels() / count),
+      words(ceil_div(elements, integers.channels_per_word)) {}
+
+IntegerInput::IntegerInput(const IntegerSite& site, const SymbolValues& symbols,
+                           WorkspaceLayout& workspace)
+    : site_(site),
+      conv_(site.step.conv()),
+      batch_(site.step.inputs[0].shape[0].evaluate(symbols)),
+      vertical_(sweep_of(conv_.axes[0], symbols)),
+      horizontal_(sweep_of(conv_.axes[1], symbols)),
+      element_bytes_(4 / site.integers.channels_per_word),
+      source_strides_(evaluate(site.step.inputs[0].strides, symbols)),
+      padded_height_(padded_size(vertical_)),
+      strides_(source_strides_) {
+  const WindowRuns runs(conv_, site.integers);
+  const bool has_gaps = source_strides_[3] != 1 ||
+                        (runs.elements > conv_.channels && source_strides_[2] != conv_.channels);
+  is_copied_ = element_bytes_ != 1 || runs.elements % 4 != 0 || has_gaps ||
+               padded_height_ != vertical_.input || padded_size(horizontal_) != horizontal_.input;
+  if (is_copied_) {
+    strides_ = dense_strides(
+        {batch_, padded_height_, padded_size(horizontal_), conv_.channels * element_bytes_});
+    copy_ = workspace.add<uint8_t>(checked_multiply(batch_, strides_[0]) + slack_bytes);
+  }
+  for (int64_t y = 0; y < vertical_.kernel; ++y) {
+    for (int64_t x = 0; x < (runs.merges_taps ? 1 : horizontal_.kernel); ++x) {
+      run_offsets_.push_back(y * vertical_.dilation * strides_[1] +
+                             x * horizontal_.dilation * strides_[2]);
+    }
+  }
+}
+
+void IntegerInput::bind(const Binding& binding) {
+  source_ = static_cast<const uint8_t*>(binding.inputs[0]);
+  if (is_copied_) copied_ = copy_.in(binding.workspace);
+}
+
+template <class Element>
+void IntegerInput::fill_row(int64_t row, Element* to) const {
+  const int64_t channels = conv_.channels;
+  const auto padding = static_cast<Element>(conv_.padding);
+  const int64_t y = row % padded_height_ - vertical_.pad_before;
+  if (y < 0 || y >= vertical_.input) {
+    std::fill_n(to, padded_size(horizontal_) * channels, padding);
+    return;
+  }
+  const int64_t width = horizontal_.input;
+  to = std::fill_n(to, horizontal_.pad_before * channels, padding);
+  std::fill_n(to + width * channels, horizontal_.pad_after * channels, padding);
+  const uint8_t* from =
+      source_ + row / padded_height_ * source_strides_[0] + y * source_strides_[1];
+  const int64_t pixel_stride = source_strides_[2];
+  if (source_strides_[3] != 1) {
+    for (int64_t channel = 0; channel < channels; ++channel, from += source_strides_[3]) {
+      for (int64_t x = 0; x < width; ++x) to[x * channels + channel] = from[x * pixel_stride];
+    }
+  } else if (pixel_stride == channels) {
+    site_.integers.copy_channels(from, to, width * channels);
+  } else {
+    for (int64_t x = 0; x < width; ++x) {
+      site_.integers.copy_channels(from + x * pixel_stride, to + x * channels, channels);
+    }
+  }
+}
+
+void IntegerInput::copy_row(int64_t row) const {
+  void* to = copied_ + row * strides_[1];
+  if (element_bytes_ == 1) return fill_row(row, static_cast<uint8_t*>(to));
+  fill_row(row, static_cast<int16_t*>(to));
+}
+
+void IntegerInput::prepare() const {
+  if (!is_copied_) return;
+  std::fill_n(copied_ + batch_ * strides_[0], slack_bytes, 0);
+  for_each_range(site_.pool, batch_ * padded_height_, strides_[1] / 4,
+                 [&](Range rows, int /*worker*/) {
+                   for (int64_t row = rows.begin; row < rows.end; ++row) copy_row(row);
+                 });
+}
+
+void IntegerInput::list_windows(Range pixels, int64_t group, const uint8_t** windows) const {
+  const uint8_t* first =
+      (is_copied_ ? copied_ : source_) + group * conv_.group_channels() * element_bytes_;
+  const int64_t line = pixels.begin / horizontal_.output;
+  int64_t image = line / vertical_.output;
+  int64_t y = line % vertical_.output;
+  int64_t x = pixels.begin % horizontal_.output;
+  const int64_t step = horizontal_.stride * strides_[2];
+  for (int64_t left = pixels.size(); left > 0; x = 0) {
+    const uint8_t* start = first + image * strides_[0] + y * vertical_.stride * strides_[1];
+    const int64_t end = std::min(horizontal_.output, x + left);
+    for (left -= end - x; x < end; ++x) *windows++ = start + x * step;
+    if (++y == vertical_.output) {
+      y = 0;
+      ++image;
+    }
+  }
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,110 @@
+// The inner loops of 8-bit layers: unsigned inputs times signed weights, summed exactly in 32 bits.
+// As with `Kernels`, they are compiled once for each instruction set, and share only plain data.
+//
+// A word is four bytes that hold neighbouring channels: four of them where the processor sums byte
+// products exactly, and otherwise two of 16 bits each, because AVX2's byte product saturates.
+#pragma once
+
+#include "cpu/microkernels/kernels.h"
+
+namespace ingot::cpu {
+
+/// Sums pass from a product to its epilogue in rows of this many filters.
+constexpr int64_t strip_filters = 64;
+
+/// Some rows times the weights of one strip. A row is made of `runs` runs of `words` words.
+struct IntegerProductJob {
+  /// A run starts run_offsets[run] bytes behind rows[row].
+  const uint8_t* const* rows;
+  int64_t row_count;
+  const int64_t* run_offsets;
+  int64_t runs;
+  int64_t words;
+  int64_t filters;
+  /// Panels of [word, filter], each of at most `panel_width` filters, in whole vectors.
+  const int32_t* weights;
+  int32_t* sums;
+  /// Weights to bring into the cache meanwhile.
+  const int32_t* upcoming;
+  int64_t upcoming_words;
+};
+
+/// Some pixels of one output row of a window that slides over a channels-last image.
+struct ByteWindowJob {
+  const uint8_t* image;
+  int64_t pixel_stride;
+  int64_t channels;
+  Sweep vertical;
+  Sweep horizontal;
+  int64_t row;
+  int64_t first_pixel;
+  int64_t pixels;
+};
+
+/// One number for each filter if `step` is 1. If it is 0, `data` holds `most_lanes` copies of one.
+struct PerFilter {
+  const float* data = nullptr;
+  int64_t step = 0;
+};
+
+/// Turns a strip of sums into clamp(sum * scale + bias + residual * residual_scale, low, high). For
+/// bytes, that is rounded, moved by the zero point, and saturated.
+struct RescaleJob {
+  const int32_t* sums = nullptr;
+  int64_t rows = 0;
+  int64_t filters = 0;
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+  const void* residual = nullptr;
+  bool has_byte_residual = false;
+  int64_t residual_stride = 0;
+  PerFilter residual_scale;
+  /// Whether the next three matter.
+  bool has_bounds = false;
+  PerFilter low;
+  PerFilter high;
+  int32_t zero_point = 0;
+  void* output = nullptr;
+  bool has_byte_output = false;
+  int64_t output_stride = 0;
+};
+
+struct IntegerKernels {
+  const char* name;
+  int64_t lanes;
+  int64_t panel_width;
+  int64_t channels_per_word;
+  /// If not 0, `multiply` needs one run whose words are a multiple of this, and evenly spaced rows
+  /// that can be read, like the sums written, up to the next multiple of this.
+  int64_t matrix_side;
+
+  void (*multiply)(const IntegerProductJob& job);
+  /// For at most one strip of channels. The weights are [vector of channels, tap, lane].
+  void (*convolve_depthwise)(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
+                             int32_t* sums);
+  void (*max_pool)(const ByteWindowJob& job, bool is_signed, uint8_t* output);
+  void (*rescale)(const RescaleJob& job);
+  /// Copies bytes into the elements that words are made of.
+  void (*copy_channels)(const uint8_t* input, void* output, int64_t count);
+};
+
+namespace portable {
+extern const IntegerKernels integer_kernels;
+}
+namespace avx2 {
+extern const IntegerKernels paired_kernels;
+extern const IntegerKernels integer_kernels;
+}  // namespace avx2
+namespace neon_dot {
+extern const IntegerKernels integer_kernels;
+}
+namespace avx_vnni {
+extern const IntegerKernels integer_kernels;
+}
+namespace avx512_vnni {
+extern const IntegerKernels integer_kernels;
+/// The same, but for a product on Intel's matrix unit.
+extern const IntegerKernels amx_kernels;
+}  // namespace avx512_vnni
+
+}  // namespace ingot::cpu

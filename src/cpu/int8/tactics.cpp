@@ -1,0 +1,77 @@
+#include "core/text.h"
+#include "cpu/device/host.h"
+#include "cpu/int8/integer.h"
+#include "os/os.h"
+#include "plan/lower/quantized/encoding.h"
+
+namespace ingot::cpu {
+namespace {
+
+/// From the widest to the plainest.
+std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
+  std::vector<const IntegerKernels*> tables;
+#if defined(__x86_64__)
+  const bool is_capped_at_avx2 = os::environment("INGOT_CPU_ISA") == to_string(Isa::avx2);
+  if (isa == Isa::avx512 && __builtin_cpu_supports("avx512vnni") &&
+      __builtin_cpu_supports("avx512bw")) {
+    if (has_matrix_unit()) tables.push_back(&avx512_vnni::amx_kernels);
+    tables.push_back(&avx512_vnni::integer_kernels);
+    return tables;
+  }
+  if (isa != Isa::portable) {
+    if (has_avx_vnni() && !is_capped_at_avx2) tables.push_back(&avx_vnni::integer_kernels);
+    // Zen 1 and 2 have one integer multiplier, and three adders.
+    const bool is_short_of_multipliers = __builtin_cpu_is("amdfam17h");
+    if (is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
+    tables.push_back(&avx2::integer_kernels);
+    if (!is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
+    return tables;
+  }
+#elif defined(__aarch64__)
+  if (isa == Isa::neon && os::has_dot_products()) return {&neon_dot::integer_kernels};
+#endif
+  return {&portable::integer_kernels};
+}
+
+}  // namespace
+
+bool is_integer_step(const Step& step) {
+  return (step.as<ConvWork>() || step.as<PoolWork>()) && is_8_bit(step.inputs[0].type);
+}
+
+std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValues& symbols) {
+  const auto* conv = step.as<ConvWork>();
+  std::vector<Tactic> tactics;
+  bool prefers_vectors = false;
+  for (const IntegerKernels* table : kernels_within(isa)) {
+    const bool is_paired = std::string_view(table->name).ends_with("paired");
+    if (table->matrix_side != 0 || is_paired) {
+      if (conv == nullptr || conv->is_depthwise()) continue;
+      // The matrix unit would multiply mostly padding, and pairing would not earn its corrections.
+      prefers_vectors = tactics.empty() && (conv->taps() * conv->group_channels() < 48 ||
+                                            step.outputs[0].shape[0].evaluate(symbols) < 4);
+    }
+    const bool is_best_of_kind =
+        tactics.empty() || table->channels_per_word == 4 || tactics[0].name.ends_with("paired");
+    tactics.push_back({.name = table->name, .is_shortlisted = is_best_of_kind});
+  }
+  if (prefers_vectors) {
+    tactics.insert(tactics.begin(), tactics.back());
+    tactics.back().is_shortlisted = false;
+  }
+  return tactics;
+}
+
+std::unique_ptr<Kernel> make_integer_kernel(const StepOnMachine& site, Isa isa,
+                                            const std::string& tactic, WeightPool& weights) {
+  for (const IntegerKernels* table : kernels_within(isa)) {
+    if (table->name != tactic) continue;
+    const auto* conv = site.step.as<ConvWork>();
+    if (conv == nullptr) return make_integer_pool({site, *table});
+    if (conv->is_depthwise()) return make_integer_depthwise({site, *table}, weights);
+    return make_integer_conv({site, *table}, weights);
+  }
+  fail("there is no tactic called {}", in_quotes(tactic));
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,244 @@
+// The inner loops, which are compiled once for each instruction set. They share only plain data
+// with the rest of Ingot: the linker could pick the AVX-512 copy of a shared inline function.
+// Sizes and strides count elements.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/formulas/tap.h"
+#include "ops/math/scalar.h"
+
+namespace ingot::cpu {
+
+constexpr int64_t most_lanes = 16;
+/// The rows of sums that a product keeps in registers.
+constexpr int64_t tile_rows = 6;
+
+/// Where sums go, as clamp(sum + bias + residual). The pointers are those of the first sum.
+struct Destination {
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  int64_t residual_stride = 0;
+  float low = -__builtin_inff();
+  float high = __builtin_inff();
+};
+
+/// What commonly follows a layer, and is more than a clamp.
+enum class Activation { none, gelu, gelu_tanh, hard_swish, silu };
+
+/// Some rows times one panel of weights. A row is made of `taps` runs of `depth` elements.
+struct ProductJob {
+  /// A run starts `offset` elements behind runs[tap * tap_stride + row].
+  const float* const* runs = nullptr;
+  int64_t tap_stride = 0;
+  int64_t offset = 0;
+  int64_t taps = 1;
+  int64_t depth = 0;
+  int64_t rows = 0;
+  /// At most the `panel_width` of the instruction set.
+  int64_t columns = 0;
+  /// [taps * depth, columns rounded up to whole vectors].
+  const float* panel = nullptr;
+  /// Whether the sums go on from what the output holds.
+  bool resumes = false;
+  Destination destination;
+  /// Is applied to each tile, while that is in the first-level cache.
+  Activation activation = Activation::none;
+  /// Weights to bring into the cache meanwhile.
+  const float* upcoming = nullptr;
+  int64_t upcoming_count = 0;
+};
+
+/// What turns the sums of a paired product into the true ones, for its rows or its columns.
+struct PairingTerms {
+  /// The sum of the products within pairs, which a paired product adds to each result.
+  const float* excess;
+  /// What undoes the normalisation.
+  const float* scales;
+};
+
+/// A product of normalised operands with one tap, which takes the depth in threes: it computes
+/// x0 * w0 + x1 * w1 as (x0 + w1) * (x1 + w0), less x0 * x1 and w0 * w1, and then adds x2 * w2.
+struct PairedJob {
+  /// It has at most `paired_panel_width` columns.
+  ProductJob product;
+  PairingTerms rows;
+  PairingTerms columns;
+  /// Whether this is the last part of the depth. Until then the output holds bare sums.
+  bool finishes;
+};
+
+/// Copies one row for a paired product, scaled to a mean square near 1.
+struct NormaliseJob {
+  /// As in `ProductJob`.
+  const float* const* runs;
+  int64_t tap_stride;
+  int64_t taps;
+  int64_t depth;
+  /// For each element: what to multiply it by, and 1 where it starts a pair, else 0.
+  const float* factors;
+  const float* starts_pair;
+  /// This and `starts_pair` have room for whole vectors, and `output` for one more.
+  float* output;
+  float* excess;
+  float* scale;
+};
+
+/// Winograd's F(4, 3) interpolates at 0, these, their negatives and infinity. With them it rounds
+/// several times less than with the textbook's 1 and 2. F(2, 3) uses 0, 1, -1 and infinity.
+constexpr float winograd_inner_point = 0.625F;
+constexpr float winograd_outer_point = 1.5F;
+
+/// The transform of one square of side + 2 input pixels.
+struct WinogradInputJob {
+  /// 2 or 4.
+  int64_t side;
+  /// Row by row.
+  const float* const* pixels;
+  int64_t channels;
+  float* transformed;
+  int64_t position_stride;
+};
+
+/// The transform back to a square of output pixels, of which `rows` by `columns` are in the image.
+struct WinogradOutputJob {
+  int64_t side;
+  const float* transformed;
+  int64_t position_stride;
+  int64_t filters;
+  int64_t rows;
+  int64_t columns;
+  int64_t image_width;
+  Destination destination;
+};
+
+/// A window's path along one axis.
+struct Sweep {
+  int64_t kernel;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad_before;
+  int64_t pad_after;
+  int64_t input;
+  int64_t output;
+};
+
+/// One output row of a window that slides over a channels-last image.
+struct WindowJob {
+  const float* image = nullptr;
+  int64_t pixel_stride = 0;
+  int64_t channels = 0;
+  Sweep vertical;
+  Sweep horizontal;
+  int64_t row = 0;
+  Destination destination;
+};
+
+enum class Combine { sum, max, min, product };
+
+/// An operand of an element-wise function.
+struct Source {
+  const float* data;
+  int64_t row_stride;
+  /// 1, or 0 where `data` holds `most_lanes` copies of one value.
+  int64_t step;
+};
+
+struct FunctionJob {
+  ScalarFunction function;
+  Source sources[3];
+  float* output;
+  int64_t output_stride;
+  int64_t rows;
+  int64_t columns;
+  /// For `sigmoid`: whether the result is multiplied by the operand, which gives SiLU.
+  bool gates_operand = false;
+};
+
+struct SoftmaxJob {
+  const float* input = nullptr;
+  float* output = nullptr;
+  int64_t rows = 0;
+  int64_t length = 0;
+  /// Of the input and the output.
+  int64_t row_stride = 0;
+  /// The softmax is taken of input * scale + mask.
+  float scale = 1;
+  const float* mask = nullptr;
+  int64_t mask_stride = 0;
+  bool is_log = false;
+  bool zeroes_nan_rows = false;
+};
+
+using BlendTap = formulas::Tap<float>;
+
+/// Pixels, each a weighted sum of the input's pixels or the largest of the weighted ones.
+struct BlendJob {
+  const float* input = nullptr;
+  int64_t channels = 0;
+  /// `tap_count` for each pixel.
+  const BlendTap* taps = nullptr;
+  int64_t tap_count = 0;
+  int64_t pixels = 1;
+  float* output = nullptr;
+  int64_t output_stride = 0;
+  bool takes_largest = false;
+  /// Whether the results go on from what the output holds, and not from `start`.
+  bool resumes = false;
+  float start = 0;
+};
+
+struct Kernels {
+  int64_t lanes;
+  /// The columns of sums that a product keeps in registers.
+  int64_t panel_width;
+  int64_t paired_panel_width;
+
+  void (*multiply)(const ProductJob& job);
+  void (*multiply_paired)(const PairedJob& job);
+  void (*normalise_row)(const NormaliseJob& job);
+  void (*winograd_input)(const WinogradInputJob& job);
+  void (*winograd_output)(const WinogradOutputJob& job);
+  /// A convolution whose groups each have `group_size` channels and as many filters. The size
+  /// divides `lanes`. The weights are [vector of filters, kernel row, channel, kernel column,
+  /// lane].
+  void (*convolve_in_lanes)(const WindowJob& job, const float* weights, int64_t group_size);
+  void (*max_pool)(const WindowJob& job);
+  void (*average_pool)(const WindowJob& job, bool counts_padding);
+  /// In place.
+  void (*activate)(Activation activation, float* data, int64_t row_stride, int64_t rows,
+                   int64_t columns);
+  /// Returns false, having done nothing, if the function has no vector form.
+  bool (*apply)(const FunctionJob& job);
+  /// output[row * output_stride + column] = input[column * input_stride + row].
+  void (*transpose)(const float* input, int64_t input_stride, float* output, int64_t output_stride,
+                    int64_t rows, int64_t columns);
+  void (*bytes_to_floats)(const uint8_t* input, bool is_signed, float* output, int64_t length);
+  /// Rounds to even, and saturates.
+  void (*floats_to_bytes)(const float* input, uint8_t* output, bool is_signed, int64_t length);
+  void (*blend)(const BlendJob& job);
+  void (*softmax)(const SoftmaxJob& job);
+  /// `bias` may be null.
+  void (*layer_norm)(const float* input, const float* scale, const float* bias, float* output,
+                     int64_t length, float epsilon);
+  /// Combines the `length` rows of a matrix into one, and divides that by `divisor`.
+  void (*reduce)(Combine combine, const float* input, int64_t length, int64_t row_stride,
+                 int64_t columns, float divisor, float* output);
+};
+
+namespace portable {
+extern const Kernels kernels;
+}
+namespace avx2 {
+extern const Kernels kernels;
+}
+namespace neon {
+extern const Kernels kernels;
+}
+namespace avx512 {
+extern const Kernels kernels;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,29 @@
+#include "cpu/microkernels/entry_points.h"
+#include "cpu/microkernels/simd.h"
+
+namespace ingot::cpu::INGOT_ISA {
+
+constinit const Kernels kernels{
+    .lanes = lanes,
+    .panel_width = tile_vectors * lanes,
+    .paired_panel_width = paired_tile_vectors * lanes,
+    .multiply = multiply,
+    .multiply_paired = multiply_paired,
+    .normalise_row = normalise_row,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
+    .convolve_in_lanes = convolve_in_lanes,
+    .max_pool = max_pool,
+    .average_pool = average_pool,
+    .activate = activate,
+    .apply = apply,
+    .transpose = transpose,
+    .bytes_to_floats = bytes_to_floats,
+    .floats_to_bytes = floats_to_bytes,
+    .blend = blend,
+    .softmax = softmax,
+    .layer_norm = layer_norm,
+    .reduce = reduce,
+};
+
+}  // namespace ingot::cpu::INGOT_ISA

@@ -1,0 +1,84 @@
+// Scatters run on one thread, so updates of one element always meet in the same order.
+#include "cpu/device/queue.h"
+#include "cpu/ops/bulk.h"
+#include "plan/schedule/bulk_binding.h"
+
+namespace ingot::cpu {
+namespace {
+
+using formulas::ScatterSite;
+
+template <class T>
+T reduced(ScalarOp op, T a, T b) {
+  if (op == ScalarOp::max) return a > b || formulas::is_nan(a) ? a : b;
+  if (op == ScalarOp::min) return a < b || formulas::is_nan(a) ? a : b;
+  // Integers wrap around.
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  const auto left = static_cast<Wide>(+a);
+  const auto right = static_cast<Wide>(+b);
+  return static_cast<T>(op == ScalarOp::add ? left + right : left * right);
+}
+
+class ScatterKernel final : public Kernel {
+ public:
+  explicit ScatterKernel(const Step& step)
+      : step_(step),
+        rank_(static_cast<int>(step.outputs[0].shape.size())),
+        depth_(static_cast<int>(step.as<ScatterWork>()->sizes.size())),
+        has_wide_indices_(step.inputs[1].type == DataType::int64),
+        reduction_(step.as<ScatterWork>()->reduction) {
+    // A sum of truth values is their "or".
+    if (step.outputs[0].type == DataType::boolean && reduction_ == ScalarOp::add) {
+      reduction_ = ScalarOp::max;
+    }
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const auto run = with_stored_type(step_.outputs[0].type,
+                                      []<class T>(T) { return &ScatterKernel::scatter<T>; });
+    return [this, run, site = scatter_site(step_, binding), number = binding.step_number,
+            &queue = dynamic_cast<ImmediateQueue&>(binding.queue)] {
+      if (!(this->*run)(site)) queue.report_bad_index(number);
+    };
+  }
+
+ private:
+  /// False if an index is out of range.
+  template <class T>
+  bool scatter(const ScatterSite& site) const {
+    const ScatterSite::Axis along = site.walk[rank_ - 1];
+    // The updates that one index moves.
+    const int64_t run = along.index_stride == 0 ? along.size : 1;
+    for (int64_t first = 0; first < site.count; first += along.size) {
+      const ScatterSite::Offsets row = site.offsets_of(first, rank_);
+      for (int64_t start = 0; start < along.size; start += run) {
+        const int64_t index = row.index + start * along.index_stride;
+        const int64_t shift = has_wide_indices_ ? site.shift_by<int64_t>(index, depth_)
+                                                : site.shift_by<int32_t>(index, depth_);
+        if (shift < 0) return false;
+        const T* updates = static_cast<const T*>(site.updates) + row.update;
+        T* output = static_cast<T*>(site.output) + row.output + shift;
+        for (int64_t i = start; i < start + run; ++i) {
+          T& element = output[i * along.output_stride];
+          const T update = updates[i * along.update_stride];
+          element = reduction_ ? reduced(*reduction_, element, update) : update;
+        }
+      }
+    }
+    return true;
+  }
+
+  const Step& step_;
+  int rank_;
+  int depth_;
+  bool has_wide_indices_;
+  std::optional<ScalarOp> reduction_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_scatter(const StepOnMachine& site) {
+  return std::make_unique<ScatterKernel>(site.step);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,99 @@
+// Attention in one pass in FP32, without tensor cores. Each warp takes four queries. A lane scores
+// one key of each tile, and then sums every 32nd column of the values.
+#include "cuda/attention/attention_common.cuh"
+
+constexpr int warp_queries = 4;
+constexpr int threads = 128;
+constexpr int block_queries = warp_queries * threads / warp_size;
+constexpr int lane_columns = ceil_div(Config::value_depth, warp_size);
+// An odd length spreads a column over all banks.
+constexpr int tile_row = Config::depth | 1;
+
+template <int Rows, int Columns, int RowLength>
+INLINE void load_rows(float* to, const Config::Input* matrix, i64 stride, int first, int count) {
+  for (u32 index = threadIdx.x; index < Rows * Columns; index += threads) {
+    const int row = index / Columns;
+    const int column = index % Columns;
+    to[row * RowLength + column] =
+        first + row < count ? widen(matrix[(first + row) * stride + column]) : 0.0f;
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(threads)
+    attention_simt(const __grid_constant__ AttentionParams p) {
+  extern __shared__ __align__(16) float query_rows[];
+  float* const key_rows = query_rows + block_queries * Config::depth;
+  float* const value_rows = key_rows + warp_size * tile_row;
+  const Head head(p, block_queries, blockIdx.x);
+  const int lane = threadIdx.x % warp_size;
+  const int warp_row = threadIdx.x / warp_size * warp_queries;
+  float peaks[warp_queries];
+  float totals[warp_queries] = {};
+  float sums[warp_queries][lane_columns] = {};
+#pragma unroll
+  for (int q = 0; q < warp_queries; ++q) peaks[q] = -infinity();
+
+  wait_for_previous_step();
+  load_rows<block_queries, Config::depth, Config::depth>(
+      query_rows, head.matrix<Config::Input>(p.q), p.q.strides[2], head.first_query, p.queries);
+  for (int first = 0; first < p.keys; first += warp_size) {
+    __syncthreads();
+    load_rows<warp_size, Config::depth, tile_row>(key_rows, head.matrix<Config::Input>(p.k),
+                                                  p.k.strides[2], first, p.keys);
+    load_rows<warp_size, Config::value_depth, Config::value_depth>(
+        value_rows, head.matrix<Config::Input>(p.v), p.v.strides[2], first, p.keys);
+    __syncthreads();
+
+    float weights[warp_queries] = {};
+#pragma unroll 8
+    for (int d = 0; d < Config::depth; ++d) {
+      const float key = key_rows[lane * tile_row + d];
+#pragma unroll
+      for (int q = 0; q < warp_queries; ++q)
+        weights[q] += query_rows[(warp_row + q) * Config::depth + d] * key;
+    }
+#pragma unroll
+    for (int q = 0; q < warp_queries; ++q) {
+      const int query = min(head.first_query + warp_row + q, p.queries - 1);
+      const int key = first + lane;
+      float score = key < p.keys ? weights[q] * p.scale : -infinity();
+      if (Config::has_mask && key < p.keys) {
+        score += widen(
+            head.matrix<Config::Mask>(p.mask)[query * p.mask.strides[2] + key * p.mask.strides[3]]);
+      }
+      const float peak = fmaxf(peaks[q], reduce_lanes<warp_size>(score, Larger()));
+      const float decay = expf(peaks[q] - shift_for(peak));
+      peaks[q] = peak;
+      weights[q] = expf(score - shift_for(peak));
+      totals[q] = totals[q] * decay + weights[q];
+#pragma unroll
+      for (int i = 0; i < lane_columns; ++i) sums[q][i] *= decay;
+    }
+#pragma unroll 4
+    for (int key = 0; key < warp_size; ++key) {
+#pragma unroll
+      for (int q = 0; q < warp_queries; ++q) {
+        const float weight = __shfl_sync(all_lanes, weights[q], key);
+#pragma unroll
+        for (int i = 0; i < lane_columns; ++i) {
+          const int column = min(i * warp_size + lane, Config::value_depth - 1);
+          sums[q][i] += weight * value_rows[key * Config::value_depth + column];
+        }
+      }
+    }
+  }
+
+#pragma unroll
+  for (int q = 0; q < warp_queries; ++q) {
+    const Normaliser normalise(reduce_lanes<warp_size>(totals[q], Sum()), p.keys);
+    const int query = head.first_query + warp_row + q;
+#pragma unroll
+    for (int i = 0; i < lane_columns; ++i) {
+      const int column = i * warp_size + lane;
+      if (query >= p.queries || column >= Config::value_depth) continue;
+      float result[] = {normalise(sums[q][i])};
+      write_columns(head.matrix<Config::Output>(p.output) + query * p.output.strides[2], column,
+                    result, p, head);
+    }
+  }
+}

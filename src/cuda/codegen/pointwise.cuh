@@ -1,0 +1,40 @@
+// Helpers for generated element-wise kernels, whose threads each make `N` neighbouring elements.
+#pragma once
+
+#include "cuda/codegen/scalar.cuh"
+
+/// Takes the position along the innermost remaining axis out of `index`.
+INLINE i64 take_position(u64& index, u64 size) {
+  const u64 rest = index / size;
+  const i64 position = index - rest * size;
+  index = rest;
+  return position;
+}
+
+template <int N, class T>
+struct Elements {
+  Wide<T> values[N];
+  INLINE Wide<T> operator[](int i) const { return values[i]; }
+};
+
+template <int N, class T>
+INLINE Elements<N, T> load_strided(const T* address, i64 stride) {
+  Elements<N, T> result;
+#pragma unroll
+  for (int i = 0; i < N; ++i) result.values[i] = widen(address[i * stride]);
+  return result;
+}
+
+template <class T, int N>
+INLINE void store_strided(T* address, i64 stride, const Wide<T> (&values)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) address[i * stride] = Stored<T>::narrow(values[i]);
+}
+
+/// Counts a negative index from the end. One that is out of range clears `is_valid`.
+INLINE i64 checked_index(i64 index, i64 size, bool& is_valid) {
+  if (index < 0) index += size;
+  if (index >= 0 && index < size) return index;
+  is_valid = false;
+  return 0;
+}

@@ -1,0 +1,147 @@
+#include "cuda/device/compiler.h"
+
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include <atomic>
+
+#include "core/hash.h"
+#include "core/thread_pool.h"
+#include "cuda/device/library.h"
+
+namespace ingot::cuda {
+namespace {
+
+struct Nvrtc {
+  Library library{text("libnvrtc.so.{}", CUDA_VERSION / 1000),
+                  text("nvrtc64_{}0_0.dll", CUDA_VERSION / 1000)};
+  INGOT_IMPORT(version, nvrtcVersion);
+  INGOT_IMPORT(error_text, nvrtcGetErrorString);
+  INGOT_IMPORT(create, nvrtcCreateProgram);
+  INGOT_IMPORT(destroy, nvrtcDestroyProgram);
+  INGOT_IMPORT(compile, nvrtcCompileProgram);
+  INGOT_IMPORT(log_size, nvrtcGetProgramLogSize);
+  INGOT_IMPORT(log, nvrtcGetProgramLog);
+  INGOT_IMPORT(code_size, nvrtcGetCUBINSize);
+  INGOT_IMPORT(code, nvrtcGetCUBIN);
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc functions;
+  return functions;
+}
+
+void check(nvrtcResult result) {
+  if (result != NVRTC_SUCCESS) fail("NVRTC failed: {}", nvrtc().error_text(result));
+}
+
+std::pair<int, int> release() {
+  std::pair<int, int> numbers;
+  check(nvrtc().version(&numbers.first, &numbers.second));
+  return numbers;
+}
+
+std::vector<std::string> flags_for(int arch) {
+  std::vector<std::string> flags{text("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : ""),
+                                 "--std=c++20", "--device-as-default-execution-space"};
+  // Threads take turns at NVRTC's parser, and this spares it a fifth of its work.
+  if (release() >= std::pair(12, 4)) flags.emplace_back("--minimal");
+  // Otherwise the driver keeps a second copy of each kernel, out of `ingot cache`'s reach.
+  if (release() >= std::pair(12, 9)) flags.emplace_back("--no-cache");
+  return flags;
+}
+
+/// Everything besides a kernel's own source that decides its machine code.
+std::string environment_name(int arch) {
+  std::string all = text("{} {}", compiler_version(), join(flags_for(arch), " "));
+  for (const EmbeddedFile& file : embedded_kernel_files()) all += file.text;
+  return content_name(all);
+}
+
+std::string compile_one(const KernelSource& source, int arch) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const EmbeddedFile& file : embedded_kernel_files()) {
+    names.push_back(file.name);
+    texts.push_back(file.text);
+  }
+  nvrtcProgram program = nullptr;
+  check(nvrtc().create(&program, source.text.c_str(), source.entry, static_cast<int>(names.size()),
+                       texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::destroy)> cleanup(&program, nvrtc().destroy);
+
+  const std::vector<std::string> flags = flags_for(arch);
+  std::vector<const char*> arguments;
+  arguments.reserve(flags.size());
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+  const nvrtcResult result =
+      nvrtc().compile(program, static_cast<int>(arguments.size()), arguments.data());
+  size_t size = 0;
+  check(nvrtc().log_size(program, &size));
+  std::string messages(size, '\0');
+  check(nvrtc().log(program, messages.data()));
+  if (result != NVRTC_SUCCESS) {
+    fail("NVRTC could not compile the kernel {} for sm_{}: {}", source.entry, arch,
+         messages.c_str());
+  }
+  check(nvrtc().code_size(program, &size));
+  std::string code(size, '\0');
+  check(nvrtc().code(program, code.data()));
+  return code;
+}
+
+}  // namespace
+
+std::string KernelSource::name() const { return content_name(text); }
+
+std::string compiler_version() { return text("NVRTC {}.{}", release().first, release().second); }
+
+void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCache& cache,
+                     const ProgressHandler& progress, CodeStore& code) {
+  std::map<std::string, const KernelSource*> absent;
+  for (const KernelSource& source : sources) {
+    if (!code.contains(source.name())) absent.emplace(source.name(), &source);
+  }
+  if (absent.empty()) return;
+
+  struct Job {
+    const KernelSource* source;
+    std::string code;
+    std::exception_ptr failure;
+  };
+  const std::string environment = environment_name(arch);
+  std::vector<Job> jobs;
+  for (const auto& [name, source] : absent) {
+    if (auto cached = cache.find("kernels", environment + name)) {
+      code[name] = *std::move(cached);
+    } else {
+      jobs.push_back({source});
+    }
+  }
+  if (jobs.empty()) return;
+
+  std::atomic<size_t> done = 0;
+  std::atomic<bool> has_failed = false;
+  ThreadPool pool(std::min(usable_cores(), static_cast<int>(jobs.size())));
+  pool.for_each(std::ssize(jobs), [&](int64_t index, int worker) {
+    if (has_failed) return;
+    try {
+      if (worker == 0 && progress) progress("compiling kernels", done, jobs.size());
+      jobs[index].code = compile_one(*jobs[index].source, arch);
+      ++done;
+    } catch (...) {
+      jobs[index].failure = std::current_exception();
+      has_failed = true;
+    }
+  });
+  for (const Job& job : jobs) {
+    if (job.code.empty()) continue;
+    cache.store("kernels", environment + job.source->name(), job.code);
+    code[job.source->name()] = job.code;
+  }
+  for (const Job& job : jobs) {
+    if (job.failure) std::rethrow_exception(job.failure);
+  }
+}
+
+}  // namespace ingot::cuda

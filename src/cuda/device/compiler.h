@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+
+#include "core/disk_cache.h"
+#include "plan/backend.h"
+
+namespace ingot::cuda {
+
+struct KernelSource {
+  /// The kernel's function.
+  const char* entry;
+  std::string text;
+
+  /// Its name in a `CodeStore`.
+  std::string name() const;
+};
+
+struct EmbeddedFile {
+  const char* name;
+  const char* text;
+};
+
+/// The .cuh files and the formulas, which sources may include by their paths under src/.
+std::span<const EmbeddedFile> embedded_kernel_files();
+
+/// Throws if NVRTC cannot be used.
+std::string compiler_version();
+
+/// Adds machine code for each source to `code`: from the cache, or compiled on all cores.
+void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCache& cache,
+                     const ProgressHandler& progress, CodeStore& code);
+
+}  // namespace ingot::cuda

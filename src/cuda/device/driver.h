@@ -1,0 +1,124 @@
+// The CUDA driver, and one GPU seen through it.
+#pragma once
+
+#include <cuda.h>
+
+#include "cuda/device/library.h"
+#include "plan/backend.h"
+
+namespace ingot::cuda {
+
+struct Driver {
+  Library library{"libcuda.so.1", "nvcuda.dll"};
+  INGOT_IMPORT(init, cuInit);
+  INGOT_IMPORT(version, cuDriverGetVersion);
+  INGOT_IMPORT(error_text, cuGetErrorString);
+  INGOT_IMPORT(device_count, cuDeviceGetCount);
+  INGOT_IMPORT(device_get, cuDeviceGet);
+  INGOT_IMPORT(device_name, cuDeviceGetName);
+  INGOT_IMPORT(device_attribute, cuDeviceGetAttribute);
+  INGOT_IMPORT(retain_context, cuDevicePrimaryCtxRetain);
+  INGOT_IMPORT(push_context, cuCtxPushCurrent);
+  INGOT_IMPORT(pop_context, cuCtxPopCurrent);
+  INGOT_IMPORT(allocate, cuMemAlloc);
+  INGOT_IMPORT(free, cuMemFree);
+  INGOT_IMPORT(allocate_host, cuMemHostAlloc);
+  INGOT_IMPORT(free_host, cuMemFreeHost);
+  INGOT_IMPORT(pointer_attribute, cuPointerGetAttribute);
+  INGOT_IMPORT(pointer_attributes, cuPointerGetAttributes);
+  INGOT_IMPORT(copy_to_device, cuMemcpyHtoDAsync);
+  INGOT_IMPORT(copy_to_host, cuMemcpyDtoHAsync);
+  INGOT_IMPORT(copy_on_device, cuMemcpyDtoDAsync);
+  INGOT_IMPORT(fill, cuMemsetD8Async);
+  INGOT_IMPORT(load_module, cuModuleLoadData);
+  INGOT_IMPORT(unload_module, cuModuleUnload);
+  INGOT_IMPORT(module_function, cuModuleGetFunction);
+  INGOT_IMPORT(function_attribute, cuFuncGetAttribute);
+  INGOT_IMPORT(set_function_attribute, cuFuncSetAttribute);
+  INGOT_IMPORT(launch, cuLaunchKernelEx);
+  INGOT_IMPORT(launch_host_function, cuLaunchHostFunc);
+  INGOT_IMPORT(create_stream, cuStreamCreate);
+  INGOT_IMPORT(destroy_stream, cuStreamDestroy);
+  INGOT_IMPORT(synchronize_stream, cuStreamSynchronize);
+  INGOT_IMPORT(wait_for_event, cuStreamWaitEvent);
+  INGOT_IMPORT(begin_capture, cuStreamBeginCapture);
+  INGOT_IMPORT(is_capturing, cuStreamIsCapturing);
+  INGOT_IMPORT(capture_info, cuStreamGetCaptureInfo);
+  INGOT_IMPORT(end_capture, cuStreamEndCapture);
+  INGOT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
+  INGOT_IMPORT(update_kernel_node, cuGraphExecKernelNodeSetParams);
+  INGOT_IMPORT(launch_graph, cuGraphLaunch);
+  INGOT_IMPORT(destroy_graph, cuGraphDestroy);
+  INGOT_IMPORT(destroy_graph_instance, cuGraphExecDestroy);
+  INGOT_IMPORT(create_event, cuEventCreate);
+  INGOT_IMPORT(destroy_event, cuEventDestroy);
+  INGOT_IMPORT(record_event, cuEventRecord);
+  INGOT_IMPORT(elapsed_time, cuEventElapsedTime);
+  INGOT_IMPORT(encode_tiled_map, cuTensorMapEncodeTiled);
+  INGOT_IMPORT(encode_im2col_map, cuTensorMapEncodeIm2col);
+};
+
+/// Throws if there is no usable driver.
+const Driver& driver();
+/// Throws, saying what was being done, unless `result` is success.
+void check(CUresult result, const char* action);
+
+inline CUdeviceptr device_pointer(const void* address) {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
+
+/// What kernels are chosen and compiled for.
+struct Target {
+  /// 90 for sm_90.
+  int arch = 0;
+  int multiprocessors = 0;
+  int64_t shared_bytes_per_block = 0;
+  int64_t l2_bytes = 0;
+  /// How FP32 activations are stored, and whether tensor cores may round them.
+  DataType activation_type = DataType::float32;
+  bool allows_tf32 = false;
+
+  /// A typical card of the architecture, for builds without one.
+  static Target typical(int arch);
+};
+
+/// A GPU, through its primary context, which PyTorch and the CUDA runtime use too.
+class Gpu {
+ public:
+  /// Makes the GPU this thread's current one for a while.
+  class Scope {
+   public:
+    explicit Scope(const Gpu& gpu)
+        : is_pushed_(driver().push_context(gpu.context_) == CUDA_SUCCESS) {}
+    Scope(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    bool is_pushed_;
+  };
+
+  explicit Gpu(int gpu_number);
+
+  Memory allocate(size_t bytes) const;
+  void check_address(const void* address, size_t bytes) const;
+  /// The module stays loaded while the result lives.
+  std::shared_ptr<CUfunc_st> load_function(const std::string& code, const char* entry) const;
+
+  int number;
+  std::string name;
+  Target target;
+
+ private:
+  CUcontext context_ = nullptr;
+};
+
+/// Owns a handle, and destroys it with its GPU current.
+template <class T, class Destroy>
+std::shared_ptr<T> owned(T* handle, const Gpu& gpu, Destroy destroy) {
+  return {handle, [gpu, destroy](T* unused) {
+            const Gpu::Scope scope(gpu);
+            destroy(unused);
+          }};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "cuda/device/copies.h"
+#include "cuda/device/driver.h"
+#include "cuda/device/staging.h"
+
+namespace ingot::cuda {
+
+class GpuQueue final : public Queue {
+ public:
+  /// An engine without kernels has no `copy_kernel` either.
+  GpuQueue(Gpu device, std::shared_ptr<CUfunc_st> copy_kernel);
+  static GpuQueue& of(const Binding& binding) { return dynamic_cast<GpuQueue&>(binding.queue); }
+
+  void use_stream(std::optional<void*> stream) override;
+  bool is_being_captured() const override { return is_being_captured_; }
+  void* current_stream() override;
+  void upload(void* to, const void* from, size_t bytes) override;
+  void download(void* to, const void* from, size_t bytes) override;
+  void start_upload(void* to, const void* from, size_t bytes) override;
+  void copy_on_device(void* to, const void* from, size_t bytes) override;
+  void copy_each(std::span<const Copy> copies) override;
+  std::optional<int> wait() override;
+  /// Wraps the launch in an NVTX range.
+  Launch named(const std::string& name, const Launch& launch) override;
+  FramedLaunch join(std::vector<Launch> launches) override;
+  double milliseconds_of(const Launch& launch) override;
+  std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) override;
+
+  /// What `work` queues, as a graph. None of it runs.
+  std::shared_ptr<CUgraph_st> capture(const Launch& work);
+  /// Where a launch must go now.
+  CUstream stream() const { return stream_; }
+  /// A kernel that meets a bad index writes its step's number plus one here.
+  int* fault_flag() const { return fault_flag_.get(); }
+
+  const Gpu gpu;
+  const Copier copier;
+  /// Handles of vendors' libraries, by the address of the library's functions.
+  std::map<const void*, std::shared_ptr<void>> handles;
+
+ private:
+  std::shared_ptr<CUstream_st> make_stream(unsigned flags) const;
+  CUevent event(size_t index);
+  Staging& staging();
+  double milliseconds_between(size_t first_event, size_t second_event);
+
+  std::shared_ptr<CUstream_st> own_stream_;
+  std::shared_ptr<CUstream_st> capture_stream_;
+  CUstream stream_;
+  /// Whether nothing has been queued since the last wait, so that another stream need not wait.
+  bool is_idle_ = false;
+  bool is_being_captured_ = false;
+  std::optional<Staging> staging_;
+  std::vector<std::shared_ptr<CUevent_st>> events_;
+  std::shared_ptr<int> fault_flag_;
+};
+
+}  // namespace ingot::cuda

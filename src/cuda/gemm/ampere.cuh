@@ -1,0 +1,33 @@
+// The instructions that sm_80 brought: asynchronous copies, and the products of a warp.
+//
+// `Accumulator` and `warp_product` are generated for the types.
+#pragma once
+
+#include "cuda/gemm/fragments.cuh"
+
+/// Copies 16 bytes to shared memory, or zeros if they are not there.
+INLINE void copy_async(u32 to, const void* from, bool is_there = true) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(is_there ? 16 : 0)
+               : "memory");
+}
+
+INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+template <int PendingGroups>
+INLINE void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(PendingGroups) : "memory");
+}
+
+/// Tensor cores would cut the low bits off instead.
+INLINE void round_to_tf32(u32 (&fragment)[4]) {
+#pragma unroll
+  for (u32& bits : fragment)
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
+}
+
+/// Adds a product of 16 rows and 16 columns to eight sums: those of columns 0 to 7, then 8 to 15.
+INLINE void multiply_add(Accumulator* sums, const u32 (&a)[4], const u32 (&b)[4]) {
+  warp_product(sums, a, b);
+  warp_product(sums + 4, a, b + 2);
+}

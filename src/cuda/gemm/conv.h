@@ -1,0 +1,23 @@
+// What the convolution kernels share.
+#pragma once
+
+#include "cuda/codegen/program_source.h"
+
+namespace ingot::cuda {
+
+/// Of one group, as the tensor cores' weights are packed.
+int64_t padded_filters(const ConvWork& conv);
+
+/// For the step's input as it is.
+ConvParams conv_params(const Step& step, const Binding& binding);
+
+/// The weights as [group][tap][channel][filter], or [filter][tap][channel], in `type`.
+Tensor weights_by_tap(const ConvWork& conv, DataType type);
+Tensor weights_by_filter(const ConvWork& conv, DataType type);
+
+/// The type that the back end keeps the layer's activations in.
+DataType activation_type(const ConvWork& conv, const Target& target);
+/// Tensor cores read channels in runs of eight. Other inputs are first copied into that form.
+bool needs_repacking(const ConvWork& conv, const Target& target);
+
+}  // namespace ingot::cuda

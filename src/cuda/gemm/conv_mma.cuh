@@ -1,0 +1,150 @@
+// Convolution and matrix products as an implicit GEMM on mma.sync, for sm_80 and later.
+//
+// Config: Input, tile_rows, tile_filters, warps_down, warps_across, stages, channels,
+// kernel_height, kernel_width, is_pointwise. blockIdx.y is the group.
+#include "cuda/gemm/ampere.cuh"
+#include "cuda/gemm/tile_epilogue.cuh"
+
+constexpr int threads = Config::warps_down * Config::warps_across * warp_size;
+constexpr int warp_rows = Config::tile_rows / Config::warps_down;
+constexpr int warp_filters = Config::tile_filters / Config::warps_across;
+constexpr int depth = Config::kernel_height * Config::kernel_width * Config::channels;
+constexpr int depth_bytes = depth * sizeof(Config::Input);
+constexpr int row_bytes = widest_row_bytes;
+constexpr int blocks = ceil_div(depth_bytes, row_bytes);
+
+constexpr int input_bytes = Config::tile_rows * row_bytes;
+constexpr int stage_bytes = input_bytes + Config::tile_filters * row_bytes;
+// A shallow product leaves the later 16-byte pieces of each row untouched.
+constexpr int pieces = depth_bytes <= 32 ? 2 : depth_bytes <= 64 ? 4 : 8;
+constexpr int rows_per_pass = threads / pieces;
+
+class InputLoader {
+ public:
+  INLINE InputLoader(const ConvParams& p, int first_row) : p_(p) {
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) {
+      const int row = min(first_row + tile_row(pass), p.rows - 1);
+      i64 offset = row * p.input_strides[2];
+      if constexpr (!Config::is_pointwise) {
+        const Pixel pixel = Pixel::of_row(row, p.y.output, p.x.output);
+        top_[pass] = pixel.y * p.y.stride - p.y.pad_before;
+        left_[pass] = pixel.x * p.x.stride - p.x.pad_before;
+        offset = pixel.image * p.input_strides[0] + top_[pass] * p.input_strides[1] +
+                 left_[pass] * p.input_strides[2];
+      }
+      corner_[pass] =
+          static_cast<const Config::Input*>(p.input) + offset + blockIdx.y * Config::channels;
+    }
+  }
+
+  INLINE void load(u32 stage, int block) const {
+    const int piece = threadIdx.x % pieces;
+    const int k = (block * row_bytes + piece * 16) / int{sizeof(Config::Input)};
+    const int tap = Config::is_pointwise ? 0 : k / Config::channels;
+    const int down = tap / Config::kernel_width * p_.y.dilation;
+    const int across = tap % Config::kernel_width * p_.x.dilation;
+    const i64 offset =
+        down * p_.input_strides[1] + across * p_.input_strides[2] + (k - tap * Config::channels);
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) {
+      if (tile_row(pass) >= Config::tile_rows) break;
+      bool is_there = k < depth;
+      if constexpr (!Config::is_pointwise) {
+        is_there = is_there && is_within(top_[pass] + down, p_.y.input) &&
+                   is_within(left_[pass] + across, p_.x.input);
+      }
+      copy_async(stage + swizzled<row_bytes>(tile_row(pass), piece),
+                 is_there ? corner_[pass] + offset : p_.input, is_there);
+    }
+  }
+
+ private:
+  static constexpr int passes = ceil_div(Config::tile_rows, rows_per_pass);
+  static INLINE int tile_row(int pass) { return pass * rows_per_pass + threadIdx.x / pieces; }
+
+  const ConvParams& p_;
+  const Config::Input* corner_[passes];
+  int top_[passes];
+  int left_[passes];
+};
+
+INLINE void load_weights(const ConvParams& p, u32 stage, int block, int first_filter) {
+  const i64 first_row = (i64(blockIdx.y) * blocks + block) * p.padded_filters + first_filter;
+  const char* source = static_cast<const char*>(p.weights) + first_row * row_bytes;
+#pragma unroll
+  for (int pass = 0; pass < ceil_div(Config::tile_filters, rows_per_pass); ++pass) {
+    const int row = pass * rows_per_pass + threadIdx.x / pieces;
+    const u32 offset = swizzled<row_bytes>(row, threadIdx.x % pieces);
+    if (row < Config::tile_filters) copy_async(stage + input_bytes + offset, source + offset);
+  }
+}
+
+using Finisher = TileEpilogue<warp_rows / 16, warp_filters / filter_group, 32, SuccessiveRows<16>>;
+
+INLINE void multiply_block(Finisher::Sums& sums, u32 stage, int warp_row, int warp_filter) {
+  const FragmentLane left = FragmentLane::of_left();
+  const FragmentLane right = FragmentLane::of_right();
+#pragma unroll
+  for (int slice = 0; slice < smaller(ceil_div(depth_bytes, 32), 4); ++slice) {
+    u32 a[warp_rows / 16][4];
+#pragma unroll
+    for (int m = 0; m < warp_rows / 16; ++m) {
+      load_matrices(
+          a[m], stage + swizzled<row_bytes>(warp_row + 16 * m + left.row, 2 * slice + left.piece));
+      if constexpr (sizeof(Config::Input) == 4) round_to_tf32(a[m]);
+    }
+#pragma unroll
+    for (int n = 0; n < warp_filters / 16; ++n) {
+      u32 b[4];
+      load_matrices(
+          b, stage + input_bytes +
+                 swizzled<row_bytes>(warp_filter + 16 * n + right.row, 2 * slice + right.piece));
+#pragma unroll
+      for (int m = 0; m < warp_rows / 16; ++m) multiply_add(&sums[m][8 * n], a[m], b);
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(threads)
+    conv_mma(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue) {
+  extern __shared__ __align__(128) char shared[];
+  const auto stage_of = [base = shared_address(shared)](int block) {
+    return base + block % Config::stages * stage_bytes;
+  };
+  const u32 tiles_across = ceil_div(p.filters, Config::tile_filters);
+  const u32 tile = block_number(p.is_reversed);
+  const int first_row = tile / tiles_across * Config::tile_rows;
+  const int first_filter = tile % tiles_across * Config::tile_filters;
+  const int warp = threadIdx.x / warp_size;
+  const int warp_row = warp / Config::warps_across * warp_rows;
+  const int warp_filter = warp % Config::warps_across * warp_filters;
+
+  // Where everything fits, no stage is reused, and all can be filled at once.
+  constexpr int lead = blocks <= Config::stages ? blocks : Config::stages - 1;
+#pragma unroll
+  for (int block = 0; block < lead; ++block) load_weights(p, stage_of(block), block, first_filter);
+  const InputLoader input(p, first_row);
+  const WaveMember member(p.follows_in_wave);
+#pragma unroll
+  for (int block = 0; block < lead; ++block) {
+    input.load(stage_of(block), block);
+    commit_copies();
+  }
+
+  const int group_start = blockIdx.y * p.filters;
+  Finisher finisher(epilogue, {first_row + warp_row, p.rows},
+                    group_start + first_filter + warp_filter, group_start + p.filters);
+  Finisher::Sums sums = {};
+  for (int block = 0; block < blocks; ++block) {
+    wait_for_copies<lead - 1>();
+    __syncthreads();
+    if (block + lead < blocks) {
+      load_weights(p, stage_of(block + lead), block + lead, first_filter);
+      input.load(stage_of(block + lead), block + lead);
+    }
+    commit_copies();
+    multiply_block(sums, stage_of(block), warp_row, warp_filter);
+  }
+  finisher.finish(sums);
+}

@@ -1,0 +1,133 @@
+// Convolutions and matrix products without tensor cores: true FP32, and the check on the others.
+#include "cuda/gemm/tensor_core_conv.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int64_t block_threads = 256;
+
+class PlainConv final : public GpuKernel {
+ public:
+  PlainConv(const Step& step, DataType weight_type, int64_t tile)
+      : GpuKernel(step), conv_(step.conv()), weight_type_(weight_type), tile_(tile) {
+    sources.push_back(Config()
+                          .number("tile", tile)
+                          .type("Input", step.inputs[0].type)
+                          .type("Weight", weight_type)
+                          .flag("is_pointwise", conv_.is_pointwise())
+                          .source("gemm/conv_simt", epilogue_source(step)));
+  }
+
+  std::optional<Packing> packing() const override {
+    return Packing{"by tap", [this] { return weights_by_tap(conv_, weight_type_); }};
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const ConvParams params = conv_params(step_, binding);
+    const Grid grid{.blocks = ceil_div(params.rows, tile_) * ceil_div(params.filters, tile_),
+                    .threads = block_threads,
+                    .layers = conv_.groups};
+    return make_launch(binding, functions[0], grid,
+                       Arguments().add(params).add(epilogue_words(step_, binding)));
+  }
+
+ private:
+  const ConvWork& conv_;
+  DataType weight_type_;
+  int64_t tile_;
+};
+
+class FewRows final : public GpuKernel {
+ public:
+  static constexpr int64_t block_rows = 4;
+  static constexpr int64_t warps = 4;
+
+  static bool suits(const Step& step, const ConvWork& conv, DataType weight_type) {
+    return step.inputs[0].type == DataType::float32 && weight_type == DataType::float32 &&
+           conv.is_pointwise() && conv.groups == 1 && conv.channels % vector_elements == 0;
+  }
+
+  explicit FewRows(const Step& step) : GpuKernel(step) {
+    sources.push_back(Config()
+                          .number("warps", warps)
+                          .number("rows", block_rows)
+                          .source("gemm/gemv", epilogue_source(step)));
+  }
+
+  std::optional<Packing> packing() const override {
+    return Packing{"by filter",
+                   [this] { return weights_by_filter(*step_.as<ConvWork>(), DataType::float32); }};
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const ConvParams params = conv_params(step_, binding);
+    const Grid grid{ceil_div(params.rows, block_rows) * ceil_div(params.filters, warps),
+                    32 * warps};
+    return make_launch(binding, functions[0], grid,
+                       Arguments().add(params).add(epilogue_words(step_, binding)));
+  }
+};
+
+class PlainMatMul final : public GpuKernel {
+ public:
+  PlainMatMul(const Step& step, int64_t tile) : GpuKernel(step), tile_(tile) {
+    sources.push_back(Config()
+                          .number("tile", tile)
+                          .type("Input", step.inputs[0].type)
+                          .type("Output", step.outputs[0].type)
+                          .source("gemm/matmul_simt"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const Ints shape = evaluate(step_.outputs[0].shape, binding.symbols);
+    const MatMulParams params{stack_params(step_.inputs[0], binding.inputs[0], binding),
+                              stack_params(step_.inputs[1], binding.inputs[1], binding),
+                              binding.outputs[0],
+                              narrow_count(shape[1]),
+                              narrow_count(shape[2]),
+                              narrow_count(shape[3]),
+                              narrow_count(binding(step_.inputs[0].shape[3]))};
+    const int64_t tiles = ceil_div(shape[2], tile_) * ceil_div(shape[3], tile_);
+    return make_launch(binding, functions[0], {shape[0] * shape[1] * tiles, block_threads},
+                       Arguments().add(params));
+  }
+
+ private:
+  int64_t tile_;
+};
+
+/// The large tile reads half as much, so it comes first once there are enough to fill the GPU.
+double large_tile_cost(const OfferRequest& request) {
+  const Operand& output = request.step.outputs[0];
+  const int64_t tiles = request.step.problem_size(request.symbols) / (int64_t{128} * 128);
+  const bool is_wide = output.shape.back().evaluate(request.symbols) >= 128;
+  return plainest_cost * (is_wide && tiles >= request.target.multiprocessors ? 0.5 : 2);
+}
+
+}  // namespace
+
+Offers plain_conv_offers(const OfferRequest& request) {
+  const Step& step = request.step;
+  const auto* conv = step.as<ConvWork>();
+  if (conv == nullptr) return {};
+  const DataType type = activation_type(*conv, request.target);
+  Offers offers{offer_of<PlainConv>(step, "plain_64", plainest_cost, type, 64)};
+  if (!TensorCoreView::of(step, request.target) && conv->group_filters() > 64) {
+    offers.push_back(offer_of<PlainConv>(step, "plain_128", large_tile_cost(request), type, 128));
+  }
+  if (FewRows::suits(step, *conv, type)) {
+    const int64_t rows = step.outputs[0].shape[0].evaluate(request.symbols);
+    const bool has_few = rows <= 4 * FewRows::block_rows;
+    offers.push_back(offer_of<FewRows>(step, "few_rows", has_few ? 0 : 3 * plainest_cost));
+    offers.back().tactic.is_shortlisted = has_few;
+  }
+  return offers;
+}
+
+Offers matmul_offers(const OfferRequest& request) {
+  if (!request.step.as<MatMulWork>()) return {};
+  return {offer_of<PlainMatMul>(request.step, "plain_64", plainest_cost, 64),
+          offer_of<PlainMatMul>(request.step, "plain_128", large_tile_cost(request), 128)};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,364 @@
+// Convolution and matrix products as an implicit GEMM on TMA and wgmma, for sm_90a.
+//
+// One thread feeds a ring of stages. Teams of warpgroups take turns with whole tiles, so with two
+// teams one's epilogue hides behind the other's products. A cluster either shares the weights of
+// neighbouring tiles, or splits the depth of one tile.
+//
+// Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, sharers, splits,
+// is_pointwise. `warpgroup_product` is generated for the tile's width.
+#include "cuda/gemm/hopper.cuh"
+#include "cuda/gemm/tile_epilogue.cuh"
+
+constexpr int team_threads = Config::team_size * warpgroup_size;
+constexpr int consumer_threads = Config::teams * team_threads;
+// Two warpgroups of sums need the registers that a whole third one gives up.
+constexpr bool trades_registers = consumer_threads > warpgroup_size;
+constexpr int threads = consumer_threads + (trades_registers ? warpgroup_size : warp_size);
+constexpr int cluster_size = Config::sharers * Config::splits;
+
+constexpr int warpgroup_rows = Config::tile_rows / Config::team_size;
+constexpr int row_blocks = warpgroup_rows / 64;
+constexpr int groups = Config::tile_filters / filter_group;
+constexpr int spare_registers = (trades_registers ? 200 : 128) - row_blocks * groups * 16;
+
+constexpr int row_bytes = Config::row_bytes;
+constexpr int depth_block = row_bytes / sizeof(Config::Input);
+constexpr int input_bytes = Config::tile_rows * row_bytes;
+constexpr int weight_bytes = Config::tile_filters * row_bytes;
+constexpr int stage_bytes = input_bytes + weight_bytes;
+constexpr int partial_bytes = Config::splits > 1 ? Config::tile_rows* Config::tile_filters * 4 : 0;
+
+using Finisher = TileEpilogue<row_blocks, groups, spare_registers, SuccessiveRows<64>>;
+
+/// The layout of shared memory.
+struct Shared {
+  u32 base;
+
+  INLINE u32 input(int stage) const { return base + stage * stage_bytes; }
+  INLINE u32 weights(int stage) const { return input(stage) + input_bytes; }
+  INLINE u32 partial_sums() const { return input(Config::stages); }
+  INLINE Barrier filled(int stage) const { return {partial_sums() + partial_bytes + 8 * stage}; }
+  INLINE Barrier emptied(int stage) const { return filled(Config::stages + stage); }
+  INLINE Barrier turn(int team) const { return emptied(Config::stages + team); }
+  INLINE Barrier partial_sums_arrived() const { return turn(2); }
+};
+
+using Ring = RingPosition<Config::stages>;
+
+/// This block's share of the work: every `tile_step`th tile, and a range of the depth.
+struct Share {
+  INLINE explicit Share(const ConvParams& p)
+      : rank(cluster_size > 1 ? rank_in_cluster() : 0),
+        tiles_across(ceil_div(p.filters, Config::tile_filters)),
+        tile_count(ceil_div(p.rows, Config::tile_rows * Config::sharers) * tiles_across),
+        first_tile(blockIdx.x / cluster_size),
+        tile_step(gridDim.x / cluster_size),
+        is_reversed(p.is_reversed) {
+    const int all_blocks = p.y.kernel * p.x.kernel * ceil_div(p.channels, depth_block);
+    const int split = Config::splits > 1 ? rank : 0;
+    first_block = all_blocks * split / Config::splits;
+    blocks = all_blocks * (split + 1) / Config::splits - first_block;
+  }
+
+  INLINE int first_row(u32 tile) const {
+    const u32 sharer = Config::sharers > 1 ? rank : 0;
+    return (place_of(tile) / tiles_across * Config::sharers + sharer) * Config::tile_rows;
+  }
+  INLINE int first_filter(u32 tile) const {
+    return place_of(tile) % tiles_across * Config::tile_filters;
+  }
+  INLINE u32 place_of(u32 tile) const { return is_reversed ? tile_count - 1 - tile : tile; }
+  /// Of the blocks that start with the same filters, one fetches ahead for all.
+  INLINE bool leads() const { return first_tile < tiles_across; }
+
+  u32 rank;
+  u32 tiles_across;
+  u32 tile_count;
+  u32 first_tile;
+  u32 tile_step;
+  bool is_reversed;
+  int first_block;
+  int blocks;
+};
+
+/// Walks the depth of one tile's input: channels first, then the taps.
+class InputWalk {
+ public:
+  INLINE InputWalk(const ConvParams& p, int first_row, int first_block)
+      : p_(p), first_row_(first_row), channel_(first_block * depth_block) {
+    if constexpr (!Config::is_pointwise) {
+      const Pixel pixel = Pixel::of_row(first_row, p.y.output, p.x.output);
+      corner_ = {pixel.image, pixel.y * p.y.stride - p.y.pad_before,
+                 pixel.x * p.x.stride - p.x.pad_before};
+      const int blocks_per_tap = ceil_div(p.channels, depth_block);
+      const int tap = first_block / blocks_per_tap;
+      channel_ = first_block % blocks_per_tap * depth_block;
+      tap_x_ = tap % p.x.kernel;
+      tap_y_ = tap / p.x.kernel;
+    }
+  }
+
+  INLINE void load_next(const TensorMap& map, u32 to, Barrier done) {
+    if constexpr (Config::is_pointwise) {
+      copy_tile(to, map, channel_, first_row_, done);
+      channel_ += depth_block;
+    } else {
+      copy_windows(to, map, channel_, corner_, tap_x_ * p_.x.dilation, tap_y_ * p_.y.dilation,
+                   done);
+      channel_ += depth_block;
+      if (channel_ < p_.channels) return;
+      channel_ = 0;
+      if (++tap_x_ < p_.x.kernel) return;
+      tap_x_ = 0;
+      ++tap_y_;
+    }
+  }
+
+ private:
+  const ConvParams& p_;
+  int first_row_;
+  int channel_;
+  Pixel corner_;
+  int tap_x_;
+  int tap_y_;
+};
+
+INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& share, Shared shared) {
+  const auto weights_at = [&](int first_filter, int block) {
+    const i64 row = i64(share.first_block + block) * p.padded_filters + first_filter;
+    return static_cast<const char*>(p.weights) + row * row_bytes;
+  };
+  const auto load_weights = [&](int first_filter, int block, int stage) {
+    shared.filled(stage).arrive_expecting(stage_bytes);
+    const char* source = weights_at(first_filter, block);
+    if constexpr (Config::sharers > 1) {
+      constexpr int part = weight_bytes / Config::sharers;
+      multicast_bulk<Config::sharers>(shared.weights(stage) + share.rank * part,
+                                      source + share.rank * part, part, shared.filled(stage));
+    } else {
+      copy_bulk(shared.weights(stage), source, weight_bytes, shared.filled(stage));
+    }
+  };
+
+  // Weights do not depend on the step before, so they are on their way while it still runs.
+  int first_filter = share.first_filter(share.first_tile);
+  int preloaded = min(share.blocks, Config::stages);
+#pragma unroll 1
+  for (int block = 0; block < preloaded; ++block) load_weights(first_filter, block, block);
+  if (share.leads()) {
+#pragma unroll 1
+    for (int block = preloaded; block < share.blocks; ++block) {
+      prefetch_bulk_to_l2(weights_at(first_filter, block), weight_bytes);
+    }
+  }
+
+  const int prefetching_block = preloaded - 1;
+  Ring ring;
+  for (u32 tile = share.first_tile; tile < share.tile_count; tile += share.tile_step) {
+    InputWalk input(p, share.first_row(tile), share.first_block);
+    first_filter = share.first_filter(tile);
+    if (preloaded > 0) wait_for_inputs(p.follows_in_wave);
+#pragma unroll 1
+    for (int block = 0; block < share.blocks; ++block, ring.advance()) {
+      if (block >= preloaded) {
+        shared.emptied(ring.stage).wait(ring.parity ^ 1);
+        load_weights(first_filter, block, ring.stage);
+      }
+      input.load_next(map, shared.input(ring.stage), shared.filled(ring.stage));
+      const bool is_last_tile = tile + share.tile_step >= share.tile_count;
+      if (is_last_tile && block == prefetching_block) prefetch_next_weights(p);
+    }
+    preloaded = 0;
+  }
+}
+
+INLINE void release_stage(Shared shared, int stage) {
+  const int lane = threadIdx.x % warp_size;
+  if constexpr (Config::sharers > 1) {
+    if (lane < Config::sharers) shared.emptied(stage).arrive_in_block(lane);
+  } else if (lane == 0) {
+    shared.emptied(stage).arrive();
+  }
+}
+
+INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int blocks,
+                          int warpgroup_row, int team) {
+  int previous_stage = 0;
+#pragma unroll 1
+  for (int block = 0; block < blocks; ++block, ring.advance()) {
+    shared.filled(ring.stage).wait(ring.parity);
+    const u64 input =
+        matrix_descriptor<row_bytes>(shared.input(ring.stage) + warpgroup_row * row_bytes);
+    const u64 weights = matrix_descriptor<row_bytes>(shared.weights(ring.stage));
+    begin_products();
+#pragma unroll
+    for (int slice = 0; slice < row_bytes / 32; ++slice) {
+#pragma unroll
+      for (int m = 0; m < row_blocks; ++m) {
+        warpgroup_product(sums[m], input + (m * 64 * row_bytes + slice * 32) / 16,
+                          weights + slice * 32 / 16, slice > 0 || block > 0);
+      }
+    }
+    commit_products();
+    wait_for_products<1>();
+    if (block > 0) release_stage(shared, previous_stage);
+    previous_stage = ring.stage;
+  }
+  if (Config::teams > 1 && threadIdx.x % warp_size == 0) shared.turn(1 - team).arrive();
+  wait_for_products<0>();
+  pin_sums(sums);
+  release_stage(shared, previous_stage);
+}
+
+/// Adds up a tile whose depth the cluster has split. Each block finishes a part of the tile's runs,
+/// and adds the others' sums in a fixed order, so the result is the same in every run.
+class SplitFinisher {
+ public:
+  INLINE SplitFinisher(const Epilogue& epilogue, const ConvParams& p, const Share& share)
+      : epilogue_(epilogue), p_(p), rank_(share.rank) {
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) {
+      // Runs are numbered by group, then by a thread's rows, then by thread.
+      const u32 run = share.rank * part_runs + pass * team_threads + threadIdx.x;
+      const u32 thread = run % team_threads;
+      const u32 index = run / team_threads % thread_rows;
+      row_[pass] = share.first_row(share.first_tile) + thread / warpgroup_size * warpgroup_rows +
+                   index / 2 * 64 + thread / warp_size % 4 * 16 + index % 2 * 8 +
+                   thread % warp_size / 4;
+      filter_[pass] = share.first_filter(share.first_tile) +
+                      run / (team_threads * thread_rows) * filter_group + thread % 4 * run_length;
+      if (!Epilogue::is_aligned || !is_mine(pass)) continue;
+      columns_[pass] = epilogue.load_columns<run_length>(filter_[pass]);
+      cells_[pass] = epilogue.load_cells<run_length>(row_[pass], filter_[pass]);
+    }
+  }
+
+  INLINE void finish(const Finisher::Sums& sums, Shared shared, const float4* partial_sums) const {
+    send(sums, shared);
+    shared.partial_sums_arrived().wait(0);
+#pragma unroll
+    for (int pass = 0; pass < passes; ++pass) {
+      if (!is_mine(pass)) continue;
+      float run[run_length] = {};
+#pragma unroll
+      for (int slab = 0; slab < 2 * Config::splits; ++slab) {
+        const float4 part = partial_sums[slab * part_runs + pass * team_threads + threadIdx.x];
+        float* total = run + slab % 2 * 4;
+        total[0] += part.x;
+        total[1] += part.y;
+        total[2] += part.z;
+        total[3] += part.w;
+      }
+      if constexpr (Epilogue::is_aligned) {
+        epilogue_.finish(run, columns_[pass], cells_[pass], row_[pass], filter_[pass]);
+      } else {
+        finish_singly(epilogue_, run, row_[pass], filter_[pass], p_.filters);
+      }
+    }
+  }
+
+ private:
+  static constexpr int thread_rows = 2 * row_blocks;
+  static constexpr int part_runs = groups * thread_rows * team_threads / Config::splits;
+  static constexpr int passes = ceil_div(part_runs, team_threads);
+
+  INLINE bool is_mine(int pass) const {
+    return pass * team_threads + threadIdx.x < part_runs && row_[pass] < p_.rows &&
+           filter_[pass] < p_.filters;
+  }
+
+  /// The receiver holds two slabs for each sender: the first halves of its runs, and the second.
+  INLINE void send(const Finisher::Sums& sums, Shared shared) const {
+#pragma unroll
+    for (int i = 0; i < groups * thread_rows; ++i) {
+      float values[run_length];
+      Finisher::gather_run(sums, i % thread_rows, i / thread_rows, values);
+      const u32 run = i * team_threads + threadIdx.x;
+#pragma unroll
+      for (int side = 0; side < 2; ++side) {
+        const u32 slot = (2 * rank_ + side) * part_runs + run % part_runs;
+        send_to_block(run / part_runs, shared.partial_sums() + 16 * slot, values + 4 * side,
+                      shared.partial_sums_arrived());
+      }
+    }
+  }
+
+  const Epilogue& epilogue_;
+  const ConvParams& p_;
+  u32 rank_;
+  int row_[passes];
+  int filter_[passes];
+  Epilogue::Columns<run_length> columns_[passes];
+  Epilogue::Cells<run_length> cells_[passes];
+};
+
+INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& share,
+                    Shared shared, const char* memory) {
+  // The shuffle tells the compiler that the whole warp agrees, so descriptors stay uniform.
+  const int warp = __shfl_sync(all_lanes, threadIdx.x / warp_size, 0);
+  const int team = warp * warp_size / team_threads;
+  const int warpgroup_row = warp / 4 % Config::team_size * warpgroup_rows;
+  Ring ring;
+  if (share.leads()) {
+    epilogue.prefetch_columns(min(
+        share.first_filter(share.first_tile) + threadIdx.x % groups * filter_group, p.filters - 1));
+  }
+  const WaveMember member(p.follows_in_wave);
+  if constexpr (Config::splits > 1) {
+    const SplitFinisher finisher(epilogue, p, share);
+    Finisher::Sums sums;
+    multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
+    finisher.finish(sums, shared,
+                    reinterpret_cast<const float4*>(memory + Config::stages * stage_bytes));
+  } else {
+    ring.skip(team * share.blocks);
+    u32 turn_parity = team == 0;
+    for (u32 tile = share.first_tile + team * share.tile_step; tile < share.tile_count;
+         tile += Config::teams * share.tile_step) {
+      Finisher finisher(epilogue, {share.first_row(tile) + warpgroup_row + warp % 4 * 16, p.rows},
+                        share.first_filter(tile), p.filters);
+      if constexpr (Config::teams > 1) shared.turn(team).wait(turn_parity);
+      turn_parity ^= 1;
+      Finisher::Sums sums;
+      multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
+      finisher.finish(sums);
+      if constexpr (Config::teams > 1) ring.skip(share.blocks);
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
+    conv_wgmma(const __grid_constant__ TensorMap map, const __grid_constant__ ConvParams p,
+               const __grid_constant__ Epilogue epilogue) {
+  extern __shared__ __align__(1024) char memory[];
+  const Shared shared{shared_address(memory)};
+  const Share share(p);
+  constexpr int team_warps = team_threads / warp_size;
+  if (threadIdx.x == consumer_threads) {
+    prefetch_map(map);
+    for (int stage = 0; stage < Config::stages; ++stage) {
+      shared.filled(stage).init(1);
+      shared.emptied(stage).init(team_warps * Config::sharers);
+    }
+    for (int team = 0; team < Config::teams; ++team) shared.turn(team).init(team_warps);
+    shared.partial_sums_arrived().init(1);
+    if constexpr (Config::splits > 1) shared.partial_sums_arrived().arrive_expecting(partial_bytes);
+    Barrier::publish_inits();
+  }
+  if constexpr (cluster_size > 1) {
+    sync_cluster();
+  } else {
+    __syncthreads();
+  }
+
+  if (threadIdx.x >= consumer_threads) {
+    if constexpr (trades_registers) give_up_registers<40>();
+    if (threadIdx.x == consumer_threads) produce(map, p, share, shared);
+    // A block must outlive its neighbour's last signals to its barriers.
+    if constexpr (Config::sharers > 1) sync_cluster();
+  } else {
+    if constexpr (trades_registers) claim_registers<232>();
+    consume(p, epilogue, share, shared, memory);
+    if constexpr (Config::sharers > 1) sync_cluster();
+  }
+}

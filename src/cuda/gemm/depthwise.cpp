@@ -1,0 +1,114 @@
+#include <algorithm>
+
+#include "cuda/gemm/conv.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int64_t block_threads = 128;
+// The kernel unrolls a whole window.
+constexpr int64_t longest_reach = 32;
+constexpr int64_t most_taps = 128;
+
+struct Tiling {
+  int64_t width;
+  int64_t tile_height;
+  int64_t tile_width;
+};
+
+constexpr Tiling tilings[] = {{8, 1, 1}, {8, 1, 2}, {8, 2, 2}, {8, 1, 4}, {4, 1, 1},
+                              {4, 1, 2}, {4, 2, 2}, {4, 1, 7}, {4, 2, 4}, {4, 4, 2},
+                              {4, 7, 1}, {4, 7, 2}, {2, 4, 4}, {2, 2, 7}};
+
+class DepthwiseKernel final : public GpuKernel {
+ public:
+  DepthwiseKernel(const Step& step, Tiling tiling)
+      : GpuKernel(step), conv_(step.conv()), tiling_(tiling) {
+    const auto& [y, x] = conv_.axes;
+    sources.push_back(Config()
+                          .type("Input", step.inputs[0].type)
+                          .type("Weight", weight_type())
+                          .number("channels", conv_.channels)
+                          .number("pixel_stride", step.inputs[0].strides[2].value())
+                          .number("width", tiling.width)
+                          .number("tile_height", tiling.tile_height)
+                          .number("tile_width", tiling.tile_width)
+                          .number("kernel_y", y.kernel)
+                          .number("kernel_x", x.kernel)
+                          .number("stride_y", y.stride)
+                          .number("stride_x", x.stride)
+                          .number("dilation_y", y.dilation)
+                          .number("dilation_x", x.dilation)
+                          .source("gemm/depthwise", epilogue_source(step)));
+  }
+
+  std::optional<Packing> packing() const override {
+    return Packing{"depthwise", [this] {
+                     const Tensor by_filter = weights_by_filter(conv_, weight_type());
+                     return transposed(by_filter, {2, 1, 0});
+                   }};
+  }
+
+  bool can_share_wave() const override { return true; }
+
+  Launch bind(const Binding& binding) const override {
+    const ConvParams params = conv_params(step_, binding);
+    const int64_t threads = narrow_count(
+        binding(step_.inputs[0].shape[0]) * ceil_div(params.y.output, tiling_.tile_height) *
+        ceil_div(params.x.output, tiling_.tile_width) * (conv_.channels / tiling_.width));
+    return make_launch(binding, functions[0], {ceil_div(threads, block_threads), block_threads},
+                       Arguments().add(params).add(epilogue_words(step_, binding)));
+  }
+
+ private:
+  DataType weight_type() const {
+    return step_.inputs[0].type == DataType::uint8 ? DataType::int8 : step_.inputs[0].type;
+  }
+
+  const ConvWork& conv_;
+  Tiling tiling_;
+};
+
+/// In cycles: all threads' instructions over the GPU's rate, plus one thread's as latency.
+double estimate(const OfferRequest& request, const ConvWork& conv, Tiling tiling) {
+  const FixedWindowAxis y = evaluate(conv.axes[0], request.symbols);
+  const FixedWindowAxis x = evaluate(conv.axes[1], request.symbols);
+  const int64_t loads = ((tiling.tile_height - 1) * y.stride + y.kernel) *
+                            ((tiling.tile_width - 1) * x.stride + x.kernel) +
+                        conv.taps();
+  const int64_t results = tiling.width * tiling.tile_height * tiling.tile_width;
+  const int64_t instructions = 100 + loads * (tiling.width + 8) + results * (conv.taps() + 4);
+  const int64_t threads = request.step.inputs[0].shape[0].evaluate(request.symbols) *
+                          ceil_div(y.output, tiling.tile_height) *
+                          ceil_div(x.output, tiling.tile_width) * (conv.channels / tiling.width);
+  return static_cast<double>(instructions) *
+         (2 + static_cast<double>(threads) / (128.0 * request.target.multiprocessors));
+}
+
+}  // namespace
+
+Offers depthwise_offers(const OfferRequest& request) {
+  const Step& step = request.step;
+  const auto* conv = step.as<ConvWork>();
+  const auto is_short = [](const WindowAxis& axis) {
+    return axis.reach() + axis.stride <= longest_reach;
+  };
+  if (conv == nullptr || !conv->is_depthwise() || conv->taps() > most_taps ||
+      !std::ranges::all_of(conv->axes, is_short)) {
+    return {};
+  }
+  Offers offers;
+  for (Tiling tiling : tilings) {
+    tiling.width = vector_width(conv->channels, step.inputs[0].type, tiling.width);
+    const std::string name =
+        text("depthwise_{}x{}x{}", tiling.tile_height, tiling.tile_width, tiling.width);
+    if (std::ranges::none_of(offers,
+                             [&](const Offer& offer) { return offer.tactic.name == name; })) {
+      offers.push_back(
+          offer_of<DepthwiseKernel>(step, name, estimate(request, *conv, tiling), tiling));
+    }
+  }
+  return shortlisted(std::move(offers), 5);
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,40 @@
+// How the tensor cores' operands lie in shared memory, and how a warp fetches them.
+#pragma once
+
+#include "cuda/codegen/common.cuh"
+
+/// The offset of a 16-byte piece. Rows permute theirs, so that columns avoid bank conflicts.
+template <int RowBytes>
+INLINE u32 swizzled(int row, int piece) {
+  return row * RowBytes + (piece ^ u32(row) / (widest_row_bytes / RowBytes) % (RowBytes / 16)) * 16;
+}
+
+/// Four 8x8 matrices. Each lane gives the address of one row.
+INLINE void load_matrices(u32 (&fragment)[4], u32 address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
+               : "r"(address)
+               : "memory");
+}
+
+INLINE void load_transposed_matrices(u32 (&fragment)[4], u32 address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(fragment[0]), "=r"(fragment[1]), "=r"(fragment[2]), "=r"(fragment[3])
+               : "r"(address)
+               : "memory");
+}
+
+/// Which row, and which 16-byte piece of it, a lane addresses in a 16x16 block.
+struct FragmentLane {
+  int row;
+  int piece;
+
+  /// For A, and for a B that is stored depth by columns and loaded transposed.
+  static INLINE FragmentLane of_left() {
+    return {int(threadIdx.x % 16), int(threadIdx.x / 16 % 2)};
+  }
+  /// For a B that is stored columns by depth.
+  static INLINE FragmentLane of_right() {
+    return {int(threadIdx.x % 8 + threadIdx.x / 16 % 2 * 8), int(threadIdx.x / 8 % 2)};
+  }
+};

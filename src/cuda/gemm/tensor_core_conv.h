@@ -1,0 +1,71 @@
+// What the convolutions on tensor cores share: their view of a layer, and its packed weights.
+#pragma once
+
+#include "cuda/gemm/conv.h"
+#include "cuda/gemm/tensor_cores.h"
+
+namespace ingot::cuda {
+
+/// The convolution that the tensor cores see. Repacking also turns each block of pixels that a
+/// stride steps over into channels of one pixel, which makes a three-channel stem a dense product.
+struct TensorCoreView {
+  /// Empty unless the step is a convolution that suits them.
+  static std::optional<TensorCoreView> of(const Step& step, const Target& target);
+
+  bool is_pointwise() const { return axes[0].is_identity() && axes[1].is_identity(); }
+  int64_t taps() const { return axes[0].kernel * axes[1].kernel; }
+
+  Factors factors;
+  bool is_repacked;
+  std::array<WindowAxis, 2> axes;
+  /// Of one group.
+  int64_t channels;
+  std::array<int64_t, 2> block{1, 1};
+};
+
+/// The depth of the product is runs of taps and channels, each padded to whole rows of shared
+/// memory.
+struct DepthLayout {
+  DepthLayout(const TensorCoreView& view, int64_t taps_in_run, int64_t bytes_in_row)
+      : run_length(taps_in_run * view.channels),
+        row_bytes(bytes_in_row),
+        row_elements(row_bytes / view.factors.bytes()),
+        blocks(view.taps() / taps_in_run * ceil_div(run_length, row_elements)) {}
+  /// With rows no wider than a run needs.
+  static DepthLayout snug(const TensorCoreView& view, int64_t taps_in_run) {
+    return {view, taps_in_run,
+            swizzled_row_bytes(taps_in_run * view.channels * view.factors.bytes())};
+  }
+
+  int64_t run_length;
+  int64_t row_bytes;
+  int64_t row_elements;
+  /// Rows for each filter.
+  int64_t blocks;
+};
+
+class TensorCoreConv : public GpuKernel {
+ public:
+  size_t workspace_bytes(const SymbolValues& symbols) const override;
+  bool can_share_wave() const final { return !view_.is_repacked; }
+  Launch bind(const Binding& binding) const final;
+  /// Swizzled rows, by group, block of the depth and filter.
+  std::optional<Packing> packing() const override;
+
+ protected:
+  /// The derived kernel's own source must come last.
+  TensorCoreConv(const Step& step, const TensorCoreView& view, DepthLayout depth);
+
+  virtual Launch bind_product(const Binding& binding, ConvParams params) const = 0;
+
+  const ConvWork& conv_;
+  TensorCoreView view_;
+  DepthLayout depth_;
+
+ private:
+  Ints weight_offsets() const;
+  template <class Element>
+  Tensor pack_weights() const;
+};
+
+}  // namespace ingot::cuda

@@ -1,0 +1,135 @@
+// Finishes the sums of a tensor-core tile with the generated `Epilogue`.
+#pragma once
+
+#include "cuda/codegen/scalar.cuh"
+
+/// Eight neighbouring filters of one row.
+constexpr int run_length = 8;
+
+/// Finishes one run without relying on alignment.
+INLINE void finish_singly(const Epilogue& epilogue, const float (&sums)[run_length], i64 row,
+                          int filter, int end_filter) {
+#pragma unroll
+  for (int i = 0; i < run_length; ++i) {
+    if (filter + i >= end_filter) break;
+    const float sum[1] = {sums[i]};
+    epilogue.finish(sum, row, filter + i);
+  }
+}
+
+/// A thread's rows, for a warp whose blocks of 16 successive rows are `BlockRows` apart.
+template <int BlockRows>
+class SuccessiveRows {
+ public:
+  INLINE SuccessiveRows(int warp_row, int end)
+      : first_(warp_row + threadIdx.x % warp_size / 4), end_(end) {}
+
+  INLINE int operator[](int index) const { return first_ + index / 2 * BlockRows + index % 2 * 8; }
+  INLINE bool has(int index) const { return (*this)[index] < end_; }
+  INLINE int readable(int index) const { return min((*this)[index], end_ - 1); }
+
+ private:
+  int first_;
+  int end_;
+};
+
+/// A tensor core gives each thread pairs of columns, 8 apart, in rows that are 8 apart. The weights
+/// are packed so that a thread's four pairs within a `filter_group` are one run of filters, which
+/// it reads and writes in a single wide access, without a detour through shared memory.
+///
+/// The thread holds `Blocks` blocks of two rows, which `Rows` places, and `Groups` groups. The
+/// epilogue's operands are fetched ahead of the sums, as far as `SpareRegisters` allow.
+template <int Blocks, int Groups, int SpareRegisters, class Rows>
+class TileEpilogue {
+ public:
+  using Sums = Accumulator[Blocks][Groups * 16];
+
+  INLINE TileEpilogue(const Epilogue& epilogue, const Rows& rows, int warp_filter, int end_filter)
+      : epilogue_(epilogue),
+
+        rows_(rows),
+        first_filter_(warp_filter + threadIdx.x % 4 * run_length),
+        end_filter_(end_filter) {
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+      if (group < columns_ahead) fetch_columns(group);
+      if (group < cells_ahead) fetch_cells(group);
+    }
+  }
+
+  /// `index` counts the thread's rows.
+  static INLINE void gather_run(const Sums& sums, int index, int group, float (&run)[run_length]) {
+#pragma unroll
+    for (int i = 0; i < run_length; ++i) {
+      run[i] = float(sums[index / 2][group * 16 + i / 2 * 4 + index % 2 * 2 + i % 2]);
+    }
+  }
+
+  INLINE void finish(const Sums& sums) {
+#pragma unroll
+    for (int group = 0; group < Groups; ++group) {
+#pragma unroll
+      for (int later = 0; later < Groups; ++later) {
+        if (is_fetched_at(group, later, columns_ahead)) fetch_columns(later);
+        if (is_fetched_at(group, later, cells_ahead)) fetch_cells(later);
+      }
+#pragma unroll
+      for (int index = 0; index < thread_rows; ++index) {
+        float run[run_length];
+        gather_run(sums, index, group, run);
+        const bool is_there = rows_.has(index) && filter(group) < end_filter_;
+        if constexpr (Epilogue::is_aligned) {
+          epilogue_.finish(run, columns_[group], cells_[group][index], rows_[index], filter(group),
+                           is_there);
+        } else if (is_there) {
+          finish_singly(epilogue_, run, rows_[index], filter(group), end_filter_);
+        }
+      }
+    }
+  }
+
+ private:
+  using Columns = Epilogue::Columns<run_length>;
+  using Cells = Epilogue::Cells<run_length>;
+
+  static constexpr int thread_rows = 2 * Blocks;
+  static constexpr int column_registers = larger(sizeof(Columns) / 4, 1);
+  static constexpr int cell_registers = sizeof(Cells) / 4 * thread_rows;
+  static constexpr int cells_ahead =
+      smaller(larger(SpareRegisters - column_registers, 0) / larger(cell_registers, 1), Groups);
+  static constexpr int columns_ahead =
+      larger(SpareRegisters - cells_ahead * cell_registers - column_registers, 0) /
+      column_registers;
+
+  /// Each finished group frees the registers of its sums, so fetching gains a group on it.
+  static constexpr bool is_fetched_at(int group, int later, int ahead) {
+    return later >= ahead && (later - ahead + 1) / 2 == group;
+  }
+
+  INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
+
+  // Positions beyond the edge read a valid one instead, which spares the loads their branches.
+  INLINE void fetch_columns(int group) {
+    if constexpr (Epilogue::is_aligned) {
+      columns_[group] =
+          epilogue_.load_columns<run_length>(min(filter(group), end_filter_ - run_length));
+    }
+  }
+
+  INLINE void fetch_cells(int group) {
+    if constexpr (Epilogue::is_aligned) {
+#pragma unroll
+      for (int index = 0; index < thread_rows; ++index) {
+        cells_[group][index] = epilogue_.load_cells<run_length>(
+            rows_.readable(index), min(filter(group), end_filter_ - run_length));
+      }
+    }
+  }
+
+  const Epilogue& epilogue_;
+  Rows rows_;
+  int first_filter_;
+  int end_filter_;
+  Columns columns_[Groups];
+  Cells cells_[Groups][thread_rows];
+};

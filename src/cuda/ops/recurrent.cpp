@@ -1,0 +1,79 @@
+// A launch for each step in time, so that every step has the whole GPU.
+#include <algorithm>
+
+#include "cuda/ops/bulk.h"
+#include "plan/schedule/bulk_binding.h"
+
+namespace ingot::cuda {
+namespace {
+
+class RecurrentKernel final : public GpuKernel {
+ public:
+  explicit RecurrentKernel(const Step& step) : GpuKernel(step), work_(*step.as<RecurrentWork>()) {
+    const formulas::Cell& cell = work_.op->cells.front();
+    for (const bool only_resets : {true, false}) {
+      if (only_resets && !cell.resets_first) continue;
+      sources.push_back(Config()
+                            .number("gates", cell.gates)
+                            .flag("resets_first", cell.resets_first)
+                            .flag("only_resets", only_resets)
+                            .source("ops/recurrent"));
+    }
+  }
+
+  std::optional<Packing> packing() const override {
+    if (work_.weights == nullptr) return std::nullopt;
+    return Packing{"state weights", [this] {
+                     return converted(work_.weights->constant.value(), DataType::float32);
+                   }};
+  }
+
+  size_t workspace_bytes(const SymbolValues& symbols) const override {
+    return 2 * state_floats(symbols) * sizeof(float);
+  }
+
+  Launch bind(const Binding& binding) const override {
+    constexpr int64_t block_warps = 4;
+    RecurrentParams params{.run = sequences_of(step_, binding), .fault = fault_of(binding)};
+    formulas::Sequences& run = params.run;
+    if (work_.weights != nullptr) run.weights = static_cast<const float*>(binding.weights);
+    std::ranges::copy(work_.op->cells, params.cells);
+    auto* spare_state = static_cast<float*>(binding.workspace);
+    params.reset_state = spare_state + state_floats(binding.symbols);
+    params.old_state = run.initial_state;
+    params.old_memory = run.initial_memory;
+    const int64_t warps = run.hidden * ceil_div(run.batch, recurrent_items);
+    const Grid grid{.blocks = ceil_div(warps, block_warps),
+                    .threads = 32 * block_warps,
+                    .layers = run.directions};
+    // An empty sequence still hands on its initial state.
+    const int64_t steps = std::max<int64_t>(run.steps, 1);
+    std::vector<Launch> launches;
+    for (; params.step < steps; ++params.step) {
+      // The state moves between two places, and ends in the output.
+      params.new_state = (steps - params.step) % 2 == 1 ? run.state : spare_state;
+      for (const auto& function : functions) {
+        launches.push_back(make_launch(binding, function, grid, Arguments().add(params)));
+      }
+      params.old_state = params.new_state;
+      params.old_memory = run.memory;
+    }
+    return in_order(std::move(launches));
+  }
+
+ private:
+  int64_t state_floats(const SymbolValues& symbols) const {
+    return product(evaluate(step_.outputs[1].shape, symbols));
+  }
+
+  const RecurrentWork& work_;
+};
+
+}  // namespace
+
+Offers recurrent_offers(const OfferRequest& request) {
+  if (!request.step.as<RecurrentWork>()) return {};
+  return {offer_of<RecurrentKernel>(request.step, "stepwise", 0)};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,202 @@
+// Kernels that work along one axis: layer norm, softmax, reductions and running sums.
+#include <algorithm>
+
+#include "cuda/kernel.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int64_t warp_size = 32;
+
+int64_t power_of_two_from(int64_t value) {
+  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
+}
+
+Config typed_config(const Step& step) {
+  return Config().type("Input", step.inputs[0].type).type("Output", step.outputs[0].type);
+}
+
+LaneParams lane_params(const Step& step, const Binding& binding) {
+  const Ints shape = evaluate(step.inputs[0].shape, binding.symbols);
+  return {binding.inputs[0], binding.outputs[0], shape[0], shape[1],
+          shape.size() > 2 ? shape[2] : 1};
+}
+
+class LayerNormKernel final : public GpuKernel {
+ public:
+  LayerNormKernel(const Step& step, int64_t row_threads)
+      : GpuKernel(step),
+        row_threads_(row_threads),
+        threads_(row_threads <= warp_size ? 4 * warp_size : row_threads) {
+    const Dim& length = step.inputs[0].shape[1];
+    sources.push_back(typed_config(step)
+                          .number("length", length.value())
+                          .number("width", vector_width(length, step.inputs[0].type))
+                          .number("row_threads", row_threads)
+                          .number("threads", threads_)
+                          .flag("has_bias", main_inputs(step).size() > 2)
+                          .flag("has_column_factors", main_inputs(step).size() < step.inputs.size())
+                          .type("Codes", step.outputs.back().type)
+                          .source("ops/layer_norm"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const int64_t rows = binding(step_.inputs[0].shape[0]);
+    const LayerNormParams params{
+        binding.inputs[0],
+        binding.outputs[0],
+        static_cast<const float*>(binding.inputs[1]),
+        static_cast<const float*>(binding.inputs[main_inputs(step_).size() - 1]),
+        rows,
+        std::get<LayerNormWork>(step_.work).epsilon,
+        runs_in_reverse(binding),
+        binding.outputs.back(),
+        coding_params(std::get<LayerNormWork>(step_.work).coding, binding)};
+    return make_launch(binding, functions[0], {ceil_div(rows * row_threads_, threads_), threads_},
+                       Arguments().add(params));
+  }
+
+ private:
+  int64_t row_threads_;
+  int64_t threads_;
+};
+
+Offers layer_norm_offers(const OfferRequest& request) {
+  const Operand& x = request.step.inputs[0];
+  const int64_t vectors = x.shape[1].value() / vector_width(x.shape[1], x.type);
+  const int64_t wide = std::min<int64_t>(power_of_two_from(vectors), 1024);
+  const int64_t lean = std::min<int64_t>(power_of_two_from(ceil_div(vectors, 4)), 1024);
+  const bool has_few_rows = x.shape[0].evaluate(request.symbols) < 1024;
+  Offers offers{offer_of<LayerNormKernel>(request.step, text("norm_{}", lean), 1, lean)};
+  if (wide != lean) {
+    offers.push_back(
+        offer_of<LayerNormKernel>(request.step, text("norm_{}", wide), has_few_rows ? 0 : 2, wide));
+  }
+  return offers;
+}
+
+class SoftmaxKernel final : public GpuKernel {
+ public:
+  explicit SoftmaxKernel(const Step& step) : GpuKernel(step) {
+    const bool is_log = std::get<SoftmaxWork>(step.work).is_log;
+    sources.push_back(typed_config(step).flag("is_log", is_log).source("ops/softmax"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const LaneParams params = lane_params(step_, binding);
+    const int64_t threads =
+        std::clamp<int64_t>(power_of_two_from(params.length / 8), warp_size, 512);
+    return make_launch(binding, functions[0], {params.outer, threads}, Arguments().add(params));
+  }
+};
+
+Config reducing_config(const Step& step, ReduceKind kind) {
+  std::pair<const char*, const char*> rule{"0", "add"};
+  if (kind == ReduceKind::product) rule = {"1", "mul"};
+  if (kind == ReduceKind::max) rule = {"-infinity()", "max"};
+  if (kind == ReduceKind::min) rule = {"infinity()", "min"};
+  return typed_config(step)
+      .flag("is_mean", kind == ReduceKind::mean)
+      .member(text("static Wide<Input> start() {{ return {}; }}", rule.first))
+      .member(text("template <class T> static T combine(T a, T b) {{ return scalar::{}(a, b); }}",
+                   rule.second));
+}
+
+class ReduceKernel final : public GpuKernel {
+ public:
+  explicit ReduceKernel(const Step& step)
+      : GpuKernel(step), width_(vector_width(step.inputs[0].shape[2], step.inputs[0].type)) {
+    sources.push_back(reducing_config(step, std::get<ReduceWork>(step.work).kind)
+                          .number("width", width_)
+                          .source("ops/reduce"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    constexpr int64_t most_threads = 512;
+    const LaneParams params = lane_params(step_, binding);
+    const int64_t vectors = params.inner / width_;
+    // Narrow blocks are more blocks, which matters more than wide reads until the GPU is full.
+    const int64_t wanted_blocks = 2 * int64_t{GpuQueue::of(binding).gpu.target.multiprocessors};
+    int64_t across = std::min(power_of_two_from(vectors), params.length <= 8 ? 256 : warp_size);
+    while (across > 2 && params.outer * ceil_div(vectors, across) < wanted_blocks) across /= 2;
+    const int64_t down = std::min(power_of_two_from(params.length / 4), most_threads / across);
+    return make_launch(binding, functions[0],
+                       {.blocks = params.outer * ceil_div(vectors, across),
+                        .threads = across,
+                        .thread_rows = down},
+                       Arguments().add(params));
+  }
+
+ private:
+  int64_t width_;
+};
+
+class ShortLanesKernel final : public GpuKernel {
+ public:
+  explicit ShortLanesKernel(const Step& step) : GpuKernel(step) {
+    const auto* reduce = step.as<ReduceWork>();
+    sources.push_back(reducing_config(step, reduce != nullptr ? reduce->kind : ReduceKind::max)
+                          .number("length", step.inputs[0].shape[1].value())
+                          .flag("is_softmax", reduce == nullptr)
+                          .source("ops/short_rows"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    constexpr int64_t threads = 128;
+    const LaneParams params = lane_params(step_, binding);
+    return make_launch(binding, functions[0],
+                       {ceil_div(params.outer * params.inner, threads), threads},
+                       Arguments().add(params));
+  }
+};
+
+/// A block for each lane leaves most threads idle where lanes are many, short and contiguous.
+Offers with_short_lanes(const OfferRequest& request, Offer usual) {
+  const Operand& x = request.step.inputs[0];
+  const auto* softmax = request.step.as<SoftmaxWork>();
+  const bool is_short =
+      x.shape[1].is_static() && x.shape[1].value() > 0 && x.shape[1].value() <= warp_size;
+  const bool suits = is_short && is_floating(x.type) && x.type != DataType::float64 &&
+                     (x.shape.size() == 2 || x.shape[2] == 1) &&
+                     (softmax == nullptr || !softmax->is_log);
+  if (!suits) return {std::move(usual)};
+  const bool has_many = x.shape[0].evaluate(request.symbols) >= 8192;
+  Offer offer =
+      offer_of<ShortLanesKernel>(request.step, "short_lanes", has_many ? 0 : 2 * plainest_cost);
+  offer.tactic.is_shortlisted = has_many;
+  return {std::move(offer), std::move(usual)};
+}
+
+class CumSumKernel final : public GpuKernel {
+ public:
+  explicit CumSumKernel(const Step& step) : GpuKernel(step) {
+    const auto& work = std::get<CumSumWork>(step.work);
+    sources.push_back(
+        typed_config(step)
+            .type("Total", is_floating(step.inputs[0].type) ? DataType::float64 : DataType::int64)
+            .flag("is_exclusive", work.is_exclusive)
+            .flag("is_reversed", work.is_reversed)
+            .source("ops/cumsum"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const LaneParams params = lane_params(step_, binding);
+    return make_launch(binding, functions[0], {params.outer * params.inner, warp_size},
+                       Arguments().add(params));
+  }
+};
+
+}  // namespace
+
+Offers lane_offers(const OfferRequest& request) {
+  const Step& step = request.step;
+  if (step.as<LayerNormWork>()) return layer_norm_offers(request);
+  if (step.as<SoftmaxWork>())
+    return with_short_lanes(request, offer_of<SoftmaxKernel>(step, "softmax", plainest_cost));
+  if (step.as<ReduceWork>())
+    return with_short_lanes(request, offer_of<ReduceKernel>(step, "reduce", plainest_cost));
+  if (step.as<CumSumWork>()) return {offer_of<CumSumKernel>(step, "cumsum", 0)};
+  return {};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,39 @@
+#include "cuda/ops/bulk.h"
+#include "plan/schedule/bulk_binding.h"
+
+namespace ingot::cuda {
+namespace {
+
+class ScatterKernel final : public GpuKernel {
+ public:
+  explicit ScatterKernel(const Step& step) : GpuKernel(step) {
+    const ScatterWork& work = *step.as<ScatterWork>();
+    const DataType type = step.outputs[0].type;
+    sources.push_back(
+        Config()
+            .type("Element", type)
+            .type("Index", step.inputs[1].type)
+            .type("Word", element_bytes(type) == 8 ? DataType::uint64 : DataType::uint32)
+            .number("rank", std::ssize(step.outputs[0].shape))
+            .number("depth", std::ssize(work.sizes))
+            .flag("reduces", work.reduction.has_value())
+            .member(text("static INLINE {0} combine({0} a, {0} b) {{ return scalar::{1}(a, b); }}",
+                         wide_name(type), name_of(work.reduction.value_or(ScalarOp::add))))
+            .source("ops/scatter"));
+  }
+
+  Launch bind(const Binding& binding) const override {
+    const formulas::ScatterSite site = scatter_site(step_, binding);
+    return make_launch(binding, functions[0], grid_of(site.count),
+                       Arguments().add(site).add(fault_of(binding)));
+  }
+};
+
+}  // namespace
+
+Offers scatter_offers(const OfferRequest& request) {
+  if (!request.step.as<ScatterWork>()) return {};
+  return {offer_of<ScatterKernel>(request.step, "scatter", 0)};
+}
+
+}  // namespace ingot::cuda

@@ -1,0 +1,43 @@
+// Scatters, a thread for each update. Those that meet in one element do so in any order.
+//
+// Config: Element, Index, Word, rank, depth, reduces and combine().
+#include "cuda/ops/bulk_params.cuh"
+
+using Element = Config::Element;
+
+/// Exchanges the whole word that holds the element.
+INLINE void reduce_atomically(Element* element, Element update) {
+  using Word = Config::Word;
+  union Parts {
+    Word word;
+    Element elements[sizeof(Word) / sizeof(Element)];
+  };
+  const u64 address = reinterpret_cast<u64>(element);
+  Word* word = reinterpret_cast<Word*>(address - address % sizeof(Word));
+  const int part = address % sizeof(Word) / sizeof(Element);
+  for (Word seen = *word;;) {
+    Parts next{seen};
+    next.elements[part] =
+        Stored<Element>::narrow(Config::combine(widen(next.elements[part]), widen(update)));
+    const Word found = atomicCAS(word, seen, next.word);
+    if (found == seen) return;
+    seen = found;
+  }
+}
+
+extern "C" __global__ void scatter(const __grid_constant__ ingot::formulas::ScatterSite site,
+                                   const Fault fault) {
+  const i64 number = i64(blockIdx.x) * blockDim.x + threadIdx.x;
+  wait_for_previous_step();
+  if (number >= site.count) return;
+  const auto offsets = site.offsets_of(number, Config::rank);
+  const i64 shift = site.shift_by<Config::Index>(offsets.index, Config::depth);
+  if (shift < 0) return fault.raise();
+  const Element update = static_cast<const Element*>(site.updates)[offsets.update];
+  Element* element = static_cast<Element*>(site.output) + offsets.output + shift;
+  if constexpr (Config::reduces) {
+    reduce_atomically(element, update);
+  } else {
+    *element = update;
+  }
+}

@@ -1,0 +1,34 @@
+// Builds an ingot.Loop around a body whose shapes may change from trip to trip.
+#pragma once
+
+#include "import/control/body.h"
+
+namespace ingot::onnx {
+
+/// The inside of a loop. Writing the body replaces `carried`, and sets the last two.
+struct Trip {
+  BodyDraft& body;
+  Value* number;
+  Items carried;
+  /// What stands for the loop's `shared` items.
+  Items shared;
+  /// Null to go on in any case.
+  Value* condition = nullptr;
+  Values slices;
+};
+
+struct LoopPlan {
+  const BlockNode& node;
+  /// Either may be null.
+  Value* most_trips;
+  Value* condition;
+  Items carried;
+  /// What the body reads besides the tensors that the node captures.
+  Items shared;
+  std::function<void(Trip&)> write_body;
+};
+
+/// Returns the carried values, then the stacked slices.
+Items add_loop(Scope& scope, LoopPlan plan);
+
+}  // namespace ingot::onnx

@@ -1,0 +1,249 @@
+// Loop, Scan and SequenceMap, which all become ingot.Loop.
+#include <algorithm>
+
+#include "import/control/loop_plan.h"
+#include "ops/math/elementwise.h"
+
+namespace ingot::onnx {
+namespace {
+
+Items run_block(Scope& scope, const Block& block, const Items& inputs, size_t least_outputs) {
+  if (block.inputs.size() != inputs.size()) {
+    fail("its body has {} inputs, where {} are given", block.inputs.size(), inputs.size());
+  }
+  if (block.outputs.size() < least_outputs) {
+    fail("its body has {} outputs, where {} are needed", block.outputs.size(), least_outputs);
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) scope.define(block.inputs[i].name, inputs[i]);
+  return scope.run(block);
+}
+
+/// Takes the carried values from the front of `results`, and the slices from the rest.
+void end_trip(Trip& trip, std::span<const Item> results) {
+  std::copy_n(results.begin(), trip.carried.size(), trip.carried.begin());
+  for (const Item& slice : results.subspan(trip.carried.size())) {
+    trip.slices.push_back(slice.tensor());
+  }
+}
+
+/// Some bodies declare the trip's number or the condition as a list of one element.
+Item as_declared(Value* scalar, const Block& block, size_t input, NodeBuilder& build) {
+  const bool is_list = input < block.inputs.size() && block.inputs[input].shape &&
+                       block.inputs[input].shape->size() == 1;
+  return Item::of(is_list ? build.add("Reshape", {scalar, build.integers({1})}) : scalar);
+}
+
+Items loop(ItemNode& node) {
+  const Block& block = node.source.body("body");
+  LoopPlan plan{node.source, node.has(0) ? node.tensor(0) : nullptr,
+                node.has(1) ? node.tensor(1) : nullptr};
+  if (!node.has(0) && !node.has(1)) fail("it has no trip count and no condition, so it never ends");
+  for (size_t i = 2; i < node.source.inputs.size(); ++i) plan.carried.push_back(node.item(i));
+  plan.write_body = [&](Trip& trip) {
+    NodeBuilder& build = trip.body.build;
+    Items inputs{as_declared(trip.number, block, 0, build),
+                 as_declared(build.scalar(DataType::boolean, 1), block, 1, build)};
+    inputs.insert(inputs.end(), trip.carried.begin(), trip.carried.end());
+    const Items results = run_block(trip.body.scope, block, inputs, 1 + trip.carried.size());
+    // Without a condition of its own, the loop ignores that of its body.
+    if (node.has(1)) trip.condition = results[0].tensor();
+    end_trip(trip, std::span(results).subspan(1));
+  };
+  return add_loop(node.scope, std::move(plan));
+}
+
+/// One entry for each of `count` tensors. They are 0 if the attribute is absent.
+Ints take_list(AttributeReader& attributes, const std::string& name, size_t count) {
+  Ints list = attributes.take<Ints>(name).value_or(Ints(count));
+  if (list.size() != count) fail("attribute {} must have {} entries", in_quotes(name), count);
+  return list;
+}
+
+struct ScanPlan {
+  Items states;
+  Items scanned;
+  Ints axes;
+  Ints directions;
+};
+
+/// Runs the body on `length` slices, and stacks its results along a new first axis.
+Items scan_slices(Scope& scope, const BlockNode& node, const ScanPlan& scan, Value* length) {
+  LoopPlan plan{node, length, nullptr, scan.states, scan.scanned};
+  plan.shared.push_back(Item::of(length));
+  plan.write_body = [&](Trip& trip) {
+    NodeBuilder& build = trip.body.build;
+    Value* last = build.add("Sub", {trip.shared.back().tensor(), build.scalar(DataType::int64, 1)});
+    Items inputs = trip.carried;
+    for (size_t i = 0; i < scan.scanned.size(); ++i) {
+      Value* index = scan.directions[i] != 0 ? build.add("Sub", {last, trip.number}) : trip.number;
+      inputs.push_back(Item::of(
+          build.add("Gather", {trip.shared[i].tensor(), index}, {{"axis", scan.axes[i]}})));
+    }
+    end_trip(trip, run_block(trip.body.scope, node.body("body"), inputs, trip.carried.size()));
+  };
+  return add_loop(scope, std::move(plan));
+}
+
+/// The longest, so that a run fails on any that is shorter.
+Value* common_length(const Shape& lengths, NodeBuilder& build) {
+  Dim longest = lengths.front();
+  for (const Dim& length : lengths) {
+    if (length.is_static() && longest.is_static() && length != longest) {
+      fail("its inputs must be equally long, but their lengths are {}", lengths);
+    }
+    longest = max_of(longest, length);
+  }
+  return build.sizes({longest}, DataType::int64, {});
+}
+
+Value* common_length(const Items& tensors, const Ints& axes, NodeBuilder& build) {
+  Shape lengths;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Value* tensor = tensors[i].tensor();
+    lengths.push_back(tensor->shape[checked_axis(axes[i], tensor->rank())]);
+  }
+  return common_length(lengths, build);
+}
+
+ScanPlan scan_inputs(ItemNode& node, size_t first, const char* directions) {
+  const auto count = node.attributes.take_required<int64_t>("num_scan_inputs");
+  const int64_t state_count = std::ssize(node.source.inputs) - int64_t(first) - count;
+  if (count < 1 || state_count < 0)
+    fail("num_scan_inputs is {}, which its inputs do not fit", count);
+  ScanPlan scan{{}, {}, Ints(count), take_list(node.attributes, directions, count)};
+  for (size_t i = first; i < node.source.inputs.size(); ++i) {
+    (std::ssize(scan.states) < state_count ? scan.states : scan.scanned).push_back(node.item(i));
+  }
+  return scan;
+}
+
+/// In opset 8 every tensor has a batch axis first, and each of the batch has its own length.
+Items batched_scan(ItemNode& node) {
+  const ScanPlan scan = scan_inputs(node, 1, "directions");
+  Items batched = scan.states;
+  batched.insert(batched.end(), scan.scanned.begin(), scan.scanned.end());
+  Value* batch = common_length(batched, Ints(batched.size()), node.build);
+  if (node.has(0)) batched.push_back(node.item(0));
+  LoopPlan plan{node.source, batch, nullptr, {}, batched};
+  plan.write_body = [&](Trip& trip) {
+    NodeBuilder& build = trip.body.build;
+    ScanPlan one = scan;
+    auto next = trip.shared.begin();
+    const auto slice = [&] { return build.add("Gather", {next++->tensor(), trip.number}); };
+    for (Item& state : one.states) state = Item::of(slice());
+    for (Item& scanned : one.scanned) scanned = Item::of(slice());
+    Value* longest = common_length(one.scanned, one.axes, build);
+    Value* length = node.has(0) ? slice() : longest;
+    for (const Item& result : scan_slices(trip.body.scope, node.source, one, length)) {
+      Value* value = result.tensor();
+      if (node.has(0) && trip.slices.size() >= one.states.size()) {
+        Value* pads = build.integers({0, longest->known_integers().value()[0] - value->shape[0]});
+        value = build.add("Pad", {value, pads, nullptr, build.integers({0})});
+      }
+      trip.slices.push_back(value);
+    }
+  };
+  return add_loop(node.scope, std::move(plan));
+}
+
+Items scan(ItemNode& node) {
+  if (node.scope.state.opset < 9) return batched_scan(node);
+  NodeBuilder& build = node.build;
+  ScanPlan plan = scan_inputs(node, 0, "scan_input_directions");
+  plan.axes = take_list(node.attributes, "scan_input_axes", plan.scanned.size());
+  Items results =
+      scan_slices(node.scope, node.source, plan, common_length(plan.scanned, plan.axes, build));
+  const std::span stacks = std::span(results).subspan(plan.states.size());
+  const Ints axes = take_list(node.attributes, "scan_output_axes", stacks.size());
+  const Ints directions = take_list(node.attributes, "scan_output_directions", stacks.size());
+  for (size_t i = 0; i < stacks.size(); ++i) {
+    Value* stack = stacks[i].tensor();
+    if (directions[i] != 0) {
+      Value* back = build.integers({-1});
+      Value* front = build.integers({std::numeric_limits<int64_t>::min()});
+      stack = build.add("Slice", {stack, back, front, build.integers({0}), back});
+    }
+    Ints order = first_integers(stack->rank());
+    const auto place = std::ptrdiff_t(checked_axis(axes[i], stack->rank()));
+    std::rotate(order.begin(), order.begin() + 1, order.begin() + 1 + place);
+    stacks[i] = Item::of(build.add("Transpose", {stack}, {{"perm", order}}));
+  }
+  return results;
+}
+
+/// Runs a SequenceMap's body on the tensors at one position.
+Values map_position(Scope& scope, const BlockNode& node, Items inputs, Value* position) {
+  NodeBuilder build = scope.builder(node.origin);
+  for (Item& input : inputs) {
+    if (input.is_sequence()) input = Item::of(tensor_at(input, position, build));
+  }
+  Values results;
+  for (const Item& result : run_block(scope, node.body("body"), inputs, node.outputs.size())) {
+    results.push_back(result.tensor());
+  }
+  return results;
+}
+
+/// The body is written out for each position of a list, whose tensors may differ in rank.
+Items map_list(ItemNode& node, const Items& inputs) {
+  Items lists(node.source.outputs.size(), {Item::Kind::list});
+  for (int64_t position = 0; position < std::ssize(inputs[0].parts); ++position) {
+    Scope inner(node.scope.state, node.scope.graph, node.scope.depth);
+    for (const std::string& name : node.source.captured) inner.define(name, node.scope[name]);
+    const Values results =
+        map_position(inner, node.source, inputs, node.build.sizes({position}, DataType::int64, {}));
+    for (size_t i = 0; i < lists.size(); ++i) {
+      lists[i].type = lists[i].parts.emplace_back(results[i])->type;
+    }
+  }
+  return lists;
+}
+
+Items sequence_map(ItemNode& node) {
+  Items inputs{node.sequence(0)};
+  Shape lengths{inputs[0].length()};
+  for (size_t i = 1; i < node.source.inputs.size(); ++i) {
+    const Item& input = inputs.emplace_back(node.item(i).unwrapped(node.build));
+    if (input.is_sequence()) lengths.push_back(input.length());
+  }
+  Value* length = common_length(lengths, node.build);
+  const bool is_listed = length->constant && inputs[0].kind == Item::Kind::list;
+  if (is_listed && !inputs[0].parts.empty()) return map_list(node, inputs);
+
+  // The results' types are needed before the loop, and the body need not declare them.
+  Items results;
+  if (is_listed) {
+    for (const ValueProto& output : node.source.body("body").proto->outputs) {
+      results.push_back({Item::Kind::list, {}, type_attribute(output.element_type)});
+    }
+    return results;
+  }
+  BodyDraft trial(node.scope, node.source.origin);
+  Value* position = trial.graph->add_input("trip", DataType::int64, {});
+  Items shared;
+  for (const Item& input : inputs) shared.push_back(trial.capture(input));
+  trial.capture(node.source.captured);
+  for (const Value* result : map_position(trial.scope, node.source, shared, position)) {
+    results.push_back({Item::Kind::list, {}, result->type});
+  }
+  LoopPlan plan{node.source, length, nullptr, results, inputs};
+  plan.write_body = [&](Trip& trip) {
+    const Values tensors = map_position(trip.body.scope, node.source, trip.shared, trip.number);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      trip.carried[i] = trip.carried[i].appended(tensors[i], trip.body.build);
+    }
+  };
+  return add_loop(node.scope, std::move(plan));
+}
+
+}  // namespace
+
+std::vector<ItemTranslation> loop_translations() {
+  return {
+      {"Loop", any_number, 1, loop},
+      {"Scan", any_number, 1, scan},
+      {"SequenceMap", any_number, 1, sequence_map},
+  };
+}
+
+}  // namespace ingot::onnx

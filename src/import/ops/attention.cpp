@@ -1,0 +1,263 @@
+// Attention, as ONNX and ONNX Runtime's optimiser write it.
+#include <limits>
+#include <utility>
+
+#include "import/ops/heads.h"
+
+namespace ingot::onnx {
+namespace {
+
+constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
+
+/// Appends K and V to what earlier runs left.
+void remember(HeadAttention& attention, Term past_keys, Term past_values) {
+  if (!past_keys != !past_values) fail("the past keys and values must be given together");
+  if (!past_keys) return;
+  attention.k = past_keys.joined(2, {attention.k});
+  attention.v = past_values.joined(2, {attention.v});
+}
+
+/// Keys beyond the mask's end are hidden.
+void apply_mask(SourceNode& node, HeadAttention& attention, Term mask) {
+  const bool is_truth = mask->type == DataType::boolean;
+  if (!is_truth) mask = mask.cast(attention.q->type);
+  const Dim keys = attention.k.size(2);
+  // In opset 23 a short last axis can only be one that broadcasts.
+  if (mask->rank() > 0 && node.opset > 23 && mask.size(-1) != keys) {
+    Shape shape = mask->shape;
+    shape.back() = keys;
+    node.require_at_least(keys, mask.size(-1), "the mask {} is longer than the keys {}",
+                          {mask->shape, attention.k->shape});
+    mask = mask.padded(-1, 0, max_of(keys - mask.size(-1), 0), is_truth ? 0 : minus_infinity)
+               .reshaped(shape);
+  }
+  if (is_truth) {
+    attention.hide_unless(mask, minus_infinity);
+  } else {
+    attention.add_bias(mask);
+  }
+}
+
+void apply_window(SourceNode& node, HeadAttention& attention, Term offset) {
+  const int64_t left = node.attributes.take_int("left_window_size", -1);
+  int64_t right = node.attributes.take_int("right_window_size", -1);
+  if (left < -1 || right < -1) fail("a window size is below -1");
+  if (node.attributes.take_flag("is_causal", false)) right = 0;
+  if (left < 0 && right < 0) return;
+  const Term distances = attention.distances(node, offset);
+  if (left >= 0) attention.hide_unless(at_most(node.integer(-left), distances), minus_infinity);
+  if (right >= 0) attention.hide_unless(at_most(distances, node.integer(right)), minus_infinity);
+  if (left >= 0) attention.zeroes_blind_rows = true;
+}
+
+Values standard_attention(SourceNode& node) {
+  const bool is_packed = node.input(0)->rank() == 3;
+  const int64_t query_heads = node.attributes.take_int("q_num_heads", 0);
+  const int64_t key_heads = node.attributes.take_int("kv_num_heads", 0);
+  const auto operand = [&](size_t index, int64_t heads, const char* name) {
+    const Term x = node.input(index).floating(name);
+    return is_packed ? split_heads(node, x, heads, name) : x.with_rank(4, name);
+  };
+  HeadAttention attention{.q = operand(0, query_heads, "Q"),
+                          .k = operand(1, key_heads, "K"),
+                          .v = operand(2, key_heads, "V"),
+                          .scale = node.attributes.take<float>("scale"),
+                          .softcap = node.attributes.take_float("softcap", 0)};
+  node.attributes.take<int64_t>("softmax_precision");  // It is never narrower than FP32 here.
+  const Term past = node.optional_input(4);
+  remember(attention, past, node.optional_input(5));
+
+  Term offset = node.integer(past ? past.size(2) : 0);
+  if (const Term mask = node.optional_input(3)) apply_mask(node, attention, mask);
+  if (const Term given = node.optional_input(6)) {
+    if (past) fail("nonpad_kv_seqlen cannot be combined with past keys");
+    const Term lengths =
+        given.with_shape({attention.q.size(0)}, "nonpad_kv_seqlen").unsqueezed({1, 2, 3});
+    attention.hide_unless(less(node.positions(attention.k.size(2)), lengths), minus_infinity);
+    offset = lengths - node.integer(attention.q.size(2));
+  }
+  attention.zeroes_blind_rows = attention.bias != nullptr;
+  apply_window(node, attention, offset);
+
+  const int64_t stage = node.attributes.take_int("qk_matmul_output_mode", 0);
+  if (stage < 0 || stage > 3) fail("qk_matmul_output_mode is {}, not from 0 to 3", stage);
+  HeadAttention::Stages stages;
+  const Term y = attention.result(node, node.output_count > 3 ? &stages : nullptr);
+  Values outputs{is_packed ? merged_heads(y) : y, attention.k, attention.v};
+  if (node.output_count > 3) {
+    const Term choices[] = {stages.products, stages.capped, stages.biased, stages.weights};
+    outputs.push_back(choices[stage].cast(y->type));
+  }
+  return outputs;
+}
+
+/// A mask of com.microsoft: zeros and ones, or for each sample where its keys end, and then
+/// perhaps where they start.
+Term seen_keys(SourceNode& node, const HeadAttention& attention, Term mask) {
+  const Dim batch = attention.q.size(0);
+  const Dim keys = attention.k.size(2);
+  if (mask->rank() == 2 || mask->rank() == 3) {
+    return less(mask.number(0), mask).unsqueezed(mask->rank() == 2 ? Ints{1, 2} : Ints{1});
+  }
+  const bool has_starts = mask.with_rank(1, "the mask").size(0) == batch * 2;
+  const Term bounds = mask.with_shape({has_starts ? batch * 2 : batch}, "the mask")
+                          .cast(DataType::int64)
+                          .unsqueezed({1, 2, 3});
+  const Term places = node.positions(keys);
+  if (!has_starts) return less(places, bounds);
+  const Term has_started = at_most(bounds.sliced(0, batch, batch * 2), places);
+  return less(places, bounds.sliced(0, 0, batch)).apply("And", {has_started});
+}
+
+Term microsoft_result(SourceNode& node, HeadAttention& attention, Term mask, Term bias) {
+  const float scale = node.attributes.take_float("scale", 0);
+  if (scale != 0) attention.scale = scale;
+  const float penalty = node.attributes.take_float("mask_filter_value", -10000);
+  if (mask) attention.hide_unless(seen_keys(node, attention, mask), penalty);
+  if (bias) attention.add_bias(bias);
+  if (node.attributes.take_flag("unidirectional", false)) {
+    const Term offset = node.integer(attention.k.size(2) - attention.q.size(2));
+    attention.hide_unless(at_most(attention.distances(node, offset), node.integer(0)),
+                          minus_infinity);
+  }
+  return merged_heads(attention.result(node));
+}
+
+/// `projected` holds Q, K and V side by side, and `past` is keys and values in one tensor.
+Values attend_to_projection(SourceNode& node, Term projected, Term mask, Term past, Term bias) {
+  for (const char* name : {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"}) {
+    if (node.attributes.take_int(name, 0) != 0) fail("{} is not supported", name);
+  }
+  const auto heads = node.attributes.take_required<int64_t>("num_heads");
+  const auto given_widths = node.attributes.take<Ints>("qkv_hidden_sizes");
+  const Shape widths = given_widths ? to_shape(*given_widths)
+                                    : Shape(3, node.divided(projected.size(-1), 3, "the weights"));
+  if (widths.size() != 3) fail("qkv_hidden_sizes must have three entries");
+  const Values parts =
+      node.build
+          .add_node("Split", {projected, node.build.integers(widths)}, {{"axis", int64_t{-1}}}, 3)
+          .outputs;
+  HeadAttention attention{.q = split_heads(node, node.term(parts[0]), heads, "Q"),
+                          .k = split_heads(node, node.term(parts[1]), heads, "K"),
+                          .v = split_heads(node, node.term(parts[2]), heads, "V")};
+  if (past) remember(attention, past.gathered(node.integer(0)), past.gathered(node.integer(1)));
+  Values outputs{microsoft_result(node, attention, mask, bias)};
+  if (node.output_count > 1) {
+    outputs.push_back(attention.k.unsqueezed({0}).joined(0, {attention.v.unsqueezed({0})}));
+  }
+  return outputs;
+}
+
+Values microsoft_attention(SourceNode& node) {
+  const Term projected =
+      plus_optional(matmul(node.input(0), node.input(1)), node.optional_input(2));
+  return attend_to_projection(node, projected, node.optional_input(3), node.optional_input(4),
+                              node.optional_input(5));
+}
+
+Values quantized_attention(SourceNode& node) {
+  const Term projected =
+      node.spell("com.microsoft.MatMulIntegerToFloat",
+                 {node.input(0), node.input(1), node.input(3), node.input(4),
+                  node.optional_input(6), node.optional_input(7), node.input(2)});
+  return attend_to_projection(node, projected, node.optional_input(5), node.optional_input(8), {});
+}
+
+Values multi_head_attention(SourceNode& node) {
+  const auto heads = node.attributes.take_required<int64_t>("num_heads");
+  const Term biases = node.optional_input(3);
+  Dim biases_used = 0;
+  const auto operand = [&](size_t index, const char* name) {
+    // Five axes hold several operands: [batch, length, heads, operand, size].
+    size_t holder = index;
+    while (holder > 0 && !node.optional_input(holder)) --holder;
+    Term x = node.input(holder);
+    if (x->rank() == 4) return x;  // Ready from an earlier run, with its bias.
+    if (x->rank() == 5) {
+      x = x.gathered(node.integer(static_cast<int64_t>(index - holder)), 3);
+      x = x.reshaped({x.size(0), x.size(1), x.size(2) * x.size(3)});
+    }
+    const Dim start = std::exchange(biases_used, biases_used + x.size(-1));
+    if (biases) x = x + biases.sliced(0, start, biases_used);
+    return split_heads(node, x, heads, name);
+  };
+  HeadAttention attention{.q = operand(0, "Q"), .k = operand(1, "K"), .v = operand(2, "V")};
+  remember(attention, node.optional_input(6), node.optional_input(7));
+  return {microsoft_result(node, attention, node.optional_input(4), node.optional_input(5)),
+          attention.k, attention.v};
+}
+
+/// `cosines` and `sines` are [batch, length, pairs].
+Term rotated(SourceNode& node, Term x, Term cosines, Term sines, int64_t heads) {
+  const bool is_packed = x->rank() == 3;
+  const bool is_interleaved = node.attributes.take_flag("interleaved", false);
+  const int64_t given_width = node.attributes.take_int("rotary_embedding_dim", 0);
+  const Term by_head = is_packed ? split_heads(node, x, heads, "the input").transposed({0, 2, 1, 3})
+                                 : x.with_rank(4, "the input");
+  const Dim width = given_width != 0 ? given_width : by_head.size(3);
+  const Dim pairs = node.divided(width, 2, "the rotated width");
+  node.require_at_least(by_head.size(3), width, "the heads {} are narrower than the rotated width",
+                        {by_head->shape});
+  const int64_t side_axis = is_interleaved ? 4 : 3;
+  const auto per_pair = [&](Term table) {
+    return table.with_shape({table.size(0), table.size(1), pairs}, "the cache of angles")
+        .widened()
+        .unsqueezed({is_packed ? 2 : 1, side_axis});
+  };
+  Shape turned_shape = by_head->shape;
+  turned_shape[3] = width;
+  Shape paired = axes_of(by_head->shape, 0, 3);
+  paired.insert(paired.end(), {is_interleaved ? pairs : 2, is_interleaved ? 2 : pairs});
+  const Term sides = by_head.sliced(3, 0, width).reshaped(paired).widened();
+  const Term partners = sides.sliced(side_axis, -1, -3, -1);
+  const Term signs = node.positions(2, 4 - side_axis).cast(sides->type) * 2 - 1;
+  const Term straight = sides * per_pair(cosines);
+  Term y = (straight + partners * per_pair(sines) * signs).cast(x->type).reshaped(turned_shape);
+  if (width != by_head.size(3)) y = y.joined(3, {by_head.sliced(3, width, by_head.size(3))});
+  return y.reshaped(x->shape);
+}
+
+Values rotary_embedding(SourceNode& node) {
+  const Term positions = node.optional_input(3);
+  const auto table = [&](size_t index) {
+    return positions ? node.input(index).gathered(positions) : node.input(index);
+  };
+  const Term cosines = table(1);
+  return {
+      rotated(node, node.input(0), cosines, table(2), node.attributes.take_int("num_heads", 0))};
+}
+
+Values microsoft_rotary_embedding(SourceNode& node) {
+  if (node.attributes.take_flag("is_packed_batching", false) ||
+      node.attributes.take_float("scale", 1) != 1) {
+    fail("is_packed_batching and scale are not supported");
+  }
+  const Term x = node.input(0);
+  Term positions = node.input(1);
+  if (positions->rank() < 2) {
+    positions = node.positions(x.size(-2)).unsqueezed({0}) + positions.reshaped({});
+  }
+  int64_t heads = node.attributes.take_int("num_heads", 0);
+  if (heads == 0 && x->rank() == 3) {
+    const Dim count = floor_div(x.size(2), node.input(2).size(-1) * 2);
+    if (!count.is_static()) fail("num_heads is needed where the width is dynamic");
+    heads = count.value();
+  }
+  const Term cosines = node.input(2).gathered(positions);
+  return {rotated(node, x, cosines, node.input(3).gathered(positions), heads)};
+}
+
+}  // namespace
+
+Translations attention_translations() {
+  return {
+      {"Attention", 7, standard_attention},
+      {"RotaryEmbedding", 4, rotary_embedding},
+      {"com.microsoft.Attention", 6, microsoft_attention},
+      {"com.microsoft.MultiHeadAttention", 8, multi_head_attention},
+      {"com.microsoft.QAttention", 9, quantized_attention},
+      {"com.microsoft.RotaryEmbedding", 4, microsoft_rotary_embedding},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,173 @@
+// The older and the composite forms of the operators that resize, sample, select and scatter.
+#include <algorithm>
+
+#include "import/ops/translate.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/resize.h"
+
+namespace ingot::onnx {
+namespace {
+
+/// How many of a list's first entries are known to leave their axes of `x` as they are. Exporters
+/// join those for the batch and the channels to the ones that they compute.
+int64_t untouched_entries(const Value* list, const Value* x) {
+  const Node* join = list->producer;
+  while (applies(join, ScalarOp::cast)) join = join->inputs[0]->producer;
+  if (join == nullptr || join->op_type != "Concat" || list->shape != Shape{x->rank()}) return 0;
+  int64_t count = 0;
+  for (const Value* part : join->inputs) {
+    if (!is_floating(list->type)) {
+      for (const Dim& size : part->known_integers().value_or(Shape{-1})) {
+        if (count + 1 == x->rank() || size != x->shape[count]) return count;
+        ++count;
+      }
+      continue;
+    }
+    if (!part->constant) return count;
+    for (int64_t i = 0; i < part->constant->element_count(); ++i, ++count) {
+      if (count + 1 == x->rank() || real_at(*part->constant, i) != 1) return count;
+    }
+  }
+  return count;
+}
+
+/// Keeps the sizes of untouched axes known where only the run can tell the others.
+void narrow_to_resized_axes(SourceNode& node, Values& inputs, Attributes& attributes) {
+  const auto has_text = [&](const char* name, const char* value) {
+    const auto found = attributes.find(name);
+    const auto* given =
+        found != attributes.end() ? std::get_if<std::string>(&found->second) : nullptr;
+    return given != nullptr && *given == value;
+  };
+  Value*& list = inputs.back();
+  if (list->constant || list->sizes || attributes.contains("axes") ||
+      has_text("keep_aspect_ratio_policy", "not_larger") ||
+      has_text("keep_aspect_ratio_policy", "not_smaller") ||
+      has_text("coordinate_transformation_mode", "tf_crop_and_resize")) {
+    return;
+  }
+  const int64_t first = untouched_entries(list, inputs[0]);
+  if (first == 0) return;
+  attributes["axes"] = axes_between(first, inputs[0]->rank());
+  list = node.term(list).sliced(0, first, inputs[0]->rank());
+}
+
+Term add_resize(SourceNode& node, Values inputs, Attributes attributes) {
+  const Term x = node.term(inputs[0]);
+  if (inputs.size() > Resize::scales_input) narrow_to_resized_axes(node, inputs, attributes);
+  return x.apply("Resize", {inputs.begin() + 1, inputs.end()}, attributes);
+}
+
+/// Upsample, and Resize in opset 10. Their nearest element is the one below where they enlarge, and
+/// the one above where they shrink.
+Values resize_by_scales(SourceNode& node) {
+  const Term x = node.input(0);
+  Term scales = node.optional_input(1);
+  if (auto listed = node.attributes.take<std::vector<float>>("scales")) {
+    node.limit_inputs(1);
+    scales = node.constant(
+        borrowed_tensor(DataType::float32, {std::ssize(*listed)}, listed->data()).clone());
+  }
+  if (!scales) fail("it needs scales");
+  node.limit_inputs(2);
+  const bool is_nearest =
+      node.attributes.take_choice("mode", {"nearest", "linear", "bilinear"}) == 0;
+  const auto resized = [&](Term source, Term factors, const char* rounding) {
+    return add_resize(node, {source, nullptr, factors},
+                      {{"mode", is_nearest ? "nearest" : "linear"},
+                       {"coordinate_transformation_mode", "asymmetric"},
+                       {"nearest_mode", rounding}});
+  };
+  bool may_shrink = node.op_type == "Resize" && !scales->constant;
+  for (int64_t i = 0; scales->constant && i < scales->constant->element_count(); ++i) {
+    may_shrink = may_shrink || real_at(*scales->constant, i) < 1;
+  }
+  if (!is_nearest || !may_shrink) return {resized(x, scales, "floor")};
+  const int64_t first = untouched_entries(scales, x);
+  const auto bounded = [&](const char* op_type) {
+    const Term rest = scales.sliced(0, first, x->rank()).apply(op_type, {scales.number(1)});
+    return node.constant(filled_tensor(scales->type, {first}, 1)).joined(0, {rest});
+  };
+  return {resized(resized(x, bounded("Min"), "ceil"), bounded("Max"), "floor")};
+}
+
+Values resize(SourceNode& node) {
+  if (node.opset < 11) return resize_by_scales(node);
+  node.input(0);
+  return {add_resize(node, node.inputs, node.attributes.take_rest())};
+}
+
+Values roi_align(SourceNode& node) {
+  Attributes attributes = node.attributes.take_rest();
+  if (node.opset < 16) attributes.emplace("coordinate_transformation_mode", "output_half_pixel");
+  return {node.build.add("RoiAlign", node.inputs, attributes)};
+}
+
+/// Integers are sampled as real numbers, and the result is cast back.
+Values grid_sample(SourceNode& node) {
+  const Term x = node.input(0);
+  if (is_floating(x->type)) return node.unchanged();
+  node.inputs[0] = x.cast(element_bytes(x->type) > 2 ? DataType::float64 : DataType::float32);
+  return {node.term(node.unchanged().front()).cast(x->type)};
+}
+
+Values top_k(SourceNode& node) {
+  if (node.opset < 10) {
+    node.limit_inputs(1);
+    const auto k = node.attributes.take_required<int64_t>("k");
+    node.inputs.push_back(node.constant(integer_tensor({k})));
+  }
+  return node.unchanged();
+}
+
+/// Each term is divided before it is added, so that no sum overflows.
+Term scatter_mean(SourceNode& node, Attributes attributes) {
+  const Term indices = node.input(1);
+  const DataType type = node.input(0)->type;
+  if (type == DataType::boolean || node.input(2)->type != type) {
+    fail("data and updates must be numbers of one type");
+  }
+  const bool is_small_integer = !is_floating(type) && element_bytes(type) < 8;
+  const Term x = is_small_integer ? node.input(0).cast(DataType::int64) : node.input(0).widened();
+  const Term updates = node.input(2).cast(x->type);
+  const Attributes along = attributes;
+  attributes["reduction"] = "add";
+  const auto sum = [&](Term data, Term addends) {
+    return data.apply(node.op_type, {indices, addends}, attributes);
+  };
+  const Term counts = sum(x.number(1).expanded(x->shape), x.number(1).expanded(updates->shape));
+  const char* gather = node.op_type == "ScatterND" ? "GatherND" : "GatherElements";
+  const Term divisors = counts.apply(gather, {indices}, along);
+  const Term shares = x / counts;
+  const Term update_shares = updates / divisors;
+  const Term mean = sum(shares, update_shares);
+  if (is_floating(type)) return mean.cast(type);
+  const Term rest = sum(x - shares * counts, updates - update_shares * divisors);
+  return (mean + (rest - rest.apply("Mod", {counts})) / counts).cast(type);
+}
+
+Values scatter(SourceNode& node) {
+  if (node.op_type == "Scatter") node.op_type = "ScatterElements";
+  const auto reduction = node.attributes.take<std::string>("reduction");
+  Attributes attributes = node.attributes.take_rest();
+  if (reduction == "mean") return {scatter_mean(node, attributes)};
+  if (reduction) attributes["reduction"] = *reduction;
+  return {node.build.add(node.op_type, node.inputs, attributes)};
+}
+
+}  // namespace
+
+Translations bulk_translations() {
+  return {
+      {"GridSample", 2, grid_sample},
+      {"Resize", 4, resize},
+      {"RoiAlign", 3, roi_align},
+      {"Scatter", 3, scatter},
+      {"ScatterElements", 3, scatter},
+      {"ScatterND", 3, scatter},
+      {"TopK", 2, top_k},
+      {"Upsample", 2, resize_by_scales},
+  };
+}
+
+}  // namespace ingot::onnx

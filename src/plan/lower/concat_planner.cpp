@@ -1,0 +1,133 @@
+#include "plan/lower/concat_planner.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "ops/tensor/concat.h"
+
+namespace ingot {
+namespace {
+
+size_t join_axis(const Node& concat) { return concat.as<Concat>()->axis(concat.output()->rank()); }
+
+bool can_be_written_in_place(const Node& concat, const Backend& backend) {
+  const size_t axis = join_axis(concat);
+  const auto is_whole_vectors = [&](const Value* part) {
+    Shape shape = concat.output()->shape;
+    shape[axis] = part->shape[axis];
+    return shape == part->shape && shape[axis].is_static() && shape[axis] != 0 &&
+           (shape[axis].is_multiple_of(vector_elements) ||
+            (!backend.needs_aligned_rows() && shape[axis].value() > vector_elements));
+  };
+  return !concat.output()->is_output && std::ranges::all_of(concat.inputs, is_whole_vectors);
+}
+
+}  // namespace
+
+Joins::Joins(const Graph& graph, ScheduleBuilder& builder) : builder_(builder) {
+  for (const Node& node : graph.nodes()) {
+    if (!node.as<Concat>() || !can_be_written_in_place(node, builder.backend)) continue;
+    for (size_t i = 0; i < node.inputs.size(); ++i) homes_[node.inputs[i]] = {&node, i};
+  }
+}
+
+Operand Joins::place_of(Slot slot) const {
+  const auto& [concat, index] = slot;
+  const size_t axis = join_axis(*concat);
+  Dim start = 0;
+  for (size_t i = 0; i < index; ++i) start = start + concat->inputs[i]->shape[axis];
+  const Operand& whole = wholes_.at(concat);
+  return whole.seen_as(whole.sliced(axis, start, concat->inputs[index]->shape[axis]));
+}
+
+Operand Joins::allocate_for(const Value* value, const Ints& order, bool is_activation) {
+  const auto home = homes_.find(value);
+  if (home == homes_.end() || value->is_output)
+    return builder_.allocate_for(value, order, is_activation);
+  const Node* concat = home->second.first;
+  const DataType type = builder_.backend.storage_type(value->type, is_activation);
+  if (static_cast<size_t>(order.back()) == join_axis(*concat)) {
+    if (!wholes_.contains(concat))
+      wholes_[concat] = builder_.allocate(concat->output()->shape, order, type);
+    if (wholes_[concat].type == type && wholes_[concat].is_dense(order)) {
+      filled_.insert(home->second);
+      builder_.place(value, place_of(home->second));
+      return place_of(home->second);
+    }
+  }
+  return builder_.allocate_for(value, order, is_activation);
+}
+
+/// Takes the layout of the last part that is computed, as the ones before it are often constants.
+Operand Joins::allocate_like_parts(const Node& node, size_t part_count) {
+  const Value* result = node.output();
+  Ints order = first_integers(result->shape.size());
+  bool is_activation = false;
+  for (size_t i = 0; i < part_count; ++i) {
+    const Operand part = builder_.operand(node.inputs[i]);
+    if (!node.inputs[i]->constant && !result->is_output) order = part.storage_order();
+    is_activation = is_activation || builder_.is_activation(part, result->type);
+  }
+  return builder_.allocate_for(result, order, is_activation);
+}
+
+void Joins::fill(Slot slot) {
+  if (!filled_.insert(slot).second) return;
+  const Operand place = place_of(slot);
+  Operand part = builder_.operand(slot.first->inputs[slot.second]);
+  part.shape = place.shape;  // Equal in every run that passes the node's requirements.
+  builder_.add_copy(part, place);
+}
+
+bool Joins::lower_as_view(const Node& concat) {
+  const auto first = homes_.find(concat.inputs[0]);
+  if (first == homes_.end()) return false;
+  const auto [later, start] = first->second;
+  if (!wholes_.contains(later) || join_axis(*later) != join_axis(concat) ||
+      !std::ranges::equal(concat.inputs, std::span(later->inputs).subspan(start) |
+                                             std::views::take(concat.inputs.size()))) {
+    return false;
+  }
+  for (size_t i = 0; i < concat.inputs.size(); ++i) fill({later, start + i});
+  Operand view = place_of(first->second);
+  view.shape = concat.output()->shape;
+  builder_.place(concat.output(), view);
+  return true;
+}
+
+bool Joins::lower_pad(const Node& node) {
+  const auto amounts = Pad::amounts(InputInfos(node.inputs));
+  const Value* filling = node.input(Pad::fill_input);
+  if (node.as<Pad>()->mode != Pad::Mode::constant || !amounts ||
+      (filling != nullptr && !filling->constant) ||
+      !std::ranges::all_of(amounts->before, &Dim::is_never_negative) ||
+      !std::ranges::all_of(amounts->after, &Dim::is_never_negative)) {
+    return false;
+  }
+  const Value* x = node.inputs[0];
+  const Operand whole = allocate_like_parts(node, 1);
+  const Tensor literal =
+      filling != nullptr ? filling->constant->clone() : scalar_tensor(x->type, 0);
+  builder_.add_pointwise(
+      {{.kind = Instruction::Kind::literal, .type = x->type, .literal = literal}}, {}, whole);
+  Strided inside = whole;
+  for (size_t axis = 0; axis < x->shape.size(); ++axis) {
+    inside = inside.sliced(axis, amounts->before[axis], x->shape[axis]);
+  }
+  builder_.add_copy(builder_.operand(x), whole.seen_as(inside));
+  return true;
+}
+
+bool Joins::lower(const Node& node) {
+  if (node.as<Pad>()) return lower_pad(node);
+  if (!node.as<Concat>()) return false;
+  if (!wholes_.contains(&node)) {
+    if (lower_as_view(node)) return true;
+    wholes_[&node] = allocate_like_parts(node, node.inputs.size());
+  }
+  builder_.place(node.output(), wholes_[&node]);
+  for (size_t i = 0; i < node.inputs.size(); ++i) fill({&node, i});
+  return true;
+}
+
+}  // namespace ingot

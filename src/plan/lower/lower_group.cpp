@@ -1,0 +1,237 @@
+// Turns a group of fused nodes into a step with a program.
+#include <algorithm>
+
+#include "ops/math/elementwise.h"
+#include "ops/tensor/gather.h"
+#include "plan/lower/lowering.h"
+#include "plan/lower/quantized/quantized.h"
+
+namespace ingot {
+namespace {
+
+/// Translates element-wise nodes, and collects the operands that they load.
+class ProgramWriter {
+ public:
+  using OperandSource = std::function<Operand(const Value*)>;
+
+  explicit ProgramWriter(OperandSource source) : source_(std::move(source)) {}
+
+  int add_input(Operand operand) {
+    inputs.push_back(std::move(operand));
+    return static_cast<int>(inputs.size()) - 1;
+  }
+
+  int emit(Instruction instruction) {
+    program.push_back(std::move(instruction));
+    return static_cast<int>(program.size()) - 1;
+  }
+
+  void define(const Value* value, int position) { positions_[value] = position; }
+
+  int read(const Value* value) {
+    if (const auto found = positions_.find(value); found != positions_.end()) return found->second;
+    Instruction instruction{.kind = Instruction::Kind::literal, .type = value->type};
+    if (is_literal(*value)) {
+      instruction.literal = value->constant.value().clone();
+    } else {
+      instruction.kind = Instruction::Kind::load;
+      instruction.input = add_input(source_(value));
+    }
+    return positions_[value] = emit(instruction);
+  }
+
+  void add_elementwise(const Node& node) {
+    Instruction instruction{.kind = Instruction::Kind::apply,
+                            .type = node.output()->type,
+                            .function = node.as<Elementwise>()->function};
+    for (size_t i = 0; i < node.inputs.size(); ++i) instruction.arguments[i] = read(node.inputs[i]);
+    define(node.output(), emit(instruction));
+  }
+
+  Program program;
+  std::vector<Operand> inputs;
+
+ private:
+  OperandSource source_;
+  std::map<const Value*, int> positions_;
+};
+
+/// Lays `count` of an operand's axes, from `from` on, along the axes of `target` from `to` on.
+void carry_strides(const Strided& source, size_t from, size_t count, Strided& target, size_t to) {
+  for (size_t i = 0; i < count; ++i) target.strides[to + i] = source.strides[from + i];
+}
+
+/// The three gathers differ only in which of the output's axes walk the data and the indices.
+void add_lookup(const Node& node, ScheduleBuilder& builder, ProgramWriter& writer) {
+  const Operand data = builder.operand(node.inputs[0]);
+  const Operand indices = builder.operand(node.inputs[1]);
+  const Shape& shape = node.output()->shape;
+  const size_t data_rank = data.shape.size();
+  const size_t index_rank = indices.shape.size();
+  Strided data_walk{shape, Shape(shape.size()), data.offset};
+  Strided index_walk{shape, Shape(shape.size()), indices.offset};
+  size_t first_axis = 0;
+  size_t axis_count = 1;
+  if (const auto* gather = node.as<Gather>()) {
+    first_axis = gather->axis(node.inputs[0]->rank());
+    carry_strides(indices, 0, index_rank, index_walk, first_axis);
+  } else if (const auto* elements = node.as<GatherElements>()) {
+    first_axis = elements->axis(node.inputs[0]->rank());
+    carry_strides(indices, 0, index_rank, index_walk, 0);
+  } else {
+    first_axis = node.as<GatherNd>()->batch_axes;
+    axis_count = indices.shape.back().value();
+    carry_strides(indices, 0, index_rank - 1, index_walk, 0);
+  }
+  const size_t trailing = data_rank - first_axis - axis_count;
+  carry_strides(data, 0, first_axis, data_walk, 0);
+  carry_strides(data, data_rank - trailing, trailing, data_walk, shape.size() - trailing);
+
+  Instruction load{.kind = Instruction::Kind::load, .type = node.output()->type};
+  load.input = writer.add_input(data.seen_as(data_walk));
+  for (size_t axis = first_axis; axis < first_axis + axis_count; ++axis) {
+    load.lookups.push_back(
+        {writer.add_input(indices.seen_as(index_walk)), data.shape[axis], data.strides[axis]});
+    if (axis_count > 1) index_walk.offset = index_walk.offset + indices.strides.back();
+  }
+  writer.define(node.output(), writer.emit(load));
+}
+
+void lower_pointwise(const Group& group, ScheduleBuilder& builder, Joins& joins) {
+  const Value* result = group.nodes.back()->output();
+  std::optional<Ints> order;
+  ProgramWriter writer([&](const Value* value) {
+    const Operand source = builder.operand(value);
+    if (!order && value->shape == result->shape && !value->constant) order = source.storage_order();
+    return source.seen_as(source.broadcast_to(result->shape));
+  });
+  for (const Node* node : group.nodes) {
+    if (node->as<Elementwise>()) {
+      writer.add_elementwise(*node);
+    } else {
+      add_lookup(*node, builder, writer);
+    }
+  }
+  if (!order || result->is_output) order = first_integers(result->shape.size());
+  const bool is_activation = std::ranges::any_of(writer.inputs, [&](const Operand& input) {
+    return builder.is_activation(input, result->type);
+  });
+  // Squares, as of a norm, leave the range of FP16 long before their roots do.
+  const Node& last = *group.nodes.back();
+  const bool is_power = applies(&last, ScalarOp::pow) ||
+                        (applies(&last, ScalarOp::mul) && last.inputs[0] == last.inputs[1]);
+  builder.add_pointwise(writer.program, writer.inputs,
+                        joins.allocate_for(result, *order, is_activation && !is_power));
+}
+
+Operand layer_input(const Node& layer, const ConvWork& work, ScheduleBuilder& builder) {
+  const Value* x = layer.inputs[0];
+  Operand source = builder.operand(x);
+  if (layer.as<Conv>()) source = as_image(source);
+  const Dim pixels = product(axes_of(source.shape, 0, source.shape.size() - 1));
+  const Shape image = layer.as<Conv>() ? source.shape : Shape{pixels, 1, 1, work.channels};
+  if (builder.backend.repacks_input(work)) {
+    if (const auto view = layer.as<Conv>() ? source : source.reshaped(image)) {
+      return source.seen_as(*view);
+    }
+  }
+  const DataType type = builder.backend.storage_type(x->type, true);
+  auto rows = source.reshaped({pixels, work.channels});
+  const auto has_readable_rows = [&] {
+    if (builder.backend.needs_aligned_rows()) return is_aligned(source.seen_as(*rows));
+    return work.channels == 1 || rows->strides[1] == 1;
+  };
+  if (!rows || source.type != type || !has_readable_rows() ||
+      (pixels != 1 && !(rows->strides[0] - work.channels).is_never_negative()) ||
+      !rows->strides[0].is_static()) {
+    source = builder.dense(source, type);
+    rows = with_shape(source, {pixels, work.channels});
+  }
+  const Dim pixel_stride = pixels == 1 ? work.channels : rows->strides[0];
+  Strided layout = Strided::dense({image[0], image[1], image[2], pixel_stride});
+  layout.shape = image;
+  layout.offset = rows->offset;
+  return source.seen_as(layout);
+}
+
+void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
+  const Node& layer = *group.anchor;
+  const Value* result = group.nodes.back()->output();
+  const size_t rank = result->shape.size();
+  const Ints order = layer.as<Conv>() ? channels_last(rank) : first_integers(rank);
+  ConvWork work = describe_layer(layer);
+  const Shape rows{
+      product(axes_of(Strided::dense(result->shape).transposed(order).shape, 0, rank - 1)),
+      work.filters};
+
+  const auto per_filter = [&](const Value* value) {
+    const Operand list = builder.dense(value, DataType::float32);
+    return list.seen_as({rows, {0, 1}, list.offset});
+  };
+  ProgramWriter writer([&](const Value* value) {
+    if (is_per_filter(*value, layer) && (value->constant || value->shape != result->shape)) {
+      return per_filter(value);
+    }
+    return with_shape(builder.dense(builder.operand(value), order, builder.kernel_type(value)),
+                      rows);
+  });
+  writer.add_input(layer_input(layer, work, builder));
+  const DataType result_type = layer.output()->type;
+  int sum = writer.emit({.kind = Instruction::Kind::anchor_result, .type = result_type});
+  for (const auto& [op, list] : {std::pair(ScalarOp::mul, layer.input(layer_scale_input)),
+                                 std::pair(ScalarOp::add, layer.input(Conv::bias_input))}) {
+    if (list == nullptr) continue;
+    const int load = writer.emit({.kind = Instruction::Kind::load,
+                                  .type = result_type,
+                                  .input = writer.add_input(per_filter(list))});
+    sum = writer.emit({.kind = Instruction::Kind::apply,
+                       .type = result_type,
+                       .function = {op},
+                       .arguments = {sum, load}});
+  }
+  writer.define(layer.output(), sum);
+  for (const Node* node : group.nodes) {
+    if (node != &layer) writer.add_elementwise(*node);
+  }
+  work.epilogue = writer.program;
+  const Operand place = joins.allocate_for(result, order, true);
+  const Operand output = place.is_dense(order)
+                             ? with_shape(place, rows)
+                             : place.seen_as(place.transposed(order).reshaped(rows).value());
+  builder.add_step(work, writer.inputs, {output});
+}
+
+}  // namespace
+
+ConvWork describe_layer(const Node& layer) {
+  const Value& weights = *layer.inputs[1];
+  const Ints sizes = evaluate(weights.shape);
+  ConvWork work{.weights = &weights};
+  if (const auto* conv = layer.as<Conv>()) {
+    work.axes = as_image_axes(conv->axes(layer.inputs[0]->shape, weights.shape));
+    work.groups = conv->groups;
+    work.channels = sizes[1] * conv->groups;
+    work.filters = sizes[0];
+    work.channel_stride = work.taps();
+    work.filter_stride = sizes[1] * work.taps();
+  } else {
+    work.channels = sizes[0];
+    work.filters = sizes[1];
+    work.channel_stride = sizes[1];
+    work.filter_stride = 1;
+  }
+  if (is_8_bit_layer(&layer)) {
+    work.padding = static_cast<int>(layer.inputs[layer_padding_input]->known_scalar().value());
+  }
+  return work;
+}
+
+void lower_group(const Group& group, ScheduleBuilder& builder, Joins& joins) {
+  if (group.anchor != nullptr) {
+    lower_layer(group, builder, joins);
+  } else {
+    lower_pointwise(group, builder, joins);
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,126 @@
+#include "plan/memory/concurrent_groups.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace ingot {
+namespace {
+
+// These bound the memory that a wave adds. Wider waves were no faster.
+constexpr int64_t most_elements = int64_t{1} << 25;
+constexpr size_t widest_wave = 4;
+// Bounds the time of planning, and how much longer a buffer lives.
+constexpr int farthest_delay = 32;
+
+/// The positions, modulo `pitch`, that an operand's elements can have.
+struct Band {
+  Band(const Operand& operand, const SymbolValues& symbols, int64_t pitch)
+      : first(operand.offset.evaluate(symbols)) {
+    for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
+      const int64_t stride = operand.strides[axis].evaluate(symbols);
+      if (stride % pitch == 0) continue;
+      const int64_t reach = (operand.shape[axis].evaluate(symbols) - 1) * stride;
+      first += std::min<int64_t>(reach, 0);
+      length += std::abs(reach);
+    }
+    first %= pitch;
+  }
+
+  int64_t first;
+  int64_t length = 1;
+};
+
+class WavePlanner {
+ public:
+  WavePlanner(const Schedule& schedule, const SymbolValues& symbols,
+              std::span<const WaveStep> steps)
+      : schedule_(schedule), symbols_(symbols), waiting_(steps.begin(), steps.end()) {}
+
+  /// Works from the end, so each step runs as late as it can.
+  std::vector<WaveStep> plan() {
+    int wave = 0;
+    for (; !waiting_.empty(); ++wave) take_wave(wave);
+    std::ranges::reverse(taken_);
+    for (WaveStep& step : taken_) step.wave = wave - 1 - step.wave;
+    return std::move(taken_);
+  }
+
+ private:
+  void take_wave(int wave) {
+    read_.clear();
+    written_.clear();
+    size_t width = 0;
+    const int end = static_cast<int>(waiting_.size());
+    for (int i = end - 1; i >= std::max(end - farthest_delay, 0) && width < widest_wave; --i) {
+      const Step& step = schedule_.steps[waiting_[i].number];
+      const bool joins = waiting_[i].can_share && !clashes(step) && is_small(step);
+      const bool is_latest = i == end - 1;
+      if (joins || is_latest) {
+        taken_.push_back({waiting_[i].number, waiting_[i].can_share, wave});
+        waiting_.erase(waiting_.begin() + i);
+        ++width;
+      }
+      if ((is_latest && !joins) || step.is_on_host() || step.as<PluginWork>()) return;
+      for (const Operand& input : step.inputs) read_.push_back(input.buffer);
+      for (const Operand& output : step.outputs) written_.push_back(&output);
+    }
+  }
+
+  int64_t buffer_elements(const Operand& operand) const {
+    return schedule_.buffers[operand.buffer].elements.evaluate(symbols_);
+  }
+
+  bool is_small(const Step& step) const {
+    const auto is_large = [&](const Operand& operand) {
+      return schedule_.buffers[operand.buffer].kind == Buffer::Kind::scratch &&
+             buffer_elements(operand) > most_elements;
+    };
+    return std::ranges::none_of(step.inputs, is_large) &&
+           std::ranges::none_of(step.outputs, is_large);
+  }
+
+  /// An input counts as all of its buffer, as a lookup reaches beyond what its layout says.
+  bool clashes(const Step& step) const {
+    const auto is_written = [&](const Operand& input) {
+      return std::ranges::count(written_, input.buffer, &Operand::buffer) > 0;
+    };
+    const auto is_in_use = [&](const Operand& output) {
+      return std::ranges::count(read_, output.buffer) > 0 ||
+             std::ranges::any_of(written_,
+                                 [&](const Operand* other) { return may_meet(output, *other); });
+    };
+    return std::ranges::any_of(step.inputs, is_written) ||
+           std::ranges::any_of(step.outputs, is_in_use);
+  }
+
+  /// The parts of a Concat lie side by side, in the whole buffer or in each of its rows.
+  bool may_meet(const Operand& a, const Operand& b) const {
+    if (a.buffer != b.buffer) return false;
+    const auto lie_apart = [&](int64_t pitch) {
+      if (pitch <= 1) return false;
+      const Band of_a(a, symbols_, pitch);
+      const Band of_b(b, symbols_, pitch);
+      const int64_t gap = (of_b.first - of_a.first + pitch) % pitch;
+      return of_a.length <= gap && of_b.length <= pitch - gap;
+    };
+    return !lie_apart(buffer_elements(a)) &&
+           std::ranges::none_of(evaluate(a.strides, symbols_), lie_apart);
+  }
+
+  const Schedule& schedule_;
+  const SymbolValues& symbols_;
+  std::vector<WaveStep> waiting_;
+  std::vector<WaveStep> taken_;
+  /// By the steps that a candidate would run beside, or be put off past.
+  std::vector<int> read_;
+  std::vector<const Operand*> written_;
+};
+
+}  // namespace
+
+std::vector<WaveStep> plan_waves(const Schedule& schedule, const SymbolValues& symbols,
+                                 std::span<const WaveStep> steps) {
+  return WavePlanner(schedule, symbols, steps).plan();
+}
+
+}  // namespace ingot

@@ -1,0 +1,275 @@
+#include "plan/tune/plan.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/hash.h"
+#include "plan/lower/calls.h"
+#include "plan/tune/tactic_bench.h"
+#include "plan/tune/timing.h"
+
+namespace ingot {
+namespace {
+
+/// One step at one size, and the tactics that compete for it.
+struct Contest {
+  const Step* step;
+  const SymbolValues* symbols;
+  std::vector<Tactic> entrants;
+  std::string plainest;
+  Timing result;
+  /// The elements that all its steps write: a rough measure of what a good choice can gain.
+  double stake = 0;
+};
+
+struct Finisher {
+  Tactic tactic;
+  std::unique_ptr<Kernel> kernel;
+  double milliseconds;
+};
+
+/// Sorts by time. Close rivals are timed once more, so that one burst of noise cannot decide.
+void rank(std::vector<Finisher>& finishers, const std::function<double(const Kernel&)>& time) {
+  constexpr size_t most_rivals = 3;
+  constexpr double widest_gap = 1.5;
+  std::ranges::stable_sort(finishers, {}, &Finisher::milliseconds);
+  const double limit = widest_gap * finishers.front().milliseconds;
+  const size_t close =
+      std::ranges::count_if(finishers, [&](const Finisher& f) { return f.milliseconds <= limit; });
+  for (Finisher& rival : std::span(finishers).first(close > 1 ? std::min(close, most_rivals) : 0)) {
+    rival.milliseconds = std::min(rival.milliseconds, time(*rival.kernel));
+  }
+  std::ranges::stable_sort(finishers, {}, &Finisher::milliseconds);
+}
+
+/// Unwinds the timing when the deadline has come.
+struct OutOfTime {};
+
+size_t weight_bytes_of(const Schedule& schedule) {
+  size_t bytes = 0;
+  for (const Step* step : all_steps(schedule)) {
+    for (const Step& layer : layers_of(*step)) {
+      bytes += layer.conv().weights->constant.value().byte_count();
+    }
+  }
+  return bytes;
+}
+
+class Tuner {
+ public:
+  Tuner(const Schedule& schedule, Backend& backend, TuningOptions options)
+      : schedule_(schedule), backend_(backend), options_(std::move(options)) {}
+
+  Plan choose() {
+    std::vector<std::vector<std::pair<int64_t, const Contest*>>> entered;
+    const std::vector<SizedStep> steps = sized_steps(schedule_, options_.points);
+    entered.reserve(steps.size());
+    for (const SizedStep& step : steps) entered.push_back(enter(step));
+    hold_contests();
+    plan_.choices.resize(entered.size());
+    for (size_t i = 0; i < entered.size(); ++i) {
+      for (const auto& [size, contest] : entered[i]) {
+        plan_.choices[i].push_back({size, contest->result.tactic, contest->result.fallback});
+      }
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  /// Steps that are alike share a contest.
+  std::vector<std::pair<int64_t, const Contest*>> enter(const SizedStep& sized) {
+    const Step& step = *sized.step;
+    std::vector<std::pair<int64_t, const Contest*>> entries;
+    if (step.is_on_host()) return entries;
+    std::set<int64_t> sizes;
+    for (const SymbolValues& symbols : *sized.points) {
+      const int64_t size = step.problem_size(symbols);
+      if (!sizes.insert(size).second) continue;
+      Contest contest{&step, &symbols, backend_.tactics(step, symbols)};
+      contest.plainest = contest.entrants.back().name;
+      std::erase_if(contest.entrants, [&](const Tactic& tactic) { return !may_enter(tactic); });
+      if (options_.opt_level == 0 || size <= 0 || !sized.can_be_timed) contest.entrants.resize(1);
+      std::string key = text("{}|{}|{}|{}", build_id(), backend_.hardware(),
+                             signature_of(step, symbols), contest.plainest);
+      for (const Tactic& tactic : contest.entrants) key += "|" + tactic.name;
+      contest.result = {key, untimed_choice(contest)};
+      Contest& shared = contests_.emplace(key, std::move(contest)).first->second;
+      shared.stake += static_cast<double>(size);
+      entries.emplace_back(size, &shared);
+    }
+    return entries;
+  }
+
+  bool may_enter(const Tactic& tactic) const {
+    if (tactic.is_vendor && (!options_.vendor_kernels || options_.opt_level == 0)) return false;
+    return tactic.is_shortlisted || options_.opt_level >= 2;
+  }
+
+  /// A vendor's tactic wins only by timing.
+  static std::string untimed_choice(const Contest& contest) {
+    const auto own = std::ranges::find(contest.entrants, false, &Tactic::is_vendor);
+    return own == contest.entrants.end() ? contest.plainest : own->name;
+  }
+
+  /// Imported timings may have been edited, so the tactics that they name are checked.
+  std::optional<Timing> recall(const Contest& contest) const {
+    const auto line = options_.cache.find("timings", contest.result.key);
+    std::optional<Timing> timing = line ? Timing::from_line(*line) : std::nullopt;
+    if (!timing) return std::nullopt;
+    const auto competes = [&](const std::string& name, bool is_vendor) {
+      const auto found = std::ranges::find(contest.entrants, name, &Tactic::name);
+      if (found != contest.entrants.end()) return found->is_vendor == is_vendor;
+      return name == contest.plainest && !is_vendor;
+    };
+    const bool has_fallback = !timing->fallback.empty();
+    if (competes(timing->tactic, has_fallback) &&
+        (!has_fallback || competes(timing->fallback, false))) {
+      return timing;
+    }
+    log(LogLevel::warning,
+        "{}: its cached timing names {}, which does not fit, so it is timed again",
+        contest.step->origins.front(), in_quotes(timing->tactic));
+    return std::nullopt;
+  }
+
+  void hold_contests() {
+    std::vector<Contest*> open;
+    for (auto& [key, contest] : contests_) {
+      if (contest.entrants.size() == 1) continue;
+      if (std::optional<Timing> timing = recall(contest)) {
+        contest.result = *std::move(timing);
+      } else {
+        open.push_back(&contest);
+      }
+    }
+    if (!open.empty()) time_until_deadline(open);
+    for (const auto& [key, contest] : contests_) {
+      for (const std::string& tactic : contest.result.dropped) {
+        warn(text("{}: tactic {} was dropped, because its result is off",
+                  contest.step->origins.front(), tactic));
+      }
+    }
+  }
+
+  void time_until_deadline(std::vector<Contest*>& open) {
+    std::ranges::stable_sort(open, std::greater(), &Contest::stake);
+    std::vector<KernelRequest> requests;
+    for (const Contest* contest : open) {
+      requests.push_back({contest->step, contest->plainest});
+      for (const Tactic& tactic : contest->entrants)
+        requests.push_back({contest->step, tactic.name});
+    }
+    const ProgressHandler report = [&](std::string_view phase, size_t done, size_t total) {
+      if (options_.progress) options_.progress(phase, done, total);
+      const bool is_late =
+          options_.deadline && std::chrono::steady_clock::now() >= options_.deadline;
+      if (is_late && done < total) throw OutOfTime();
+    };
+    size_t done = 0;
+    const auto checkpoint = [&] { report("timing tactics", done, open.size()); };
+    try {
+      backend_.compile(requests, report);
+      TrialBench bench(backend_, weight_bytes_of(schedule_));
+      for (; done < open.size(); ++done) {
+        Contest& contest = *open[done];
+        contest.result = hold(contest, bench, checkpoint);
+        options_.cache.store("timings", contest.result.key, contest.result.to_line());
+      }
+      checkpoint();
+    } catch (const OutOfTime&) {
+      plan_.is_cut_short = true;
+      warn(
+          text("the time budget ran out with {} of {} timings left, so the cost model chose for "
+               "those steps",
+               open.size() - done, open.size()));
+    }
+  }
+
+  void warn(const std::string& warning) {
+    log_message(LogLevel::warning, warning);
+    plan_.warnings.push_back(warning);
+  }
+
+  Timing hold(const Contest& contest, TrialBench& bench, const std::function<void()>& checkpoint) {
+    const Step& step = *contest.step;
+    const double tolerance = TrialBench::tolerance_for(step, backend_);
+    WeightPool weights;
+    std::vector<Finisher> finishers;
+    const auto attempt = [&](const Tactic& tactic) {
+      checkpoint();
+      std::unique_ptr<Kernel> kernel = backend_.create_kernel(step, tactic.name, weights);
+      TrialBench::Result result = bench.run(step, *kernel, *contest.symbols);
+      finishers.push_back({tactic, std::move(kernel), result.milliseconds});
+      return std::move(result.sample);
+    };
+    const std::vector<float> expected = attempt({contest.plainest});
+    std::vector<std::string> dropped;
+    std::string report;
+    for (const Tactic& tactic : contest.entrants) {
+      if (tactic.name == contest.plainest) continue;
+      try {
+        if (TrialBench::agree(attempt(tactic), expected, tolerance)) continue;
+        dropped.push_back(tactic.name);
+        finishers.pop_back();
+      } catch (const Error& error) {
+        if (!tactic.is_vendor) throw;
+        report += text(" {} declined ({})", tactic.name, error.what());
+      }
+    }
+    rank(finishers, [&](const Kernel& kernel) {
+      checkpoint();
+      return bench.run(step, kernel, *contest.symbols).milliseconds;
+    });
+    for (const Finisher& finisher : finishers) {
+      report += text(" {} {:.1f}", finisher.tactic.name, 1000 * finisher.milliseconds);
+    }
+    log(LogLevel::debug, "timed {} {} at size {}, in microseconds:{}", kind_of(step),
+        summary_of(step), step.problem_size(*contest.symbols), report);
+    const Tactic& best = finishers.front().tactic;
+    const auto own =
+        std::ranges::find_if(finishers, [](const Finisher& f) { return !f.tactic.is_vendor; });
+    return {contest.result.key, best.name, best.is_vendor ? own->tactic.name : "", dropped};
+  }
+
+  const Schedule& schedule_;
+  Backend& backend_;
+  TuningOptions options_;
+  std::map<std::string, Contest> contests_;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options) {
+  const ProgressHandler progress = options.progress;
+  const std::string vendor_tactics =
+      vendor_tactics_on_offer(schedule, backend, options.points.front());
+  Plan plan = Tuner(schedule, backend, std::move(options)).choose();
+  plan.build_id = build_id();
+  plan.target = backend.target();
+  plan.vendor_tactics = vendor_tactics;
+  const std::vector<const Step*> steps = all_steps(schedule);
+  std::vector<KernelRequest> requests;
+  for (size_t i = 0; i < plan.choices.size(); ++i) {
+    for (const Choice& choice : plan.choices[i]) {
+      requests.push_back({steps[i], choice.tactic});
+      if (!choice.fallback.empty()) requests.push_back({steps[i], choice.fallback});
+    }
+  }
+  plan.code = backend.compile(requests, progress);
+  return plan;
+}
+
+std::string vendor_tactics_on_offer(const Schedule& schedule, const Backend& backend,
+                                    const SymbolValues& symbols) {
+  std::set<std::string> names;
+  for (const SizedStep& sized : sized_steps(schedule, {symbols})) {
+    if (sized.step->is_on_host()) continue;
+    for (const Tactic& tactic : backend.tactics(*sized.step, sized.points->front())) {
+      if (tactic.is_vendor) names.insert(tactic.name);
+    }
+  }
+  return join({names.begin(), names.end()}, " ");
+}
+
+}  // namespace ingot

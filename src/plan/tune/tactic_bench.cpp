@@ -1,0 +1,133 @@
+#include "plan/tune/tactic_bench.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+namespace ingot {
+namespace {
+
+constexpr int64_t stretch_elements = 4096;
+
+/// The offsets, in elements from the first, of the lowest element and one past the highest.
+std::pair<int64_t, int64_t> extent_of(const Operand& operand, const SymbolValues& symbols) {
+  int64_t low = 0;
+  int64_t high = 1;
+  for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
+    const int64_t last = std::max<int64_t>(operand.shape[axis].evaluate(symbols) - 1, 0);
+    const int64_t reach = last * operand.strides[axis].evaluate(symbols);
+    (reach < 0 ? low : high) += reach;
+  }
+  return {low, high};
+}
+
+}  // namespace
+
+bool TrialBench::reserve(Block& block, int64_t bytes) {
+  if (block.memory && bytes <= block.bytes) return false;
+  block = {};
+  block = {backend_.allocate(bytes), bytes};
+  return true;
+}
+
+void* TrialBench::random_input(size_t position, const Operand& operand,
+                               const SymbolValues& symbols) {
+  const auto [low, high] = extent_of(operand, symbols);
+  const auto width = static_cast<int64_t>(element_bytes(operand.type));
+  const int64_t lead = round_up(-low, buffer_alignment);
+  Block& block = inputs_[{position, operand.type}];
+  if (reserve(block, (lead + high) * width)) {
+    // A prime length keeps the repeats from lining up with rows.
+    Tensor pattern(operand.type, {std::min<int64_t>(65521, lead + high)});
+    std::mt19937 generator(position);
+    const bool holds_codes = operand.type == DataType::int8 || operand.type == DataType::uint8;
+    const double reach = holds_codes ? 64 : 1;
+    std::uniform_real_distribution<double> draw(operand.type == DataType::uint8 ? 0 : -reach,
+                                                reach);
+    for (int64_t i = 0; i < pattern.element_count(); ++i) set_real(pattern, i, draw(generator));
+    void* start = block.memory.get();
+    queue_->upload(start, pattern.data(), pattern.byte_count());
+    for (auto done = static_cast<int64_t>(pattern.byte_count()); done < block.bytes; done *= 2) {
+      queue_->copy_on_device(offset_by(start, done), start, std::min(done, block.bytes - done));
+    }
+  }
+  return offset_by(block.memory.get(), lead * width);
+}
+
+/// Scales that keep an 8-bit layer's results from overflowing, or from all saturating.
+void* TrialBench::small_scales(const ConvWork& conv, DataType input) {
+  const double typical_product = is_floating(input) ? 100 : 2000;
+  const double depth = static_cast<double>(conv.taps() * conv.group_channels());
+  const Tensor scales =
+      filled_tensor(DataType::float32, {conv.filters}, 16 / typical_product / std::sqrt(depth));
+  reserve(scales_, static_cast<int64_t>(scales.byte_count()));
+  queue_->upload(scales_.memory.get(), scales.data(), scales.byte_count());
+  return scales_.memory.get();
+}
+
+TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
+                                   const SymbolValues& symbols) {
+  Binding binding{symbols, *queue_};
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    binding.inputs.push_back(random_input(i, step.inputs[i], symbols));
+  }
+  if (step.as<ConvWork>() && element_bytes(step.inputs[0].type) == 1) {
+    binding.inputs[1] = small_scales(*step.as<ConvWork>(), step.inputs[0].type);
+  }
+  const Operand& output = step.outputs.front();
+  const int64_t elements = extent_of(output, symbols).second;
+  const auto width = static_cast<int64_t>(element_bytes(output.type));
+  reserve(output_, elements * width);
+  reserve(workspace_, static_cast<int64_t>(kernel.workspace_bytes(symbols)));
+  binding.outputs = {output_.memory.get()};
+  if (step.outputs.size() > 1) {
+    // Only a norm's codes, which are no larger than its result.
+    reserve(second_output_, elements * width);
+    binding.outputs.push_back(second_output_.memory.get());
+  }
+  binding.workspace = workspace_.memory.get();
+  binding.weights = kernel.weights.memory.get();
+
+  Tensor stretch = filled_tensor(output.type, {std::min(elements, stretch_elements)}, unwritten);
+  const int64_t spare = elements - stretch.element_count();
+  const Ints starts{0, spare / 2 * width, spare * width};
+  for (const int64_t start : starts) {
+    queue_->upload(offset_by(binding.outputs[0], start), stretch.data(), stretch.byte_count());
+  }
+  Result result{backend_.measure(kernel, binding, weight_bytes_), {}};
+  for (const int64_t start : starts) {
+    queue_->download(stretch.data(), offset_by(binding.outputs[0], start), stretch.byte_count());
+    const Tensor values = converted(stretch, DataType::float32);
+    result.sample.insert(result.sample.end(), values.data<float>(),
+                         values.data<float>() + values.element_count());
+  }
+  return result;
+}
+
+double TrialBench::tolerance_for(const Step& step, const Backend& backend) {
+  const auto of_type = [](DataType type) {
+    if (type == DataType::bfloat16) return 2e-2;
+    // A sum near a boundary may round either way, and FP8 tensor cores add in about 14 bits.
+    if (element_bytes(type) == 1) return 5e-2;
+    return type == DataType::float16 ? 5e-3 : 1e-4;
+  };
+  const DataType input = is_floating(step.inputs[0].type) ? step.inputs[0].type : DataType::float32;
+  return std::max(
+      {of_type(backend.coarsest_type()), of_type(input), of_type(step.outputs[0].type)});
+}
+
+bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b, double tolerance) {
+  double error = 0;
+  double norm = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    // Made-up inputs can lead an epilogue out of its domain, and then do so for both.
+    if (!std::isfinite(a[i]) && !std::isfinite(b[i])) continue;
+    if (a[i] == unwritten && b[i] == unwritten) continue;  // A gap between the rows.
+    error += std::pow(double{a[i]} - b[i], 2);
+    norm += std::pow(double{b[i]}, 2);
+  }
+
+  return error <= tolerance * tolerance * norm;
+}
+
+}  // namespace ingot

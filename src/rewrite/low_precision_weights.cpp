@@ -1,0 +1,59 @@
+#include <algorithm>
+#include <atomic>
+
+#include "core/thread_pool.h"
+#include "ops/math/matrix.h"
+#include "ops/nn/window.h"
+#include "ops/node_builder.h"
+#include "ops/tensor/gather.h"
+#include "rewrite/rewrite.h"
+
+namespace ingot {
+namespace {
+
+// Smaller lookup tables stay wide: they save nothing, and may hold mask constants.
+constexpr int64_t smallest_narrow_table = 1024;
+
+bool fits_half(const Tensor& tensor) {
+  std::atomic<int64_t> too_large = 0;
+  for_each_part(tensor.element_count(), tensor.byte_count(), [&](int64_t first, int64_t end) {
+    too_large += std::count_if(tensor.data<float>() + first, tensor.data<float>() + end,
+                               [](float x) { return std::abs(x) > largest_half; });
+  });
+  return too_large == 0;
+}
+
+Tensor narrowed(Tensor wide, DataType type) {
+  Tensor narrow(type, wide.shape());
+  for_each_part(wide.element_count(), wide.byte_count(), [&](int64_t first, int64_t end) {
+    Tensor part = borrowed_tensor(type, {end - first}, narrow.data<uint16_t>() + first);
+    convert_elements(borrowed_tensor(wide.type(), {end - first}, wide.data<float>() + first), part);
+  });
+  return narrow;
+}
+
+}  // namespace
+
+void narrow_weights(Graph& graph, DataType type) {
+  if (type == DataType::float32) return;
+  for (Value& value : graph.values()) {
+    if (!value.constant || value.producer != nullptr || value.type != DataType::float32) continue;
+    if (value.is_output || value.consumers.empty()) continue;
+    const auto multiplies = [&](const Node* node) {
+      return (node->as<Conv>() || node->as<MatMul>()) && node->inputs[1] == &value;
+    };
+    const auto reads_narrow = [&](const Node* node) {
+      const bool is_large = value.constant->element_count() > smallest_narrow_table;
+      return multiplies(node) || (node->as<Gather>() && is_large);
+    };
+    if (type != DataType::float16 || fits_half(*value.constant)) {
+      if (!std::ranges::all_of(value.consumers, reads_narrow)) continue;
+      value.constant = narrowed(*value.constant, type);
+    } else if (const auto user = std::ranges::find_if(value.consumers, multiplies);
+               user != value.consumers.end()) {
+      throw NodeError((*user)->origin, "its weights are too large for FP16; use precision fp32");
+    }
+  }
+}
+
+}  // namespace ingot
