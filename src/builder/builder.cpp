@@ -9,6 +9,7 @@
 #include "builder/engine_key.h"
 #include "builder/trial_engines.h"
 #include "import/extra_outputs.h"
+#include "import/importer.h"
 #include "onnx/external_data.h"
 #include "ops/control/control.h"
 #include "plan/lower/quantized/quantized.h"
@@ -104,11 +105,11 @@ class Build {
     std::optional<ImportedModel> model = import_and_rewrite();
     if (calibrates) {
       quant::Quantizer quantizer(*model, siblings_, options_, *backend_,
-                                 make_workshop(*model, options_, backend_, tuning_));
+                                 make_trial_builder(*model, options_, backend_, tuning_));
       if (key_) *key_ += "|" + quantizer.key();
       if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
       std::tie(model->graph, index.settings.quantization) = quantizer.run();
-    } else if (is_quantized(precision_) && !has_codes(model->graph)) {
+    } else if (is_quantized(precision_) && !has_quantized_values(model->graph)) {
       fail(
           "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
           "is quantised already",
@@ -123,13 +124,12 @@ class Build {
     model_ = {};
 
     report("planning");
-    Assembly assembly(std::move(file), std::move(index), backend_);
-    const Plan& plan = assembly.adopt(assembly.new_plan(tuning_), rewrites_);
-    write_index(assembly);
-    if (key_ && !plan.is_cut_short)
-      tuning_.cache.store_file("engines", *key_, assembly.file.file());
+    EngineBuilder builder(std::move(file), std::move(index), backend_);
+    const Plan& plan = builder.adopt(builder.new_plan(tuning_), rewrites_);
+    write_index(builder);
+    if (key_ && !plan.is_cut_short) tuning_.cache.store_file("engines", *key_, builder.file.file());
     tuning_.cache.trim();
-    return assembly.finish(plan, tuning_.progress);
+    return builder.finish(plan, tuning_.progress);
   }
 
  private:
@@ -138,20 +138,20 @@ class Build {
   std::optional<Engine> find_in_cache() {
     std::optional<File> entry = key_ ? tuning_.cache.find_file("engines", *key_) : std::nullopt;
     if (!entry) return std::nullopt;
-    std::optional<Assembly> assembly;
+    std::optional<EngineBuilder> builder;
     try {
       EngineIndex index;
       EngineFile file = EngineFile::open(*std::move(entry), index);
-      assembly.emplace(std::move(file), std::move(index), backend_);
+      builder.emplace(std::move(file), std::move(index), backend_);
     } catch (const Error& error) {
       log(LogLevel::info, "the cached engine is built again, because {}", error.what());
       return std::nullopt;
     }
-    const Plan* plan = assembly->stored_plan();
-    if (plan == nullptr || !assembly->has_libraries_of(*plan)) return std::nullopt;
+    const Plan* plan = builder->stored_plan();
+    if (plan == nullptr || !builder->has_libraries_of(*plan)) return std::nullopt;
     log(LogLevel::debug, "the engine comes from the cache");
     repeat_warnings(*plan);
-    return assembly->finish(*plan, tuning_.progress);
+    return builder->finish(*plan, tuning_.progress);
   }
 
   ImportedModel import_and_rewrite() {
@@ -165,7 +165,7 @@ class Build {
   }
 
   EngineFile write_graph(ImportedModel& model, EngineIndex& index) {
-    narrow_all_weights(model.graph, precision_, *backend_);
+    lower_precision_of_all_weights(model.graph, precision_, *backend_);
     index.settings.precision = precision_;
     index.settings.ranges = model.ranges;
     const auto write_to = [&](File file) {
@@ -182,14 +182,14 @@ class Build {
     return write_to(File::temporary());
   }
 
-  void write_index(Assembly& assembly) {
+  void write_index(EngineBuilder& builder) {
     try {
-      assembly.file.finish(assembly.index);
+      builder.file.finish(builder.index);
     } catch (const WriteError& error) {
       if (!key_) throw;
       give_up_caching(error);
-      assembly.file = assembly.file.restart_in(File::temporary());
-      assembly.file.finish(assembly.index);
+      builder.file = builder.file.restart_in(File::temporary());
+      builder.file.finish(builder.index);
     }
   }
 
@@ -231,11 +231,11 @@ Engine add_plan(const fs::path& engine, const PlanOptions& options) {
   const auto backend = open_for_tuning(options, index.settings.precision, tuning.cache);
   return about(subject, [&] {
     const RewriteReport rewrites = described_rewrites(index.description);
-    Assembly assembly(source.restart_in(File::temporary()), std::move(index), backend);
-    const Plan& plan = assembly.adopt(assembly.new_plan(tuning), rewrites);
-    assembly.file.finish(assembly.index);
+    EngineBuilder builder(source.restart_in(File::temporary()), std::move(index), backend);
+    const Plan& plan = builder.adopt(builder.new_plan(tuning), rewrites);
+    builder.file.finish(builder.index);
     tuning.cache.trim();
-    return assembly.finish(plan, tuning.progress);
+    return builder.finish(plan, tuning.progress);
   });
 }
 

@@ -67,7 +67,7 @@ Json step_json(const Step& step, const std::vector<Choice>& choices, bool is_gpu
           {"kind", kind_of(step)},
           {"summary", summary_of(step)},
           {"tactics", tactics},
-          {"on_host", is_gpu && step.is_on_host() && !step.as<CallWork>()},
+          {"on_host", is_gpu && step.is_on_host() && !step.as<CallDesc>()},
           {"precision", precision_of(step)},
           {"nodes", nodes},
           {"operators", operators},
@@ -84,7 +84,7 @@ Json steps_json(const Schedule& schedule, const Plan& plan, size_t& next_choice,
   add_edges(schedule, steps);
   auto body = schedule.bodies.begin();
   for (size_t i = 0; i < schedule.steps.size(); ++i) {
-    const auto* call = schedule.steps[i].as<CallWork>();
+    const auto* call = schedule.steps[i].as<CallDesc>();
     for (size_t k = 0; call != nullptr && k < bodies_of(*call->node).size(); ++k) {
       steps[i]["bodies"].push_back(steps_json(*body++, plan, next_choice, is_gpu));
     }
@@ -95,9 +95,9 @@ Json steps_json(const Schedule& schedule, const Plan& plan, size_t& next_choice,
 Json plugins_json(const Schedule& schedule) {
   Json plugins = Json::array();
   for (const Step* step : all_steps(schedule)) {
-    const auto* work = step->as<PluginWork>();
-    const auto* on_host = step->as<ReferenceWork>();
-    const Node* node = work != nullptr ? work->node : on_host != nullptr ? on_host->node : nullptr;
+    const auto* desc = step->as<PluginDesc>();
+    const auto* on_host = step->as<ReferenceDesc>();
+    const Node* node = desc != nullptr ? desc->node : on_host != nullptr ? on_host->node : nullptr;
     if (node == nullptr || !node->as<PluginOperator>()) continue;
     const PluginId& id = node->as<PluginOperator>()->instance.id();
     const Json entry{{"name", id.name}, {"version", id.version}, {"namespace", id.name_space}};

@@ -39,7 +39,8 @@ Graph read_graph(const EngineIndex& index, const SharedBytes& weights) {
   return graph;
 }
 
-Assembly::Assembly(EngineFile stored, EngineIndex stored_index, std::shared_ptr<Backend> device)
+EngineBuilder::EngineBuilder(EngineFile stored, EngineIndex stored_index,
+                             std::shared_ptr<Backend> device)
     : file(std::move(stored)),
       index(std::move(stored_index)),
       backend_(std::move(device)),
@@ -51,21 +52,21 @@ Assembly::Assembly(EngineFile stored, EngineIndex stored_index, std::shared_ptr<
   if (!can_time_) points_.emplace_back(graph_.symbols().size(), 1);
 }
 
-bool Assembly::fits(const Plan& plan) const {
+bool EngineBuilder::fits(const Plan& plan) const {
   return plan_fits(plan, schedule_, *backend_, points_.front());
 }
 
-const Plan* Assembly::stored_plan() const {
+const Plan* EngineBuilder::stored_plan() const {
   const auto found =
       std::ranges::find_if(index.plans, [&](const Plan& plan) { return fits(plan); });
   return found == index.plans.end() ? nullptr : &*found;
 }
 
-bool Assembly::has_libraries_of(const Plan& plan) const {
+bool EngineBuilder::has_libraries_of(const Plan& plan) const {
   return plan.vendor_tactics == vendor_tactics_on_offer(schedule_, *backend_, points_.front());
 }
 
-Plan Assembly::new_plan(TuningOptions options) const {
+Plan EngineBuilder::new_plan(TuningOptions options) const {
   std::vector<std::string> warnings;
   if (!can_time_ && options.opt_level > 0) {
     warnings.emplace_back(
@@ -84,7 +85,7 @@ Plan Assembly::new_plan(TuningOptions options) const {
   return plan;
 }
 
-const Plan& Assembly::adopt(Plan plan, const RewriteReport& rewrites) {
+const Plan& EngineBuilder::adopt(Plan plan, const RewriteReport& rewrites) {
   std::erase_if(index.plans, [&](const Plan& old) { return old.target == plan.target; });
   if (index.settings.device_kind != "cuda") index.settings.device_kind = kind_of(*backend_);
   index.plans.push_back(std::move(plan));
@@ -92,11 +93,11 @@ const Plan& Assembly::adopt(Plan plan, const RewriteReport& rewrites) {
   return index.plans.back();
 }
 
-void Assembly::describe(const Plan& plan, const RewriteReport& rewrites) {
+void EngineBuilder::describe(const Plan& plan, const RewriteReport& rewrites) {
   index.description = describe_engine(graph_, schedule_, *backend_, plan, index, rewrites);
 }
 
-Engine Assembly::finish(const Plan& plan, const ProgressHandler& progress) {
+Engine EngineBuilder::finish(const Plan& plan, const ProgressHandler& progress) {
   auto state = std::make_shared<Engine::State>(std::move(file));
   state->device = backend_->device();
   state->plugins = PluginScope::current().given();
@@ -121,10 +122,10 @@ Engine Assembly::finish(const Plan& plan, const ProgressHandler& progress) {
   return Engine(state);
 }
 
-std::vector<std::string> Assembly::host_step_names() const {
+std::vector<std::string> EngineBuilder::host_step_names() const {
   std::vector<std::string> names;
   for (const Step* step : all_steps(schedule_)) {
-    if (!step->is_on_host() || step->as<CallWork>()) continue;
+    if (!step->is_on_host() || step->as<CallDesc>()) continue;
     names.push_back(to_string(step->origins.front()));
   }
   return names;

@@ -25,9 +25,9 @@ EngineFile open_engine(const std::string& subject, File source, EngineIndex& ind
 Graph read_graph(const EngineIndex& index, const SharedBytes& weights);
 
 /// A stored graph on its way to becoming an engine on one device.
-class Assembly {
+class EngineBuilder {
  public:
-  Assembly(EngineFile stored, EngineIndex stored_index, std::shared_ptr<Backend> device);
+  EngineBuilder(EngineFile stored, EngineIndex stored_index, std::shared_ptr<Backend> device);
 
   bool fits(const Plan& plan) const;
   /// The plan in the index that fits, if one does.

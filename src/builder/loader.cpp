@@ -36,14 +36,14 @@ bool has_vendor_tactics(const EngineIndex& index) {
 }
 
 /// A plan that is made without timing, or was by an earlier load.
-Plan plan_again(const std::string& subject, const Assembly& assembly, const Backend& backend,
+Plan plan_again(const std::string& subject, const EngineBuilder& builder, const Backend& backend,
                 DiskCache& cache) {
   const std::optional<std::string>& plugins = PluginScope::current().content_key();
   const std::string key =
-      text("{}|{}|{}", machine_key(backend), assembly.file.checksum(), plugins.value_or(""));
+      text("{}|{}|{}", machine_key(backend), builder.file.checksum(), plugins.value_or(""));
   if (const auto entry = plugins ? cache.find("plans", key) : std::nullopt) {
     for (Plan& plan : decode_index(*entry).plans) {
-      if (!assembly.fits(plan)) continue;
+      if (!builder.fits(plan)) continue;
       log(LogLevel::debug, "{} takes its untimed plan for {} from the cache", subject, plan.target);
       repeat_warnings(plan);
       return std::move(plan);
@@ -53,7 +53,7 @@ Plan plan_again(const std::string& subject, const Assembly& assembly, const Back
       "{} has no plan for {} from this build of Ingot, so it is planned again without timing. "
       "For full speed, build it here or add a plan with `ingot add-plan`",
       subject, backend.target());
-  Plan plan = assembly.new_plan({.cache = cache});
+  Plan plan = builder.new_plan({.cache = cache});
   if (plugins) cache.store("plans", key, encode_index({.plans = {plan}}));
   return plan;
 }
@@ -72,16 +72,16 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
        options.ignore_stored_code, has_vendor_tactics(index)});
   return about(subject, [&] {
     const RewriteReport rewrites = described_rewrites(index.description);
-    Assembly assembly(std::move(file), std::move(index), backend);
-    const Plan* plan = assembly.stored_plan();
+    EngineBuilder builder(std::move(file), std::move(index), backend);
+    const Plan* plan = builder.stored_plan();
     if (plan != nullptr) {
-      assembly.describe(*plan, rewrites);
+      builder.describe(*plan, rewrites);
     } else if (options.strict) {
-      refuse_to_plan(assembly.index, *backend);
+      refuse_to_plan(builder.index, *backend);
     } else {
-      plan = &assembly.adopt(plan_again(subject, assembly, *backend, cache), rewrites);
+      plan = &builder.adopt(plan_again(subject, builder, *backend, cache), rewrites);
     }
-    Engine engine = assembly.finish(*plan);
+    Engine engine = builder.finish(*plan);
     cache.trim();
     return engine;
   });

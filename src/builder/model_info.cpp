@@ -8,6 +8,7 @@
 #include "import/functions.h"
 #include "import/ops/translate.h"
 #include "import/scope.h"
+#include "import/importer.h"
 #include "onnx/external_data.h"
 #include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
@@ -19,7 +20,7 @@ ModelInfo read_info(const SharedBytes& model, const onnx::ExternalFiles& files,
                     const Plugins& plugins) {
   const PluginScope scope(plugins);
   const Graph graph = import_onnx(model, files, {}).graph;
-  ModelInfo info{.is_quantized = has_codes(graph)};
+  ModelInfo info{.is_quantized = has_quantized_values(graph)};
   for (const Value* input : graph.inputs())
     info.inputs.push_back(describe_tensor(input->name, *input));
   for (const auto& [name, value] : graph.outputs())

@@ -18,21 +18,22 @@ std::string speed_key(const ImportedModel& model, const BuildOptions& options) {
 
 }  // namespace
 
-void narrow_all_weights(Graph& graph, Precision precision, const Backend& backend) {
+void lower_precision_of_all_weights(Graph& graph, Precision precision, const Backend& backend) {
   const DataType type = layer_type(precision, !backend.uses_host_memory());
-  for_each_graph(graph, [&](Graph& part) { narrow_weights(part, type); });
+  for_each_graph(graph, [&](Graph& part) { lower_weight_precision(part, type); });
 }
 
-quant::Workshop make_workshop(const ImportedModel& model, const BuildOptions& options,
-                              const std::shared_ptr<Backend>& backend,
-                              const TuningOptions& tuning) {
+quant::TrialBuilder make_trial_builder(const ImportedModel& model, const BuildOptions& options,
+                                       const std::shared_ptr<Backend>& backend,
+                                       const TuningOptions& tuning) {
   const auto build = [&model, &options, &backend, &tuning](Graph graph, quant::Purpose purpose) {
     EngineIndex index{.settings = {.ranges = model.ranges}};
     std::shared_ptr<Backend> device = backend;
     if (purpose != quant::Purpose::truth) {
       index.settings.precision = parse_precision(options.precision);
       // Subgraphs are shared with the FP32 graph, and so stay as they are.
-      narrow_weights(graph, layer_type(index.settings.precision, !backend->uses_host_memory()));
+      lower_weight_precision(graph,
+                             layer_type(index.settings.precision, !backend->uses_host_memory()));
     } else if (!backend->uses_host_memory()) {
       const std::string name = backend->obstacle().empty() ? backend->device() : "cpu";
       device = open_device({name, "", options.threads, Precision::fp32, tuning.cache});
@@ -40,9 +41,9 @@ quant::Workshop make_workshop(const ImportedModel& model, const BuildOptions& op
     TuningOptions own = tuning;
     if (purpose != quant::Purpose::speed) own.opt_level = 0;
     EngineFile file = EngineFile::start(File::temporary(), graph, index, [] {});
-    Assembly assembly(std::move(file), std::move(index), device);
-    assembly.is_quiet = true;
-    return assembly.finish(assembly.new_plan(own));
+    EngineBuilder builder(std::move(file), std::move(index), device);
+    builder.is_quiet = true;
+    return builder.finish(builder.new_plan(own));
   };
   return {build, tuning.progress, tuning.cache,
           text("{}|{}", machine_key(*backend), speed_key(model, options))};

@@ -8,10 +8,11 @@ namespace ingot {
 
 /// Lets quantisation build engines for the build's own device. `model` and `backend` must outlive
 /// it.
-quant::Workshop make_workshop(const ImportedModel& model, const BuildOptions& options,
-                              const std::shared_ptr<Backend>& backend, const TuningOptions& tuning);
+quant::TrialBuilder make_trial_builder(const ImportedModel& model, const BuildOptions& options,
+                                       const std::shared_ptr<Backend>& backend,
+                                       const TuningOptions& tuning);
 
 /// Rounds the weights of the layers that are not in 8 bits, in subgraphs too.
-void narrow_all_weights(Graph& graph, Precision precision, const Backend& backend);
+void lower_precision_of_all_weights(Graph& graph, Precision precision, const Backend& backend);
 
 }  // namespace ingot

@@ -36,7 +36,8 @@ constexpr FloatFormat float_formats[] = {
 
 const FloatFormat& format_of(DataType type) {
   const auto* found = std::ranges::find(float_formats, type, &FloatFormat::type);
-  if (found == std::end(float_formats)) fail("{} is not a tiny floating-point type", type);
+  if (found == std::end(float_formats))
+    fail("{} is not a floating-point type of 8 bits or fewer", type);
   return *found;
 }
 
@@ -45,7 +46,7 @@ int sign_bit(DataType type) { return 1 << (element_bits(type) - 1); }
 constexpr int power_bias = 127;
 constexpr uint8_t power_nan = 0xFF;
 
-uint8_t encode_power_of_two(double value, TinyRounding rounding) {
+uint8_t encode_power_of_two(double value, MinifloatRounding rounding) {
   if (std::isnan(value)) return power_nan;
   const double magnitude = std::abs(value);
   const double clamped = std::clamp(magnitude, 0x1p-127, 0x1p127);
@@ -53,8 +54,8 @@ uint8_t encode_power_of_two(double value, TinyRounding rounding) {
   int exponent = 0;
   const double significand = 2 * std::frexp(clamped, &exponent);
   const bool rounds_up =
-      (rounding.direction == TinyRounding::Direction::up && significand > 1) ||
-      (rounding.direction == TinyRounding::Direction::nearest && significand >= 1.5);
+      (rounding.direction == MinifloatRounding::Direction::up && significand > 1) ||
+      (rounding.direction == MinifloatRounding::Direction::nearest && significand >= 1.5);
   return static_cast<uint8_t>(exponent - 1 + (rounds_up ? 1 : 0) + power_bias);
 }
 
@@ -70,7 +71,7 @@ int unbounded_code(const FloatFormat& format, double magnitude) {
 
 }  // namespace
 
-double decode_tiny_float(DataType type, uint8_t code) {
+double decode_minifloat(DataType type, uint8_t code) {
   if (type == DataType::float8_e8m0fnu) {
     return code == power_nan ? not_a_number : std::ldexp(1.0, code - power_bias);
   }
@@ -88,7 +89,7 @@ double decode_tiny_float(DataType type, uint8_t code) {
   return (code & sign) != 0 ? -magnitude : magnitude;
 }
 
-uint8_t encode_tiny_float(DataType type, double value, TinyRounding rounding) {
+uint8_t encode_minifloat(DataType type, double value, MinifloatRounding rounding) {
   if (type == DataType::float8_e8m0fnu) return encode_power_of_two(value, rounding);
   const FloatFormat& format = format_of(type);
   const int sign = std::signbit(value) ? sign_bit(type) : 0;

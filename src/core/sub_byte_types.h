@@ -12,10 +12,10 @@
 namespace ingot {
 
 /// Kernels move such elements as bytes. Only casts and quantisation compute with them.
-constexpr bool is_tiny(DataType type) { return type >= DataType::float8_e4m3fn; }
+constexpr bool is_sub_byte_or_fp8(DataType type) { return type >= DataType::float8_e4m3fn; }
 
 /// Cast's attributes.
-struct TinyRounding {
+struct MinifloatRounding {
   enum class Direction { up, down, nearest };
 
   /// Whether what is out of range becomes the nearest finite value, rather than infinity or NaN.
@@ -24,8 +24,8 @@ struct TinyRounding {
   Direction direction = Direction::up;
 };
 
-double decode_tiny_float(DataType type, uint8_t code);
-uint8_t encode_tiny_float(DataType type, double value, TinyRounding rounding = {});
+double decode_minifloat(DataType type, uint8_t code);
+uint8_t encode_minifloat(DataType type, double value, MinifloatRounding rounding = {});
 
 /// The size in a file.
 size_t packed_byte_count(const Tensor& tensor);

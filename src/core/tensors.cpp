@@ -16,12 +16,12 @@ int64_t truncated(double value) {
   return static_cast<int64_t>(value);
 }
 
-bool is_tiny_float(DataType type) { return is_tiny(type) && is_floating(type); }
+bool is_minifloat(DataType type) { return is_sub_byte_or_fp8(type) && is_floating(type); }
 
 /// Copies the last two axes in square blocks, so that a transpose stays in the cache.
 template <class T>
-void copy_plane(const T* from, int64_t row_stride, int64_t column_stride, T* to, int64_t rows,
-                int64_t columns) {
+void copy_2d(const T* from, int64_t row_stride, int64_t column_stride, T* to, int64_t rows,
+             int64_t columns) {
   const int64_t block = column_stride == 1 ? std::max<int64_t>(columns, 1) : 32;
   for (int64_t first_row = 0; first_row < rows; first_row += block) {
     const int64_t end_row = std::min(rows, first_row + block);
@@ -54,8 +54,8 @@ void copy_elements(const Tensor& from, int64_t offset, const Ints& all_strides, 
   const int64_t columns = shape.back();
   shape.resize(row_axis);
   for (Position plane(shape); plane.is_valid(); plane.advance()) {
-    copy_plane(from.data<T>() + offset + plane.offset(strides), strides[row_axis], strides.back(),
-               to.data<T>() + plane.flat() * rows * columns, rows, columns);
+    copy_2d(from.data<T>() + offset + plane.offset(strides), strides[row_axis], strides.back(),
+            to.data<T>() + plane.flat() * rows * columns, rows, columns);
   }
 }
 
@@ -69,8 +69,8 @@ double real_at(const Tensor& tensor, int64_t index) {
     case DataType::bfloat16: return bfloat_to_float(tensor.data<uint16_t>()[index]);
     case DataType::uint64: return static_cast<double>(tensor.data<uint64_t>()[index]);
     default:
-      if (is_tiny_float(tensor.type())) {
-        return decode_tiny_float(tensor.type(), tensor.data<uint8_t>()[index]);
+      if (is_minifloat(tensor.type())) {
+        return decode_minifloat(tensor.type(), tensor.data<uint8_t>()[index]);
       }
       return static_cast<double>(integer_at(tensor, index));
   }
@@ -105,8 +105,8 @@ void set_real(Tensor& tensor, int64_t index, double value) {
     case DataType::bfloat16: tensor.data<uint16_t>()[index] = float_to_bfloat(single); break;
     case DataType::boolean: tensor.data<uint8_t>()[index] = value != 0 ? 1 : 0; break;
     default:
-      if (is_tiny_float(tensor.type())) {
-        tensor.data<uint8_t>()[index] = encode_tiny_float(tensor.type(), value);
+      if (is_minifloat(tensor.type())) {
+        tensor.data<uint8_t>()[index] = encode_minifloat(tensor.type(), value);
       } else if (tensor.type() == DataType::uint64 && value >= 0x1p63 && value < 0x1p64) {
         tensor.data<uint64_t>()[index] = static_cast<uint64_t>(value);
       } else {
@@ -134,7 +134,7 @@ void set_integer(Tensor& tensor, int64_t index, int64_t value) {
   }
 }
 
-void convert_elements(const Tensor& from, Tensor& to, TinyRounding rounding) {
+void convert_elements(const Tensor& from, Tensor& to, MinifloatRounding rounding) {
   const int64_t count = from.element_count();
   if (count == 0) return;
   if (from.type() == to.type()) {
@@ -145,9 +145,9 @@ void convert_elements(const Tensor& from, Tensor& to, TinyRounding rounding) {
   } else if (from.type() == DataType::float16 && to.type() == DataType::float32) {
     std::transform(from.data<uint16_t>(), from.data<uint16_t>() + count, to.data<float>(),
                    [](uint16_t value) { return half_to_float(value); });
-  } else if (is_tiny_float(to.type())) {
+  } else if (is_minifloat(to.type())) {
     for (int64_t i = 0; i < count; ++i) {
-      to.data<uint8_t>()[i] = encode_tiny_float(to.type(), real_at(from, i), rounding);
+      to.data<uint8_t>()[i] = encode_minifloat(to.type(), real_at(from, i), rounding);
     }
   } else if (is_floating(from.type()) || is_floating(to.type())) {
     for (int64_t i = 0; i < count; ++i) set_real(to, i, real_at(from, i));

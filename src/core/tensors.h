@@ -29,7 +29,7 @@ void set_real(Tensor& tensor, int64_t index, double value);
 void set_integer(Tensor& tensor, int64_t index, int64_t value);
 
 /// Converts each element of `from` to the type of `to`.
-void convert_elements(const Tensor& from, Tensor& to, TinyRounding rounding = {});
+void convert_elements(const Tensor& from, Tensor& to, MinifloatRounding rounding = {});
 /// `tensor` itself if it has the type already.
 Tensor converted(const Tensor& tensor, DataType type);
 

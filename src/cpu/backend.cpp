@@ -59,7 +59,7 @@ class CpuBackend : public Backend {
 
   bool handles(const Node& node) const override {
     if (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherNd>()) return true;
-    if (has_tiny_type(node)) return false;
+    if (has_sub_byte_or_fp8_type(node)) return false;
     const DataType result = node.output()->type;
     if (applies(&node, ScalarOp::saturate)) return true;
     if (node.as<Pool>() && is_8_bit(result)) return true;
@@ -72,11 +72,11 @@ class CpuBackend : public Backend {
            std::ranges::all_of(node.inputs, is_float_or_bool, &ValueInfo::type);
   }
 
-  bool repacks_input(const ConvWork& conv) const override { return merges_taps(conv); }
-  bool runs_in_8_bits(const ConvWork& /*conv*/, DataType input) const override {
+  bool repacks_input(const ConvDesc& conv) const override { return merges_taps(conv); }
+  bool runs_in_8_bits(const ConvDesc& /*conv*/, DataType input) const override {
     return input == DataType::uint8;
   }
-  bool needs_unsigned_codes() const override { return true; }
+  bool needs_unsigned_activations() const override { return true; }
   bool needs_aligned_rows() const override { return false; }
   bool can_lead_in_chain(const Step& layer) const override {
     return cpu::can_lead_in_chain({machine_, layer});
@@ -85,23 +85,23 @@ class CpuBackend : public Backend {
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
     if (is_integer_step(step)) return integer_tactics(step, isa_, symbols);
-    if (step.as<ChainWork>()) return chain_tactics({machine_, step}, symbols);
-    if (!step.as<ConvWork>()) return {{"vector"}};
+    if (step.as<ChainDesc>()) return chain_tactics({machine_, step}, symbols);
+    if (!step.as<ConvDesc>()) return {{"vector"}};
     return conv_tactics({machine_, step}, symbols);
   }
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
-    const StepOnMachine site{machine_, step};
-    if (is_integer_step(step)) return make_integer_kernel(site, isa_, tactic, weights);
-    if (step.as<PointwiseWork>()) return make_pointwise(site);
-    if (step.as<MatMulWork>()) return make_matmul(site);
-    if (step.as<AttentionWork>()) return make_attention(site);
-    if (step.as<ConvWork>()) return make_conv(site, tactic, weights);
-    if (step.as<ChainWork>()) return make_chain(site, tactic, weights);
-    if (step.as<PluginWork>()) return make_plugin_kernel(step, pool_);
-    if (auto kernel = make_bulk_kernel(site)) return kernel;
-    return make_row_kernel(site);
+    const StepContext context{machine_, step};
+    if (is_integer_step(step)) return make_integer_kernel(context, isa_, tactic, weights);
+    if (step.as<PointwiseDesc>()) return make_pointwise(context);
+    if (step.as<MatMulDesc>()) return make_matmul(context);
+    if (step.as<AttentionDesc>()) return make_attention(context);
+    if (step.as<ConvDesc>()) return make_conv(context, tactic, weights);
+    if (step.as<ChainDesc>()) return make_chain(context, tactic, weights);
+    if (step.as<PluginDesc>()) return make_plugin_kernel(step, pool_);
+    if (auto kernel = make_bulk_kernel(context)) return kernel;
+    return make_row_kernel(context);
   }
 
   double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {

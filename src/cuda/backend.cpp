@@ -19,22 +19,24 @@ namespace {
 
 constexpr int oldest_arch = 75;
 
-using Family = Offers (*)(const OfferRequest&);
+using Family = Candidates (*)(const TacticRequest&);
 
 constexpr Family own_families[] = {
-    pointwise_offers,       plain_conv_offers, mma_conv_offers,  wgmma_conv_offers,
-    patch_conv_offers,      depthwise_offers,  matmul_offers,    attention_offers,
-    wgmma_attention_offers, pool_offers,       lane_offers,      sampling_offers,
-    scatter_offers,         selection_offers,  recurrent_offers, plugin_offers};
+    pointwise_candidates,  simt_conv_candidates,     mma_conv_candidates,
+    wgmma_conv_candidates, patch_conv_candidates,    depthwise_candidates,
+    matmul_candidates,     attention_candidates,     wgmma_attention_candidates,
+    pool_candidates,       row_reduction_candidates, sampling_candidates,
+    scatter_candidates,    selection_candidates,     recurrent_candidates,
+    plugin_candidates};
 
 constexpr Family vendor_families[] = {
 #if INGOT_WITH_CUBLAS
-    cublas_offers,
+    cublas_candidates,
 #endif
 #if INGOT_WITH_CUDNN
-    cudnn_offers,
+    cudnn_candidates,
 #endif
-    [](const OfferRequest&) { return Offers(); }};
+    [](const TacticRequest&) { return Candidates(); }};
 
 int parse_arch(std::string_view name) {
   constexpr std::string_view prefix = "sm_";
@@ -56,7 +58,7 @@ bool may_divide_by_zero(const Node& node, ScalarOp op) {
 }
 
 bool computes_with_fp8(const Node& node) {
-  const bool widens = applies(&node, ScalarOp::cast) && !is_tiny(node.output()->type) &&
+  const bool widens = applies(&node, ScalarOp::cast) && !is_sub_byte_or_fp8(node.output()->type) &&
                       node.inputs[0]->type == DataType::float8_e4m3fn;
   return widens || applies(&node, ScalarOp::saturate) || is_8_bit_layer(&node);
 }
@@ -99,7 +101,8 @@ class GpuBackend final : public Backend {
   }
 
   bool handles(const Node& node) const override {
-    if (node.inputs.empty() || (has_tiny_type(node) && !computes_with_fp8(node))) return false;
+    if (node.inputs.empty() || (has_sub_byte_or_fp8_type(node) && !computes_with_fp8(node)))
+      return false;
     if (node.as<Pool>() && is_8_bit(node.output()->type)) return true;
     if (is_8_bit_layer(&node)) return true;
     const Value& x = *node.inputs[0];
@@ -123,19 +126,20 @@ class GpuBackend final : public Backend {
     return is_floating(x.type) && x.type != DataType::float64;
   }
 
-  bool repacks_input(const ConvWork& conv) const override { return needs_repacking(conv, target_); }
-  bool runs_in_8_bits(const ConvWork& conv, DataType input) const override {
+  bool repacks_input(const ConvDesc& conv) const override { return needs_repacking(conv, target_); }
+  bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     const bool is_dense = conv.groups == 1 && conv.channels % 16 == 0;
     return conv.padding == 0 && (is_dense || conv.is_depthwise()) &&
            (input != DataType::float8_e4m3fn || target_.arch >= 89);
   }
-  bool codes_outputs() const override { return true; }
+  bool quantizes_outputs() const override { return true; }
   bool overlaps_steps() const override { return target_.arch >= 90; }
   Ints typical_batches() const override { return {1, 8, 64}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
     std::vector<Tactic> tactics;
-    for (const Offer& offer : offers(step, symbols)) tactics.push_back(offer.tactic);
+    for (const Candidate& candidate : candidates(step, symbols))
+      tactics.push_back(candidate.tactic);
     return tactics;
   }
 
@@ -192,20 +196,20 @@ class GpuBackend final : public Backend {
     return *gpu_;
   }
 
-  Offers offers(const Step& step, const SymbolValues& symbols) const {
-    Offers all;
+  Candidates candidates(const Step& step, const SymbolValues& symbols) const {
+    Candidates all;
     const auto ask = [&](Family family) {
       std::ranges::move(family({step, target_, symbols}), std::back_inserter(all));
     };
     std::ranges::for_each(own_families, ask);
     if (gpu_ && options_.uses_vendor_libraries) std::ranges::for_each(vendor_families, ask);
-    std::ranges::stable_sort(all, {}, &Offer::estimated_cost);
+    std::ranges::stable_sort(all, {}, &Candidate::estimated_cost);
     return all;
   }
 
   std::unique_ptr<GpuKernel> describe(const Step& step, const std::string& tactic) const {
-    for (const Offer& offer : offers(step, SymbolValues(symbols_needed(step), 1))) {
-      if (offer.tactic.name == tactic) return offer.make();
+    for (const Candidate& candidate : candidates(step, SymbolValues(symbols_needed(step), 1))) {
+      if (candidate.tactic.name == tactic) return candidate.make();
     }
     fail("{}: there is no tactic {} for it", step.origins.front(), in_quotes(tactic));
   }

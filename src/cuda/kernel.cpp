@@ -7,14 +7,14 @@
 
 namespace ingot::cuda {
 
-Offers shortlisted(Offers offers, size_t count) {
-  std::ranges::stable_sort(offers, {}, &Offer::estimated_cost);
-  for (size_t i = count; i < offers.size(); ++i) offers[i].tactic.is_shortlisted = false;
-  return offers;
+Candidates shortlisted(Candidates candidates, size_t count) {
+  std::ranges::stable_sort(candidates, {}, &Candidate::estimated_cost);
+  for (size_t i = count; i < candidates.size(); ++i) candidates[i].tactic.is_shortlisted = false;
+  return candidates;
 }
 
 Config& Config::number(const char* name, int64_t value) {
-  return member(text("static constexpr int {} = {};", name, narrow_count(value)));
+  return member(text("static constexpr int {} = {};", name, checked_int32(value)));
 }
 
 Config& Config::flag(const char* name, bool value) {
@@ -52,11 +52,11 @@ const char* stored_name(DataType type) {
     case DataType::uint16: return "u16";
     case DataType::uint32: return "u32";
     case DataType::uint64: return "u64";
-    default: return is_tiny(type) ? "u8" : "float";
+    default: return is_sub_byte_or_fp8(type) ? "u8" : "float";
   }
 }
 
-const char* wide_name(DataType type) {
+const char* compute_type_name(DataType type) {
   const bool is_narrow_float =
       type == DataType::float16 || type == DataType::bfloat16 || type == DataType::float8_e4m3fn;
   return is_narrow_float ? "float" : stored_name(type);
@@ -68,22 +68,25 @@ int64_t vector_width(const Dim& length, DataType type, int64_t most) {
   return width;
 }
 
-int narrow_count(int64_t count) {
+int checked_int32(int64_t count) {
   // Leaves room for rounding up to whole tiles.
   constexpr int64_t most = std::numeric_limits<int>::max() - (1 << 16);
   if (count > most) fail("a size of {} is beyond the GPU kernels' limit of {}", count, most);
   return static_cast<int>(count);
 }
 
-CodingParams coding_params(const std::optional<OutputCoding>& coding, const Binding& binding) {
-  if (!coding) return {};
-  return {static_cast<const float*>(binding.inputs.back()), coding->factor, coding->offset};
+QuantizationParams quantization_params(const std::optional<OutputQuantization>& quantization,
+                                       const Binding& binding) {
+  if (!quantization) return {};
+  return {static_cast<const float*>(binding.inputs.back()), quantization->factor,
+          quantization->offset};
 }
 
 AxisParams axis_params(const FixedWindowAxis& axis) {
-  return {narrow_count(axis.kernel),     narrow_count(axis.stride),    narrow_count(axis.dilation),
-          narrow_count(axis.pad_before), narrow_count(axis.pad_after), narrow_count(axis.input),
-          narrow_count(axis.output)};
+  return {checked_int32(axis.kernel),    checked_int32(axis.stride),
+          checked_int32(axis.dilation),  checked_int32(axis.pad_before),
+          checked_int32(axis.pad_after), checked_int32(axis.input),
+          checked_int32(axis.output)};
 }
 
 StackParams stack_params(const Operand& operand, void* address, const Binding& binding) {
@@ -96,16 +99,16 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
                    const Grid& grid, Arguments arguments) {
   GpuQueue& queue = GpuQueue::of(binding);
   CUlaunchConfig shape{};
-  shape.gridDimX = narrow_count(grid.blocks);
+  shape.gridDimX = checked_int32(grid.blocks);
   constexpr int64_t most_layers = 65535;
   if (grid.layers > most_layers) {
     fail("{} groups are beyond the GPU kernels' limit of {}", grid.layers, most_layers);
   }
-  shape.gridDimY = narrow_count(grid.layers);
-  shape.blockDimX = narrow_count(grid.threads);
-  shape.blockDimY = narrow_count(grid.thread_rows);
+  shape.gridDimY = checked_int32(grid.layers);
+  shape.blockDimX = checked_int32(grid.threads);
+  shape.blockDimY = checked_int32(grid.thread_rows);
   shape.gridDimZ = shape.blockDimZ = 1;
-  shape.sharedMemBytes = narrow_count(grid.shared_bytes);
+  shape.sharedMemBytes = checked_int32(grid.shared_bytes);
 
   std::vector<CUlaunchAttribute> attributes;
   const auto add_attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {

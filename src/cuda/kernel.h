@@ -28,19 +28,19 @@ class GpuKernel : public Kernel {
 };
 
 /// A tactic that a family can run for a step.
-struct Offer {
+struct Candidate {
   Tactic tactic;
   /// Only the order among one step's offers matters.
   double estimated_cost;
   std::function<std::unique_ptr<GpuKernel>()> make;
 };
 
-using Offers = std::vector<Offer>;
+using Candidates = std::vector<Candidate>;
 
-/// The estimate that puts a step's plainest tactic last.
-constexpr double plainest_cost = 1e30;
+/// The estimate that puts a step's baseline tactic last.
+constexpr double baseline_cost = 1e30;
 
-struct OfferRequest {
+struct TacticRequest {
   const Step& step;
   const Target& target;
   const SymbolValues& symbols;
@@ -48,27 +48,28 @@ struct OfferRequest {
 
 /// An offer of `K`, constructed from the step and `arguments`.
 template <class K, class... Arguments>
-Offer offer_of(const Step& step, std::string name, double cost, const Arguments&... arguments) {
+Candidate candidate_of(const Step& step, std::string name, double cost,
+                       const Arguments&... arguments) {
   return {{std::move(name)}, cost, [=, &step] { return std::make_unique<K>(step, arguments...); }};
 }
 
 /// Sorts by cost, and leaves only the first `count` on the shortlist.
-Offers shortlisted(Offers offers, size_t count);
+Candidates shortlisted(Candidates candidates, size_t count);
 
-Offers pointwise_offers(const OfferRequest& request);
-Offers plain_conv_offers(const OfferRequest& request);
-Offers mma_conv_offers(const OfferRequest& request);
-Offers wgmma_conv_offers(const OfferRequest& request);
-Offers patch_conv_offers(const OfferRequest& request);
-Offers depthwise_offers(const OfferRequest& request);
-Offers matmul_offers(const OfferRequest& request);
-Offers attention_offers(const OfferRequest& request);
-Offers wgmma_attention_offers(const OfferRequest& request);
-Offers pool_offers(const OfferRequest& request);
+Candidates pointwise_candidates(const TacticRequest& request);
+Candidates simt_conv_candidates(const TacticRequest& request);
+Candidates mma_conv_candidates(const TacticRequest& request);
+Candidates wgmma_conv_candidates(const TacticRequest& request);
+Candidates patch_conv_candidates(const TacticRequest& request);
+Candidates depthwise_candidates(const TacticRequest& request);
+Candidates matmul_candidates(const TacticRequest& request);
+Candidates attention_candidates(const TacticRequest& request);
+Candidates wgmma_attention_candidates(const TacticRequest& request);
+Candidates pool_candidates(const TacticRequest& request);
 /// Layer norm, softmax, reductions and running sums.
-Offers lane_offers(const OfferRequest& request);
-Offers cublas_offers(const OfferRequest& request);
-Offers cudnn_offers(const OfferRequest& request);
+Candidates row_reduction_candidates(const TacticRequest& request);
+Candidates cublas_candidates(const TacticRequest& request);
+Candidates cudnn_candidates(const TacticRequest& request);
 
 /// Writes the `Config` that specialises a kernel.
 class Config {
@@ -87,7 +88,7 @@ class Config {
 
 /// The kernels' names for a type as it is stored, and as it is computed with.
 const char* stored_name(DataType type);
-const char* wide_name(DataType type);
+const char* compute_type_name(DataType type);
 /// How many elements, at most `most` and 16 bytes, can move at once in runs of `length`.
 int64_t vector_width(const Dim& length, DataType type, int64_t most = vector_elements);
 
@@ -127,9 +128,10 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
 inline bool runs_in_reverse(const Binding& binding) { return binding.step_number % 2 == 1; }
 
 /// Kernels count rows, threads and the like in 32 bits. Throws for a size that is too large.
-int narrow_count(int64_t count);
+int checked_int32(int64_t count);
 inline int64_t as_word(const void* address) { return reinterpret_cast<int64_t>(address); }
-CodingParams coding_params(const std::optional<OutputCoding>& coding, const Binding& binding);
+QuantizationParams quantization_params(const std::optional<OutputQuantization>& quantization,
+                                       const Binding& binding);
 AxisParams axis_params(const FixedWindowAxis& axis);
 StackParams stack_params(const Operand& operand, void* address, const Binding& binding);
 

@@ -93,7 +93,7 @@ class HeaderParser {
     header_.is_big_endian = description.starts_with('>');
     const std::string_view code = description.substr(description.find_first_of("<>|=") + 1);
     const bool is_opaque = code == opaque_byte || code == "f1";
-    if (is_opaque && is_tiny(byte_type_)) {
+    if (is_opaque && is_sub_byte_or_fp8(byte_type_)) {
       header_.type = byte_type_;
       return;
     }

@@ -8,7 +8,7 @@
 namespace ingot::onnx {
 namespace {
 
-/// In the order of `Item::values`.
+/// In the order of `OnnxValue::values`.
 Names tensor_names(const std::string& name, bool is_sequence, bool is_optional) {
   Names names = is_sequence ? Names{name + ".elements", name + ".shapes"} : Names{name};
   if (is_optional) names.push_back(name + ".present");
@@ -40,7 +40,7 @@ std::vector<ValueProto> tensors_of(const ValueProto& input) {
 }
 
 /// The result in the form that the model declares, if it declares any.
-Item as_declared(Item result, const ValueProto& output, NodeBuilder& build) {
+OnnxValue as_declared(OnnxValue result, const ValueProto& output, NodeBuilder& build) {
   result = result.packed(build);
   if (output.element_type == 0) return result;
   if (output.element_type != static_cast<int64_t>(result.type)) {
@@ -70,17 +70,19 @@ void add_model_inputs(const Block& block, const std::map<std::string, ShapeRange
   declare_inputs(tensors, shapes, model);
   auto next = model.graph.inputs().begin();
   for (const ValueProto& input : block.inputs) {
-    Item item = Item::of(*next++);
+    OnnxValue item = OnnxValue::of(*next++);
     if (input.is_sequence) {
-      item = {
-          Item::Kind::packed, {item.parts[0], *next++}, item.type, CommonShape::declared(input)};
+      item = {OnnxValue::Kind::packed,
+              {item.parts[0], *next++},
+              item.type,
+              CommonShape::declared(input)};
     }
     if (input.is_optional) item.presence = *next++;
     scope.define(input.name, item);
   }
 }
 
-void add_model_outputs(const Block& block, const Items& results, Graph& graph) {
+void add_model_outputs(const Block& block, const OnnxValues& results, Graph& graph) {
   if (results.empty()) fail("the model has no outputs");
   std::set<std::string> seen;
   std::set<std::string> taken;
@@ -88,7 +90,7 @@ void add_model_outputs(const Block& block, const Items& results, Graph& graph) {
     const ValueProto& output = block.proto->outputs[i];
     if (!seen.insert(output.name).second) continue;
     NodeBuilder build(graph, nullptr, {output.name, "output"});
-    const Item item = as_declared(results[i], output, build);
+    const OnnxValue item = as_declared(results[i], output, build);
     const Names names = tensor_names(output.name, item.is_sequence(), item.presence != nullptr);
     const Values values = item.values();
     for (size_t part = 0; part < names.size(); ++part) {

@@ -9,6 +9,6 @@ namespace ingot::onnx {
 
 void add_model_inputs(const Block& block, const std::map<std::string, ShapeRange>& shapes,
                       ImportedModel& model, Scope& scope);
-void add_model_outputs(const Block& block, const Items& results, Graph& graph);
+void add_model_outputs(const Block& block, const OnnxValues& results, Graph& graph);
 
 }  // namespace ingot::onnx

@@ -21,7 +21,7 @@ Value* end_to_end(const Values& parts, NodeBuilder& build) {
   return build.add("Concat", parts, {{"axis", int64_t{0}}});
 }
 
-bool is_known_absent(const Item& item) {
+bool is_known_absent(const OnnxValue& item) {
   return item.presence != nullptr && item.presence->known_scalar() == 0.0;
 }
 
@@ -50,8 +50,8 @@ CommonShape CommonShape::joined(const CommonShape& other) const {
   return {true, shared};
 }
 
-Item Item::absent(const ValueProto& declared, NodeBuilder& build) {
-  Item item{Kind::list, {}, type_attribute(declared.element_type)};
+OnnxValue OnnxValue::absent(const ValueProto& declared, NodeBuilder& build) {
+  OnnxValue item{Kind::list, {}, type_attribute(declared.element_type)};
   if (!declared.is_sequence) {
     const Ints shape(declared.shape ? declared.shape->size() : 0);
     item = of(build.constant(filled_tensor(item.type, shape, 0)));
@@ -60,34 +60,34 @@ Item Item::absent(const ValueProto& declared, NodeBuilder& build) {
   return item;
 }
 
-Value* Item::tensor() const {
+Value* OnnxValue::tensor() const {
   if (is_sequence() || presence != nullptr)
     fail("{} is given where a tensor is needed", description());
   return parts.front();
 }
 
-std::string Item::description() const {
+std::string OnnxValue::description() const {
   return text("{} {} of {}", presence != nullptr ? "an optional" : "a",
               is_sequence() ? "sequence" : "tensor", type);
 }
 
-Values Item::values() const {
+Values OnnxValue::values() const {
   Values all = parts;
   if (presence != nullptr) all.push_back(presence);
   return all;
 }
 
-Item Item::taking(std::span<Value* const>& source) const {
-  Item item = *this;
+OnnxValue OnnxValue::taking(std::span<Value* const>& source) const {
+  OnnxValue item = *this;
   const auto next = [&] { return std::exchange(source, source.subspan(1)).front(); };
   for (Value*& part : item.parts) part = next();
   if (presence != nullptr) item.presence = next();
   return item;
 }
 
-Item Item::packed(NodeBuilder& build) const {
+OnnxValue OnnxValue::packed(NodeBuilder& build) const {
   if (kind != Kind::list) return *this;
-  Item item{Kind::packed, {}, type, {}, presence};
+  OnnxValue item{Kind::packed, {}, type, {}, presence};
   Values elements;
   Values rows;
   for (Value* part : parts) {
@@ -102,11 +102,11 @@ Item Item::packed(NodeBuilder& build) const {
   return item;
 }
 
-Item Item::widened_for(const Item& other, NodeBuilder& build) const {
+OnnxValue OnnxValue::widened_for(const OnnxValue& other, NodeBuilder& build) const {
   if (is_sequence() != other.is_sequence() || type != other.type) {
     fail("one value is both {} and {}", description(), other.description());
   }
-  Item item = packed(build);
+  OnnxValue item = packed(build);
   item.common = item.common.joined(other.common);
   if (presence == nullptr && other.presence != nullptr) {
     item.presence = build.scalar(DataType::boolean, 1);
@@ -117,9 +117,9 @@ Item Item::widened_for(const Item& other, NodeBuilder& build) const {
   return item;
 }
 
-Item Item::unwrapped(NodeBuilder& build) const {
+OnnxValue OnnxValue::unwrapped(NodeBuilder& build) const {
   const bool needs_check = presence != nullptr && presence->known_scalar() != 1.0;
-  Item item = needs_check ? packed(build) : *this;
+  OnnxValue item = needs_check ? packed(build) : *this;
   if (needs_check) {
     item.parts.back() = build.add("ingot.OptionalGetElement", {item.parts.back(), presence});
   }
@@ -127,7 +127,7 @@ Item Item::unwrapped(NodeBuilder& build) const {
   return item;
 }
 
-Item Item::appended(Value* tensor, NodeBuilder& build) const {
+OnnxValue OnnxValue::appended(Value* tensor, NodeBuilder& build) const {
   return {Kind::packed,
           {end_to_end({parts[0], flattened(tensor, build)}, build),
            end_to_end({parts[1], row_of(tensor, build)}, build)},
@@ -135,11 +135,13 @@ Item Item::appended(Value* tensor, NodeBuilder& build) const {
           common.joined(CommonShape::of(tensor->shape))};
 }
 
-Dim Item::length() const { return kind == Kind::list ? std::ssize(parts) : parts[1]->shape[0]; }
+Dim OnnxValue::length() const {
+  return kind == Kind::list ? std::ssize(parts) : parts[1]->shape[0];
+}
 
-Values values_of(const Items& items) {
+Values values_of(const OnnxValues& items) {
   Values all;
-  for (const Item& item : items) {
+  for (const OnnxValue& item : items) {
     for (Value* value : item.values()) all.push_back(value);
   }
   return all;

@@ -20,7 +20,7 @@ struct CommonShape {
   std::optional<Ints> sizes;
 };
 
-struct Item {
+struct OnnxValue {
   enum class Kind {
     tensor,
     /// A sequence of known length. It costs nothing, as each tensor is a value of its own.
@@ -29,9 +29,9 @@ struct Item {
     packed,
   };
 
-  static Item of(Value* tensor) { return {Kind::tensor, {tensor}, tensor->type}; }
+  static OnnxValue of(Value* tensor) { return {Kind::tensor, {tensor}, tensor->type}; }
   /// A stand-in of the declared type, for an optional value that is not there.
-  static Item absent(const ValueProto& declared, NodeBuilder& build);
+  static OnnxValue absent(const ValueProto& declared, NodeBuilder& build);
 
   bool is_sequence() const { return kind != Kind::tensor; }
   /// Throws if it is a sequence or optional.
@@ -42,16 +42,16 @@ struct Item {
   /// All the graph's values that it consists of.
   Values values() const;
   /// The same kind of item, made of values that it takes from the front of `source`.
-  Item taking(std::span<Value* const>& source) const;
+  OnnxValue taking(std::span<Value* const>& source) const;
   /// With a list turned into a packed sequence.
-  Item packed(NodeBuilder& build) const;
+  OnnxValue packed(NodeBuilder& build) const;
   /// Packed, and general enough to hold `other` too, which must be packed. Throws if they differ
   /// in type.
-  Item widened_for(const Item& other, NodeBuilder& build) const;
+  OnnxValue widened_for(const OnnxValue& other, NodeBuilder& build) const;
   /// The content of an optional item. A run fails if that is absent.
-  Item unwrapped(NodeBuilder& build) const;
+  OnnxValue unwrapped(NodeBuilder& build) const;
   /// A packed sequence with one more tensor at its end.
-  Item appended(Value* tensor, NodeBuilder& build) const;
+  OnnxValue appended(Value* tensor, NodeBuilder& build) const;
   /// The number of tensors in a sequence.
   Dim length() const;
 
@@ -65,8 +65,8 @@ struct Item {
   Value* presence = nullptr;
 };
 
-using Items = std::vector<Item>;
+using OnnxValues = std::vector<OnnxValue>;
 
-Values values_of(const Items& items);
+Values values_of(const OnnxValues& items);
 
 }  // namespace ingot::onnx

@@ -10,11 +10,11 @@
 namespace ingot::onnx {
 namespace {
 
-const std::map<std::string, ItemTranslation>& item_translations() {
+const std::map<std::string, ContainerTranslation>& container_table() {
   static const auto table = [] {
-    std::map<std::string, ItemTranslation> entries;
+    std::map<std::string, ContainerTranslation> entries;
     for (const auto family : {container_translations, loop_translations}) {
-      for (const ItemTranslation& entry : family()) entries.emplace(entry.op_type, entry);
+      for (const ContainerTranslation& entry : family()) entries.emplace(entry.op_type, entry);
     }
     return entries;
   }();
@@ -34,28 +34,28 @@ bool is_widened_weight(const BlockNode& node, const Values& inputs) {
          (inputs[0]->type == DataType::float16 || inputs[0]->type == DataType::bfloat16);
 }
 
-Items apply(const ItemTranslation& translation, Scope& scope, const BlockNode& source) {
+OnnxValues apply(const ContainerTranslation& translation, Scope& scope, const BlockNode& source) {
   if (source.inputs.size() > translation.most_inputs) {
     fail("it takes at most {} inputs, but has {}", translation.most_inputs, source.inputs.size());
   }
   if (source.bodies.size() > translation.body_count) fail("it has too many graph attributes");
-  ItemNode node{source, scope, AttributeReader(scope.state.decoder.attributes(*source.proto)),
-                scope.builder(source.origin)};
-  Items results = translation.apply(node);
+  ContainerNode node{source, scope, AttributeReader(scope.state.decoder.attributes(*source.proto)),
+                     scope.builder(source.origin)};
+  OnnxValues results = translation.apply(node);
   node.attributes.expect_nothing_left();
   return results;
 }
 
 }  // namespace
 
-void Scope::define(const std::string& name, Item item) {
+void Scope::define(const std::string& name, OnnxValue item) {
   if (!item.is_sequence() && item.parts[0]->name.empty()) item.parts[0]->name = name;
   items_[name] = std::move(item);
 }
 
 void Scope::enter(const Block& block, Tasks& tasks) {
   for (const auto& [name, message] : block.initializers) {
-    define(name, Item::of(graph.add_constant(state.decoder.tensor(message).second)));
+    define(name, OnnxValue::of(graph.add_constant(state.decoder.tensor(message).second)));
   }
   for (const BlockNode& node : std::views::reverse(block.nodes)) tasks.push_front({&node});
 }
@@ -65,13 +65,13 @@ void Scope::take_branch(const BlockNode& node, const Block& branch, Tasks& tasks
   enter(branch, tasks);
 }
 
-Items Scope::run(const Block& block) {
+OnnxValues Scope::run(const Block& block) {
   Tasks tasks;
   enter(block, tasks);
   return run(std::move(tasks), block.outputs);
 }
 
-Items Scope::run(Tasks tasks, const Names& outputs) {
+OnnxValues Scope::run(Tasks tasks, const Names& outputs) {
   while (!tasks.empty()) {
     const Task task = tasks.front();
     const BlockNode& node = *task.node;
@@ -87,7 +87,7 @@ Items Scope::run(Tasks tasks, const Names& outputs) {
       continue;
     }
     at_node(node.origin, [&] {
-      const Items results =
+      const OnnxValues results =
           task.branch != nullptr ? items_called(task.branch->outputs) : translated(node);
       const size_t count = output_count_of(node);
       if (results.size() < count) {
@@ -101,15 +101,15 @@ Items Scope::run(Tasks tasks, const Names& outputs) {
   return items_called(outputs);
 }
 
-Items Scope::items_called(const Names& names) const {
-  Items items;
+OnnxValues Scope::items_called(const Names& names) const {
+  OnnxValues items;
   for (const std::string& name : names) items.push_back(items_.at(name));
   return items;
 }
 
-Items Scope::translated(const BlockNode& node) {
-  if (const auto found = item_translations().find(node.op_type);
-      found != item_translations().end()) {
+OnnxValues Scope::translated(const BlockNode& node) {
+  if (const auto found = container_table().find(node.op_type);
+      found != container_table().end()) {
     return apply(found->second, *this, node);
   }
   Values inputs;
@@ -119,16 +119,16 @@ Items Scope::translated(const BlockNode& node) {
   if (state.is_stored_graph && is_widened_weight(node, inputs)) {
     Value* weights = graph.add_constant(inputs[0]->constant.value());
     weights->type = DataType::float32;
-    return {Item::of(weights)};
+    return {OnnxValue::of(weights)};
   }
   Attributes attributes = state.decoder.attributes(*node.proto);
   attributes.merge(closed_bodies(node));
   SourceNode source{node.op_type,          node.proto->opset.value_or(state.opset),
                     std::move(inputs),     AttributeReader(std::move(attributes)),
                     output_count_of(node), builder(node.origin)};
-  Items results;
+  OnnxValues results;
   for (Value* output : state.is_stored_graph ? translate(source) : translate_with_plugins(source)) {
-    results.push_back(output != nullptr ? Item::of(output) : Item());
+    results.push_back(output != nullptr ? OnnxValue::of(output) : OnnxValue());
   }
   return results;
 }
@@ -141,8 +141,8 @@ Attributes Scope::closed_bodies(const BlockNode& node) {
     ImportedModel model;
     declare_inputs(block.inputs, {}, model);
     Scope inner(state, model.graph, depth + 1);
-    for (Value* input : model.graph.inputs()) inner.define(input->name, Item::of(input));
-    for (const Item& result : inner.run(block)) {
+    for (Value* input : model.graph.inputs()) inner.define(input->name, OnnxValue::of(input));
+    for (const OnnxValue& result : inner.run(block)) {
       model.graph.add_output(text("output{}", model.graph.outputs().size()), result.tensor());
     }
     bodies[block.proto->attribute] = std::make_shared<Graph>(std::move(model.graph));
@@ -150,13 +150,13 @@ Attributes Scope::closed_bodies(const BlockNode& node) {
   return bodies;
 }
 
-const Item& ItemNode::item(size_t index) const {
+const OnnxValue& ContainerNode::item(size_t index) const {
   if (!has(index)) fail("input {} is required, but is missing", index);
   return scope[source.inputs[index]];
 }
 
-Item ItemNode::sequence(size_t index) {
-  const Item& given = item(index);
+OnnxValue ContainerNode::sequence(size_t index) {
+  const OnnxValue& given = item(index);
   if (!given.is_sequence())
     fail("input {} must be a sequence, but is {}", index, given.description());
   return given.unwrapped(build);
@@ -164,7 +164,7 @@ Item ItemNode::sequence(size_t index) {
 
 std::vector<std::string> scope_operator_names() {
   std::vector<std::string> names{"If"};
-  for (const auto& [name, translation] : item_translations()) names.push_back(name);
+  for (const auto& [name, translation] : container_table()) names.push_back(name);
   return names;
 }
 

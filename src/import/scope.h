@@ -38,14 +38,14 @@ class Scope {
       : state(shared), graph(target), depth(nesting) {}
 
   bool has(const std::string& name) const { return items_.contains(name); }
-  const Item& operator[](const std::string& name) const { return items_.at(name); }
-  void define(const std::string& name, Item item);
+  const OnnxValue& operator[](const std::string& name) const { return items_.at(name); }
+  void define(const std::string& name, OnnxValue item);
   NodeBuilder builder(const Origin& origin) const { return {graph, nullptr, origin}; }
 
   /// Imports a block whose inputs have been defined, and returns its outputs.
-  Items run(const Block& block);
+  OnnxValues run(const Block& block);
   /// Does the tasks in order, and returns the items called `outputs`.
-  Items run(Tasks tasks, const Names& outputs);
+  OnnxValues run(Tasks tasks, const Names& outputs);
   /// Puts one branch of an If in front of `tasks`.
   void take_branch(const BlockNode& node, const Block& branch, Tasks& tasks);
 
@@ -55,22 +55,22 @@ class Scope {
 
  private:
   void enter(const Block& block, Tasks& tasks);
-  Items items_called(const Names& names) const;
-  Items translated(const BlockNode& node);
+  OnnxValues items_called(const Names& names) const;
+  OnnxValues translated(const BlockNode& node);
   Attributes closed_bodies(const BlockNode& node);
 
-  std::unordered_map<std::string, Item> items_;
+  std::unordered_map<std::string, OnnxValue> items_;
 };
 
 /// A node that takes or gives sequences or optional values, or has a body.
-struct ItemNode {
+struct ContainerNode {
   bool has(size_t index) const {
     return index < source.inputs.size() && !source.inputs[index].empty();
   }
   /// These throw if the input is absent or of another kind.
-  const Item& item(size_t index) const;
+  const OnnxValue& item(size_t index) const;
   Value* tensor(size_t index) const { return item(index).tensor(); }
-  Item sequence(size_t index);
+  OnnxValue sequence(size_t index);
 
   const BlockNode& source;
   Scope& scope;
@@ -78,24 +78,24 @@ struct ItemNode {
   NodeBuilder build;
 };
 
-struct ItemTranslation {
+struct ContainerTranslation {
   const char* op_type;
   size_t most_inputs;
   size_t body_count;
-  Items (*apply)(ItemNode& node);
+  OnnxValues (*apply)(ContainerNode& node);
 };
 
-std::vector<ItemTranslation> container_translations();
-std::vector<ItemTranslation> loop_translations();
+std::vector<ContainerTranslation> container_translations();
+std::vector<ContainerTranslation> loop_translations();
 /// The operators that scopes import themselves, and do not pass on to `translate`.
 std::vector<std::string> scope_operator_names();
 
 /// The tensor at a position in a sequence.
-Value* tensor_at(const Item& sequence, Value* position, NodeBuilder& build);
+Value* tensor_at(const OnnxValue& sequence, Value* position, NodeBuilder& build);
 
 /// Imports an If. Where its branches give tensors of different ranks, each branch takes over all
 /// the work that is `left`, and the items called `outputs` are returned.
-std::optional<Items> import_if(Scope& scope, const BlockNode& node, Tasks& left,
-                               const Names& outputs);
+std::optional<OnnxValues> import_if(Scope& scope, const BlockNode& node, Tasks& left,
+                                    const Names& outputs);
 
 }  // namespace ingot::onnx

@@ -19,12 +19,12 @@ class FormulaWriter {
     sources_.insert(sources_.end(), node.inputs.begin(), node.inputs.end());
   }
 
-  Term write(std::span<const int64_t>& code) {
-    Term sum = number(0);
+  Expr write(std::span<const int64_t>& code) {
+    Expr sum = number(0);
     for (int64_t terms = take(code); terms > 0; --terms) {
-      Term term = number(take(code));
-      for (int64_t factors = take(code); factors > 0; --factors) term = term * atom(code);
-      sum = sum + term;
+      Expr expr = number(take(code));
+      for (int64_t factors = take(code); factors > 0; --factors) expr = expr * atom(code);
+      sum = sum + expr;
     }
     return sum;
   }
@@ -34,24 +34,24 @@ class FormulaWriter {
     return std::exchange(code, code.subspan(1)).front();
   }
 
-  Term number(int64_t value) { return {build_, build_.integers({value})}; }
+  Expr number(int64_t value) { return {build_, build_.integers({value})}; }
 
-  Term symbol(int64_t wanted) {
+  Expr symbol(int64_t wanted) {
     for (Value* source : sources_) {
       for (int64_t axis = 0; axis < source->rank(); ++axis) {
         if (source->shape[axis].as_symbol() != wanted) continue;
-        return Term(build_, source).apply("Shape", {}, {{"start", axis}, {"end", axis + 1}});
+        return Expr(build_, source).apply("Shape", {}, {{"start", axis}, {"end", axis + 1}});
       }
     }
     fail("no tensor has the size number {}", wanted);
   }
 
-  Term atom(std::span<const int64_t>& code) {
+  Expr atom(std::span<const int64_t>& code) {
     enum Kind : int64_t { plain, floor_div, min, max };
     const int64_t kind = take(code);
     if (kind == plain) return symbol(take(code));
-    const Term a = write(code);
-    const Term b = write(code);
+    const Expr a = write(code);
+    const Expr b = write(code);
     if (kind == floor_div) return (a - a.apply("Mod", {b})) / b;
     if (kind == min || kind == max) return a.apply(kind == min ? "Min" : "Max", {b});
     return equal(a, number(1)).choose(b, a);
@@ -71,14 +71,14 @@ Value* spell_sizes(const Graph& graph, const Node& node, NodeBuilder& build) {
     std::span<const int64_t> rest = code;
     parts.push_back(writer.write(rest));
   }
-  const Term list(build, build.add("Concat", parts, {{"axis", int64_t{0}}}));
+  const Expr list(build, build.add("Concat", parts, {{"axis", int64_t{0}}}));
   return list.reshaped(result.shape).cast(result.type);
 }
 
 Value* spell_attention(const Node& node, const Attention& attention, NodeBuilder& build) {
-  const auto input = [&](size_t index) { return Term(build, node.input(index)); };
-  const Term scores = matmul(input(0), input(1)) * attention.scale;
-  Term weights = plus_optional(scores, input(Attention::mask_input)).apply("Softmax");
+  const auto input = [&](size_t index) { return Expr(build, node.input(index)); };
+  const Expr scores = matmul(input(0), input(1)) * attention.scale;
+  Expr weights = plus_optional(scores, input(Attention::mask_input)).apply("Softmax");
   if (attention.zeroes_nan_rows)
     weights = weights.apply("IsNaN").choose(weights.number(0), weights);
   return matmul(weights, input(2));

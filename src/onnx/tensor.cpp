@@ -84,7 +84,7 @@ Tensor from_lists(const Tensor& header, const TensorFields& fields) {
     std::ranges::copy(fields.doubles, tensor.data<double>());
   } else {
     // Narrow floats are listed as their bit patterns.
-    const DataType bits = is_tiny(type) ? DataType::uint8 : DataType::uint16;
+    const DataType bits = is_sub_byte_or_fp8(type) ? DataType::uint8 : DataType::uint16;
     Tensor target =
         is_floating(type) ? borrowed_tensor(bits, tensor.shape(), tensor.data()) : tensor;
     convert_elements(integer_tensor(fields.integers), target);

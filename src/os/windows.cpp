@@ -49,9 +49,9 @@ std::string last_error() {
 }
 
 std::optional<std::string> environment(const char* name) {
-  const std::wstring wide_name = Path(name).native();
-  std::wstring value(GetEnvironmentVariableW(wide_name.c_str(), nullptr, 0), L'\0');
-  value.resize(GetEnvironmentVariableW(wide_name.c_str(), value.data(), value.size()));
+  const std::wstring compute_type_name = Path(name).native();
+  std::wstring value(GetEnvironmentVariableW(compute_type_name.c_str(), nullptr, 0), L'\0');
+  value.resize(GetEnvironmentVariableW(compute_type_name.c_str(), value.data(), value.size()));
   if (value.empty()) return std::nullopt;
   return utf8(value);
 }

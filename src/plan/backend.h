@@ -103,8 +103,8 @@ struct Binding {
   void* weights = nullptr;
   /// Those of the next step that has any, which a kernel may fetch into the cache.
   PackedWeights next_weights;
-  /// Whether it may run beside the launch before it; see `plan_waves`.
-  bool follows_in_wave = false;
+  /// Whether it may run beside the launch before it; see `plan_concurrent_groups`.
+  bool follows_in_group = false;
 
   int64_t operator()(const Dim& size) const { return size.evaluate(symbols); }
 };
@@ -116,7 +116,7 @@ class Kernel {
 
   virtual size_t workspace_bytes(const SymbolValues& /*symbols*/) const { return 0; }
   /// Whether it can run beside other such kernels, where the back end `overlaps_steps`.
-  virtual bool can_share_wave() const { return false; }
+  virtual bool can_run_concurrently() const { return false; }
   /// Is never asked for an empty output.
   virtual Launch bind(const Binding& binding) const = 0;
   /// Its own, or those of the kernels that it is made of.
@@ -188,16 +188,17 @@ class Backend {
   /// Whether the node has a kernel here, or can be part of a `Program`.
   virtual bool handles(const Node& node) const = 0;
   /// Whether the convolution copies its input anyway, and so takes any layout and type.
-  virtual bool repacks_input(const ConvWork& /*conv*/) const { return false; }
+  virtual bool repacks_input(const ConvDesc& /*conv*/) const { return false; }
   /// Whether a layer, whose weights are int8 or FP8, can take an input of this 8-bit type.
-  virtual bool runs_in_8_bits(const ConvWork& conv, DataType input) const = 0;
-  /// Whether integer codes must be uint8. If not, they take the type whose zero point is 0.
-  virtual bool needs_unsigned_codes() const { return false; }
-  /// Whether norms and attention take an `OutputCoding`.
-  virtual bool codes_outputs() const { return false; }
+  virtual bool runs_in_8_bits(const ConvDesc& conv, DataType input) const = 0;
+  /// Whether integer quantised values must be uint8. If not, they take the type whose zero point is
+  /// 0.
+  virtual bool needs_unsigned_activations() const { return false; }
+  /// Whether norms and attention take an `OutputQuantization`.
+  virtual bool quantizes_outputs() const { return false; }
   /// See `vector_elements`.
   virtual bool needs_aligned_rows() const { return true; }
-  /// Whether a layer can be a link of a `ChainWork` that others follow.
+  /// Whether a layer can be a link of a `ChainDesc` that others follow.
   virtual bool can_lead_in_chain(const Step& /*layer*/) const { return false; }
   /// Whether steps that do not depend on each other can run at once.
   virtual bool overlaps_steps() const { return false; }
@@ -206,7 +207,7 @@ class Backend {
 
   // Kernels.
 
-  /// Best first, by a cost model; the last is the plainest, and checks the others' results. The
+  /// Best first, by a cost model; the last is the baseline, and checks the others' results. The
   /// sizes change the order and the shortlist only: each tactic works at any size.
   virtual std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const = 0;
   /// Compiles, all at once, what `create_kernel` will need, and returns the code.

@@ -70,10 +70,10 @@ struct Extents {
   int64_t count = 0;
 };
 
-void count_values(const Tensor& tensor, const Site& site, Histogram& histogram) {
+void count_values(const Tensor& tensor, const QuantizedTensor& activation, Histogram& histogram) {
   if (histogram.top() == 0) return;
-  for_each_run(tensor, site.axis, [&](int64_t channel, std::span<const float> values) {
-    const double to_bin = Histogram::bins / histogram.top() / site.factors[channel];
+  for_each_run(tensor, activation.axis, [&](int64_t channel, std::span<const float> values) {
+    const double to_bin = Histogram::bins / histogram.top() / activation.factors[channel];
     for (const float x : values) {
       const double bin = std::min<double>(Histogram::bins - 1, std::abs(x) * to_bin);
       histogram.counts[static_cast<size_t>(bin)] += x != 0 ? 1 : 0;
@@ -83,82 +83,88 @@ void count_values(const Tensor& tensor, const Site& site, Histogram& histogram) 
 
 /// Behind a ReLU, a channel detects a feature, and samples that lack it say nothing of its range.
 /// Only a depthwise layer, whose channels do not mix, gains enough to be worth that risk.
-bool is_safe_to_smooth(const Site& site, const Layers& layers, const Extents& seen) {
+bool is_safe_to_smooth(const QuantizedTensor& activation, const Layers& layers,
+                       const Extents& seen) {
   const auto is_depthwise = [&](size_t reader) {
     return describe_layer(*layers.all[reader].node).is_depthwise();
   };
-  return std::ranges::min(seen.lows) < 0 || std::ranges::any_of(site.readers, is_depthwise);
+  return std::ranges::min(seen.lows) < 0 || std::ranges::any_of(activation.readers, is_depthwise);
 }
 
 /// Its outputs are the sites.
 Graph probe_graph(const Graph& graph, const Layers& layers, const std::string& prefix) {
   GraphCopy copy(graph);
   for (const Node& node : graph.nodes()) copy.add(node, copy.inputs_of(node));
-  for (size_t i = 0; i < layers.sites.size(); ++i) {
-    copy.graph.add_output(text("{}{}", prefix, i), copy[layers.sites[i].value]);
+  for (size_t i = 0; i < layers.activations.size(); ++i) {
+    copy.graph.add_output(text("{}{}", prefix, i), copy[layers.activations[i].value]);
   }
   return std::move(copy.graph);
 }
 
-const Origin& origin_near(const Site& site, const Layers& layers) {
-  return layers.all[site.readers.empty() ? site.partners[0] : site.readers[0]].node->origin;
+const Origin& origin_near(const QuantizedTensor& activation, const Layers& layers) {
+  return layers.all[activation.readers.empty() ? activation.partners[0] : activation.readers[0]]
+      .node->origin;
 }
 
 }  // namespace
 
 void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
                const std::vector<size_t>& positions, const CalibrationOptions& options, bool is_fp8,
-               const Workshop& workshop) {
+               const TrialBuilder& trial_builder) {
   std::string prefix = "site";
   for (const Value* input : graph.inputs()) prefix += input->name;  // No input is so called.
-  const Engine probe = workshop.build(probe_graph(graph, layers, prefix), Purpose::truth);
-  std::vector<Site>& sites = layers.sites;
+  const Engine probe = trial_builder.build(probe_graph(graph, layers, prefix), Purpose::truth);
+  std::vector<QuantizedTensor>& activations = layers.activations;
   const auto run_pass = [&](const char* phase, const auto& visit) {
     size_t done = 0;
     for (const size_t position : positions) {
       const Outputs outputs = probe.run(views_of(samples[position]));
-      for (size_t i = 0; i < sites.size(); ++i) visit(i, outputs.at(text("{}{}", prefix, i)));
-      workshop.progress(phase, ++done, positions.size());
+      for (size_t i = 0; i < activations.size(); ++i) visit(i, outputs.at(text("{}{}", prefix, i)));
+      trial_builder.progress(phase, ++done, positions.size());
     }
   };
 
   std::vector<Extents> extents;
-  extents.reserve(sites.size());
-  for (const Site& site : sites) extents.emplace_back(site.channels());
+  extents.reserve(activations.size());
+  for (const QuantizedTensor& activation : activations) extents.emplace_back(activation.channels());
   run_pass("measuring ranges", [&](size_t i, const Tensor& tensor) {
-    extents[i].add(tensor, sites[i].axis);
+    extents[i].add(tensor, activations[i].axis);
     if (extents[i].is_finite()) return;
     fail("{}: the calibration samples make its input infinite or NaN",
-         origin_near(sites[i], layers));
+         origin_near(activations[i], layers));
   });
 
-  std::vector<Histogram> histograms(sites.size());
-  for (size_t i = 0; i < sites.size(); ++i) {
-    workshop.progress("smoothing", i, sites.size());
+  std::vector<Histogram> histograms(activations.size());
+  for (size_t i = 0; i < activations.size(); ++i) {
+    trial_builder.progress("smoothing", i, activations.size());
     const Extents& seen = extents[i];
-    Site& site = sites[i];
-    site.means = PerChannel(seen.means_of(seen.sums));
-    site.range = std::ranges::max(seen.peaks());
-    if (options.smoothing && !is_fp8 && site.range > 0 && is_safe_to_smooth(site, layers, seen)) {
-      site.factors = smoothing_factors(site, layers, seen.peaks(), seen.means_of(seen.squares));
+    QuantizedTensor& activation = activations[i];
+    activation.means = PerChannel(seen.means_of(seen.sums));
+    activation.range = std::ranges::max(seen.peaks());
+    if (options.smoothing && !is_fp8 && activation.range > 0 &&
+        is_safe_to_smooth(activation, layers, seen)) {
+      activation.factors =
+          smoothing_factors(activation, layers, seen.peaks(), seen.means_of(seen.squares));
     }
-    histograms[i].low = (PerChannel(seen.lows) / site.factors).least();
-    histograms[i].high = (PerChannel(seen.highs) / site.factors).most();
+    histograms[i].low = (PerChannel(seen.lows) / activation.factors).least();
+    histograms[i].high = (PerChannel(seen.highs) / activation.factors).most();
   }
 
   // FP8 keeps its digits over most of its range, so clipping would gain nothing.
   const RangeMethod method = is_fp8 ? RangeMethod::minmax : parse_range_method(options.method);
   if (method != RangeMethod::minmax) {
     run_pass("counting values", [&](size_t i, const Tensor& tensor) {
-      count_values(tensor, sites[i], histograms[i]);
+      count_values(tensor, activations[i], histograms[i]);
     });
   }
-  for (size_t i = 0; i < sites.size(); ++i) {
-    Site& site = sites[i];
+  for (size_t i = 0; i < activations.size(); ++i) {
+    QuantizedTensor& activation = activations[i];
     const Histogram& seen = histograms[i];
-    site.range = clipping_threshold(seen, method, options.percentile, site.needs_zero_at_zero);
-    site.encoding = encoding_for(std::max(seen.low, -site.range), std::min(seen.high, site.range),
-                                 is_fp8, site.needs_zero_at_zero);
+    activation.range =
+        clipping_threshold(seen, method, options.percentile, activation.needs_zero_at_zero);
+    activation.encoding =
+        encoding_for(std::max(seen.low, -activation.range), std::min(seen.high, activation.range),
+                     is_fp8, activation.needs_zero_at_zero);
   }
 }
 

@@ -9,6 +9,6 @@ namespace ingot::quant {
 /// Gives each site its encoding, from the samples at `positions`.
 void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
                const std::vector<size_t>& positions, const CalibrationOptions& options, bool is_fp8,
-               const Workshop& workshop);
+               const TrialBuilder& trial_builder);
 
 }  // namespace ingot::quant

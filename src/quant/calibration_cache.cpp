@@ -79,25 +79,25 @@ NamedRanges parse_calibration_cache(std::string_view content) {
 std::string write_calibration_cache(const Layers& layers, bool is_minmax) {
   std::string content =
       text("TRT-101600-{}\n", is_minmax ? "MinMaxCalibration" : "EntropyCalibration2");
-  for (const Site& site : layers.sites) {
-    const Value* named = site.value;
+  for (const QuantizedTensor& activation : layers.activations) {
+    const Value* named = activation.value;
     while (named != nullptr && named->name.empty()) named = source_of(named);
-    if (named == nullptr || named->name.find('\n') != std::string::npos || site.range == 0)
+    if (named == nullptr || named->name.find('\n') != std::string::npos || activation.range == 0)
       continue;
-    const auto scale = static_cast<float>(site.range / levels);
+    const auto scale = static_cast<float>(activation.range / levels);
     content += text("{}: {:08x}\n", named->name, std::bit_cast<uint32_t>(scale));
   }
   return content;
 }
 
 void apply_ranges(const NamedRanges& ranges, Layers& layers, bool is_fp8) {
-  for (Site& site : layers.sites) {
-    const Value* named = site.value;
+  for (QuantizedTensor& activation : layers.activations) {
+    const Value* named = activation.value;
     while (named != nullptr && !ranges.contains(named->name)) named = source_of(named);
     if (named == nullptr) continue;
-    site.range = ranges.at(named->name);
-    site.encoding =
-        encoding_for(is_never_negative(site.value) ? 0 : -site.range, site.range, is_fp8, true);
+    activation.range = ranges.at(named->name);
+    activation.encoding = encoding_for(is_never_negative(activation.value) ? 0 : -activation.range,
+                                       activation.range, is_fp8, true);
   }
 }
 

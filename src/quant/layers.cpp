@@ -10,22 +10,23 @@
 namespace ingot::quant {
 namespace {
 
-bool is_candidate(const Node& node, const std::vector<bool>& is_derived) {
+bool is_candidate(const Node& node, const std::vector<bool>& is_shape_only) {
   if (!is_weighted_layer(node) || node.output()->type != DataType::float32) return false;
   const Value* bias = node.input(Conv::bias_input);
-  return !is_derived[node.inputs[0]->id] && !dequantizes(node.inputs[1]->producer) &&
+  return !is_shape_only[node.inputs[0]->id] && !dequantizes(node.inputs[1]->producer) &&
          (bias == nullptr || bias->constant) && sums_fit_in_32_bits(describe_layer(node));
 }
 
 }  // namespace
 
-Layers::Layers(const Graph& graph, const Backend& backend, DataType codes) {
-  const std::vector<bool> is_derived = find_derived_values(graph);
-  std::map<std::pair<int, size_t>, size_t> site_numbers;
+Layers::Layers(const Graph& graph, const Backend& backend, DataType quantized) {
+  const std::vector<bool> is_shape_only = find_shape_only_values(graph);
+  std::map<std::pair<int, size_t>, size_t> tensor_numbers;
   std::map<const Node*, size_t> layer_numbers;
-  const auto site_of = [&](const Value* value, size_t axis) {
-    const auto [entry, is_new] = site_numbers.emplace(std::pair(value->id, axis), sites.size());
-    if (is_new) sites.push_back({value, axis});
+  const auto tensor_of = [&](const Value* value, size_t axis) {
+    const auto [entry, is_new] =
+        tensor_numbers.emplace(std::pair(value->id, axis), activations.size());
+    if (is_new) activations.push_back({value, axis});
     return entry->second;
   };
   const auto add_residual = [&](const Node& sum) {
@@ -38,35 +39,38 @@ Layers::Layers(const Graph& graph, const Backend& backend, DataType codes) {
     }
     // The later layer takes the sum as its epilogue, and reads the earlier one's result.
     std::ranges::sort(partners);
-    sites[site_of(all[partners[0]].node->output(), 1)].partners = partners;
+    activations[tensor_of(all[partners[0]].node->output(), 1)].partners = partners;
   };
 
   for (const Node& node : graph.nodes()) {
     if (applies(&node, ScalarOp::add)) add_residual(node);
-    if (!is_candidate(node, is_derived)) continue;
-    ConvWork work = describe_layer(node);
-    const bool only_rounds = codes == DataType::float8_e4m3fn && backend.uses_host_memory();
-    if (!only_rounds && !backend.runs_in_8_bits(work, codes)) continue;
+    if (!is_candidate(node, is_shape_only)) continue;
+    ConvDesc desc = describe_layer(node);
+    const bool only_rounds = quantized == DataType::float8_e4m3fn && backend.uses_host_memory();
+    if (!only_rounds && !backend.runs_in_8_bits(desc, quantized)) continue;
     const Value* x = node.inputs[0];
-    const size_t number = site_of(x, node.as<Conv>() ? 1 : x->shape.size() - 1);
-    work.padding = 1;
-    sites[number].needs_zero_at_zero |= work.is_padded() && !backend.runs_in_8_bits(work, codes);
-    sites[number].readers.push_back(all.size());
+    const size_t number = tensor_of(x, node.as<Conv>() ? 1 : x->shape.size() - 1);
+    desc.padding = 1;
+    activations[number].needs_zero_at_zero |=
+        desc.is_padded() && !backend.runs_in_8_bits(desc, quantized);
+    activations[number].readers.push_back(all.size());
     layer_numbers[&node] = all.size();
     all.push_back({&node, number, {node.origin.name}});
   }
 }
 
-void encode_weights(Layer& layer, const Site& site, bool corrects_bias) {
-  const ConvWork work = describe_layer(*layer.node);
-  const Tensor& source = work.weights->constant.value();
+void encode_weights(Layer& layer, const QuantizedTensor& activation, bool corrects_bias) {
+  const ConvDesc desc = describe_layer(*layer.node);
+  const Tensor& source = desc.weights->constant.value();
   const auto* weights = source.data<float>();
-  const DataType type = is_floating(site.encoding.type) ? site.encoding.type : DataType::int8;
+  const DataType type =
+      is_floating(activation.encoding.type) ? activation.encoding.type : DataType::int8;
 
-  std::vector<double> scales(work.filters);
-  for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
+  std::vector<double> scales(desc.filters);
+  for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
     if (!std::isfinite(weights[index])) fail("{}: its weights are not finite", layer.node->origin);
-    scales[filter] = std::max(scales[filter], std::abs(weights[index] * site.factors[channel]));
+    scales[filter] =
+        std::max(scales[filter], std::abs(weights[index] * activation.factors[channel]));
   });
   constexpr double least_scale = 1e-20;
   for (double& scale : scales) {
@@ -75,18 +79,18 @@ void encode_weights(Layer& layer, const Site& site, bool corrects_bias) {
 
   Tensor scaled(DataType::float32, source.shape());
   auto* quotients = scaled.data<float>();
-  for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
-    const double quotient = weights[index] * site.factors[channel] / scales[filter];
+  for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
+    const double quotient = weights[index] * activation.factors[channel] / scales[filter];
     quotients[index] = static_cast<float>(type == DataType::int8 ? std::rint(quotient) : quotient);
   });
-  layer.codes = converted(scaled, type);
+  layer.quantized = converted(scaled, type);
 
-  layer.bias_corrections.assign(work.filters, 0);
+  layer.bias_corrections.assign(desc.filters, 0);
   if (corrects_bias) {
-    convert_elements(layer.codes, scaled);
-    for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
-      const double rounded = quotients[index] * scales[filter] / site.factors[channel];
-      layer.bias_corrections[filter] += (weights[index] - rounded) * site.means[channel];
+    convert_elements(layer.quantized, scaled);
+    for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
+      const double rounded = quotients[index] * scales[filter] / activation.factors[channel];
+      layer.bias_corrections[filter] += (weights[index] - rounded) * activation.means[channel];
     });
   }
   layer.encoding = {type, DataType::float32, PerChannel(scales), 0,

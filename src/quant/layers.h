@@ -1,4 +1,5 @@
-// The layers that could run in 8 bits, and the tensors that would then be stored as codes.
+// The layers that could run in 8 bits, and the tensors that would then be stored as quantised
+// values.
 #pragma once
 
 #include "plan/backend.h"
@@ -8,7 +9,7 @@
 namespace ingot::quant {
 
 /// A tensor that is encoded when the layers around it run in 8 bits.
-struct Site {
+struct QuantizedTensor {
   int64_t channels() const { return value->shape[axis].value(); }
 
   const Value* value;
@@ -33,46 +34,46 @@ struct Site {
 
 struct Layer {
   const Node* node;
-  size_t site;
+  size_t activation;
   /// Its own name in the model, and those of the layers that were merged into it.
   std::vector<std::string> names;
 
   // What encoding its weights gives.
 
   Encoding encoding;
-  Tensor codes;
+  Tensor quantized;
   std::vector<double> bias_corrections;
 };
 
 struct Layers {
-  /// Finds those that the back end has kernels of the type `codes` for.
-  Layers(const Graph& graph, const Backend& backend, DataType codes);
+  /// Finds those that the back end has kernels of the type `quantised values` for.
+  Layers(const Graph& graph, const Backend& backend, DataType quantized);
 
   std::vector<Layer> all;
-  std::vector<Site> sites;
+  std::vector<QuantizedTensor> activations;
 };
 
 /// Calls `visit(filter, channel, index)` for each of a layer's weights.
 template <class Visit>
-void for_each_weight(const ConvWork& work, const Visit& visit) {
-  const int64_t taps = work.taps();
-  const int64_t group_channels = work.group_channels();
-  if (work.filter_stride == 1 && work.groups == 1) {
-    for (int64_t channel = 0, index = 0; channel < work.channels; ++channel) {
-      for (int64_t filter = 0; filter < work.filters; ++filter) visit(filter, channel, index++);
+void for_each_weight(const ConvDesc& desc, const Visit& visit) {
+  const int64_t taps = desc.taps();
+  const int64_t group_channels = desc.group_channels();
+  if (desc.filter_stride == 1 && desc.groups == 1) {
+    for (int64_t channel = 0, index = 0; channel < desc.channels; ++channel) {
+      for (int64_t filter = 0; filter < desc.filters; ++filter) visit(filter, channel, index++);
     }
     return;
   }
-  for (int64_t filter = 0, index = 0; filter < work.filters; ++filter) {
-    const int64_t first = filter / work.group_filters() * group_channels;
+  for (int64_t filter = 0, index = 0; filter < desc.filters; ++filter) {
+    const int64_t first = filter / desc.group_filters() * group_channels;
     for (int64_t channel = first; channel < first + group_channels; ++channel) {
       for (int64_t tap = 0; tap < taps; ++tap) visit(filter, channel, index++);
     }
   }
 }
 
-/// Gives the layer its codes, once its site has been calibrated.
-void encode_weights(Layer& layer, const Site& site, bool corrects_bias);
+/// Gives the layer its quantised values, once its site has been calibrated.
+void encode_weights(Layer& layer, const QuantizedTensor& activation, bool corrects_bias);
 
 /// The graph with Q and DQ nodes around the recipe's layers.
 Graph quantized_graph(const Graph& graph, const Layers& layers, const Recipe& recipe);

@@ -15,19 +15,20 @@ class RecipeWriter {
         layers_(layers),
         recipe_(recipe),
         copy_(graph),
-        decoded_(layers.sites.size()) {
+        decoded_(layers.activations.size()) {
     for (size_t i = 0; i < layers.all.size(); ++i) {
-      if (recipe[i]) narrow_layers_[layers.all[i].node] = &layers.all[i];
+      if (recipe[i]) low_precision_layers_[layers.all[i].node] = &layers.all[i];
     }
-    for (size_t i = 0; i < layers.sites.size(); ++i) {
-      if (is_used(layers.sites[i])) used_sites_.emplace(layers.sites[i].value, i);
+    for (size_t i = 0; i < layers.activations.size(); ++i) {
+      if (is_used(layers.activations[i])) used_tensors_.emplace(layers.activations[i].value, i);
     }
   }
 
   Graph write() {
     for (const Value* input : graph_.inputs()) encode(input);
     for (const Node& node : graph_.nodes()) {
-      if (const auto found = narrow_layers_.find(&node); found != narrow_layers_.end()) {
+      if (const auto found = low_precision_layers_.find(&node);
+          found != low_precision_layers_.end()) {
         add_layer(*found->second);
       } else {
         copy_.add(node, copy_.inputs_of(node));
@@ -38,37 +39,42 @@ class RecipeWriter {
   }
 
  private:
-  bool is_used(const Site& site) const {
-    const auto is_narrow = [&](size_t layer) { return bool{recipe_[layer]}; };
-    if (site.range == 0) return false;
-    if (site.readers.empty()) return std::ranges::all_of(site.partners, is_narrow);
-    return std::ranges::any_of(site.readers, is_narrow);
+  bool is_used(const QuantizedTensor& activation) const {
+    const auto is_low_precision = [&](size_t layer) { return bool{recipe_[layer]}; };
+    if (activation.range == 0) return false;
+    if (activation.readers.empty())
+      return std::ranges::all_of(activation.partners, is_low_precision);
+    return std::ranges::any_of(activation.readers, is_low_precision);
   }
 
-  /// Between convolutions, residuals read the codes too, so that no wide copy is stored. A
-  /// transformer's residuals stay wide: they carry outliers that 8 bits cannot hold.
-  bool serves_all_uses(const Site& site) const {
-    const auto can_take_codes = [&](const Node* user) {
-      return user->as<Elementwise>() || (narrow_layers_.contains(user) && user->as<Conv>());
+  /// Between convolutions, residuals read the quantised values too, so that no high-precision copy
+  /// is stored. A transformer's residuals stay in high precision: they carry outliers that 8 bits
+  /// cannot hold.
+  bool serves_all_uses(const QuantizedTensor& activation) const {
+    const auto can_take_quantized = [&](const Node* user) {
+      return user->as<Elementwise>() || (low_precision_layers_.contains(user) && user->as<Conv>());
     };
-    return !site.value->is_output && std::ranges::all_of(site.value->consumers, can_take_codes);
+    return !activation.value->is_output &&
+           std::ranges::all_of(activation.value->consumers, can_take_quantized);
   }
 
   void encode(const Value* value) {
-    Value* wide = nullptr;
-    for (auto [entry, end] = used_sites_.equal_range(value); entry != end; ++entry) {
-      if (wide == nullptr) wide = copy_[value];
-      const Site& site = layers_.sites[entry->second];
-      const Layer& served = layers_.all[site.readers.empty() ? site.partners[0] : site.readers[0]];
+    Value* high_precision = nullptr;
+    for (auto [entry, end] = used_tensors_.equal_range(value); entry != end; ++entry) {
+      if (high_precision == nullptr) high_precision = copy_[value];
+      const QuantizedTensor& activation = layers_.activations[entry->second];
+      const Layer& served =
+          layers_.all[activation.readers.empty() ? activation.partners[0] : activation.readers[0]];
       NodeBuilder build(copy_.graph, nullptr,
                         {text("{}{}", served.names[0], conversion_suffix), "QuantizeLinear"});
-      Encoding by_channel = site.encoding;
-      by_channel.scales = site.encoding.scales * site.factors;
-      if (!by_channel.is_per_tensor()) by_channel.axis = site.axis;
-      Value* codes = by_channel.quantize(build, wide);
-      if (!site.readers.empty()) decoded_[entry->second] = site.encoding.dequantize(build, codes);
-      if (value->consumers.size() > site.readers.size() && serves_all_uses(site)) {
-        copy_.replace(value, by_channel.dequantize(build, codes));
+      Encoding by_channel = activation.encoding;
+      by_channel.scales = activation.encoding.scales * activation.factors;
+      if (!by_channel.is_per_tensor()) by_channel.axis = activation.axis;
+      Value* quantized = by_channel.quantize(build, high_precision);
+      if (!activation.readers.empty())
+        decoded_[entry->second] = activation.encoding.dequantize(build, quantized);
+      if (value->consumers.size() > activation.readers.size() && serves_all_uses(activation)) {
+        copy_.replace(value, by_channel.dequantize(build, quantized));
       }
     }
   }
@@ -76,8 +82,8 @@ class RecipeWriter {
   void add_layer(const Layer& layer) {
     const Node& node = *layer.node;
     NodeBuilder build(copy_.graph, nullptr, node.origin);
-    std::vector<Value*> inputs{decoded_[layer.site],
-                               layer.encoding.dequantize(build, build.constant(layer.codes))};
+    std::vector<Value*> inputs{decoded_[layer.activation],
+                               layer.encoding.dequantize(build, build.constant(layer.quantized))};
     PerChannel bias(layer.bias_corrections);
     if (const Value* given = node.input(Conv::bias_input)) {
       bias = bias + PerChannel::of(given->constant.value());
@@ -94,8 +100,8 @@ class RecipeWriter {
   const Layers& layers_;
   const Recipe& recipe_;
   GraphCopy copy_;
-  std::map<const Node*, const Layer*> narrow_layers_;
-  std::multimap<const Value*, size_t> used_sites_;
+  std::map<const Node*, const Layer*> low_precision_layers_;
+  std::multimap<const Value*, size_t> used_tensors_;
   /// By site: what its readers take.
   std::vector<Value*> decoded_;
 };

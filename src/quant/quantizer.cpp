@@ -59,11 +59,12 @@ void check_options(const BuildOptions& options, Precision precision) {
 }
 
 Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
-                     const BuildOptions& options, const Backend& backend, Workshop workshop)
+                     const BuildOptions& options, const Backend& backend,
+                     TrialBuilder trial_builder)
     : graph_(model.graph),
       options_(options),
       precision_(parse_precision(options.precision)),
-      workshop_(std::move(workshop)),
+      trial_builder_(std::move(trial_builder)),
       layers_(graph_, backend, code_type(precision_)),
       samples_(graph_, model.ranges) {
   if (layers_.all.empty()) {
@@ -87,7 +88,7 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
     }
     given_ranges_ = File::open(data).map().bytes;
   } else {
-    read_samples(options.calibration, samples_, workshop_.progress);
+    read_samples(options.calibration, samples_, trial_builder_.progress);
   }
 }
 
@@ -105,10 +106,11 @@ std::pair<Graph, std::string> Quantizer::run() {
   find_ranges();
   pin_layers_without_range();
   for (size_t i = 0; i < layers_.all.size(); ++i) {
-    workshop_.progress("encoding weights", i, layers_.all.size());
+    trial_builder_.progress("encoding weights", i, layers_.all.size());
     Layer& layer = layers_.all[i];
-    const Site& site = layers_.sites[layer.site];
-    if (site.range > 0) encode_weights(layer, site, options_.calibration.bias_correction);
+    const QuantizedTensor& activation = layers_.activations[layer.activation];
+    if (activation.range > 0)
+      encode_weights(layer, activation, options_.calibration.bias_correction);
     report_.recipe.push_back(pins_[i].value_or(true));
   }
   report_.calibration_cache = write_calibration_cache(layers_, report_.method == "minmax");
@@ -141,16 +143,16 @@ void Quantizer::find_ranges() {
   }
   report_.method = is_fp8 ? "minmax" : options_.calibration.method;
   report_.samples = count;
-  calibrate(graph_, layers_, samples_, positions, options_.calibration, is_fp8, workshop_);
+  calibrate(graph_, layers_, samples_, positions, options_.calibration, is_fp8, trial_builder_);
 }
 
 void Quantizer::pin_layers_without_range() {
   const char* reason = given_ranges_.empty() ? "its input is 0 in all calibration samples"
                                              : "the calibration cache has no range for its input";
   std::vector<const Layer*> lacking;
-  for (Site& site : layers_.sites) {
-    if (site.range > 0) continue;
-    for (const size_t reader : site.readers) {
+  for (QuantizedTensor& activation : layers_.activations) {
+    if (activation.range > 0) continue;
+    for (const size_t reader : activation.readers) {
       if (pins_[reader] == true)
         fail("{} cannot run in 8 bits: {}", layers_.all[reader].node->origin, reason);
       pins_[reader] = false;
@@ -167,33 +169,35 @@ void Quantizer::pin_layers_without_range() {
 
 void Quantizer::search_recipe() {
   const size_t count = layers_.all.size();
-  const Recipe wide(count, false);
-  Recipe narrow;
-  for (const Layer& layer : layers_.all) narrow.push_back(layers_.sites[layer.site].range > 0);
+  const Recipe high_precision(count, false);
+  Recipe low_precision;
+  for (const Layer& layer : layers_.all)
+    low_precision.push_back(layers_.activations[layer.activation].range > 0);
   const auto build = [&](const Recipe& recipe, Purpose purpose) {
-    return workshop_.build(quantized_graph(graph_, layers_, recipe), purpose);
+    return trial_builder_.build(quantized_graph(graph_, layers_, recipe), purpose);
   };
   std::vector<Sample> tests;
   tests.reserve(held_out_.size());
   for (const size_t position : held_out_) tests.push_back(samples_[position]);
-  const ErrorMeter meter(build(wide, Purpose::truth), std::move(tests), options_.error_metric);
-  Stopwatch stopwatch(graph_, layers_, narrow, meter.first_sample(), workshop_);
+  const ErrorMeter meter(build(high_precision, Purpose::truth), std::move(tests),
+                         options_.error_metric);
+  Stopwatch stopwatch(graph_, layers_, low_precision, meter.first_sample(), trial_builder_);
 
   Measurements model{pins_};
-  const Errors wide_errors = meter.measure(build(wide, Purpose::accuracy));
+  const Errors high_precision_errors = meter.measure(build(high_precision, Purpose::accuracy));
   report_.baseline_milliseconds = stopwatch.baseline_milliseconds();
-  report_.narrow_milliseconds = stopwatch.layer_milliseconds(narrow);
-  report_.wide_milliseconds = stopwatch.layer_milliseconds(wide);
+  report_.low_precision_ms = stopwatch.layer_milliseconds(low_precision);
+  report_.high_precision_ms = stopwatch.layer_milliseconds(high_precision);
   for (size_t layer = 0; layer < count; ++layer) {
-    workshop_.progress("measuring sensitivities", layer, count);
-    Recipe alone = wide;
-    alone[layer] = narrow[layer];
+    trial_builder_.progress("measuring sensitivities", layer, count);
+    Recipe alone = high_precision;
+    alone[layer] = low_precision[layer];
     Errors errors = meter.measure(build(alone, Purpose::accuracy));
     for (size_t i = 0; i < errors.size(); ++i)
-      errors[i] = std::max(errors[i] - wide_errors[i], 0.0);
+      errors[i] = std::max(errors[i] - high_precision_errors[i], 0.0);
     report_.sensitivities.push_back(worst_of(errors));
     model.sensitivities.push_back(std::move(errors));
-    const double added = report_.wide_milliseconds[layer] - report_.narrow_milliseconds[layer];
+    const double added = report_.high_precision_ms[layer] - report_.low_precision_ms[layer];
     model.costs.push_back(added / report_.baseline_milliseconds);
   }
   model.latency_ratio = [&](const Recipe& recipe) { return stopwatch.latency_ratio(recipe); };

@@ -19,7 +19,7 @@ class Quantizer {
  public:
   /// Reads and checks all samples, so that bad ones are refused before the long work.
   Quantizer(const ImportedModel& model, const Siblings& siblings, const BuildOptions& options,
-            const Backend& backend, Workshop workshop);
+            const Backend& backend, TrialBuilder trial_builder);
 
   /// Stands for the samples, and for the options that bear on the result.
   std::string key() const;
@@ -34,7 +34,7 @@ class Quantizer {
   const Graph& graph_;
   const BuildOptions& options_;
   Precision precision_;
-  Workshop workshop_;
+  TrialBuilder trial_builder_;
   Layers layers_;
   std::vector<std::optional<bool>> pins_;
   SampleStore samples_;

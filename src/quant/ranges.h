@@ -1,4 +1,5 @@
-// From the values that a tensor was seen to take, to the range that its codes should cover.
+// From the values that a tensor was seen to take, to the range that its quantised values should
+// cover.
 #pragma once
 
 #include <array>
@@ -28,7 +29,8 @@ struct Histogram {
 double clipping_threshold(const Histogram& histogram, RangeMethod method, double percentile,
                           bool is_symmetric);
 
-/// Codes for the values from `low` to `high`. Unless `is_symmetric`, negative ones shift the zero.
+/// Quantised values for the values from `low` to `high`. Unless `is_symmetric`, negative ones shift
+/// the zero.
 Encoding encoding_for(double low, double high, bool is_fp8, bool is_symmetric);
 
 }  // namespace ingot::quant

@@ -15,8 +15,8 @@ std::string to_json(const Report& report, const Layers& layers) {
                {"precision", report.recipe[i] ? "8-bit" : "wide"}};
     if (has_searched) {
       entry["sensitivity"] = report.sensitivities[i];
-      entry["ms_8_bit"] = report.narrow_milliseconds[i];
-      entry["ms_wide"] = report.wide_milliseconds[i];
+      entry["ms_8_bit"] = report.low_precision_ms[i];
+      entry["ms_wide"] = report.high_precision_ms[i];
     }
     entries.push_back(std::move(entry));
   }

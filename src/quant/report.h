@@ -15,8 +15,8 @@ struct Report {
   // Only after a search.
 
   std::vector<double> sensitivities;
-  std::vector<double> narrow_milliseconds;
-  std::vector<double> wide_milliseconds;
+  std::vector<double> low_precision_ms;
+  std::vector<double> high_precision_ms;
   double baseline_milliseconds = 0;
   SearchResult search;
 };

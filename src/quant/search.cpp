@@ -149,7 +149,7 @@ class Search {
   }
 
   const Measurements& model_;
-  /// The recipe with the fewest wide layers that the pins allow.
+  /// The recipe with the fewest high-precision layers that the pins allow.
   Recipe narrowest_;
   std::vector<size_t> ranking_;
   std::vector<Trial> trials_;

@@ -17,7 +17,7 @@ struct Measurements {
   std::vector<std::optional<bool>> pins;
   /// By layer: the errors when it alone runs in 8 bits.
   std::vector<Errors> sensitivities;
-  /// By layer: what running it wide adds, as a share of the all-INT8 engine's latency.
+  /// By layer: what running it in high precision adds, as a share of the all-INT8 engine's latency.
   std::vector<double> costs;
   std::function<double(const Recipe&)> latency_ratio;
   std::function<double(const Recipe&)> error;

@@ -21,12 +21,12 @@ List floored(List values) {
 
 class NoiseModel {
  public:
-  NoiseModel(const Site& site, const Layers& layers)
-      : energies_(site.channels()), tops_(site.channels()) {
-    for (const size_t reader : site.readers) {
-      const ConvWork& work = works_.emplace_back(describe_layer(*layers.all[reader].node));
-      const auto* weights = work.weights->constant.value().data<float>();
-      for_each_weight(work, [&](int64_t /*filter*/, int64_t channel, int64_t index) {
+  NoiseModel(const QuantizedTensor& activation, const Layers& layers)
+      : energies_(activation.channels()), tops_(activation.channels()) {
+    for (const size_t reader : activation.readers) {
+      const ConvDesc& desc = works_.emplace_back(describe_layer(*layers.all[reader].node));
+      const auto* weights = desc.weights->constant.value().data<float>();
+      for_each_weight(desc, [&](int64_t /*filter*/, int64_t channel, int64_t index) {
         energies_[channel] += double{weights[index]} * weights[index];
         tops_[channel] = std::max<double>(tops_[channel], std::abs(weights[index]));
       });
@@ -43,17 +43,18 @@ class NoiseModel {
       reach = std::max(reach, peaks[channel] / factors[channel]);
       energy += energies_[channel] * factors[channel] * factors[channel];
     }
-    constexpr double activation_levels = 192;  // Between those of signed and unsigned codes.
+    constexpr double activation_levels =
+        192;  // Between those of signed and unsigned quantised values.
     double sum = std::pow(reach / activation_levels, 2) * energy;
     List powers(factors.size());
     for (size_t channel = 0; channel < factors.size(); ++channel) {
       powers[channel] = mean_squares[channel] / (factors[channel] * factors[channel]);
     }
-    for (const ConvWork& work : works_) {
-      const auto* weights = work.weights->constant.value().data<float>();
-      List tops(work.filters);
-      List inputs(work.filters);
-      for_each_weight(work, [&](int64_t filter, int64_t channel, int64_t index) {
+    for (const ConvDesc& desc : works_) {
+      const auto* weights = desc.weights->constant.value().data<float>();
+      List tops(desc.filters);
+      List inputs(desc.filters);
+      for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
         tops[filter] = std::max(tops[filter], std::abs(weights[index] * factors[channel]));
         inputs[filter] += powers[channel];
       });
@@ -65,7 +66,7 @@ class NoiseModel {
   }
 
  private:
-  std::vector<ConvWork> works_;
+  std::vector<ConvDesc> works_;
   List energies_;
   List tops_;
 };
@@ -85,11 +86,11 @@ List factors_for(const List& peaks, double alpha, const List& weights, double be
 
 }  // namespace
 
-PerChannel smoothing_factors(const Site& site, const Layers& layers, const List& peaks,
-                             const List& mean_squares) {
+PerChannel smoothing_factors(const QuantizedTensor& activation, const Layers& layers,
+                             const List& peaks, const List& mean_squares) {
   const List safe_peaks = floored(peaks);
-  if (site.readers.empty()) return PerChannel(factors_for(safe_peaks, 0.5, safe_peaks, 0));
-  const NoiseModel model(site, layers);
+  if (activation.readers.empty()) return PerChannel(factors_for(safe_peaks, 0.5, safe_peaks, 0));
+  const NoiseModel model(activation, layers);
   const List weights = floored(model.weight_peaks());
   List best(peaks.size(), 1);
   // A small gain is not worth the risk that other samples fill the channels differently.

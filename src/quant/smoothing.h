@@ -4,9 +4,9 @@
 
 namespace ingot::quant {
 
-/// Factors of at most 1, by which a site's channels are divided and its readers' weights
+/// OperandTypes of at most 1, by which a site's channels are divided and its readers' weights
 /// multiplied. `peaks` and `mean_squares` are those of each channel.
-PerChannel smoothing_factors(const Site& site, const Layers& layers,
+PerChannel smoothing_factors(const QuantizedTensor& activation, const Layers& layers,
                              const std::vector<double>& peaks,
                              const std::vector<double>& mean_squares);
 

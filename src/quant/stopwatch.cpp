@@ -48,18 +48,18 @@ std::vector<double> parse_numbers(std::string_view list) {
 }  // namespace
 
 Stopwatch::Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, Sample sample,
-                     const Workshop& workshop)
+                     const TrialBuilder& trial_builder)
     : graph_(graph),
       layers_(layers),
       baseline_recipe_(std::move(baseline)),
       sample_(std::move(sample)),
-      workshop_(workshop) {}
+      trial_builder_(trial_builder) {}
 
 Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& recipe, size_t count,
                                        const std::function<Numbers()>& measure) {
-  Timing timing{text("{}|{} ", workshop_.timing_key, what)};
-  for (const bool is_narrow : recipe) timing.key += is_narrow ? '8' : 'w';
-  if (const auto line = workshop_.cache.find("timings", timing.key)) {
+  Timing timing{text("{}|{} ", trial_builder_.timing_key, what)};
+  for (const bool is_low_precision : recipe) timing.key += is_low_precision ? '8' : 'w';
+  if (const auto line = trial_builder_.cache.find("timings", timing.key)) {
     Numbers numbers = parse_numbers(Timing::from_line(*line).value_or(Timing()).tactic);
     if (numbers.size() == count) return numbers;
   }
@@ -67,12 +67,13 @@ Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& reci
   for (const double number : measure())
     words.push_back(std::to_string(std::llround(number / stored_unit)));
   timing.tactic = join(words, ",");
-  workshop_.cache.store("timings", timing.key, timing.to_line());
+  trial_builder_.cache.store("timings", timing.key, timing.to_line());
   return parse_numbers(timing.tactic);
 }
 
 Context Stopwatch::prepared(const Recipe& recipe) {
-  const Engine engine = workshop_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
+  const Engine engine =
+      trial_builder_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
   Sample inputs;
   for (const TensorInfo& input : engine.inputs()) {
     inputs[input.name] = repeated_to(sample_.at(input.name), input.typical_shape);
@@ -103,7 +104,7 @@ double Stopwatch::latency_ratio(const Recipe& recipe) {
     const int runs = runs_within(candidate, 30);
     Numbers ratios;
     for (int round = 0; round < rounds; ++round) {
-      workshop_.progress("timing engines", round, rounds);
+      trial_builder_.progress("timing engines", round, rounds);
       const double base = std::max(median_of(baseline().time(runs)), stored_unit);
       ratios.push_back(median_of(candidate.time(runs)) / base);
     }
@@ -122,13 +123,13 @@ std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
     for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
       // The layers of a chain share its time.
       if (step.kind != "chain") step.nodes = {step.name};
-      std::vector<size_t> sharers;
+      std::vector<size_t> multicast_blocks;
       for (std::string& name : step.nodes) {
         if (name.ends_with(conversion_suffix)) name.resize(name.size() - conversion_suffix.size());
-        std::ranges::copy(layers_named[name], std::back_inserter(sharers));
+        std::ranges::copy(layers_named[name], std::back_inserter(multicast_blocks));
       }
-      for (const size_t layer : sharers) {
-        times[layer] += step.milliseconds / static_cast<double>(sharers.size());
+      for (const size_t layer : multicast_blocks) {
+        times[layer] += step.milliseconds / static_cast<double>(multicast_blocks.size());
       }
     }
     return times;

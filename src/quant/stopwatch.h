@@ -12,7 +12,7 @@ class Stopwatch {
  public:
   /// `baseline` is what `latency_ratio` compares with. `sample` is repeated to fill the inputs.
   Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, Sample sample,
-            const Workshop& workshop);
+            const TrialBuilder& trial_builder);
 
   double baseline_milliseconds();
   double latency_ratio(const Recipe& recipe);
@@ -31,7 +31,7 @@ class Stopwatch {
   const Layers& layers_;
   Recipe baseline_recipe_;
   Sample sample_;
-  Workshop workshop_;
+  TrialBuilder trial_builder_;
   std::optional<Context> baseline_;
 };
 

@@ -17,7 +17,7 @@ enum class Purpose {
 };
 
 /// What quantisation needs of the build that it is a part of.
-struct Workshop {
+struct TrialBuilder {
   std::function<Engine(Graph graph, Purpose purpose)> build;
   ProgressHandler progress;
   /// Keeps whole engines' timings, under keys that start with `timing_key`.

@@ -47,7 +47,7 @@ Scores match_scores(Value* value) {
   return {};
 }
 
-bool recognize_attention(Site& site) {
+bool recognize_attention(RewriteSite& site) {
   if (!site.node.as<MatMul>()) return false;
   Value* weights = site.node.inputs[0];
   Value* guarded = without_nan_guard(weights);

@@ -41,7 +41,7 @@ const Node* curve_plus_one(const Value* value) {
   return nullptr;
 }
 
-bool recognize_gelu(Site& site) {
+bool recognize_gelu(RewriteSite& site) {
   const Product product = Product::of(site.node);
   if (product.factors.size() != 2 || product.scale != 0.5) return false;
   for (size_t i = 0; i < 2; ++i) {
@@ -81,7 +81,7 @@ std::optional<int64_t> reduced_axis(const Value* value, const Value* input, Redu
 }
 
 /// exp(s) / sum(exp(s)), or s - log(sum(exp(s))), where s is x - max(x).
-bool recognize_softmax(Site& site) {
+bool recognize_softmax(RewriteSite& site) {
   const Node& node = site.node;
   const bool is_log =
       applies(&node, ScalarOp::sub) && applies(node.inputs[1]->producer, ScalarOp::log);
@@ -102,7 +102,7 @@ bool recognize_softmax(Site& site) {
 }
 
 /// (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon)
-bool recognize_layer_norm(Site& site) {
+bool recognize_layer_norm(RewriteSite& site) {
   const Node& node = site.node;
   if (!applies(&node, ScalarOp::div) || !applies(node.inputs[0]->producer, ScalarOp::sub)) {
     return false;
@@ -137,7 +137,7 @@ bool recognize_layer_norm(Site& site) {
   return false;
 }
 
-bool fold_affine_into_layer_norm(Site& site) {
+bool fold_affine_into_layer_norm(RewriteSite& site) {
   const bool scales = applies(&site.node, ScalarOp::mul);
   if (!scales && !applies(&site.node, ScalarOp::add)) return false;
   for (const auto& [normal, constant] : either_order(site.node)) {

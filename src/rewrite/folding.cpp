@@ -26,7 +26,7 @@ int64_t total_bytes(const std::vector<Value*>& values) {
   return total;
 }
 
-bool fold_constants(Site& site) {
+bool fold_constants(RewriteSite& site) {
   constexpr int64_t harmless_elements = 1 << 18;
   const Node& node = site.node;
   if (decodes_layer_weights(node)) return false;
@@ -55,7 +55,7 @@ bool fold_constants(Site& site) {
   return true;
 }
 
-bool fold_shape_arithmetic(Site& site) {
+bool fold_shape_arithmetic(RewriteSite& site) {
   const auto is_known = [&](const Value* value) {
     return value->sizes && site.can_express(*value->sizes);
   };
@@ -76,7 +76,7 @@ bool are_interchangeable(const Value* a, const Value* b) {
          have_same_bits(*a->constant, *b->constant);
 }
 
-bool merge_repeated_nodes(Site& site) {
+bool merge_repeated_nodes(RewriteSite& site) {
   const Node& node = site.node;
   // A twin shares every computed input, so the least used one gives the shortest search.
   const Value* shared = nullptr;
@@ -117,7 +117,7 @@ Value* neutral_result(const Node& node) {
   return divides_by_one ? node.inputs[0] : nullptr;
 }
 
-bool remove_no_ops(Site& site) {
+bool remove_no_ops(RewriteSite& site) {
   const Node& node = site.node;
   if (node.inputs.empty() || node.outputs.size() != 1) return false;
   Value* kept = neutral_result(node);
@@ -132,7 +132,7 @@ bool remove_no_ops(Site& site) {
 }
 
 /// Exported attention masks test `arange(n) >= 0`, which hides that all their rows are the same.
-bool fold_range_comparison(Site& site) {
+bool fold_range_comparison(RewriteSite& site) {
   const Node& node = site.node;
   if (!applies(&node, ScalarOp::greater_equal) || !site.can_express(node.output()->shape)) {
     return false;

@@ -9,16 +9,16 @@
 namespace ingot {
 namespace {
 
-Term to_channels_last(Term x) {
+Expr to_channels_last(Expr x) {
   return x.transposed(joined(joined({0}, axes_between(2, x->rank())), {1}));
 }
 
-Term to_channels_first(Term x) {
+Expr to_channels_first(Expr x) {
   return x.transposed(joined({0, x->rank() - 1}, axes_between(1, x->rank() - 1)));
 }
 
 /// Pads are nodes of their own here, which `fold-pad-into-conv` absorbs where they are fixed.
-Term convolved(Term x, Term weights, Value* bias, std::span<const WindowAxis> axes,
+Expr convolved(Expr x, Expr weights, Value* bias, std::span<const WindowAxis> axes,
                int64_t groups) {
   Ints strides;
   Ints dilations;
@@ -34,7 +34,7 @@ Term convolved(Term x, Term weights, Value* bias, std::span<const WindowAxis> ax
 /// Moves the element-wise work that follows the site's node onto `result`, the convolution that
 /// replaces it, where it can be an epilogue. `spread` turns a list with an entry for each of the
 /// node's channels into one for the convolution's. Returns the value that `result` now stands for.
-Value* hoist_epilogue(Site& site, Term& result, const std::function<Term(Term)>& spread) {
+Value* hoist_epilogue(RewriteSite& site, Expr& result, const std::function<Expr(Expr)>& spread) {
   Value* last = site.node.output();
   const int64_t rank = last->rank();
   Shape per_channel(rank - 1, 1);
@@ -88,7 +88,7 @@ struct Phases {
   }
 
   /// Splits an axis of the weights into [taps, phases].
-  Term arrange(Term weights, int64_t axis) const {
+  Expr arrange(Expr weights, int64_t axis) const {
     const auto with_sizes = [&](const Shape& sizes, int64_t replaced) {
       return weights.reshaped(joined(joined(axes_of(weights->shape, 0, axis), sizes),
                                      axes_of(weights->shape, axis + replaced, weights->rank())));
@@ -113,7 +113,7 @@ struct Phases {
 };
 
 /// [batch, positions..., groups, phases..., filters] to [batch, positions and phases..., channels].
-Term interleaved(Term x, const std::vector<Phases>& phases, int64_t groups, const Dim& filters) {
+Expr interleaved(Expr x, const std::vector<Phases>& phases, int64_t groups, const Dim& filters) {
   const int64_t count = std::ssize(phases);
   Shape split = joined(axes_of(x->shape, 0, count + 1), {groups});
   Shape merged{x.size(0)};
@@ -128,12 +128,12 @@ Term interleaved(Term x, const std::vector<Phases>& phases, int64_t groups, cons
       .reshaped(joined(merged, {filters * groups}));
 }
 
-bool conv_transpose_to_conv(Site& site) {
+bool conv_transpose_to_conv(RewriteSite& site) {
   const Node& node = site.node;
   const auto* op = node.as<ConvTranspose>();
   if (op == nullptr || !fits_in_float(node.inputs[0]->type)) return false;
-  const Term x(site.build, node.inputs[0]);
-  Term weights(site.build, node.inputs[1]);
+  const Expr x(site.build, node.inputs[0]);
+  Expr weights(site.build, node.inputs[1]);
   if (!is_static(weights->shape)) return site.decline("the weights' shape is dynamic");
   const Dim channels = floor_div(weights.size(0), op->groups);
   const Dim filters = weights.size(1);
@@ -157,7 +157,7 @@ bool conv_transpose_to_conv(Site& site) {
   const Dim all_filters = phase_count * filters * op->groups;
   weights = weights.transposed(joined(joined(joined({0}, phase_axes), {2, 1}), tap_axes))
                 .reshaped(joined({all_filters, channels}, kernel));
-  const auto for_each_phase = [&](Term list) {
+  const auto for_each_phase = [&](Expr list) {
     return list.reshaped({op->groups, 1, filters})
         .expanded({op->groups, phase_count, filters})
         .reshaped({all_filters});
@@ -165,7 +165,7 @@ bool conv_transpose_to_conv(Site& site) {
   Value* bias = node.input(Conv::bias_input);
   if (bias != nullptr) bias = for_each_phase({site.build, bias});
 
-  Term result = convolved(x, weights, bias, windows, op->groups);
+  Expr result = convolved(x, weights, bias, windows, op->groups);
   Value* replaced = hoist_epilogue(site, result, for_each_phase);
   result = interleaved(to_channels_last(result), phases, op->groups, filters);
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
@@ -180,20 +180,20 @@ bool conv_transpose_to_conv(Site& site) {
 
 /// The slices that a window meets along the first spatial axis become channels, and that axis joins
 /// the batch.
-bool stack_conv_depth(Site& site) {
+bool stack_conv_depth(RewriteSite& site) {
   const Node& node = site.node;
   const auto* op = node.as<Conv>();
   if (op == nullptr || node.inputs[0]->rank() < 5 || !node.inputs[1]->constant ||
       !fits_in_float(node.inputs[0]->type)) {
     return false;
   }
-  const Term weights(site.build, node.inputs[1]);
+  const Expr weights(site.build, node.inputs[1]);
   const Shape& shape = node.inputs[0]->shape;
   const int64_t rank = std::ssize(shape);
   const std::vector<WindowAxis> axes = op->axes(shape, weights->shape);
   const WindowAxis& depth = axes[0];
   const Shape plane = axes_of(shape, 3, rank);
-  const Term x =
+  const Expr x =
       to_channels_last({site.build, node.inputs[0]})
           .reshaped(joined(joined({shape[0], shape[2]}, plane), {op->groups, weights.size(1)}))
           .padded(1, depth.pad_before, depth.pad_after);
@@ -204,17 +204,17 @@ bool stack_conv_depth(Site& site) {
   Values later_slices;
   for (int64_t tap = 1; tap < depth.kernel; ++tap) later_slices.push_back(slice_at(tap));
   const Dim channels = weights.size(1) * depth.kernel;
-  const Term stacked =
+  const Expr stacked =
       slice_at(0)
           .joined(-1, later_slices)
           .reshaped(joined(joined({shape[0] * depth.output}, plane), {channels * op->groups}));
-  const Term flat_weights =
+  const Expr flat_weights =
       weights.transposed(joined({0, 2, 1}, axes_between(3, rank)))
           .reshaped(joined({weights.size(0), channels}, axes_of(weights->shape, 3, rank)));
 
-  Term result = convolved(to_channels_first(stacked), flat_weights, node.input(Conv::bias_input),
+  Expr result = convolved(to_channels_first(stacked), flat_weights, node.input(Conv::bias_input),
                           std::span(axes).subspan(1), op->groups);
-  Value* replaced = hoist_epilogue(site, result, [](Term list) { return list; });
+  Value* replaced = hoist_epilogue(site, result, [](Expr list) { return list; });
   result = to_channels_last(result).reshaped(
       joined(joined({shape[0]}, axes_of(replaced->shape, 2, rank)), {weights.size(0)}));
   site.graph.replace_uses(replaced, to_channels_first(result));
@@ -222,7 +222,7 @@ bool stack_conv_depth(Site& site) {
 }
 
 /// Kernels are chosen by the number of channels, which the weights tell where the input does not.
-bool fix_conv_channels(Site& site) {
+bool fix_conv_channels(RewriteSite& site) {
   const Node& node = site.node;
   const auto* op = node.as<Conv>();
   if (op == nullptr || node.inputs[0]->shape[1].is_static() || !is_static(node.inputs[1]->shape)) {
@@ -236,7 +236,7 @@ bool fix_conv_channels(Site& site) {
 }
 
 /// Weights that a run computes cannot be packed ahead, so they multiply the unfolded input.
-bool unfold_conv(Site& site) {
+bool unfold_conv(RewriteSite& site) {
   const Node& node = site.node;
   const auto* op = node.as<Conv>();
   if (op == nullptr || node.inputs[1]->constant || !fits_in_float(node.inputs[0]->type))
@@ -245,10 +245,10 @@ bool unfold_conv(Site& site) {
   if (source != nullptr && source->op_type == "DequantizeLinear" && source->inputs[0]->constant) {
     return false;
   }
-  Term x(site.build, node.inputs[0]);
-  const Term weights(site.build, node.inputs[1]);
+  Expr x(site.build, node.inputs[0]);
+  const Expr weights(site.build, node.inputs[1]);
   const auto integer = [&](const Dim& size) {
-    return Term(site.build, site.build.sizes({size}, DataType::int64, {}));
+    return Expr(site.build, site.build.sizes({size}, DataType::int64, {}));
   };
   const auto positions = [&](const Dim& count, int64_t step) {
     return (integer(0).apply("Range", {integer(count), integer(1)}) * integer(step))
@@ -260,30 +260,30 @@ bool unfold_conv(Site& site) {
   for (const WindowAxis& axis : op->axes(x->shape, weights->shape)) {
     tap_axes.push_back(2 + 2 * std::ssize(pixel_axes));
     pixel_axes.push_back(tap_axes.back() + 1);
-    const Term indices =
+    const Expr indices =
         positions(axis.kernel, axis.dilation).unsqueezed({1}) + positions(axis.output, axis.stride);
     x = x.padded(tap_axes.back(), axis.pad_before, axis.pad_after)
             .gathered(indices, tap_axes.back());
     pixels = pixels * axis.output;
   }
   const Dim depth = product(axes_of(weights->shape, 1, weights->rank()));
-  const Term columns = x.transposed(joined(joined({0, 1}, tap_axes), pixel_axes))
+  const Expr columns = x.transposed(joined(joined({0, 1}, tap_axes), pixel_axes))
                            .reshaped({x.size(0), op->groups, depth, pixels});
-  const Term rows = weights.reshaped({op->groups, floor_div(weights.size(0), op->groups), depth});
-  Term result = matmul(rows, columns).reshaped(node.output()->shape);
+  const Expr rows = weights.reshaped({op->groups, floor_div(weights.size(0), op->groups), depth});
+  Expr result = matmul(rows, columns).reshaped(node.output()->shape);
   if (Value* bias = node.input(Conv::bias_input)) {
-    result = result + Term(site.build, bias).unsqueezed(axes_between(1, result->rank() - 1));
+    result = result + Expr(site.build, bias).unsqueezed(axes_between(1, result->rank() - 1));
   }
   return site.replace_with(result);
 }
 
-bool resize_bytes_as_floats(Site& site) {
+bool resize_bytes_as_floats(RewriteSite& site) {
   const Node& node = site.node;
   const auto* op = node.as<Resize>();
   if (op == nullptr || !node.size_deciding_inputs.empty()) return false;
   const DataType type = node.inputs[0]->type;
   if (type != DataType::uint8 && type != DataType::int8) return false;
-  Term result = Term(site.build, node.inputs[0])
+  Expr result = Expr(site.build, node.inputs[0])
                     .cast(DataType::float32)
                     .apply("Resize", {node.inputs.begin() + 1, node.inputs.end()}, node.attributes);
   if (op->rule.mode != formulas::Interpolation::nearest) {

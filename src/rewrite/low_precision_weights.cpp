@@ -11,7 +11,7 @@
 namespace ingot {
 namespace {
 
-// Smaller lookup tables stay wide: they save nothing, and may hold mask constants.
+// Smaller lookup tables stay in high precision: they save nothing, and may hold mask constants.
 constexpr int64_t smallest_narrow_table = 1024;
 
 bool fits_half(const Tensor& tensor) {
@@ -23,18 +23,21 @@ bool fits_half(const Tensor& tensor) {
   return too_large == 0;
 }
 
-Tensor narrowed(Tensor wide, DataType type) {
-  Tensor narrow(type, wide.shape());
-  for_each_part(wide.element_count(), wide.byte_count(), [&](int64_t first, int64_t end) {
-    Tensor part = borrowed_tensor(type, {end - first}, narrow.data<uint16_t>() + first);
-    convert_elements(borrowed_tensor(wide.type(), {end - first}, wide.data<float>() + first), part);
-  });
-  return narrow;
+Tensor narrowed(Tensor high_precision, DataType type) {
+  Tensor low_precision(type, high_precision.shape());
+  for_each_part(
+      high_precision.element_count(), high_precision.byte_count(), [&](int64_t first, int64_t end) {
+        Tensor part = borrowed_tensor(type, {end - first}, low_precision.data<uint16_t>() + first);
+        convert_elements(borrowed_tensor(high_precision.type(), {end - first},
+                                         high_precision.data<float>() + first),
+                         part);
+      });
+  return low_precision;
 }
 
 }  // namespace
 
-void narrow_weights(Graph& graph, DataType type) {
+void lower_weight_precision(Graph& graph, DataType type) {
   if (type == DataType::float32) return;
   for (Value& value : graph.values()) {
     if (!value.constant || value.producer != nullptr || value.type != DataType::float32) continue;

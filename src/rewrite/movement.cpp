@@ -19,7 +19,7 @@ Ints last_axes_swapped(size_t rank) {
   return permutation;
 }
 
-bool merge_reshapes(Site& site) {
+bool merge_reshapes(RewriteSite& site) {
   if (!site.node.as<Reshaping>() || !site.can_express(site.node.output()->shape)) return false;
   const Node* inner = site.node.inputs[0]->producer;
   if (inner == nullptr || !inner->as<Reshaping>() || !inner->size_deciding_inputs.empty()) {
@@ -28,7 +28,7 @@ bool merge_reshapes(Site& site) {
   return site.replace_with(site.reshape(inner->inputs[0], site.node.output()->shape));
 }
 
-bool merge_transposes(Site& site) {
+bool merge_transposes(RewriteSite& site) {
   if (!site.node.as<Transpose>()) return false;
   const Node* inner = site.node.inputs[0]->producer;
   if (inner == nullptr || !inner->as<Transpose>()) return false;
@@ -39,7 +39,7 @@ bool merge_transposes(Site& site) {
 }
 
 /// Flattening the leading axes, swapping the last two and restoring the rest is one Transpose.
-bool unwrap_transpose(Site& site) {
+bool unwrap_transpose(RewriteSite& site) {
   if (!site.node.as<Reshaping>()) return false;
   const Node* transpose = private_producer<Transpose>(site.node.inputs[0]);
   const Node* flatten = transpose != nullptr ? transpose->inputs[0]->producer : nullptr;
@@ -66,7 +66,7 @@ bool is_all_true(const Value& value) {
 }
 
 /// Computes each distinct element once, and repeats the result.
-bool expand_after_elementwise(Site& site) {
+bool expand_after_elementwise(RewriteSite& site) {
   const Node& node = site.node;
   if (!node.as<Elementwise>() || !site.can_express(node.output()->shape)) return false;
   std::vector<Value*> inputs = node.inputs;
@@ -83,7 +83,7 @@ bool expand_after_elementwise(Site& site) {
 }
 
 /// A product with weights treats all leading axes alike, so they need no flattening around it.
-bool reshape_before_matmul(Site& site) {
+bool reshape_before_matmul(RewriteSite& site) {
   if (!site.node.as<Reshaping>()) return false;
   Value* value = site.node.inputs[0];
   const Node* add = private_producer(value, ScalarOp::add);
@@ -114,7 +114,7 @@ const Value* before_transposes(const Value* value) {
 }
 
 /// A Transpose is free, but would part element-wise work from the step that it could join.
-bool transpose_after_elementwise(Site& site) {
+bool transpose_after_elementwise(RewriteSite& site) {
   const Node& node = site.node;
   if (!node.as<Elementwise>()) return false;
   const auto blocks_fusion = [&](const Value* input) {

@@ -30,7 +30,7 @@ bool decodes_layer_weights(const Node& node) {
   return decodes_constant_bytes(node) && are_weights_of_quantized_layer(node.output());
 }
 
-bool transpose_quantized_weights(Site& site) {
+bool transpose_quantized_weights(RewriteSite& site) {
   const Node& node = site.node;
   if (!decodes_constant_bytes(node) || !node.output()->has_one_use()) return false;
   const Node& user = *node.output()->consumers[0];

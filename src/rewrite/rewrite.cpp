@@ -11,7 +11,7 @@ namespace {
 
 constexpr const char* dead_node_rewrite = "remove-dead-nodes";
 
-/// Offers each node to the rules once, and says whether anything changed.
+/// Candidates each node to the rules once, and says whether anything changed.
 bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t& folded_bytes,
               RewriteReport& report) {
   bool has_changed = false;
@@ -27,7 +27,7 @@ bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t
     }
     const auto is_used = [](const Value* v) { return v->is_output || !v->consumers.empty(); };
     const bool is_dead = !std::ranges::any_of(node.outputs, is_used);
-    Site site(graph, node, is_ahead);
+    RewriteSite site(graph, node, is_ahead);
     site.folded_bytes = &folded_bytes;
     const auto fired = std::ranges::find_if(rules, [&](const Rule& rule) {
       if (is_dead) return false;

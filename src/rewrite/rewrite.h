@@ -19,6 +19,6 @@ struct RewriteReport {
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled);
 
 /// Rounds the weights of convolutions, matrix products and lookup tables to `type`.
-void narrow_weights(Graph& graph, DataType type);
+void lower_weight_precision(Graph& graph, DataType type);
 
 }  // namespace ingot

@@ -7,14 +7,14 @@ namespace ingot {
 namespace {
 
 // Deep enough for any pattern here, and it keeps long chains of products from being walked.
-constexpr int deepest_product = 4;
+constexpr int largest_k = 4;
 
 bool expand_node(const Node& node, Product& product, int depth);
 
 void expand_value(Value* value, Product& product, int depth) {
   if (const auto scalar = value->known_scalar()) {
     product.scale *= *scalar;
-  } else if (!value->has_one_use() || value->producer == nullptr || depth > deepest_product ||
+  } else if (!value->has_one_use() || value->producer == nullptr || depth > largest_k ||
              !expand_node(*value->producer, product, depth)) {
     product.factors.push_back(value);
   }
@@ -40,11 +40,11 @@ bool expand_node(const Node& node, Product& product, int depth) {
 
 }  // namespace
 
-bool Site::can_express(const Shape& shape) const {
+bool RewriteSite::can_express(const Shape& shape) const {
   return symbols_needed(shape) <= graph.input_symbol_count();
 }
 
-Value* Site::reshape(Value* value, const Shape& shape) {
+Value* RewriteSite::reshape(Value* value, const Shape& shape) {
   if (value->shape == shape) return value;
   return build.add("Reshape", {value, build.integers(shape)}, {{"allowzero", int64_t{1}}});
 }

@@ -10,10 +10,10 @@ namespace ingot {
 
 /// The node that a rule is asked about. A rule adds nodes ahead of it and redirects uses; the nodes
 /// that this leaves unused are removed afterwards.
-class Site {
+class RewriteSite {
  public:
   /// `is_ahead` marks, by the id of its first output, each node that the pass has yet to leave.
-  Site(Graph& whole_graph, Node& current, const std::vector<bool>& is_ahead)
+  RewriteSite(Graph& whole_graph, Node& current, const std::vector<bool>& is_ahead)
       : graph(whole_graph), node(current), build(graph, &node, node.origin), is_ahead_(is_ahead) {}
 
   /// Both return what the rule should.
@@ -49,7 +49,7 @@ class Site {
 
 struct Rule {
   const char* name;
-  bool (*apply)(Site& site);
+  bool (*apply)(RewriteSite& site);
 };
 
 using Rules = std::vector<Rule>;

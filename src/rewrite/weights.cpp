@@ -72,7 +72,7 @@ struct Layer {
     return Layer{node, bias != nullptr ? bias->constant : std::nullopt};
   }
 
-  Value* rebuild(Site& site, Value* weights, Value* new_bias) const {
+  Value* rebuild(RewriteSite& site, Value* weights, Value* new_bias) const {
     NodeBuilder build = site.build_as(*node);
     if (node->as<Conv>()) {
       return build.add("Conv", {node->inputs[0], weights, new_bias}, node->attributes);
@@ -86,7 +86,7 @@ struct Layer {
 };
 
 /// With `fold-bias`, this removes BatchNormalization, which the importer turns into Mul and Add.
-bool fold_scale_into_weights(Site& site) {
+bool fold_scale_into_weights(RewriteSite& site) {
   if (!applies(&site.node, ScalarOp::mul)) return false;
   for (const auto& [result, scale] : either_order(site.node)) {
     const auto layer = scale->constant ? Layer::ending_in(result) : std::nullopt;
@@ -103,7 +103,7 @@ bool fold_scale_into_weights(Site& site) {
   return false;
 }
 
-bool fold_bias(Site& site) {
+bool fold_bias(RewriteSite& site) {
   if (!applies(&site.node, ScalarOp::add)) return false;
   for (const auto& [result, addend] : either_order(site.node)) {
     const auto layer = addend->constant ? Layer::ending_in(result) : std::nullopt;
@@ -118,7 +118,7 @@ bool fold_bias(Site& site) {
 }
 
 /// Conv pads with zeros, so it can absorb only a Pad that does too.
-bool fold_pad_into_conv(Site& site) {
+bool fold_pad_into_conv(RewriteSite& site) {
   const Node& node = site.node;
   const Node* pad = node.as<Conv>() ? private_producer<Pad>(node.inputs[0]) : nullptr;
   if (pad == nullptr) return false;
@@ -153,7 +153,7 @@ bool fold_pad_into_conv(Site& site) {
 
 /// Q, K and V become one wider product. Only results that are merely rearranged next take part:
 /// other work would no longer fit in the product's epilogue.
-bool merge_parallel_matmuls(Site& site) {
+bool merge_parallel_matmuls(RewriteSite& site) {
   if (!site.node.as<MatMul>() || !has_constant_weights(&site.node)) return false;
   Value* x = site.node.inputs[0];
   std::vector<Value*> results;

@@ -49,8 +49,8 @@ const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
   check_requirements(segment_, symbols);
   // Launches refer to the binding's symbols, so it is built where it will stay.
   std::list<BoundSegment> fresh{{symbols, inherited, inherited}};
-  place_derived_values(fresh.front());
-  const std::vector<WaveStep> order = order_steps(symbols);
+  place_shape_only_values(fresh.front());
+  const std::vector<GroupedStep> order = order_steps(symbols);
   bind_steps(fresh.front(), order, place_scratch(fresh.front(), order));
   recent_.splice(recent_.begin(), fresh);
   if (recent_.size() > most_bindings) recent_.pop_back();
@@ -58,7 +58,7 @@ const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
 }
 
 bool SegmentCache::has_work(int step, const SymbolValues& symbols) const {
-  const auto* reference = executable_.schedule.steps[step].as<ReferenceWork>();
+  const auto* reference = executable_.schedule.steps[step].as<ReferenceDesc>();
   // It is there for its check, which an empty result must not skip.
   if (reference != nullptr && reference->node->op_type == "ingot.OptionalGetElement") return true;
   return std::ranges::any_of(executable_.schedule.steps[step].outputs, [&](const Operand& output) {
@@ -66,22 +66,22 @@ bool SegmentCache::has_work(int step, const SymbolValues& symbols) const {
   });
 }
 
-void SegmentCache::place_derived_values(BoundSegment& bound) {
-  DerivedValues values(bound.symbols);
+void SegmentCache::place_shape_only_values(BoundSegment& bound) {
+  ShapeOnlyValues values(bound.symbols);
   std::vector<std::pair<int, Tensor>> contents;
   std::vector<Lifetime> blocks;
   for (const int number : segment_.buffers) {
     const Buffer& buffer = executable_.schedule.buffers[number];
-    if (buffer.kind != Buffer::Kind::derived) continue;
+    if (buffer.kind != Buffer::Kind::shape_only) continue;
     contents.emplace_back(number, values.get(buffer.value));
     blocks.push_back({bytes_of(buffer, bound.symbols), 0, 0});
   }
   if (contents.empty()) return;
   const MemoryPlan plan = plan_memory(blocks, buffer_alignment);
-  bound.derived = executable_.backend->allocate(plan.total_bytes);
+  bound.shape_only = executable_.backend->allocate(plan.total_bytes);
   for (size_t i = 0; i < contents.size(); ++i) {
     const auto& [number, content] = contents[i];
-    bound.addresses[number] = offset_by(bound.derived.get(), plan.offsets[i]);
+    bound.addresses[number] = offset_by(bound.shape_only.get(), plan.offsets[i]);
     queue_.upload(bound.addresses[number], content.data(), content.byte_count());
   }
 }
@@ -90,22 +90,22 @@ const Kernel& SegmentCache::kernel_for(int step, const SymbolValues& symbols) co
   return *executable_.variant_for(step, symbols).kernel;
 }
 
-std::vector<WaveStep> SegmentCache::order_steps(const SymbolValues& symbols) const {
+std::vector<GroupedStep> SegmentCache::order_steps(const SymbolValues& symbols) const {
   const bool overlaps = executable_.backend->overlaps_steps();
-  std::vector<WaveStep> steps;
+  std::vector<GroupedStep> steps;
   for (int step = segment_.begin; step < segment_.end; ++step) {
     if (!has_work(step, symbols)) continue;
-    steps.push_back({step, overlaps && kernel_for(step, symbols).can_share_wave()});
+    steps.push_back({step, overlaps && kernel_for(step, symbols).can_run_concurrently()});
   }
-  return plan_waves(executable_.schedule, symbols, steps);
+  return plan_concurrent_groups(executable_.schedule, symbols, steps);
 }
 
-std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const WaveStep> order) const {
+std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const GroupedStep> order) const {
   std::vector<Executable::Uses> uses(executable_.uses.size());
-  for (const WaveStep& launched : order) {
+  for (const GroupedStep& launched : order) {
     const Step& step = executable_.schedule.steps[launched.number];
-    Executable::note_uses(step.inputs, launched.wave, uses);
-    Executable::note_uses(step.outputs, launched.wave, uses);
+    Executable::note_uses(step.inputs, launched.group, uses);
+    Executable::note_uses(step.outputs, launched.group, uses);
   }
   // The step that ends a segment is never launched, and reads its inputs afterwards.
   const int last_step = segment_.end - (&segment_ == &executable_.segments.back() ? 0 : 1);
@@ -116,7 +116,7 @@ std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const WaveStep> or
 }
 
 std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
-                                               std::span<const WaveStep> order) {
+                                               std::span<const GroupedStep> order) {
   const std::vector<Executable::Uses> uses = uses_in(order);
   std::vector<int> scratch;
   std::vector<Lifetime> blocks;
@@ -127,9 +127,9 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
     scratch.push_back(number);
     blocks.push_back({bytes_of(buffer, bound.symbols), uses[number].first, uses[number].last});
   }
-  for (const WaveStep& step : order) {
+  for (const GroupedStep& step : order) {
     const size_t bytes = kernel_for(step.number, bound.symbols).workspace_bytes(bound.symbols);
-    blocks.push_back({static_cast<int64_t>(bytes), step.wave, step.wave});
+    blocks.push_back({static_cast<int64_t>(bytes), step.group, step.group});
   }
   const MemoryPlan plan = plan_memory(blocks, buffer_alignment);
   if (!arena_ || plan.total_bytes > arena_bytes_) {
@@ -146,16 +146,16 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
   return workspaces;
 }
 
-PackedWeights SegmentCache::first_weights(std::span<const WaveStep> steps,
+PackedWeights SegmentCache::first_weights(std::span<const GroupedStep> steps,
                                           const SymbolValues& symbols) const {
-  for (const WaveStep& step : steps) {
+  for (const GroupedStep& step : steps) {
     const PackedWeights& weights = kernel_for(step.number, symbols).weights;
     if (weights.memory) return weights;
   }
   return {};
 }
 
-void SegmentCache::bind_steps(BoundSegment& bound, std::span<const WaveStep> order,
+void SegmentCache::bind_steps(BoundSegment& bound, std::span<const GroupedStep> order,
                               const std::vector<void*>& workspaces) {
   std::vector<Launch> run;
   const auto close_run = [&] {
@@ -169,7 +169,7 @@ void SegmentCache::bind_steps(BoundSegment& bound, std::span<const WaveStep> ord
     for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
     for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
     binding.workspace = workspaces[i];
-    binding.follows_in_wave = i > 0 && order[i - 1].wave == order[i].wave;
+    binding.follows_in_group = i > 0 && order[i - 1].group == order[i].group;
     binding.weights = kernel.weights.memory.get();
     if (binding.weights != nullptr) {
       binding.next_weights = first_weights(order.subspan(i + 1), bound.symbols);
@@ -177,7 +177,7 @@ void SegmentCache::bind_steps(BoundSegment& bound, std::span<const WaveStep> ord
     const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
     bound.launches.push_back(queue_.named(step.origins.front().name, launch));
     bound.steps.push_back(number);
-    const auto* plugin = step.as<PluginWork>();
+    const auto* plugin = step.as<PluginDesc>();
     const bool stands_alone = step.is_on_host() || (plugin != nullptr && !plugin->can_be_joined);
     if (stands_alone) {
       close_run();

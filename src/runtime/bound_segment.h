@@ -13,7 +13,7 @@ struct BoundSegment {
   /// By buffer: those of the caller and of earlier segments, then with this one's added.
   std::vector<void*> inherited;
   std::vector<void*> addresses;
-  Memory derived;
+  Memory shape_only;
   /// For each step that has anything to do.
   std::vector<Launch> launches;
   std::vector<int> steps;
@@ -34,15 +34,16 @@ class SegmentCache {
   const BoundSegment& bind(const SymbolValues& symbols, const std::vector<void*>& inherited);
 
  private:
-  void place_derived_values(BoundSegment& bound);
+  void place_shape_only_values(BoundSegment& bound);
   /// The steps that have anything to do, in the order of their launches.
-  std::vector<WaveStep> order_steps(const SymbolValues& symbols) const;
-  /// By buffer, in waves.
-  std::vector<Executable::Uses> uses_in(std::span<const WaveStep> order) const;
+  std::vector<GroupedStep> order_steps(const SymbolValues& symbols) const;
+  /// By buffer, in concurrent groups.
+  std::vector<Executable::Uses> uses_in(std::span<const GroupedStep> order) const;
   /// Returns the address of each step's workspace.
-  std::vector<void*> place_scratch(BoundSegment& bound, std::span<const WaveStep> order);
-  PackedWeights first_weights(std::span<const WaveStep> steps, const SymbolValues& symbols) const;
-  void bind_steps(BoundSegment& bound, std::span<const WaveStep> order,
+  std::vector<void*> place_scratch(BoundSegment& bound, std::span<const GroupedStep> order);
+  PackedWeights first_weights(std::span<const GroupedStep> steps,
+                              const SymbolValues& symbols) const;
+  void bind_steps(BoundSegment& bound, std::span<const GroupedStep> order,
                   const std::vector<void*>& workspaces);
   const Kernel& kernel_for(int step, const SymbolValues& symbols) const;
   bool has_work(int step, const SymbolValues& symbols) const;

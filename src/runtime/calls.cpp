@@ -27,22 +27,22 @@ class Store {
   void* address() const { return memory_.get(); }
 
   /// Puts `bytes` from the device at `offset`, and keeps what lies before that.
-  void write(size_t offset, const void* from, size_t bytes, RunSite site) {
+  void write(size_t offset, const void* from, size_t bytes, RunResources resources) {
     if (!memory_ || offset + bytes > capacity_) {
       const size_t capacity = std::max(offset + bytes, 2 * capacity_);
-      const Memory larger = site.root.backend->allocate(capacity);
-      site.queue.copy_on_device(larger.get(), memory_.get(), offset);
-      site.pause();
+      const Memory larger = resources.root.backend->allocate(capacity);
+      resources.queue.copy_on_device(larger.get(), memory_.get(), offset);
+      resources.pause();
       memory_ = larger;
       capacity_ = capacity;
     }
-    site.queue.copy_on_device(offset_by(memory_.get(), int64_t(offset)), from, bytes);
+    resources.queue.copy_on_device(offset_by(memory_.get(), int64_t(offset)), from, bytes);
   }
 
   /// Moves a tensor here if it is a view that does not start where a buffer could.
-  void align(Placed& tensor, DataType type, RunSite site) {
+  void align(Placed& tensor, DataType type, RunResources resources) {
     if (reinterpret_cast<uintptr_t>(tensor.address) % buffer_alignment == 0) return;
-    write(0, tensor.address, bytes_of(tensor, type), site);
+    write(0, tensor.address, bytes_of(tensor, type), resources);
     tensor.address = address();
   }
 
@@ -53,23 +53,24 @@ class Store {
 
 /// An int64 or boolean scalar. The device is waited for only if the host cannot know it.
 int64_t read_scalar(const Value& value, const Operand& place, const BoundSegment& bound,
-                    RunSite site) {
+                    RunResources resources) {
   if (value.constant) return integer_at(*value.constant, 0);
   if (value.sizes) return value.sizes->front().evaluate(bound.symbols);
-  site.pause();
+  resources.pause();
   if (value.type == DataType::boolean) {
     uint8_t flag = 0;
-    site.queue.download(&flag, bound.address_of(place), sizeof flag);
+    resources.queue.download(&flag, bound.address_of(place), sizeof flag);
     return flag;
   }
   int64_t number = 0;
-  site.queue.download(&number, bound.address_of(place), sizeof number);
+  resources.queue.download(&number, bound.address_of(place), sizeof number);
   return number;
 }
 
 class BodyRun {
  public:
-  BodyRun(const Executable& called, RunSite site) : body(called), run_(called, site) {
+  BodyRun(const Executable& called, RunResources resources)
+      : body(called), run_(called, resources) {
     for (const Memory& constant : body.constants) addresses_.push_back(constant.get());
   }
 
@@ -93,17 +94,17 @@ class BodyRun {
 /// What If and Loop share: the step's inputs, from which their bodies' last inputs come.
 class ControlCall : public Call {
  protected:
-  ControlCall(const Step& called, size_t own_arguments, RunSite where)
+  ControlCall(const Step& called, size_t own_arguments, RunResources where)
       : step(called),
-        node(*std::get<CallWork>(step.work).node),
-        site(where),
+        node(*std::get<CallDesc>(step.desc).node),
+        resources(where),
         aligned_(step.inputs.size() - node.as<Control>()->first_argument()) {
     arguments.resize(own_arguments + aligned_.size());
     results.resize(node.outputs.size());
   }
 
   int64_t read_input(size_t index, const BoundSegment& bound) const {
-    return read_scalar(*node.inputs[index], step.inputs[index], bound, site);
+    return read_scalar(*node.inputs[index], step.inputs[index], bound, resources);
   }
 
   void gather_arguments(const BoundSegment& bound) {
@@ -111,13 +112,13 @@ class ControlCall : public Call {
       const Operand& operand = step.inputs[step.inputs.size() - back];
       Placed& argument = arguments[arguments.size() - back];
       locate(operand, bound, argument);
-      aligned_[back - 1].align(argument, operand.type, site);
+      aligned_[back - 1].align(argument, operand.type, resources);
     }
   }
 
   const Step& step;
   const Node& node;
-  RunSite site;
+  RunResources resources;
   std::vector<Placed> arguments;
 
  private:
@@ -127,11 +128,11 @@ class ControlCall : public Call {
 /// The results are read where the branch left them.
 class IfCall final : public ControlCall {
  public:
-  IfCall(const Step& called, Bodies& bodies, RunSite where)
+  IfCall(const Step& called, Bodies& bodies, RunResources where)
       : ControlCall(called, 0, where), aligned_results_(results.size()) {
     for (size_t i = 0; i < branches_.size(); ++i) {
       if (!node.as<If>()->bodies[i].graph) continue;
-      branches_[i] = std::make_unique<BodyRun>(*bodies.front(), site);
+      branches_[i] = std::make_unique<BodyRun>(*bodies.front(), resources);
       bodies = bodies.subspan(1);
     }
   }
@@ -143,7 +144,7 @@ class IfCall final : public ControlCall {
     for (size_t i = 0; i < results.size(); ++i) {
       const Operand& output = branch.body.schedule.outputs[i];
       locate(output, finished, results[i]);
-      aligned_results_[i].align(results[i], output.type, site);
+      aligned_results_[i].align(results[i], output.type, resources);
     }
   }
 
@@ -155,16 +156,17 @@ class IfCall final : public ControlCall {
 /// Gives each trip its number by a copy on the device, which unlike an upload does not wait.
 class TripCounter {
  public:
-  void* address_for(int64_t trip, RunSite site) {
+  void* address_for(int64_t trip, RunResources resources) {
     constexpr int64_t table_length = 1024;
-    if (!table_) table_ = site.root.backend->allocate(table_length * sizeof trip);
+    if (!table_) table_ = resources.root.backend->allocate(table_length * sizeof trip);
     if (const int64_t first = trip - trip % table_length; first != first_) {
       Ints numbers = first_integers(table_length);
       for (int64_t& number : numbers) number += first;
-      site.queue.upload(table_.get(), numbers.data(), table_length * sizeof trip);
+      resources.queue.upload(table_.get(), numbers.data(), table_length * sizeof trip);
       first_ = first;
     }
-    current_.write(0, static_cast<int64_t*>(table_.get()) + (trip - first_), sizeof trip, site);
+    current_.write(0, static_cast<int64_t*>(table_.get()) + (trip - first_), sizeof trip,
+                   resources);
     return current_.address();
   }
 
@@ -176,10 +178,10 @@ class TripCounter {
 
 class LoopCall final : public ControlCall {
  public:
-  LoopCall(const Step& called, Bodies& bodies, RunSite where)
+  LoopCall(const Step& called, Bodies& bodies, RunResources where)
       : ControlCall(called, 1, where),
         loop_(*node.as<Loop>()),
-        body_(*bodies.front(), site),
+        body_(*bodies.front(), resources),
         carried_(loop_.carried_count),
         stacks_(results.size() - loop_.carried_count) {
     bodies = bodies.subspan(1);
@@ -194,12 +196,13 @@ class LoopCall final : public ControlCall {
     int64_t trip = 0;
     for (; goes_on && trip < most_trips; ++trip) {
       check_limit(&Limits::loop_trips, trip + 1, "its trips");
-      if (body.uses[0].first >= 0) arguments[0].address = counter_.address_for(trip, site);
+      if (body.uses[0].first >= 0) arguments[0].address = counter_.address_for(trip, resources);
       const BoundSegment& finished = body_.run(arguments);
       for (size_t i = 0; i < stacks_.size(); ++i) stack(i, trip, finished);
       for (size_t i = 0; i < carried_.size(); ++i) carry(i, finished);
-      goes_on = loop_.never_breaks || read_scalar(*body.graph.outputs()[0].value,
-                                                  body.schedule.outputs[0], finished, site) != 0;
+      goes_on =
+          loop_.never_breaks || read_scalar(*body.graph.outputs()[0].value,
+                                            body.schedule.outputs[0], finished, resources) != 0;
     }
     std::copy_n(arguments.begin() + 1, carried_.size(), results.begin());
     for (size_t i = 0; i < stacks_.size(); ++i) {
@@ -221,7 +224,7 @@ class LoopCall final : public ControlCall {
     if (trip == 0) shape = slice_.shape;
     check_slice(slice_.shape, shape);
     const size_t bytes = bytes_of(slice_, output.type);
-    stacks_[index].write(checked_multiply(trip, int64_t(bytes)), slice_.address, bytes, site);
+    stacks_[index].write(checked_multiply(trip, int64_t(bytes)), slice_.address, bytes, resources);
   }
 
   /// Two stores take turns, because a result may be a view of any of the trip's arguments.
@@ -232,7 +235,7 @@ class LoopCall final : public ControlCall {
     locate(output, finished, argument);
     if (argument.address == before) return;
     Store& store = carried_[index][carried_[index][0].address() == before ? 1 : 0];
-    store.write(0, argument.address, bytes_of(argument, output.type), site);
+    store.write(0, argument.address, bytes_of(argument, output.type), resources);
     argument.address = store.address();
   }
 
@@ -246,11 +249,11 @@ class LoopCall final : public ControlCall {
 
 }  // namespace
 
-std::unique_ptr<Call> make_call(const Step& step, Bodies& bodies, RunSite site) {
-  if (std::get<CallWork>(step.work).node->as<If>()) {
-    return std::make_unique<IfCall>(step, bodies, site);
+std::unique_ptr<Call> make_call(const Step& step, Bodies& bodies, RunResources resources) {
+  if (std::get<CallDesc>(step.desc).node->as<If>()) {
+    return std::make_unique<IfCall>(step, bodies, resources);
   }
-  return std::make_unique<LoopCall>(step, bodies, site);
+  return std::make_unique<LoopCall>(step, bodies, resources);
 }
 
 }  // namespace ingot

@@ -11,7 +11,7 @@ struct Placed {
   Ints shape;
 };
 
-/// One context's state for a step with `CallWork`.
+/// One context's state for a step with `CallDesc`.
 class Call {
  public:
   virtual ~Call() = default;
@@ -25,6 +25,7 @@ class Call {
 
 /// Takes the step's bodies from the front of `bodies`.
 std::unique_ptr<Call> make_call(const Step& step,
-                                std::span<const std::unique_ptr<Executable>>& bodies, RunSite site);
+                                std::span<const std::unique_ptr<Executable>>& bodies,
+                                RunResources resources);
 
 }  // namespace ingot

@@ -121,7 +121,7 @@ void Context::State::enqueue(std::optional<void*> stream) {
 
 void Context::State::synchronize() {
   const BoundSegment* last = std::exchange(finished_, nullptr);
-  RunSite{*executable_, *queue_}.synchronize();
+  RunResources{*executable_, *queue_}.synchronize();
   finished_ = last;
 }
 

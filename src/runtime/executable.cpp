@@ -106,11 +106,11 @@ void Executable::find_segments() {
   for (const Step& step : schedule.steps) {
     segment_of_step.push_back(segments.size() - 1);
     const int next = ++segments.back().end;
-    const auto* discovery = step.as<DiscoveryWork>();
-    const auto* call = step.as<CallWork>();
-    if (discovery == nullptr && call == nullptr) continue;
+    const auto* readback = step.as<ShapeReadbackDesc>();
+    const auto* call = step.as<CallDesc>();
+    if (readback == nullptr && call == nullptr) continue;
     int symbol_count = segments.back().symbol_count;
-    for (const Value* output : (call != nullptr ? call->node : discovery->node)->outputs) {
+    for (const Value* output : (call != nullptr ? call->node : readback->node)->outputs) {
       symbol_count = std::max(symbol_count, symbols_needed(output->shape));
     }
     segments.push_back({next, next, symbol_count});
@@ -120,7 +120,7 @@ void Executable::find_segments() {
   for (int buffer = 0; buffer < std::ssize(uses); ++buffer) {
     const Buffer::Kind kind = schedule.buffers[buffer].kind;
     if (uses[buffer].first >= 0 &&
-        (kind == Buffer::Kind::scratch || kind == Buffer::Kind::derived)) {
+        (kind == Buffer::Kind::scratch || kind == Buffer::Kind::shape_only)) {
       segments[segment_of_step[uses[buffer].first]].buffers.push_back(buffer);
     }
   }
@@ -170,7 +170,7 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
     const std::span<const Step> layers = layers_of(schedule.steps[i]);
     if (layers.empty()) on_packed({});
     for (const Step& layer : layers) {
-      on_packed(bytes_of(layer.as<ConvWork>()->weights->constant.value()));
+      on_packed(bytes_of(layer.as<ConvDesc>()->weights->constant.value()));
     }
   }
 }
@@ -201,9 +201,9 @@ void Executable::upload_constants(const PackingHandler& on_packed) {
 }
 
 void Executable::release_graph_constants() {
-  const std::vector<bool> is_derived = find_derived_values(graph);
+  const std::vector<bool> is_shape_only = find_shape_only_values(graph);
   const auto reads_on_host = [&](const Node* node) {
-    return is_derived[node->output()->id] || !node->size_deciding_inputs.empty() ||
+    return is_shape_only[node->output()->id] || !node->size_deciding_inputs.empty() ||
            node->as<Control>();
   };
   for (Value& value : graph.values()) {

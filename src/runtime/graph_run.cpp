@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-void RunSite::synchronize() const {
+void RunResources::synchronize() const {
   const std::optional<int> faulty_step = queue.wait();
   if (!faulty_step) return;
   const std::vector<Origin>& origins = root.step_numbered(*faulty_step).origins;
@@ -19,20 +19,20 @@ void RunSite::synchronize() const {
   fail("{}: an index is out of range", join(suspects, " or "));
 }
 
-void RunSite::pause() const {
+void RunResources::pause() const {
   void* stream = queue.current_stream();
   synchronize();
   if (!root.backend->uses_host_memory()) queue.use_stream(stream);
 }
 
-GraphRun::GraphRun(const Executable& executable, RunSite site)
-    : executable_(executable), site_(site) {
+GraphRun::GraphRun(const Executable& executable, RunResources resources)
+    : executable_(executable), resources_(resources) {
   std::span bodies = executable.bodies;
   for (const Executable::Segment& segment : executable.segments) {
-    segments_.emplace_back(executable, segment, site.queue);
+    segments_.emplace_back(executable, segment, resources.queue);
     if (segment.begin == 0) continue;
     const Step& step = executable.schedule.steps[segment.begin - 1];
-    calls_.push_back(step.as<CallWork>() ? make_call(step, bodies, site) : nullptr);
+    calls_.push_back(step.as<CallDesc>() ? make_call(step, bodies, resources) : nullptr);
   }
 }
 
@@ -43,7 +43,7 @@ const BoundSegment& GraphRun::run(SymbolValues& symbols, const std::vector<void*
   const BoundSegment* bound = nullptr;
   for (size_t i = 0; i < segments_.size(); ++i) {
     const std::vector<void*>& inherited = i == 0 ? addresses : cross(i - 1, *bound, symbols, times);
-    site_.queue.stop_if_cancelled();
+    resources_.queue.stop_if_cancelled();
     bound = &segments_[i].bind(symbols, inherited);
     Frame frame;
     if (i == 0) frame.before = copies.inputs;
@@ -52,10 +52,10 @@ const BoundSegment& GraphRun::run(SymbolValues& symbols, const std::vector<void*
       bound->launch(frame);
       continue;
     }
-    site_.queue.copy_each(frame.before);
-    const std::vector<double> each = site_.queue.milliseconds_of_each(bound->launches);
+    resources_.queue.copy_each(frame.before);
+    const std::vector<double> each = resources_.queue.milliseconds_of_each(bound->launches);
     for (size_t k = 0; k < each.size(); ++k) (*times)[bound->steps[k]].push_back(each[k]);
-    site_.queue.copy_each(frame.after);
+    resources_.queue.copy_each(frame.after);
   }
   return *bound;  // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): there is always one.
 }
@@ -68,21 +68,21 @@ const std::vector<void*>& GraphRun::cross(size_t segment, const BoundSegment& bo
   if (call == nullptr) {
     std::vector<void*> inputs;
     for (const Operand& input : step.inputs) inputs.push_back(bound.address_of(input));
-    site_.pause();
-    discover_sizes(step, inputs, site_.queue, symbols);
+    resources_.pause();
+    read_back_sizes(step, inputs, resources_.queue, symbols);
     return bound.addresses;
   }
-  const auto& work = std::get<CallWork>(step.work);
+  const auto& desc = std::get<CallDesc>(step.desc);
   with_results_ = bound.addresses;
-  at_node(work.node->origin, [&] {
+  at_node(desc.node->origin, [&] {
     if (times == nullptr) {
       call->run(bound);
     } else {
-      (*times)[number].push_back(site_.queue.milliseconds_of([&] { call->run(bound); }));
+      (*times)[number].push_back(resources_.queue.milliseconds_of([&] { call->run(bound); }));
     }
-    for (size_t i = 0; i < work.results.size(); ++i) {
-      learn_symbols(*work.node->outputs[i], call->results[i].shape, symbols);
-      with_results_[work.results[i].buffer] = call->results[i].address;
+    for (size_t i = 0; i < desc.results.size(); ++i) {
+      learn_symbols(*desc.node->outputs[i], call->results[i].shape, symbols);
+      with_results_[desc.results[i].buffer] = call->results[i].address;
     }
   });
   return with_results_;

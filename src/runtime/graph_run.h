@@ -10,7 +10,7 @@ class Call;
 using StepTimes = std::map<int, std::vector<double>>;
 
 /// The queue of a context, and the executable whose steps, with those of its bodies, it runs.
-struct RunSite {
+struct RunResources {
   /// Waits for all work, and throws if a step met an index out of range.
   void synchronize() const;
   /// As above, but later work stays on the same stream.
@@ -30,7 +30,7 @@ struct CallerCopies {
 /// One context's memory for one graph: its segments, and the calls between them.
 class GraphRun {
  public:
-  GraphRun(const Executable& executable, RunSite site);
+  GraphRun(const Executable& executable, RunResources resources);
   ~GraphRun();
 
   /// `symbols` holds those of the inputs, and gains the others. `addresses` is by buffer. With
@@ -44,9 +44,9 @@ class GraphRun {
                                   StepTimes* times);
 
   const Executable& executable_;
-  RunSite site_;
+  RunResources resources_;
   std::vector<SegmentCache> segments_;
-  /// By the segment that it ends. Null for a discovery.
+  /// By the segment that it ends. Null for a shape readback.
   std::vector<std::unique_ptr<Call>> calls_;
   std::vector<void*> with_results_;
 };

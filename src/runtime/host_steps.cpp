@@ -11,9 +11,9 @@ class ReferenceKernel final : public Kernel {
       : step_(step), is_host_memory_(is_host_memory) {}
 
   Launch bind(const Binding& binding) const override {
-    const auto* work = step_.as<ReferenceWork>();
-    if (work == nullptr) return [] {};
-    const Node& node = *work->node;
+    const auto* desc = step_.as<ReferenceDesc>();
+    if (desc == nullptr) return [] {};
+    const Node& node = *desc->node;
     std::vector<Tensor> inputs(node.inputs.size());
     std::vector<void*> sources(node.inputs.size());
     for (size_t i = 0, next = 0; i < inputs.size(); ++i) {
@@ -53,11 +53,11 @@ std::unique_ptr<Kernel> make_host_kernel(const Step& step, const Backend& backen
   return std::make_unique<ReferenceKernel>(step, backend.uses_host_memory());
 }
 
-void discover_sizes(const Step& step, const std::vector<void*>& inputs, Queue& queue,
-                    SymbolValues& symbols) {
-  const auto& work = std::get<DiscoveryWork>(step.work);
-  const Node& node = *work.node;
-  if (work.reads_count) {
+void read_back_sizes(const Step& step, const std::vector<void*>& inputs, Queue& queue,
+                     SymbolValues& symbols) {
+  const auto& desc = std::get<ShapeReadbackDesc>(step.desc);
+  const Node& node = *desc.node;
+  if (desc.reads_count) {
     const auto symbol = static_cast<size_t>(node.output()->shape[0].as_symbol().value());
     symbols.resize(std::max(symbols.size(), symbol + 1));
     return queue.download(&symbols[symbol], inputs[0], sizeof(int64_t));
@@ -90,7 +90,7 @@ void discover_sizes(const Step& step, const std::vector<void*>& inputs, Queue& q
   }
 }
 
-std::optional<Tensor> DerivedValues::find(const Value* value) const {
+std::optional<Tensor> ShapeOnlyValues::find(const Value* value) const {
   if (value == nullptr) return Tensor();
   if (value->constant) return converted(*value->constant, value->type);
   if (value->sizes) return evaluate_sizes(*value, symbols_);
@@ -99,7 +99,7 @@ std::optional<Tensor> DerivedValues::find(const Value* value) const {
 }
 
 // A list of pending values stands in for recursion, which a long chain would make too deep.
-Tensor DerivedValues::get(const Value* value) {
+Tensor ShapeOnlyValues::get(const Value* value) {
   std::vector<const Value*> pending{value};
   while (!pending.empty()) {
     if (find(pending.back())) {

@@ -5,17 +5,17 @@
 
 namespace ingot {
 
-/// For a `ReferenceWork`. A `DiscoveryWork` gets a kernel that does nothing.
+/// For a `ReferenceDesc`. A `ShapeReadbackDesc` gets a kernel that does nothing.
 std::unique_ptr<Kernel> make_host_kernel(const Step& step, const Backend& backend);
 
-/// Reads a discovery step's inputs, and gives values to the symbols that they decide.
-void discover_sizes(const Step& step, const std::vector<void*>& inputs, Queue& queue,
-                    SymbolValues& symbols);
+/// Reads a shape readback step's inputs, and gives values to the symbols that they decide.
+void read_back_sizes(const Step& step, const std::vector<void*>& inputs, Queue& queue,
+                     SymbolValues& symbols);
 
 /// Computes values that depend on sizes alone, each once.
-class DerivedValues {
+class ShapeOnlyValues {
  public:
-  explicit DerivedValues(const SymbolValues& symbols) : symbols_(symbols) {}
+  explicit ShapeOnlyValues(const SymbolValues& symbols) : symbols_(symbols) {}
   Tensor get(const Value* value);
 
  private:

@@ -15,16 +15,16 @@ double operations_of(const Step& step, const SymbolValues& symbols) {
   const auto size = [&](size_t input, size_t axis) {
     return static_cast<double>(step.inputs[input].shape[axis].evaluate(symbols));
   };
-  if (const auto* conv = step.as<ConvWork>()) {
+  if (const auto* conv = step.as<ConvDesc>()) {
     return 2 * results * static_cast<double>(conv->taps() * conv->group_channels());
   }
-  if (step.as<ChainWork>()) {
+  if (step.as<ChainDesc>()) {
     double operations = 0;
     for (const Step& link : layers_of(step)) operations += operations_of(link, symbols);
     return operations;
   }
-  if (step.as<MatMulWork>()) return 2 * results * size(0, 3);
-  if (step.as<AttentionWork>()) {
+  if (step.as<MatMulDesc>()) return 2 * results * size(0, 3);
+  if (step.as<AttentionDesc>()) {
     return 2 * (count_of(step.inputs[0].shape, symbols) + results) * size(1, 2);
   }
   return 0;

@@ -18,8 +18,8 @@ class GuardedKernel final : public Kernel {
     weights = inner_->weights;
   }
 
-  bool can_share_wave() const override {
-    return backend_.uses_host_memory() || inner_->can_share_wave();
+  bool can_run_concurrently() const override {
+    return backend_.uses_host_memory() || inner_->can_run_concurrently();
   }
 
   Launch bind(const Binding& binding) const override {
@@ -28,7 +28,7 @@ class GuardedKernel final : public Kernel {
       guarded.workspace = backend_.allocate(inner_->workspace_bytes(binding.symbols)).get();
       Launch launch = inner_->bind(guarded);
       if (!backend_.uses_host_memory()) return launch;
-      return backend_.in_reversed_wave(std::move(launch), binding.follows_in_wave);
+      return backend_.in_reversed_group(std::move(launch), binding.follows_in_group);
     } catch (const Error& error) {
       throw Declined(error.what());
     }
@@ -41,12 +41,12 @@ class GuardedKernel final : public Kernel {
 
 }  // namespace
 
-Launch GuardedBackend::in_reversed_wave(Launch launch, bool follows_in_wave) {
-  if (!follows_in_wave) wave_ = std::make_shared<std::vector<Launch>>();
-  wave_->insert(wave_->begin(), std::move(launch));
-  if (follows_in_wave) return [] {};
-  return [wave = wave_] {
-    for (const Launch& member : *wave) member();
+Launch GuardedBackend::in_reversed_group(Launch launch, bool follows_in_group) {
+  if (!follows_in_group) group_ = std::make_shared<std::vector<Launch>>();
+  group_->insert(group_->begin(), std::move(launch));
+  if (follows_in_group) return [] {};
+  return [group = group_] {
+    for (const Launch& member : *group) member();
   };
 }
 

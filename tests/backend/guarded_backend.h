@@ -11,7 +11,7 @@ struct Declined : std::runtime_error {
 
 /// Passes everything on to another back end, but fills each allocation with NaN, puts guard bytes
 /// on both sides of it, and gives each workspace an allocation of its own. On a CPU it also forms
-/// waves, and runs each backwards, which shows if its steps depend on each other.
+/// concurrent groups, and runs each backwards, which shows if its steps depend on each other.
 class GuardedBackend final : public Backend {
  public:
   /// Guards would hide stray reads from a tool that checks each access.
@@ -21,8 +21,8 @@ class GuardedBackend final : public Backend {
   /// Whether all guard bytes are as they were.
   bool is_intact();
 
-  /// What to launch in place of `launch`, so that its wave runs backwards.
-  Launch in_reversed_wave(Launch launch, bool follows_in_wave);
+  /// What to launch in place of `launch`, so that its concurrent group runs backwards.
+  Launch in_reversed_group(Launch launch, bool follows_in_group);
 
   Memory allocate(size_t bytes) override;
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
@@ -36,8 +36,8 @@ class GuardedBackend final : public Backend {
     return inner_.storage_type(type, is_activation);
   }
   bool handles(const Node& node) const override { return inner_.handles(node); }
-  bool repacks_input(const ConvWork& conv) const override { return inner_.repacks_input(conv); }
-  bool runs_in_8_bits(const ConvWork& conv, DataType input) const override {
+  bool repacks_input(const ConvDesc& conv) const override { return inner_.repacks_input(conv); }
+  bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     return inner_.runs_in_8_bits(conv, input);
   }
   bool overlaps_steps() const override { return uses_host_memory() || inner_.overlaps_steps(); }
@@ -62,7 +62,7 @@ class GuardedBackend final : public Backend {
   Backend& inner_;
   std::unique_ptr<Queue> queue_;
   bool has_guards_;
-  std::shared_ptr<std::vector<Launch>> wave_;
+  std::shared_ptr<std::vector<Launch>> group_;
   /// With the size of what lies between the guards.
   std::vector<std::pair<Memory, size_t>> blocks_;
   std::vector<Memory> bare_blocks_;

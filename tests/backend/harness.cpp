@@ -99,7 +99,7 @@ Tensor run_apart(const Executable& executable, Queue& queue, const Example& exam
     const size_t bytes = buffer.elements.evaluate(symbols) * element_bytes(buffer.type);
     addresses[number] = executable.backend->allocate(bytes).get();
   }
-  const RunSite site{executable, queue};
+  const RunResources site{executable, queue};
   GraphRun run(executable, site);
   const BoundSegment& last = run.run(symbols, addresses);
   site.synchronize();
@@ -113,8 +113,9 @@ Tensor run_apart(const Executable& executable, Queue& queue, const Example& exam
 
 LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
   write_graph(source, graph);
-  narrow_weights(graph, backend.uses_host_memory() ? backend.coarsest_type()
-                                                   : backend.storage_type(DataType::float32, true));
+  lower_weight_precision(graph, backend.uses_host_memory()
+                                    ? backend.coarsest_type()
+                                    : backend.storage_type(DataType::float32, true));
   graph = with_quantization_prepared(std::move(graph), backend);
   schedule = lower(graph, backend);
   for (const Step& step : schedule.steps) {

@@ -53,7 +53,7 @@ Value* shuffled_halves(Sketch& g) {
   return conv(g, g.reshape(shuffled, {g.batch, 38, 5, 6}), 8, 1);
 }
 
-/// Each kind of kernel that can share a wave follows another in one.
+/// Each kind of kernel that can share a concurrent group follows another in one.
 Value* branches(Sketch& g) {
   Value* x = conv(g, g.input({g.batch, 8, 9, 7}), 32, 1);
   Value* deep = conv(g, conv(g, x, 16, 1), 32);

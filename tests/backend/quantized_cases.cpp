@@ -1,5 +1,5 @@
 // Q and DQ nodes, and layers between them. Scales are powers of two and inputs lie on a grid, so
-// every sum is exact, ties are common, and the codes must be those of the reference.
+// every sum is exact, ties are common, and the quantised values must be those of the reference.
 #include <cmath>
 
 #include "backend/case.h"

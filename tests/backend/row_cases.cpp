@@ -79,7 +79,7 @@ void add_reductions(Cases& cases) {
                                     {g.input({5, 6}, {.specials = {NAN}}), g.integers({axis})});
                      }});
   }
-  cases.push_back({"many_short_lanes", [](Sketch& g) {
+  cases.push_back({"many_short_rows", [](Sketch& g) {
                      Value* shares = g.add("Softmax", {g.input({8200, 15}, {-4, 4})});
                      return g.add("ReduceMax", {shares, g.integers({1})});
                    }});

@@ -14,7 +14,7 @@ namespace {
 
 using cpu::Isa;
 
-/// Runs a case with `tactic` for each step that offers it, and the plainest for the others.
+/// Runs a case with `tactic` for each step that offers it, and the baseline for the others.
 std::vector<Tensor> run_with(const Case& source, Backend& backend, const std::string& tactic) {
   const LoweredCase lowered(source, backend);
   std::vector<std::string> tactics;

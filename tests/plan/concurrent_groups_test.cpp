@@ -13,7 +13,7 @@
 namespace ingot {
 namespace {
 
-using Waves = std::vector<std::vector<int>>;
+using ConcurrentGroups = std::vector<std::vector<int>>;
 
 constexpr int64_t rows = 3;
 constexpr int64_t columns = 8;
@@ -24,8 +24,8 @@ Operand part(int buffer, size_t axis, int64_t first, int64_t count, int64_t step
   return whole(buffer).seen_as(whole(buffer).sliced(axis, first, count, step));
 }
 
-Step step_of(std::vector<Operand> inputs, Operand output, Work work = PointwiseWork{}) {
-  return {std::move(work), std::move(inputs), {std::move(output)}};
+Step step_of(std::vector<Operand> inputs, Operand output, StepDesc desc = PointwiseDesc{}) {
+  return {std::move(desc), std::move(inputs), {std::move(output)}};
 }
 
 Schedule schedule_of(std::vector<Step> steps) {
@@ -33,56 +33,56 @@ Schedule schedule_of(std::vector<Step> steps) {
           std::move(steps)};
 }
 
-Waves waves_of(const Schedule& schedule, const SymbolValues& symbols = {}) {
-  std::vector<WaveStep> steps;
+ConcurrentGroups groups_of(const Schedule& schedule, const SymbolValues& symbols = {}) {
+  std::vector<GroupedStep> steps;
   for (const Step& step : schedule.steps) {
     steps.push_back(
-        {static_cast<int>(steps.size()), step.as<PointwiseWork>() || step.as<ConvWork>()});
+        {static_cast<int>(steps.size()), step.as<PointwiseDesc>() || step.as<ConvDesc>()});
   }
-  Waves waves;
-  for (const WaveStep& step : plan_waves(schedule, symbols, steps)) {
-    waves.resize(step.wave + 1);
-    waves.back().push_back(step.number);
+  ConcurrentGroups groups;
+  for (const GroupedStep& step : plan_concurrent_groups(schedule, symbols, steps)) {
+    groups.resize(step.group + 1);
+    groups.back().push_back(step.number);
   }
-  return waves;
+  return groups;
 }
 
 /// Two branches of two steps, with `between` after the first branch, and then a step that joins
 /// them.
-Schedule two_branches(Work between) {
+Schedule two_branches(StepDesc between) {
   return schedule_of({step_of({whole(0)}, whole(1)), step_of({whole(1)}, whole(2)),
                       step_of({whole(0)}, whole(3), std::move(between)),
                       step_of({whole(3)}, whole(4)), step_of({whole(2), whole(4)}, whole(5))});
 }
 
-TEST(Waves, BranchesAreInterleaved) {
-  EXPECT_EQ(waves_of(two_branches(PointwiseWork{})), (Waves{{0, 2}, {1, 3}, {4}}));
+TEST(ConcurrentGroups, BranchesAreInterleaved) {
+  EXPECT_EQ(groups_of(two_branches(PointwiseDesc{})), (ConcurrentGroups{{0, 2}, {1, 3}, {4}}));
 }
 
-TEST(Waves, AKernelThatCannotShareStandsAlone) {
-  EXPECT_EQ(waves_of(two_branches(SoftmaxWork{})), (Waves{{0}, {2}, {1, 3}, {4}}));
+TEST(ConcurrentGroups, AKernelThatCannotShareStandsAlone) {
+  EXPECT_EQ(groups_of(two_branches(SoftmaxDesc{})), (ConcurrentGroups{{0}, {2}, {1, 3}, {4}}));
 }
 
-TEST(Waves, NothingIsPutOffPastTheHostOrAPlugin) {
-  const Waves in_order{{0}, {1}, {2}, {3}, {4}};
-  EXPECT_EQ(waves_of(two_branches(ReferenceWork{})), in_order);
-  EXPECT_EQ(waves_of(two_branches(PluginWork{})), in_order);
+TEST(ConcurrentGroups, NothingIsPutOffPastTheHostOrAPlugin) {
+  const ConcurrentGroups in_order{{0}, {1}, {2}, {3}, {4}};
+  EXPECT_EQ(groups_of(two_branches(ReferenceDesc{})), in_order);
+  EXPECT_EQ(groups_of(two_branches(PluginDesc{})), in_order);
 }
 
-TEST(Waves, LargeStepsKeepTheirOrder) {
-  Schedule schedule = two_branches(PointwiseWork{});
+TEST(ConcurrentGroups, LargeStepsKeepTheirOrder) {
+  Schedule schedule = two_branches(PointwiseDesc{});
   schedule.buffers[1].elements = int64_t{1} << 30;
-  EXPECT_EQ(waves_of(schedule), (Waves{{0}, {1}, {2}, {3}, {4}}));
+  EXPECT_EQ(groups_of(schedule), (ConcurrentGroups{{0}, {1}, {2}, {3}, {4}}));
 }
 
-TEST(Waves, ThePartsOfAConcatShareOne) {
+TEST(ConcurrentGroups, ThePartsOfAConcatShareOne) {
   for (const size_t axis : {0, 1}) {
     const auto with_second_at = [&](int64_t first) {
-      return waves_of(schedule_of({step_of({whole(0)}, part(1, axis, 0, 2)),
-                                   step_of({whole(0)}, part(1, axis, first, 1))}));
+      return groups_of(schedule_of({step_of({whole(0)}, part(1, axis, 0, 2)),
+                                    step_of({whole(0)}, part(1, axis, first, 1))}));
     };
-    EXPECT_EQ(with_second_at(2), (Waves{{0, 1}}));
-    EXPECT_EQ(with_second_at(1), (Waves{{0}, {1}}));
+    EXPECT_EQ(with_second_at(2), (ConcurrentGroups{{0, 1}}));
+    EXPECT_EQ(with_second_at(1), (ConcurrentGroups{{0}, {1}}));
   }
 }
 
@@ -101,7 +101,7 @@ bool meet(const Operand& a, const Operand& b) {
   return std::ranges::any_of(cells_of(b), [&](int64_t cell) { return of_a.contains(cell); });
 }
 
-TEST(Waves, StepsThatTouchOneElementKeepTheirOrder) {
+TEST(ConcurrentGroups, StepsThatTouchOneElementKeepTheirOrder) {
   size_t shared = 0;
   for (unsigned seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
@@ -117,26 +117,26 @@ TEST(Waves, StepsThatTouchOneElementKeepTheirOrder) {
     };
     std::vector<Step> steps(20);
     for (Step& step : steps) step = step_of({any_part()}, any_part());
-    const Waves waves = waves_of(schedule_of(steps));
-    shared += steps.size() - waves.size();
-    std::map<size_t, size_t> wave_of;
-    for (size_t wave = 0; wave < waves.size(); ++wave) {
-      for (const int step : waves[wave]) wave_of[step] = wave;
+    const ConcurrentGroups groups = groups_of(schedule_of(steps));
+    shared += steps.size() - groups.size();
+    std::map<size_t, size_t> group_of;
+    for (size_t group = 0; group < groups.size(); ++group) {
+      for (const int step : groups[group]) group_of[step] = group;
     }
-    ASSERT_EQ(wave_of.size(), steps.size());
+    ASSERT_EQ(group_of.size(), steps.size());
     for (size_t b = 0; b < steps.size(); ++b) {
       for (size_t a = 0; a < b; ++a) {
         const bool is_ordered = meet(steps[a].outputs[0], steps[b].inputs[0]) ||
                                 meet(steps[a].inputs[0], steps[b].outputs[0]) ||
                                 meet(steps[a].outputs[0], steps[b].outputs[0]);
-        ASSERT_TRUE(!is_ordered || wave_of[a] < wave_of[b]) << "steps " << a << " and " << b;
+        ASSERT_TRUE(!is_ordered || group_of[a] < group_of[b]) << "steps " << a << " and " << b;
       }
     }
   }
   EXPECT_GT(shared, 1000U);
 }
 
-TEST(Waves, AShortcutRunsBesideTheMainPath) {
+TEST(ConcurrentGroups, AShortcutRunsBesideTheMainPath) {
   std::shared_ptr<Backend> backend;
   try {
     backend = cuda::make_backend(
@@ -151,11 +151,11 @@ TEST(Waves, AShortcutRunsBesideTheMainPath) {
   const auto main_path =
       std::ranges::find_if(
           steps,
-          [](const Step& step) { return step.as<ConvWork>() && step.conv().filters == 16; }) -
+          [](const Step& step) { return step.as<ConvDesc>() && step.conv().filters == 16; }) -
       steps.begin();
   const std::vector<int> with_shortcut{static_cast<int>(main_path),
                                        static_cast<int>(main_path) + 1};
-  EXPECT_EQ(std::ranges::count(waves_of(lowered.schedule, {1, 1}), with_shortcut), 1);
+  EXPECT_EQ(std::ranges::count(groups_of(lowered.schedule, {1, 1}), with_shortcut), 1);
   EXPECT_EQ(steps[main_path + 2].conv().taps(), 9);
 }
 

@@ -12,14 +12,14 @@ namespace ingot::cpu {
 namespace {
 
 /// The depth of a layer, with each run padded to whole parts.
-int64_t padded_depth(const ConvWork& conv) {
+int64_t padded_k(const ConvDesc& conv) {
   const int64_t runs = runs_per_row(conv);
   return runs * round_up(conv.taps() * conv.channels / runs, bfloat_block);
 }
 
 class BfloatConvRun : public LayerRun<uint16_t> {
  public:
-  struct Fixed : StepOnMachine {
+  struct Fixed : StepContext {
     const BfloatKernels& products;
     Sharing sharing;
     Epilogue epilogue;
@@ -30,11 +30,11 @@ class BfloatConvRun : public LayerRun<uint16_t> {
         fixed_(fixed),
         filters_(fixed.step.conv().filters),
         panels_(ceil_div(filters_, bfloat_block)),
-        depth_(padded_depth(fixed.step.conv())),
+        k_size_(padded_k(fixed.step.conv())),
         stretches_(fixed.pool, fixed.sharing, fixed.step.outputs[0].shape[0].evaluate(symbols),
                    most_rows(), bfloat_block) {
     runs_ = workspace.add<const float*>(input_.taps() * bfloat_block, fixed.pool.size());
-    copies_ = workspace.add<uint16_t>(round_up(stretches_.largest(), bfloat_block) * depth_,
+    copies_ = workspace.add<uint16_t>(round_up(stretches_.largest(), bfloat_block) * k_size_,
                                       stretches_.owners());
   }
 
@@ -42,12 +42,12 @@ class BfloatConvRun : public LayerRun<uint16_t> {
     input_.prepare();
     stretches_.run([&](Range pixels, const Team& team) {
       uint16_t* copy = copies_.in(memory_, team.owner);
-      team.for_each_range(pixels.size(), depth_, [&](Range rows, int worker) {
+      team.for_each_range(pixels.size(), k_size_, [&](Range rows, int worker) {
         narrow(pixels.begin, rows, copy, worker);
       });
       // Items go through the blocks of rows for each panel, so threads mostly share out weights.
       const int64_t blocks = ceil_div(pixels.size(), bfloat_block);
-      team.for_each_range(panels_ * blocks, 4 * depth_, [&](Range items, int worker) {
+      team.for_each_range(panels_ * blocks, 4 * k_size_, [&](Range items, int worker) {
         fixed_.products.prepare();
         for (int64_t item = items.begin; item < items.end; ++item) {
           multiply(pixels, copy, item % blocks, item / blocks, worker);
@@ -60,10 +60,10 @@ class BfloatConvRun : public LayerRun<uint16_t> {
   /// With weights that stay in the cache, one block at a time reads and writes memory in order.
   int64_t most_rows() const {
     constexpr int64_t cached_elements = 256 << 10;
-    const bool has_few_weights = panels_ * bfloat_block * depth_ <= cached_elements;
+    const bool has_few_weights = panels_ * bfloat_block * k_size_ <= cached_elements;
     if (fixed_.sharing == Sharing::blocks && has_few_weights) return bfloat_block;
     const int64_t elements = (fixed_.sharing == Sharing::blocks ? 1 : 2) * cached_elements;
-    return bfloat_block * std::clamp<int64_t>(elements / depth_ / bfloat_block, 2, 16);
+    return bfloat_block * std::clamp<int64_t>(elements / k_size_ / bfloat_block, 2, 16);
   }
 
   /// `rows` count from `first_pixel`.
@@ -79,14 +79,14 @@ class BfloatConvRun : public LayerRun<uint16_t> {
            .taps = input_.taps(),
            .run = input_.run(),
            .rows = count,
-           .output = copy + (row - in_block) * depth_ + in_block * bfloat_block});
+           .output = copy + (row - in_block) * k_size_ + in_block * bfloat_block});
       row += count;
     }
   }
 
   void multiply(Range pixels, const uint16_t* copy, int64_t block, int64_t panel,
                 int worker) const {
-    const int64_t panel_elements = bfloat_block * depth_;
+    const int64_t panel_elements = bfloat_block * k_size_;
     const int64_t first_row = pixels.begin + block * bfloat_block;
     const Range rows{first_row, std::min(first_row + bfloat_block, pixels.end)};
     const Range columns{panel * bfloat_block, std::min((panel + 1) * bfloat_block, filters_)};
@@ -96,7 +96,7 @@ class BfloatConvRun : public LayerRun<uint16_t> {
     fixed_.products.multiply({
         .input = copy + block * panel_elements,
         .panel = weights_ + panel * panel_elements,
-        .parts = depth_ / bfloat_block,
+        .parts = k_size_ / bfloat_block,
         .rows = rows.size(),
         .columns = columns.size(),
         .destination = epilogue_.destination(rows.begin, columns.begin),
@@ -109,27 +109,27 @@ class BfloatConvRun : public LayerRun<uint16_t> {
   const Fixed& fixed_;
   int64_t filters_;
   int64_t panels_;
-  int64_t depth_;
+  int64_t k_size_;
   Blocks stretches_;
   Region<const float*> runs_;
   Region<uint16_t> copies_;
 };
 
-PackedWeights pack_weights(const ConvWork& conv, ThreadPool& pool) {
+PackedWeights pack_weights(const ConvDesc& conv, ThreadPool& pool) {
   const int64_t panels = ceil_div(conv.filters, bfloat_block);
-  const int64_t depth = padded_depth(conv);
+  const int64_t k_size = padded_k(conv);
   const int64_t runs = runs_per_row(conv);
   const int64_t run = conv.taps() * conv.channels / runs;
-  const size_t bytes = panels * bfloat_block * depth * sizeof(uint16_t);
+  const size_t bytes = panels * bfloat_block * k_size * sizeof(uint16_t);
   PackedWeights packed{allocate_memory(bytes), bytes};
   const auto* source = conv.weights->constant.value().data<uint16_t>();
   pool.for_each(panels, [&](int64_t panel, int /*worker*/) {
-    uint16_t* to = static_cast<uint16_t*>(packed.memory.get()) + panel * bfloat_block * depth;
-    std::fill_n(to, bfloat_block * depth, 0);
+    uint16_t* to = static_cast<uint16_t*>(packed.memory.get()) + panel * bfloat_block * k_size;
+    std::fill_n(to, bfloat_block * k_size, 0);
     const int64_t first_filter = panel * bfloat_block;
     const int64_t columns = std::min(bfloat_block, conv.filters - first_filter);
     for (int64_t element = 0; element < runs * run; ++element) {
-      const int64_t k = element / run * (depth / runs) + element % run;
+      const int64_t k = element / run * (k_size / runs) + element % run;
       const uint16_t* from = source + first_filter * conv.filter_stride +
                              element % conv.channels * conv.channel_stride +
                              element / conv.channels;
@@ -142,19 +142,19 @@ PackedWeights pack_weights(const ConvWork& conv, ThreadPool& pool) {
 
 }  // namespace
 
-const BfloatKernels& bfloat_kernels([[maybe_unused]] bool on_matrix_unit) {
+const BfloatKernels& bfloat_kernels([[maybe_unused]] bool on_amx) {
 #if defined(__x86_64__)
-  return on_matrix_unit ? avx512_bf16::matrix_kernels : avx512_bf16::vector_kernels;
+  return on_amx ? avx512_bf16::matrix_kernels : avx512_bf16::vector_kernels;
 #else
   fail("this CPU has no BF16 arithmetic");
 #endif
 }
 
-std::unique_ptr<Kernel> make_bfloat_conv(const StepOnMachine& site, const BfloatKernels& products,
+std::unique_ptr<Kernel> make_bfloat_conv(const StepContext& context, const BfloatKernels& products,
                                          Sharing sharing, WeightPool& weights) {
   return std::make_unique<KernelOf<BfloatConvRun>>(
-      BfloatConvRun::Fixed{site, products, sharing, Epilogue(site)},
-      weights.get("bfloat", [&] { return pack_weights(site.step.conv(), site.pool); }));
+      BfloatConvRun::Fixed{context, products, sharing, Epilogue(context)},
+      weights.get("bfloat", [&] { return pack_weights(context.step.conv(), context.pool); }));
 }
 
 }  // namespace ingot::cpu

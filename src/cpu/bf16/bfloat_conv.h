@@ -5,10 +5,10 @@
 
 namespace ingot::cpu {
 
-const BfloatKernels& bfloat_kernels(bool on_matrix_unit);
+const BfloatKernels& bfloat_kernels(bool on_amx);
 
 /// Any convolution without groups whose weights are BF16.
-std::unique_ptr<Kernel> make_bfloat_conv(const StepOnMachine& site, const BfloatKernels& products,
+std::unique_ptr<Kernel> make_bfloat_conv(const StepContext& context, const BfloatKernels& products,
                                          Sharing sharing, WeightPool& weights);
 
 }  // namespace ingot::cpu

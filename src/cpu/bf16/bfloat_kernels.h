@@ -5,12 +5,12 @@
 
 namespace ingot::cpu {
 
-/// A product works on blocks of this many rows and columns, and takes as much depth at a time.
+/// A GEMM works on blocks of this many rows and columns, and takes as much depth at a time.
 constexpr int64_t bfloat_block = 32;
 
-/// Rounds up to a block of rows, and lays them out as [part of the depth, row, element].
+/// Rounds up to a block of rows, and lays them out as [part of K, row, element].
 struct NarrowJob {
-  /// As in `ProductJob`. Each run is padded with zeros to whole parts.
+  /// As in `GemmJob`. Each run is padded with zeros to whole parts.
   const float* const* runs;
   int64_t tap_stride;
   int64_t taps;
@@ -20,9 +20,9 @@ struct NarrowJob {
 };
 
 /// One block of rows times one panel of weights.
-struct BfloatProductJob {
+struct BfloatGemmJob {
   const uint16_t* input;
-  /// [pair of the depth, column of the block, element of the pair].
+  /// [pair of K, column of the block, element of the pair].
   const uint16_t* panel;
   int64_t parts;
   int64_t rows;
@@ -37,7 +37,7 @@ struct BfloatKernels {
   void (*narrow)(const NarrowJob& job);
   /// A thread calls this before its products.
   void (*prepare)();
-  void (*multiply)(const BfloatProductJob& job);
+  void (*multiply)(const BfloatGemmJob& job);
 };
 
 namespace avx512_bf16 {

@@ -80,7 +80,7 @@ class PartsInTurn final : public Kernel {
 };
 
 /// The link that takes the longest, as a rule.
-const Step& widest_product(std::span<const Step> links) {
+const Step& widest_gemm(std::span<const Step> links) {
   return links.back().conv().is_depthwise() ? links.front() : links.back();
 }
 
@@ -94,51 +94,51 @@ Binding binding_for_part(const Binding& chain, const Step& part, size_t first_in
   return binding;
 }
 
-bool can_lead_in_chain(const StepOnMachine& site) {
-  // A deeper product gains too little, and would need its weights in blocks.
+bool can_lead_in_chain(const StepContext& context) {
+  // A deeper GEMM gains too little, and would need its weights in blocks.
   constexpr int64_t most_channels = 512;
-  const ConvWork& conv = site.step.conv();
+  const ConvDesc& conv = context.step.conv();
   const bool is_shallow = conv.groups == 1 && conv.channels <= most_channels &&
                           (conv.is_pointwise() || merges_taps(conv));
-  return (conv.is_depthwise() || is_shallow) && element_bytes(site.step.inputs[0].type) > 1 &&
-         site.step.outputs[0].type == DataType::float32 && Epilogue(site).is_plain();
+  return (conv.is_depthwise() || is_shallow) && element_bytes(context.step.inputs[0].type) > 1 &&
+         context.step.outputs[0].type == DataType::float32 && Epilogue(context).is_plain();
 }
 
-std::vector<Tactic> chain_tactics(const StepOnMachine& site, const SymbolValues& symbols) {
-  const std::span<const Step> links = layers_of(site.step);
+std::vector<Tactic> chain_tactics(const StepContext& context, const SymbolValues& symbols) {
+  const std::span<const Step> links = layers_of(context.step);
   std::vector<Tactic> tactics{{"bands"}};
   if (!links[0].conv().is_depthwise()) {
-    const ConvWork& depthwise = links[1].conv();
+    const ConvDesc& depthwise = links[1].conv();
     const int64_t lines =
         links[1].inputs[0].shape[0].evaluate(symbols) * depthwise.axes[0].output.evaluate(symbols);
     // Bands repeat their borders, which pays sooner where they save a further pass.
     const int64_t least_lines = (links.size() == 3 ? 1 : 3) * depthwise.axes[0].kernel;
-    const bool has_tall_bands = lines >= least_lines * site.pool.size();
+    const bool has_tall_bands = lines >= least_lines * context.pool.size();
     tactics.insert(has_tall_bands ? tactics.end() : tactics.begin(), {"slices"});
   }
-  for (Tactic tactic : conv_tactics({site, widest_product(links)}, symbols)) {
+  for (Tactic tactic : conv_tactics({context, widest_gemm(links)}, symbols)) {
     tactic.name.insert(0, apart);
     tactics.push_back(tactic);
   }
   return tactics;
 }
 
-std::unique_ptr<Kernel> make_chain(const StepOnMachine& site, const std::string& tactic,
+std::unique_ptr<Kernel> make_chain(const StepContext& context, const std::string& tactic,
                                    WeightPool& weights) {
-  const std::span<const Step> links = layers_of(site.step);
-  if (tactic == "bands") return make_fused_chain(site, ChainSplit::bands, weights);
+  const std::span<const Step> links = layers_of(context.step);
+  if (tactic == "bands") return make_fused_chain(context, ChainSplit::bands, weights);
   auto parts = std::make_unique<PartsInTurn>();
   const bool is_apart = tactic.starts_with(apart);
   if (!is_apart) {
     parts->add(chain_of(links.first(2)), [&](const Step& step) {
-      return make_fused_chain({site, step}, ChainSplit::slices, weights);
+      return make_fused_chain({context, step}, ChainSplit::slices, weights);
     });
   }
   const std::string wanted = is_apart ? tactic.substr(apart.size()) : "direct";
   for (size_t i = is_apart ? 0 : 2; i < links.size(); ++i) {
     parts->add(links[i], [&](const Step& step) {
-      const StepOnMachine link{site, step};
-      const std::string fallback = step.conv().is_depthwise() ? "lanes" : "direct";
+      const StepContext link{context, step};
+      const std::string fallback = step.conv().is_depthwise() ? "depthwise" : "direct";
       const bool is_wanted = !step.conv().is_depthwise() && has_conv_tactic(link, wanted);
       return make_conv(link, is_wanted ? wanted : fallback, weights.of_link(i));
     });

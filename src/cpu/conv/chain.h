@@ -5,9 +5,9 @@
 
 namespace ingot::cpu {
 
-bool can_lead_in_chain(const StepOnMachine& layer);
-std::vector<Tactic> chain_tactics(const StepOnMachine& site, const SymbolValues& symbols);
-std::unique_ptr<Kernel> make_chain(const StepOnMachine& site, const std::string& tactic,
+bool can_lead_in_chain(const StepContext& layer);
+std::vector<Tactic> chain_tactics(const StepContext& context, const SymbolValues& symbols);
+std::unique_ptr<Kernel> make_chain(const StepContext& context, const std::string& tactic,
                                    WeightPool& weights);
 
 /// How the links of a fused chain are shared out.
@@ -19,7 +19,7 @@ enum class ChainSplit {
 };
 
 /// Takes a piece of the image through all links while it is in the cache.
-std::unique_ptr<Kernel> make_fused_chain(const StepOnMachine& site, ChainSplit split,
+std::unique_ptr<Kernel> make_fused_chain(const StepContext& context, ChainSplit split,
                                          WeightPool& weights);
 
 /// The part of a chain's binding that is for `part`, whose further inputs start at `first_input`.

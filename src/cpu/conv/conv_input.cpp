@@ -4,28 +4,28 @@
 
 namespace ingot::cpu {
 
-bool merges_taps(const ConvWork& conv) {
+bool merges_taps(const ConvDesc& conv) {
   constexpr int64_t most_channels = 8;
   return conv.groups == 1 && conv.channels <= most_channels && conv.axes[1].kernel > 1 &&
          conv.axes[1].dilation == 1;
 }
 
-int64_t runs_per_row(const ConvWork& conv) {
+int64_t runs_per_row(const ConvDesc& conv) {
   return merges_taps(conv) ? conv.axes[0].kernel : conv.taps();
 }
 
-ConvInput::ConvInput(const StepOnMachine& site, const SymbolValues& symbols,
+ConvInput::ConvInput(const StepContext& context, const SymbolValues& symbols,
                      WorkspaceLayout& workspace)
-    : batch(site.step.inputs[0].shape[0].evaluate(symbols)),
-      vertical(sweep_of(site.step.conv().axes[0], symbols)),
-      horizontal(sweep_of(site.step.conv().axes[1], symbols)),
-      site_(site),
-      conv_(site.step.conv()),
+    : batch(context.step.inputs[0].shape[0].evaluate(symbols)),
+      vertical(sweep_of(context.step.conv().axes[0], symbols)),
+      horizontal(sweep_of(context.step.conv().axes[1], symbols)),
+      context_(context),
+      conv_(context.step.conv()),
       merges_taps_(merges_taps(conv_)),
       is_pointwise_(conv_.is_pointwise()),
       taps_(runs_per_row(conv_)),
       run_(conv_.taps() * conv_.group_channels() / taps_),
-      strides_(evaluate(site.step.inputs[0].strides, symbols)),
+      strides_(evaluate(context.step.inputs[0].strides, symbols)),
       zeros_(is_pointwise_ ? 0 : conv_.channels),
       padded_height_(padded_size(vertical)),
       padded_row_floats_(padded_size(horizontal) * conv_.channels) {
@@ -43,11 +43,11 @@ void ConvInput::pad_row(int64_t row) const {
   std::fill_n(to, padded_row_floats_, 0.0F);
   const int64_t y = row % padded_height_ - vertical.pad_before;
   if (y < 0 || y >= vertical.input) return;
-  const Plane lines{data_, site_.step.inputs[0].type, strides_[0], strides_[1]};
-  const Plane pixels{lines.at(row / padded_height_, y), lines.type, strides_[2], strides_[3]};
-  copy_plane(site_.kernels, pixels,
-             float_plane(to + horizontal.pad_before * conv_.channels, conv_.channels),
-             horizontal.input, conv_.channels);
+  const View2d lines{data_, context_.step.inputs[0].type, strides_[0], strides_[1]};
+  const View2d pixels{lines.at(row / padded_height_, y), lines.type, strides_[2], strides_[3]};
+  copy_2d(context_.kernels, pixels,
+          float_view(to + horizontal.pad_before * conv_.channels, conv_.channels), horizontal.input,
+          conv_.channels);
 }
 
 void ConvInput::prepare() const {
@@ -55,7 +55,7 @@ void ConvInput::prepare() const {
   const auto pad_rows = [&](Range rows, int /*worker*/) {
     for (int64_t row = rows.begin; row < rows.end; ++row) pad_row(row);
   };
-  for_each_range(site_.pool, batch * padded_height_, padded_row_floats_, pad_rows);
+  for_each_range(context_.pool, batch * padded_height_, padded_row_floats_, pad_rows);
 }
 
 void ConvInput::list_line(int64_t line, Range xs, const float** runs, int64_t tap_stride) const {

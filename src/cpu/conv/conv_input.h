@@ -6,14 +6,14 @@ namespace ingot::cpu {
 
 /// Whether the convolution has so few channels that it works on a padded copy of its input, in
 /// which each row of a window is one run of elements.
-bool merges_taps(const ConvWork& conv);
+bool merges_taps(const ConvDesc& conv);
 /// The runs of neighbouring input elements that make up one output pixel's window.
-int64_t runs_per_row(const ConvWork& conv);
+int64_t runs_per_row(const ConvDesc& conv);
 
 /// Finds the parts of a convolution's input that each output pixel reads.
 class ConvInput {
  public:
-  ConvInput(const StepOnMachine& site, const SymbolValues& symbols, WorkspaceLayout& workspace);
+  ConvInput(const StepContext& context, const SymbolValues& symbols, WorkspaceLayout& workspace);
   void bind(const Binding& binding);
 
   int64_t taps() const { return taps_; }
@@ -39,8 +39,8 @@ class ConvInput {
   void pad_row(int64_t row) const;
   void list_line(int64_t line, Range xs, const float** runs, int64_t tap_stride) const;
 
-  const StepOnMachine& site_;
-  const ConvWork& conv_;
+  const StepContext& context_;
+  const ConvDesc& conv_;
   bool merges_taps_;
   bool is_pointwise_;
   int64_t taps_;

@@ -5,25 +5,25 @@
 
 namespace ingot::cpu {
 
-std::unique_ptr<Kernel> make_pointwise(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_matmul(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_attention(const StepOnMachine& site);
+std::unique_ptr<Kernel> make_pointwise(const StepContext& context);
+std::unique_ptr<Kernel> make_matmul(const StepContext& context);
+std::unique_ptr<Kernel> make_attention(const StepContext& context);
 /// Layer normalisation, softmax, pooling, reduction and cumulative sums.
-std::unique_ptr<Kernel> make_row_kernel(const StepOnMachine& site);
+std::unique_ptr<Kernel> make_row_kernel(const StepContext& context);
 
-/// Any convolution, as products of its input's rows with panels of weights.
-std::unique_ptr<Kernel> make_direct_conv(const StepOnMachine& site, WeightPool& weights);
+/// Any convolution, as GEMMs of its input's rows with panels of weights.
+std::unique_ptr<Kernel> make_direct_conv(const StepContext& context, WeightPool& weights);
 
-/// Any convolution without groups, by a product that moves a third of its work to the adders.
-std::unique_ptr<Kernel> make_paired_conv(const StepOnMachine& site, Sharing sharing,
+/// Any convolution without groups, by a GEMM that moves a third of its work to the adders.
+std::unique_ptr<Kernel> make_paired_conv(const StepContext& context, Sharing sharing,
                                          WeightPool& weights);
 
 /// A 3x3 convolution without groups, strides or dilation, in output squares of side 2 or 4.
-std::unique_ptr<Kernel> make_winograd_conv(const StepOnMachine& site, int64_t side, Sharing sharing,
-                                           WeightPool& weights);
+std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side,
+                                           Sharing sharing, WeightPool& weights);
 
 /// Whether each group's channels and filters lie in the same lanes of one vector.
-bool fits_in_lanes(const ConvWork& conv, const Kernels& kernels);
-std::unique_ptr<Kernel> make_lane_conv(const StepOnMachine& site, WeightPool& weights);
+bool fits_in_lanes(const ConvDesc& conv, const Kernels& kernels);
+std::unique_ptr<Kernel> make_depthwise_conv(const StepContext& context, WeightPool& weights);
 
 }  // namespace ingot::cpu

@@ -5,9 +5,9 @@
 
 namespace ingot::cpu {
 
-std::vector<Tactic> conv_tactics(const StepOnMachine& site, const SymbolValues& symbols);
-bool has_conv_tactic(const StepOnMachine& site, const std::string& tactic);
-std::unique_ptr<Kernel> make_conv(const StepOnMachine& site, const std::string& tactic,
+std::vector<Tactic> conv_tactics(const StepContext& context, const SymbolValues& symbols);
+bool has_conv_tactic(const StepContext& context, const std::string& tactic);
+std::unique_ptr<Kernel> make_conv(const StepContext& context, const std::string& tactic,
                                   WeightPool& weights);
 
 }  // namespace ingot::cpu

@@ -6,14 +6,14 @@
 namespace ingot::cpu {
 namespace {
 
-class LaneConvRun {
+class DepthwiseConvRun {
  public:
-  struct Fixed : StepOnMachine {
-    const ConvWork& conv;
+  struct Fixed : StepContext {
+    const ConvDesc& conv;
     Epilogue epilogue;
   };
 
-  LaneConvRun(const Fixed& fixed, const SymbolValues& symbols)
+  DepthwiseConvRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed), epilogue_(fixed.epilogue, symbols, workspace, fixed.pool.size()) {
     const Operand& input = fixed.step.inputs[0];
     batch_ = input.shape[0].evaluate(symbols);
@@ -57,7 +57,7 @@ class LaneConvRun {
   const float* weights_ = nullptr;
 };
 
-PackedWeights pack_weights(const ConvWork& conv, int64_t lanes) {
+PackedWeights pack_weights(const ConvDesc& conv, int64_t lanes) {
   const FilterBank bank(conv);
   const int64_t width = conv.axes[1].kernel;
   PackedWeights packed =
@@ -79,16 +79,16 @@ PackedWeights pack_weights(const ConvWork& conv, int64_t lanes) {
 
 }  // namespace
 
-bool fits_in_lanes(const ConvWork& conv, const Kernels& kernels) {
+bool fits_in_lanes(const ConvDesc& conv, const Kernels& kernels) {
   return conv.groups > 1 && conv.channels == conv.filters &&
          kernels.lanes % conv.group_channels() == 0;
 }
 
-std::unique_ptr<Kernel> make_lane_conv(const StepOnMachine& site, WeightPool& weights) {
-  const ConvWork& conv = site.step.conv();
-  return std::make_unique<KernelOf<LaneConvRun>>(
-      LaneConvRun::Fixed{site, conv, Epilogue(site)},
-      weights.get("lanes", [&] { return pack_weights(conv, site.kernels.lanes); }));
+std::unique_ptr<Kernel> make_depthwise_conv(const StepContext& context, WeightPool& weights) {
+  const ConvDesc& conv = context.step.conv();
+  return std::make_unique<KernelOf<DepthwiseConvRun>>(
+      DepthwiseConvRun::Fixed{context, conv, Epilogue(context)},
+      weights.get("lanes", [&] { return pack_weights(conv, context.kernels.lanes); }));
 }
 
 }  // namespace ingot::cpu

@@ -1,4 +1,4 @@
-// Convolutions and linear layers as products. Nothing is unfolded: the inner loop reads the input
+// Convolutions and linear layers as GEMMs. Nothing is unfolded: the inner loop reads the input
 // where it lies, through one pointer for each output pixel and tap.
 #include <algorithm>
 
@@ -11,21 +11,21 @@ namespace {
 
 /// The depth of a block of weights. The block in use, the next one and the rows that they meet
 /// share the second-level cache.
-constexpr int64_t block_depth = 512;
+constexpr int64_t block_k = 512;
 constexpr int64_t most_block_rows = 256;
 constexpr int64_t tasks_per_thread = 4;
 /// Rows are fetched once for at least this many filters.
 constexpr int64_t least_task_columns = 64;
 
-/// A part of the depth: some whole runs, or a stretch of one.
+/// A part of K: some whole runs, or a stretch of one.
 struct Slice {
   Range taps;
   Range elements;
 };
 
-std::vector<Slice> slice_depth(int64_t taps, int64_t run) {
-  const Partition tap_parts(taps, ceil_div(taps, std::max<int64_t>(block_depth / run, 1)));
-  const Partition run_parts(run, ceil_div(run, block_depth), most_lanes);
+std::vector<Slice> slice_k(int64_t taps, int64_t run) {
+  const Partition tap_parts(taps, ceil_div(taps, std::max<int64_t>(block_k / run, 1)));
+  const Partition run_parts(run, ceil_div(run, block_k), most_lanes);
   std::vector<Slice> slices;
   for (int64_t i = 0; i < tap_parts.count(); ++i) {
     for (int64_t j = 0; j < run_parts.count(); ++j) slices.push_back({tap_parts[i], run_parts[j]});
@@ -35,8 +35,8 @@ std::vector<Slice> slice_depth(int64_t taps, int64_t run) {
 
 class DirectConvRun : public LayerRun<float> {
  public:
-  struct Fixed : StepOnMachine {
-    const ConvWork& conv;
+  struct Fixed : StepContext {
+    const ConvDesc& conv;
     Epilogue epilogue;
     /// Of one group.
     Panels panels;
@@ -62,7 +62,7 @@ class DirectConvRun : public LayerRun<float> {
   };
 
   void share_out(int64_t rows) {
-    const ConvWork& conv = fixed_.conv;
+    const ConvDesc& conv = fixed_.conv;
     const int64_t panels = fixed_.panels.count() * conv.groups;
     const int64_t threads = fixed_.pool.size();
     constexpr int64_t least_task_products = 1 << 16;
@@ -133,7 +133,7 @@ class DirectConvRun : public LayerRun<float> {
             .tap_stride = rows.size(),
             .offset = group * fixed_.conv.group_channels() + slice.elements.begin,
             .taps = slice.taps.size(),
-            .depth = slice.elements.size(),
+            .k_size = slice.elements.size(),
             .rows = rows.size(),
             .columns = columns.size(),
             .panel = block_of(panel, slice).data(),
@@ -156,7 +156,7 @@ class DirectConvRun : public LayerRun<float> {
 };
 
 PackedWeights pack_weights(const DirectConvRun::Fixed& fixed) {
-  const ConvWork& conv = fixed.conv;
+  const ConvDesc& conv = fixed.conv;
   const Panels& panels = fixed.panels;
   const FilterBank bank(conv);
   PackedWeights packed = allocate_weights(conv.groups * panels.floats());
@@ -172,13 +172,13 @@ PackedWeights pack_weights(const DirectConvRun::Fixed& fixed) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_direct_conv(const StepOnMachine& site, WeightPool& weights) {
-  const ConvWork& conv = site.step.conv();
-  const int64_t depth = conv.taps() * conv.group_channels();
+std::unique_ptr<Kernel> make_direct_conv(const StepContext& context, WeightPool& weights) {
+  const ConvDesc& conv = context.step.conv();
+  const int64_t k_size = conv.taps() * conv.group_channels();
   const int64_t taps = runs_per_row(conv);
-  const DirectConvRun::Fixed fixed{site, conv, Epilogue(site),
-                                   Panels(site.kernels, depth, conv.group_filters()),
-                                   slice_depth(taps, depth / taps)};
+  const DirectConvRun::Fixed fixed{context, conv, Epilogue(context),
+                                   Panels(context.kernels, k_size, conv.group_filters()),
+                                   slice_k(taps, k_size / taps)};
   return std::make_unique<KernelOf<DirectConvRun>>(
       fixed, weights.get("panels", [&] { return pack_weights(fixed); }));
 }

@@ -18,20 +18,21 @@ namespace {
 constexpr int64_t window_floats = 48 << 10;
 
 /// A layer with the weights of its `direct` or `lanes` tactic.
-struct Link : StepOnMachine {
-  Link(const StepOnMachine& site, size_t first_chain_input, WeightPool& pool)
-      : StepOnMachine(site),
-        conv(site.step.conv()),
-        epilogue(site),
+struct Link : StepContext {
+  Link(const StepContext& context, size_t first_chain_input, WeightPool& pool)
+      : StepContext(context),
+        conv(context.step.conv()),
+        epilogue(context),
         panels(kernels, conv.taps() * conv.group_channels(), conv.filters),
-        packed((conv.is_depthwise() ? make_lane_conv : make_direct_conv)(site, pool)->weights),
+        packed(
+            (conv.is_depthwise() ? make_depthwise_conv : make_direct_conv)(context, pool)->weights),
         first_input(first_chain_input) {}
 
   const float* weights(int64_t offset) const {
     return static_cast<const float*>(packed.memory.get()) + offset;
   }
 
-  const ConvWork& conv;
+  const ConvDesc& conv;
   Epilogue epilogue;
   Panels panels;
   PackedWeights packed;
@@ -203,7 +204,7 @@ class FusedChainRun {
           .runs = runs,
           .tap_stride = pixels.size(),
           .taps = first_->input.taps(),
-          .depth = first_->input.run(),
+          .k_size = first_->input.run(),
           .rows = pixels.size(),
           .columns = columns.size(),
           .panel = link.weights(link.panels.offset(panel)),
@@ -264,7 +265,7 @@ class FusedChainRun {
       const Destination to = last_->epilogue.destination(pixels.begin, columns.begin);
       fixed_.kernels.multiply({
           .runs = runs,
-          .depth = channels.size(),
+          .k_size = channels.size(),
           .rows = pixels.size(),
           .columns = columns.size(),
           .panel = weights_of(panel),
@@ -312,17 +313,17 @@ class FusedChain final : public KernelOf<FusedChainRun> {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_fused_chain(const StepOnMachine& site, ChainSplit split,
+std::unique_ptr<Kernel> make_fused_chain(const StepContext& context, ChainSplit split,
                                          WeightPool& weights) {
-  FusedChainRun::Fixed fixed{site, split};
+  FusedChainRun::Fixed fixed{context, split};
   std::vector<PackedWeights> packed;
   size_t first_input = 1;
-  for (const Step& step : layers_of(site.step)) {
+  for (const Step& step : layers_of(context.step)) {
     std::optional<Link>& role = step.conv().is_depthwise() ? fixed.depthwise
                                 : fixed.depthwise          ? fixed.projection
                                                            : fixed.expansion;
     WeightPool& pool = weights.of_link(packed.size());
-    packed.push_back(role.emplace(StepOnMachine{site, step}, first_input, pool).packed);
+    packed.push_back(role.emplace(StepContext{context, step}, first_input, pool).packed);
     first_input += step.inputs.size() - 1;
   }
   return std::make_unique<FusedChain>(fixed, std::move(packed));

@@ -19,9 +19,9 @@ class LayerRun {
   WorkspaceLayout workspace;
 
  protected:
-  LayerRun(const StepOnMachine& site, const Epilogue& epilogue, const SymbolValues& symbols)
-      : epilogue_(epilogue, symbols, workspace, site.pool.size()),
-        input_(site, symbols, workspace) {}
+  LayerRun(const StepContext& context, const Epilogue& epilogue, const SymbolValues& symbols)
+      : epilogue_(epilogue, symbols, workspace, context.pool.size()),
+        input_(context, symbols, workspace) {}
 
   EpilogueRun epilogue_;
   ConvInput input_;

@@ -1,6 +1,6 @@
-// Convolutions and linear layers by the paired product (Winograd's inner product of 1968).
+// Convolutions and linear layers by the paired GEMM (Winograd's inner product of 1968).
 //
-// That product adds inputs to weights, so both must be of one size. The weights are scaled to a
+// That GEMM adds inputs to weights, so both must be of one size. The weights are scaled to a
 // mean square near 1, first at each depth and then for each filter. Each row of inputs takes the
 // inverse of the former, and is then scaled likewise. All scales are powers of two, and so exact.
 // The rounding error follows the norms of the row and the filter, not their single products, and
@@ -15,16 +15,16 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t block_depth = 768;
+constexpr int64_t block_k = 768;
 /// A multiple of the height of each instruction set's tile.
 constexpr int64_t row_grain = 12;
 
 /// Where the parts of the packed weights lie, behind the panels.
 struct WeightLayout {
-  WeightLayout(const Panels& panels, int64_t depth, int64_t filters)
+  WeightLayout(const Panels& panels, int64_t k_size, int64_t filters)
       : factors(panels.floats()),
-        starts_pair(factors + round_up(depth, most_lanes)),
-        excess(starts_pair + round_up(depth, most_lanes)),
+        starts_pair(factors + round_up(k_size, most_lanes)),
+        excess(starts_pair + round_up(k_size, most_lanes)),
         scales(excess + round_up(filters, most_lanes)),
         floats(scales + round_up(filters, most_lanes)) {}
 
@@ -37,10 +37,10 @@ struct WeightLayout {
 
 class PairedConvRun : public LayerRun<float> {
  public:
-  struct Fixed : StepOnMachine {
+  struct Fixed : StepContext {
     Sharing sharing;
     Epilogue epilogue;
-    int64_t depth;
+    int64_t k_size;
     Panels panels;
     WeightLayout layout;
   };
@@ -50,9 +50,9 @@ class PairedConvRun : public LayerRun<float> {
         fixed_(fixed),
         blocks_(fixed.pool, fixed.sharing, fixed.step.outputs[0].shape[0].evaluate(symbols),
                 most_block_rows(fixed), row_grain),
-        slices_(fixed.depth, ceil_div(fixed.depth, block_depth), 3),
+        slices_(fixed.k_size, ceil_div(fixed.k_size, block_k), 3),
         // An odd number of cache lines keeps a tile's rows out of each other's cache sets.
-        row_stride_(((ceil_div(fixed.depth, most_lanes) + 1) | 1) * most_lanes) {
+        row_stride_(((ceil_div(fixed.k_size, most_lanes) + 1) | 1) * most_lanes) {
     const int64_t rows = blocks_.largest();
     runs_ = workspace.add<const float*>(input_.taps() * rows, fixed.pool.size());
     copies_ = workspace.add(rows * row_stride_, blocks_.owners());
@@ -64,7 +64,7 @@ class PairedConvRun : public LayerRun<float> {
   void operator()() const {
     input_.prepare();
     blocks_.run([&](Range block, const Team& team) {
-      team.for_each_range(block.size(), fixed_.depth, [&](Range rows, int worker) {
+      team.for_each_range(block.size(), fixed_.k_size, [&](Range rows, int worker) {
         normalise(block, rows, team.owner, worker);
       });
       // A slice of the rows stays in the cache while all panels pass.
@@ -83,7 +83,7 @@ class PairedConvRun : public LayerRun<float> {
   static int64_t most_block_rows(const Fixed& fixed) {
     constexpr int64_t cached_floats = 96 << 10;
     if (fixed.sharing == Sharing::stages) return 22 * row_grain;
-    return std::clamp(cached_floats / fixed.depth, 6 * row_grain, 16 * row_grain);
+    return std::clamp(cached_floats / fixed.k_size, 6 * row_grain, 16 * row_grain);
   }
 
   /// `rows` count from the block's first.
@@ -96,7 +96,7 @@ class PairedConvRun : public LayerRun<float> {
       fixed_.kernels.normalise_row({.runs = runs + row - rows.begin,
                                     .tap_stride = rows.size(),
                                     .taps = input_.taps(),
-                                    .depth = input_.run(),
+                                    .k_size = input_.run(),
                                     .factors = weights_ + fixed_.layout.factors,
                                     .starts_pair = weights_ + fixed_.layout.starts_pair,
                                     .output = copy,
@@ -117,17 +117,17 @@ class PairedConvRun : public LayerRun<float> {
     const auto upcoming = panel + 1 < fixed_.panels.count()
                               ? weights_of(slice, panel + 1)
                               : weights_of(finishes ? 0 : slice + 1, 0);
-    const ProductJob product{.runs = rows_.in(memory_, owner),
-                             .offset = slices_[slice].begin,
-                             .depth = slices_[slice].size(),
-                             .rows = block.size(),
-                             .columns = columns.size(),
-                             .panel = weights_of(slice, panel).data(),
-                             .resumes = slice > 0,
-                             .destination = epilogue_.destination(block.begin, columns.begin),
-                             .activation = finishes ? epilogue_.activation() : Activation::none,
-                             .upcoming = upcoming.data(),
-                             .upcoming_count = std::ssize(upcoming)};
+    const GemmJob product{.runs = rows_.in(memory_, owner),
+                          .offset = slices_[slice].begin,
+                          .k_size = slices_[slice].size(),
+                          .rows = block.size(),
+                          .columns = columns.size(),
+                          .panel = weights_of(slice, panel).data(),
+                          .resumes = slice > 0,
+                          .destination = epilogue_.destination(block.begin, columns.begin),
+                          .activation = finishes ? epilogue_.activation() : Activation::none,
+                          .upcoming = upcoming.data(),
+                          .upcoming_count = std::ssize(upcoming)};
     const float* terms = weights_ + columns.begin;
     fixed_.kernels.multiply_paired(
         {.product = product,
@@ -179,7 +179,7 @@ class WeightNormaliser {
       const float scale = scale_for((squares[0] + squares[1] + squares[2] + squares[3]) / filters);
       // Inputs are often all positive. Negating every other pair keeps their excess near 0.
       factors_[k] = k % 6 == 0 ? -scale : scale;
-      weights_[fixed_.layout.starts_pair + k] = k % 3 == 0 && k + 3 <= fixed_.depth ? 1 : 0;
+      weights_[fixed_.layout.starts_pair + k] = k % 3 == 0 && k + 3 <= fixed_.k_size ? 1 : 0;
     }
   }
 
@@ -189,7 +189,7 @@ class WeightNormaliser {
     float* terms = weights_ + fixed_.panels.columns(panel).begin;
     std::vector<double> squares(width);
     std::vector<double> excess(width);
-    for (int64_t k = 0; k < fixed_.depth; ++k) {
+    for (int64_t k = 0; k < fixed_.k_size; ++k) {
       float* row = values + k * width;
       const float inverse = inverse_of(factors_[k]);
       for (int64_t n = 0; n < width; ++n) {
@@ -201,7 +201,7 @@ class WeightNormaliser {
     }
     std::vector<float> inverses(width);
     for (int64_t n = 0; n < width; ++n) {
-      const float scale = scale_for(squares[n] / static_cast<double>(fixed_.depth));
+      const float scale = scale_for(squares[n] / static_cast<double>(fixed_.k_size));
       inverses[n] = inverse_of(scale);
       terms[fixed_.layout.scales + n] = scale;
       terms[fixed_.layout.excess + n] = static_cast<float>(excess[n] * inverses[n] * inverses[n]);
@@ -210,7 +210,7 @@ class WeightNormaliser {
                           {{values, width, 1}, {inverses.data(), 0, 1}},
                           values,
                           width,
-                          fixed_.depth,
+                          fixed_.k_size,
                           width});
   }
 
@@ -230,7 +230,7 @@ PackedWeights pack_weights(const PairedConvRun::Fixed& fixed) {
     panels.pack(bank, 0, panel, weights + panels.offset(panel));
   });
   const WeightNormaliser normaliser(fixed, weights);
-  for_each_range(fixed.pool, fixed.depth, bank.conv().filters,
+  for_each_range(fixed.pool, fixed.k_size, bank.conv().filters,
                  [&](Range depths, int /*worker*/) { normaliser.choose_factors(depths); });
   fixed.pool.for_each(panels.count(),
                       [&](int64_t panel, int /*worker*/) { normaliser.normalise_panel(panel); });
@@ -239,13 +239,13 @@ PackedWeights pack_weights(const PairedConvRun::Fixed& fixed) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_paired_conv(const StepOnMachine& site, Sharing sharing,
+std::unique_ptr<Kernel> make_paired_conv(const StepContext& context, Sharing sharing,
                                          WeightPool& weights) {
-  const ConvWork& conv = site.step.conv();
-  const int64_t depth = conv.taps() * conv.channels;
-  const Panels panels(site.kernels, depth, conv.filters, site.kernels.paired_panel_width);
-  const PairedConvRun::Fixed fixed{site,  sharing, Epilogue(site),
-                                   depth, panels,  WeightLayout(panels, depth, conv.filters)};
+  const ConvDesc& conv = context.step.conv();
+  const int64_t k_size = conv.taps() * conv.channels;
+  const Panels panels(context.kernels, k_size, conv.filters, context.kernels.paired_panel_width);
+  const PairedConvRun::Fixed fixed{context, sharing, Epilogue(context),
+                                   k_size,  panels,  WeightLayout(panels, k_size, conv.filters)};
   return std::make_unique<KernelOf<PairedConvRun>>(
       fixed, weights.get("paired", [&] { return pack_weights(fixed); }));
 }

@@ -9,21 +9,21 @@ namespace ingot::cpu {
 /// A convolution's weights in FP32.
 class FilterBank {
  public:
-  explicit FilterBank(const ConvWork& conv);
+  explicit FilterBank(const ConvDesc& conv);
 
-  const ConvWork& conv() const { return conv_; }
+  const ConvDesc& conv() const { return conv_; }
   /// One channel's [tap, filter] matrix, from `first_filter` on. If there are several taps, further
   /// rows are those of the following channels.
-  Plane taps_of(int64_t channel, int64_t first_filter = 0) const;
+  View2d taps_of(int64_t channel, int64_t first_filter = 0) const;
   /// One tap's [channel of the group, filter] matrix, from `first_filter` on.
-  Plane matrix(int64_t tap, int64_t first_filter) const;
+  View2d matrix(int64_t tap, int64_t first_filter) const;
   float at(int64_t filter, int64_t channel, int64_t tap) const {
     return values_
         .data<float>()[filter * conv_.filter_stride + channel * conv_.channel_stride + tap];
   }
 
  private:
-  const ConvWork& conv_;
+  const ConvDesc& conv_;
   Tensor values_;
 };
 
@@ -31,23 +31,23 @@ class FilterBank {
 /// panels are as even as whole vectors allow, because a narrow one is slow.
 class Panels {
  public:
-  Panels(const Kernels& kernels, int64_t depth, int64_t columns)
-      : Panels(kernels, depth, columns, kernels.panel_width) {}
-  Panels(const Kernels& kernels, int64_t depth, int64_t columns, int64_t most_width)
+  Panels(const Kernels& kernels, int64_t k_size, int64_t columns)
+      : Panels(kernels, k_size, columns, kernels.panel_width) {}
+  Panels(const Kernels& kernels, int64_t k_size, int64_t columns, int64_t most_width)
       : kernels_(kernels),
-        depth_(depth),
+        k_size_(k_size),
         padded_columns_(round_up(columns, kernels.lanes)),
         parts_(columns, ceil_div(columns, most_width), kernels.lanes) {}
 
   int64_t count() const { return parts_.count(); }
-  int64_t floats() const { return depth_ * padded_columns_; }
+  int64_t floats() const { return k_size_ * padded_columns_; }
   Range columns(int64_t panel) const { return parts_[panel]; }
   int64_t width(int64_t panel) const { return round_up(parts_[panel].size(), kernels_.lanes); }
-  int64_t offset(int64_t panel) const { return parts_[panel].begin * depth_; }
+  int64_t offset(int64_t panel) const { return parts_[panel].begin * k_size_; }
 
   /// Writes one panel of `matrix`, padding included, to `to`.
-  void pack(const Plane& matrix, int64_t panel, float* to) const;
-  void pack_all(const Plane& matrix, float* to) const;
+  void pack(const View2d& matrix, int64_t panel, float* to) const;
+  void pack_all(const View2d& matrix, float* to) const;
   /// Writes one panel of a group's weights. The depth runs through the taps, and within each
   /// through the channels.
   void pack(const FilterBank& bank, int64_t group, int64_t panel, float* to) const;
@@ -61,7 +61,7 @@ class Panels {
 
  private:
   const Kernels& kernels_;
-  int64_t depth_;
+  int64_t k_size_;
   int64_t padded_columns_;
   Partition parts_;
 };

@@ -1,5 +1,5 @@
 // Winograd's 3x3 convolution. Squares of the input and the weights are transformed, so that each
-// position in a square needs one product over the channels: 36 for 16 pixels, in place of 144.
+// position in a square needs one GEMM over the channels: 36 for 16 pixels, in place of 144.
 #include <algorithm>
 
 #include "cpu/conv/conv_kernels.h"
@@ -15,8 +15,8 @@ constexpr int64_t most_positions = 36;
 
 class WinogradRun : public LayerRun<float> {
  public:
-  struct Fixed : StepOnMachine {
-    const ConvWork& conv;
+  struct Fixed : StepContext {
+    const ConvDesc& conv;
     int64_t side;
     Sharing sharing;
     Epilogue epilogue;
@@ -39,7 +39,7 @@ class WinogradRun : public LayerRun<float> {
         rows_(workspace.add<const float*>(blocks_.largest(), fixed.pool.size())) {}
 
   void operator()() const {
-    const ConvWork& conv = fixed_.conv;
+    const ConvDesc& conv = fixed_.conv;
     const int64_t positions = fixed_.positions();
     blocks_.run([&](Range block, const Team& team) {
       float* inputs = inputs_.region.in(memory_, team.owner);
@@ -120,7 +120,7 @@ class WinogradRun : public LayerRun<float> {
       const int64_t next = (start + floats) % all_floats;
       fixed_.kernels.multiply(
           {.runs = rows,
-           .depth = fixed_.conv.channels,
+           .k_size = fixed_.conv.channels,
            .rows = squares,
            .columns = columns.size(),
            .panel = weights_ + start,
@@ -196,7 +196,7 @@ PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
     float* to = static_cast<float*>(packed.memory.get()) + panels.offset(panel);
     panels.for_each_channel(bank, 0, panel, [&](int64_t channel, const float* taps) {
       fixed.kernels.multiply({.runs = rows,
-                              .depth = kernel_taps,
+                              .k_size = kernel_taps,
                               .rows = fixed.positions(),
                               .columns = width,
                               .panel = taps,
@@ -208,11 +208,15 @@ PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_winograd_conv(const StepOnMachine& site, int64_t side, Sharing sharing,
-                                           WeightPool& weights) {
-  const ConvWork& conv = site.step.conv();
-  const WinogradRun::Fixed fixed{
-      site, conv, side, sharing, Epilogue(site), Panels(site.kernels, conv.channels, conv.filters)};
+std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side,
+                                           Sharing sharing, WeightPool& weights) {
+  const ConvDesc& conv = context.step.conv();
+  const WinogradRun::Fixed fixed{context,
+                                 conv,
+                                 side,
+                                 sharing,
+                                 Epilogue(context),
+                                 Panels(context.kernels, conv.channels, conv.filters)};
   return std::make_unique<KernelOf<WinogradRun>>(
       fixed, weights.get("winograd" + std::to_string(side), [&] { return pack_weights(fixed); }));
 }

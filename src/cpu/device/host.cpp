@@ -98,7 +98,7 @@ bool has_bfloat_products() {
   return answer;
 }
 
-bool has_matrix_unit() {
+bool has_amx() {
   constexpr unsigned bfloat_tiles_and_bytes = 1U << 22 | 1U << 24 | 1U << 25;
   static const bool answer = (Features(0).edx & bfloat_tiles_and_bytes) == bfloat_tiles_and_bytes &&
                              os::permit_matrix_registers();

@@ -15,7 +15,7 @@ bool has_avx_vnni();
 /// AVX-512 BF16.
 bool has_bfloat_products();
 /// AMX for bytes and for BF16, and the system's leave to use it.
-bool has_matrix_unit();
+bool has_amx();
 
 Memory allocate_memory(size_t bytes);
 /// Drops memory from all caches, on processors that let a program do so.

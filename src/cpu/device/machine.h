@@ -16,7 +16,7 @@ struct Machine {
   bool allows_bfloat = false;
 };
 
-struct StepOnMachine : Machine {
+struct StepContext : Machine {
   const Step& step;
 };
 

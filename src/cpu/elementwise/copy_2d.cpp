@@ -9,7 +9,7 @@ namespace ingot::cpu {
 namespace {
 
 template <class From, class To, class Convert>
-void convert(Plane from, Plane to, int64_t rows, int64_t columns, const Convert& function) {
+void convert(View2d from, View2d to, int64_t rows, int64_t columns, const Convert& function) {
   for (int64_t row = 0; row < rows; ++row) {
     const From* source = static_cast<const From*>(from.data) + row * from.row_stride;
     To* target = static_cast<To*>(to.data) + row * to.row_stride;
@@ -20,11 +20,11 @@ void convert(Plane from, Plane to, int64_t rows, int64_t columns, const Convert&
 }
 
 template <class From, class To = From>
-void cast(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
+void cast(const View2d& from, const View2d& to, int64_t rows, int64_t columns) {
   convert<From, To>(from, to, rows, columns, [](From value) { return static_cast<To>(value); });
 }
 
-void copy_unchanged(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
+void copy_unchanged(const View2d& from, const View2d& to, int64_t rows, int64_t columns) {
   const size_t width = element_bytes(from.type);
   if (from.column_stride == 1 && to.column_stride == 1) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -40,7 +40,7 @@ void copy_unchanged(const Plane& from, const Plane& to, int64_t rows, int64_t co
   }
 }
 
-void copy_to_floats(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
+void copy_to_floats(const View2d& from, const View2d& to, int64_t rows, int64_t columns) {
   switch (from.type) {
     case DataType::float16: return convert<uint16_t, float>(from, to, rows, columns, half_to_float);
     case DataType::bfloat16:
@@ -63,7 +63,7 @@ void copy_to_floats(const Plane& from, const Plane& to, int64_t rows, int64_t co
 bool is_byte(DataType type) { return type == DataType::int8 || type == DataType::uint8; }
 
 /// One side is FP32, and the other 8-bit integers.
-void convert_bytes(const Kernels& kernels, const Plane& from, const Plane& to, int64_t rows,
+void convert_bytes(const Kernels& kernels, const View2d& from, const View2d& to, int64_t rows,
                    int64_t columns) {
   const int64_t run = from.column_stride == 1 && to.column_stride == 1 ? columns : 1;
   const bool is_signed = from.type == DataType::int8 || to.type == DataType::int8;
@@ -82,7 +82,7 @@ void convert_bytes(const Kernels& kernels, const Plane& from, const Plane& to, i
   }
 }
 
-void copy_from_floats(const Plane& from, const Plane& to, int64_t rows, int64_t columns) {
+void copy_from_floats(const View2d& from, const View2d& to, int64_t rows, int64_t columns) {
   switch (to.type) {
     case DataType::float16: return convert<float, uint16_t>(from, to, rows, columns, float_to_half);
     case DataType::bfloat16:
@@ -95,13 +95,13 @@ void copy_from_floats(const Plane& from, const Plane& to, int64_t rows, int64_t 
 
 }  // namespace
 
-void* Plane::at(int64_t row, int64_t column) const {
+void* View2d::at(int64_t row, int64_t column) const {
   const auto width = static_cast<int64_t>(type == DataType::float32 ? 4 : element_bytes(type));
   return static_cast<char*>(data) + (row * row_stride + column * column_stride) * width;
 }
 
-void copy_plane(const Kernels& kernels, const Plane& from, const Plane& to, int64_t rows,
-                int64_t columns) {
+void copy_2d(const Kernels& kernels, const View2d& from, const View2d& to, int64_t rows,
+             int64_t columns) {
   if (from.type == DataType::float32 && to.has_float_rows()) {
     const auto* source = static_cast<const float*>(from.data);
     auto* target = static_cast<float*>(to.data);

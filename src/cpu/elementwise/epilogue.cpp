@@ -43,7 +43,7 @@ Activation activation_in(const Program& program, int start) {
 
 }  // namespace
 
-Epilogue::Epilogue(const StepOnMachine& site) : kernels_(site.kernels), step_(site.step) {
+Epilogue::Epilogue(const StepContext& context) : kernels_(context.kernels), step_(context.step) {
   if (const auto simple = SimpleEpilogue::match(step_)) {
     in_registers_ = *simple;
     return;
@@ -56,7 +56,7 @@ Epilogue::Epilogue(const StepOnMachine& site) : kernels_(site.kernels), step_(si
   if (step_.outputs[0].type == DataType::float32) {
     activation_ = activation_in(program, in_registers_.bias ? biased_result : 0);
   }
-  if (activation_ == Activation::none) rest_.emplace(site.kernels, std::move(program));
+  if (activation_ == Activation::none) rest_.emplace(context.kernels, std::move(program));
 }
 
 EpilogueRun::EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols,
@@ -111,7 +111,7 @@ void EpilogueRun::interpret(Range rows, Range columns, int worker) const {
   if (!epilogue_.rest_) return;
   const int64_t width = std::min(columns.size(), Interpreter::tile_elements);
   const int64_t height = Interpreter::tile_elements / width;
-  Plane inputs[Interpreter::most_values];
+  View2d inputs[Interpreter::most_values];
   for (int64_t row = rows.begin; row < rows.end; row += height) {
     for (int64_t column = columns.begin; column < columns.end; column += width) {
       for (size_t i = 1; i < inputs_.size(); ++i) {
@@ -121,7 +121,7 @@ void EpilogueRun::interpret(Range rows, Range columns, int worker) const {
       epilogue_.rest_->run(
           {.inputs = inputs,
            .output = {output_.at(row, column), output_.type, output_.row_stride, 1},
-           .anchor = float_plane(destination(row, column).output, origin_.output_stride),
+           .anchor = float_view(destination(row, column).output, origin_.output_stride),
            .rows = std::min(height, rows.end - row),
            .columns = std::min(width, columns.end - column),
            .scratch = scratch_.in(memory_, worker)});

@@ -9,7 +9,7 @@ namespace ingot::cpu {
 /// interpreted over each part of the output while that is in the cache.
 class Epilogue {
  public:
-  explicit Epilogue(const StepOnMachine& site);
+  explicit Epilogue(const StepContext& context);
 
   /// Whether a pixel's results depend on its sums and on numbers for each filter alone, and need
   /// no interpreter.
@@ -48,10 +48,10 @@ class EpilogueRun {
   Region<float> scratch_;
   /// Where the sums go if the output is not FP32.
   std::optional<Region<float>> sums_;
-  Plane output_{};
+  View2d output_{};
   void* memory_ = nullptr;
   Destination origin_;
-  std::vector<Plane> inputs_;
+  std::vector<View2d> inputs_;
 };
 
 }  // namespace ingot::cpu

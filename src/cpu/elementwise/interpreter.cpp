@@ -11,13 +11,13 @@ namespace {
 
 using Kind = Instruction::Kind;
 
-int64_t index_at(const Plane& indices, int64_t row, int64_t column) {
+int64_t index_at(const View2d& indices, int64_t row, int64_t column) {
   const void* element = indices.at(row, column);
   if (indices.type == DataType::int32) return *static_cast<const int32_t*>(element);
   return *static_cast<const int64_t*>(element);
 }
 
-Source source_of(const Plane& plane) {
+Source source_of(const View2d& plane) {
   return {static_cast<const float*>(plane.data), plane.row_stride, 1};
 }
 
@@ -72,10 +72,10 @@ Interpreter::Interpreter(const Kernels& kernels, Program program)
   }
 }
 
-bool Interpreter::load(const Instruction& instruction, const Tile& tile, const Plane& to) const {
-  const Plane& from = tile.inputs[instruction.input];
+bool Interpreter::load(const Instruction& instruction, const Tile& tile, const View2d& to) const {
+  const View2d& from = tile.inputs[instruction.input];
   if (instruction.lookups.empty()) {
-    copy_plane(kernels_, from, to, tile.rows, tile.columns);
+    copy_2d(kernels_, from, to, tile.rows, tile.columns);
     return true;
   }
   const bool moves_whole_rows = std::ranges::all_of(instruction.lookups, [&](const Lookup& lookup) {
@@ -93,15 +93,15 @@ bool Interpreter::load(const Instruction& instruction, const Tile& tile, const P
         offset += (index < 0 ? index + size : index) * lookup.stride.evaluate(*tile.symbols);
       }
       void* source = static_cast<char*>(from.at(row, column)) + offset * width;
-      copy_plane(kernels_, {source, from.type, 0, from.column_stride},
-                 {to.at(row, column), to.type, 0, to.column_stride}, 1, run);
+      copy_2d(kernels_, {source, from.type, 0, from.column_stride},
+              {to.at(row, column), to.type, 0, to.column_stride}, 1, run);
     }
   }
   return true;
 }
 
 void Interpreter::apply(const Instruction& instruction, const Source* values, const Tile& tile,
-                        const Plane& to) const {
+                        const View2d& to) const {
   FunctionJob job{instruction.function, {},        static_cast<float*>(to.data),
                   to.row_stride,        tile.rows, tile.columns};
   job.gates_operand = ends_in_silu_ && &instruction == &program_.back();
@@ -125,25 +125,25 @@ bool Interpreter::run(const Tile& tile) const {
     return load(last, tile, tile.output);
   }
   if (last.kind == Kind::literal && last.literal.type() == tile.output.type) {
-    const Plane literal{const_cast<void*>(last.literal.data()), last.literal.type(), 0, 0};
-    copy_plane(kernels_, literal, tile.output, tile.rows, tile.columns);
+    const View2d literal{const_cast<void*>(last.literal.data()), last.literal.type(), 0, 0};
+    copy_2d(kernels_, literal, tile.output, tile.rows, tile.columns);
     return true;
   }
 
   Source values[most_values];
-  Plane place{};
+  View2d place{};
   for (size_t i = 0; i < program_.size(); ++i) {
     const Instruction& instruction = program_[i];
     const bool is_last = i + 1 == program_.size();
     place = is_last && tile.output.has_float_rows()
                 ? tile.output
-                : float_plane(tile.scratch + i * tile_elements, tile.columns);
+                : float_view(tile.scratch + i * tile_elements, tile.columns);
     values[i] = source_of(place);
     switch (instruction.kind) {
       case Kind::anchor_result: values[i] = source_of(tile.anchor); break;
       case Kind::literal:
         values[i] = {literals_[i].data(), 0, 0};
-        if (is_last) place = float_plane(literals_[i].data(), 0, 0);
+        if (is_last) place = float_view(literals_[i].data(), 0, 0);
         break;
       case Kind::load:
         if (!is_last && instruction.lookups.empty() &&
@@ -156,7 +156,7 @@ bool Interpreter::run(const Tile& tile) const {
       case Kind::apply: {
         const Source& operand = values[instruction.arguments[0]];
         if (is_last && instruction.function.op == ScalarOp::saturate) {
-          place = float_plane(operand.data, operand.row_stride, operand.step);  // The copy does it.
+          place = float_view(operand.data, operand.row_stride, operand.step);  // The copy does it.
         } else if (!is_last && instruction.function.op == ScalarOp::cast &&
                    instruction.type == DataType::float32) {
           values[i] = operand;
@@ -168,7 +168,7 @@ bool Interpreter::run(const Tile& tile) const {
     }
   }
   if (place.data != tile.output.data) {
-    copy_plane(kernels_, place, tile.output, tile.rows, tile.columns);
+    copy_2d(kernels_, place, tile.output, tile.rows, tile.columns);
   }
   return true;
 }

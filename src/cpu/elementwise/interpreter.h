@@ -18,10 +18,10 @@ class Interpreter {
 
   struct Tile {
     /// For each of the step's inputs.
-    const Plane* inputs;
-    Plane output;
+    const View2d* inputs;
+    View2d output;
     /// FP32, if the program reads an anchor's result. It may be the output.
-    Plane anchor;
+    View2d anchor;
     int64_t rows;
     int64_t columns;
     float* scratch;
@@ -36,9 +36,9 @@ class Interpreter {
   bool run(const Tile& tile) const;
 
  private:
-  bool load(const Instruction& instruction, const Tile& tile, const Plane& to) const;
+  bool load(const Instruction& instruction, const Tile& tile, const View2d& to) const;
   void apply(const Instruction& instruction, const Source* values, const Tile& tile,
-             const Plane& to) const;
+             const View2d& to) const;
 
   const Kernels& kernels_;
   Program program_;

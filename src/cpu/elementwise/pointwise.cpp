@@ -8,7 +8,7 @@ namespace {
 
 class PointwiseRun {
  public:
-  struct Fixed : StepOnMachine {
+  struct Fixed : StepContext {
     Interpreter interpreter;
   };
 
@@ -25,7 +25,7 @@ class PointwiseRun {
     }
     choose_tile();
     scratch_ = workspace.add(fixed.interpreter.scratch_floats(), fixed.pool.size());
-    planes_ = workspace.add<Plane>(std::ssize(operands_), fixed.pool.size());
+    planes_ = workspace.add<View2d>(std::ssize(operands_), fixed.pool.size());
   }
 
   void bind(const Binding& binding) {
@@ -77,7 +77,7 @@ class PointwiseRun {
   }
 
   void run_tile(int64_t number, int worker) const {
-    Plane* planes = planes_.in(memory_, worker);
+    View2d* planes = planes_.in(memory_, worker);
     for (size_t i = 0; i < operands_.size(); ++i) {
       const Layout& operand = operands_[i];
       planes[i] = {operand.data, operand.type, operand.strides[row_axis_], operand.strides.back()};
@@ -92,7 +92,7 @@ class PointwiseRun {
       if (axis == shape_.size() - 1) tile.columns = size;
       for (size_t i = 0; start > 0 && i < operands_.size(); ++i) {
         planes[i].data =
-            Plane{planes[i].data, planes[i].type, operands_[i].strides[axis], 0}.at(start, 0);
+            View2d{planes[i].data, planes[i].type, operands_[i].strides[axis], 0}.at(start, 0);
       }
     }
     tile.output = planes[operands_.size() - 1];
@@ -108,7 +108,7 @@ class PointwiseRun {
   Ints tile_;
   Ints tile_counts_;
   Region<float> scratch_;
-  Region<Plane> planes_;
+  Region<View2d> planes_;
   void* memory_ = nullptr;
   ImmediateQueue* queue_ = nullptr;
   int step_number_ = 0;
@@ -116,10 +116,10 @@ class PointwiseRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_pointwise(const StepOnMachine& site) {
-  const Program& program = site.step.as<PointwiseWork>()->program;
+std::unique_ptr<Kernel> make_pointwise(const StepContext& context) {
+  const Program& program = context.step.as<PointwiseDesc>()->program;
   return std::make_unique<KernelOf<PointwiseRun>>(
-      PointwiseRun::Fixed{site, Interpreter(site.kernels, program)});
+      PointwiseRun::Fixed{context, Interpreter(context.kernels, program)});
 }
 
 }  // namespace ingot::cpu

@@ -1,4 +1,4 @@
-// Steps whose input is 8-bit codes.
+// Steps whose input is 8-bit values.
 #pragma once
 
 #include "cpu/backend.h"
@@ -7,19 +7,19 @@
 
 namespace ingot::cpu {
 
-/// Whether it is a layer or a pool that takes codes.
+/// Whether it is a layer or a pool that takes quantised values.
 bool is_integer_step(const Step& step);
 /// A tactic is named for its instruction set. Best first.
 std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValues& symbols);
-std::unique_ptr<Kernel> make_integer_kernel(const StepOnMachine& site, Isa isa,
+std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, Isa isa,
                                             const std::string& tactic, WeightPool& weights);
 
-struct IntegerSite : StepOnMachine {
+struct Int8Context : StepContext {
   const IntegerKernels& integers;
 };
 
-std::unique_ptr<Kernel> make_integer_conv(const IntegerSite& site, WeightPool& weights);
-std::unique_ptr<Kernel> make_integer_depthwise(const IntegerSite& site, WeightPool& weights);
-std::unique_ptr<Kernel> make_integer_pool(const IntegerSite& site);
+std::unique_ptr<Kernel> make_integer_conv(const Int8Context& context, WeightPool& weights);
+std::unique_ptr<Kernel> make_integer_depthwise(const Int8Context& context, WeightPool& weights);
+std::unique_ptr<Kernel> make_integer_pool(const Int8Context& context);
 
 }  // namespace ingot::cpu

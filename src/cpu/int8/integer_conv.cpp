@@ -1,4 +1,4 @@
-// 8-bit convolutions and linear layers as products. A task takes a block of rows through some
+// 8-bit convolutions and linear layers as GEMMs. A task takes a block of rows through some
 // strips of filters, and finishes each strip while its sums are in the first-level cache.
 #include <algorithm>
 #include <cstring>
@@ -15,9 +15,9 @@ constexpr int64_t most_block_rows = IntegerEpilogueRun::most_rows;
 /// Where the packed weights of each strip lie. Strips are numbered through all groups.
 class Strips {
  public:
-  Strips(const ConvWork& conv, const IntegerKernels& integers)
+  Strips(const ConvDesc& conv, const IntegerKernels& integers)
       : runs(conv, integers),
-        depth(round_up(runs.count * runs.words, std::max<int64_t>(integers.matrix_side, 1))),
+        k_size(round_up(runs.count * runs.words, std::max<int64_t>(integers.matrix_side, 1))),
         conv_(conv),
         per_group_(ceil_div(conv.group_filters(), strip_filters)),
         padded_filters_(round_up(conv.group_filters(), integers.lanes)) {}
@@ -31,22 +31,22 @@ class Strips {
   }
   /// In words. That of `count()` is the size of them all.
   int64_t offset(int64_t strip) const {
-    return (group(strip) * padded_filters_ + strip % per_group_ * strip_filters) * depth;
+    return (group(strip) * padded_filters_ + strip % per_group_ * strip_filters) * k_size;
   }
 
   const WindowRuns runs;
   /// In words.
-  const int64_t depth;
+  const int64_t k_size;
 
  private:
-  const ConvWork& conv_;
+  const ConvDesc& conv_;
   int64_t per_group_;
   int64_t padded_filters_;
 };
 
 class IntegerConvRun {
  public:
-  struct Fixed : IntegerSite {
+  struct Fixed : Int8Context {
     IntegerEpilogue epilogue;
     Strips strips;
   };
@@ -59,7 +59,7 @@ class IntegerConvRun {
     if (const int64_t side = fixed.integers.matrix_side; side != 0) {
       // An odd number of cache lines from row to row keeps a matrix out of its own way.
       gathered_stride_ =
-          fixed.strips.depth / side % 2 == 0 ? fixed.strips.depth + side : fixed.strips.depth;
+          fixed.strips.k_size / side % 2 == 0 ? fixed.strips.k_size + side : fixed.strips.k_size;
       gathered_ = workspace.add<int32_t>(most_block_rows * gathered_stride_, fixed.pool.size());
     }
   }
@@ -119,7 +119,7 @@ class IntegerConvRun {
     return {row_parts_[number / strip_parts_.count()], strip_parts_[number % strip_parts_.count()]};
   }
 
-  /// Copies each window into one run, for the matrix unit, and points at the copies.
+  /// Copies each window into one run, for AMX, and points at the copies.
   void gather(const uint8_t** windows, int64_t count, int worker) const {
     const Strips& strips = fixed_.strips;
     int32_t* row = gathered_.in(memory_, worker);
@@ -153,7 +153,7 @@ class IntegerConvRun {
           .row_count = rows.size(),
           .run_offsets = gathers ? &no_offset : input_.run_offsets().data(),
           .runs = gathers ? 1 : strips.runs.count,
-          .words = gathers ? strips.depth : strips.runs.words,
+          .words = gathers ? strips.k_size : strips.runs.words,
           .filters = filters.size(),
           .weights = weights_ + strips.offset(strip),
           .sums = epilogue_.sums(worker),
@@ -178,7 +178,7 @@ class IntegerConvRun {
 
 /// `to` is zeroed, and takes [word, filter, channel of the word].
 template <class Element>
-void pack_panel(const ConvWork& conv, const WindowRuns& runs, Range filters, int64_t width,
+void pack_panel(const ConvDesc& conv, const WindowRuns& runs, Range filters, int64_t width,
                 Element* to) {
   constexpr int64_t per_word = 4 / sizeof(Element);
   const auto* weights = conv.weights->constant.value().data<int8_t>();
@@ -199,7 +199,7 @@ void pack_panel(const ConvWork& conv, const WindowRuns& runs, Range filters, int
 }
 
 PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
-  const ConvWork& conv = fixed.step.conv();
+  const ConvDesc& conv = fixed.step.conv();
   const Strips& strips = fixed.strips;
   const IntegerKernels& integers = fixed.integers;
   const size_t bytes = 4 * strips.offset(strips.count());
@@ -216,7 +216,7 @@ PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
       } else {
         pack_panel(conv, strips.runs, panel, width, static_cast<int16_t*>(to));
       }
-      to = offset_by(to, 4 * width * strips.depth);
+      to = offset_by(to, 4 * width * strips.k_size);
     }
   });
   return packed;
@@ -224,11 +224,11 @@ PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_integer_conv(const IntegerSite& site, WeightPool& weights) {
-  const IntegerConvRun::Fixed fixed{site, IntegerEpilogue(site),
-                                    Strips(site.step.conv(), site.integers)};
+std::unique_ptr<Kernel> make_integer_conv(const Int8Context& context, WeightPool& weights) {
+  const IntegerConvRun::Fixed fixed{context, IntegerEpilogue(context),
+                                    Strips(context.step.conv(), context.integers)};
   return std::make_unique<KernelOf<IntegerConvRun>>(
-      fixed, weights.get(site.integers.name, [&] { return pack_weights(fixed); }));
+      fixed, weights.get(context.integers.name, [&] { return pack_weights(fixed); }));
 }
 
 }  // namespace ingot::cpu

@@ -31,8 +31,8 @@ class IntegerEpilogue::Matcher {
     if (output == DataType::uint8 && take(ScalarOp::saturate)) {
       const int saturated = position_;
       Numbers zero_point(0);
-      if (take(ScalarOp::add, zero_point) && !zero_point.input && is_code(zero_point.copies[0]) &&
-          take(ScalarOp::round)) {
+      if (take(ScalarOp::add, zero_point) && !zero_point.input &&
+          is_quantized_type(zero_point.copies[0]) && take(ScalarOp::round)) {
         form.zero_point = static_cast<int32_t>(zero_point.copies[0]);
       } else {
         position_ = saturated;
@@ -59,7 +59,7 @@ class IntegerEpilogue::Matcher {
   }
 
  private:
-  static bool is_code(float number) {
+  static bool is_quantized_type(float number) {
     return number >= 0 && number <= 255 && number == std::floor(number);
   }
 
@@ -93,8 +93,8 @@ class IntegerEpilogue::Matcher {
   int position_;
 };
 
-IntegerEpilogue::IntegerEpilogue(const IntegerSite& site)
-    : step_(site.step), integers_(site.integers) {
+IntegerEpilogue::IntegerEpilogue(const Int8Context& context)
+    : step_(context.step), integers_(context.integers) {
   if (const std::optional<Form> form = Matcher(step_).match()) {
     form_ = *form;
     return;
@@ -103,7 +103,7 @@ IntegerEpilogue::IntegerEpilogue(const IntegerSite& site)
   Program program = step_.conv().epilogue;
   std::fill_n(program.begin(), biased_position + 1,
               Instruction{.kind = Kind::load, .type = DataType::float32, .input = 0});
-  rest_.emplace(site.kernels, std::move(program));
+  rest_.emplace(context.kernels, std::move(program));
 }
 
 IntegerEpilogueRun::IntegerEpilogueRun(const IntegerEpilogue& epilogue, WorkspaceLayout& workspace,
@@ -146,7 +146,7 @@ RescaleJob IntegerEpilogueRun::job_for(Range rows, Range filters, const int32_t*
                  .has_byte_output = output_.type == DataType::uint8,
                  .output_stride = output_.row_stride};
   if (form.residual) {
-    const Plane& residual = inputs_[*form.residual];
+    const View2d& residual = inputs_[*form.residual];
     job.residual = residual.at(rows.begin, filters.begin);
     job.has_byte_residual = residual.type == DataType::uint8;
     job.residual_stride = residual.row_stride;
@@ -155,7 +155,7 @@ RescaleJob IntegerEpilogueRun::job_for(Range rows, Range filters, const int32_t*
 }
 
 void IntegerEpilogueRun::prefetch(Range rows, Range filters) const {
-  const auto ask_for = [&](const Plane& plane) {
+  const auto ask_for = [&](const View2d& plane) {
     constexpr int64_t line_bytes = 64;
     const int64_t width = plane.type == DataType::float32 ? 4 : 1;
     const char* line = static_cast<const char*>(plane.at(rows.begin, filters.begin));
@@ -177,8 +177,8 @@ void IntegerEpilogueRun::finish(Range rows, Range filters, int worker) const {
 void IntegerEpilogueRun::interpret(Range rows, Range filters, int worker) const {
   const int64_t height = Interpreter::tile_elements / filters.size();
   float* biased = scratch_.in(memory_, worker);
-  Plane inputs[Interpreter::most_values];
-  inputs[0] = float_plane(biased, filters.size());
+  View2d inputs[Interpreter::most_values];
+  inputs[0] = float_view(biased, filters.size());
   for (int64_t row = rows.begin; row < rows.end; row += height) {
     const Range part{row, std::min(row + height, rows.end)};
     RescaleJob job = job_for(part, filters, sums(worker) + (row - rows.begin) * strip_filters);

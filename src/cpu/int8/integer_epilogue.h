@@ -9,7 +9,7 @@ namespace ingot::cpu {
 /// and the rest in the interpreter.
 class IntegerEpilogue {
  public:
-  explicit IntegerEpilogue(const IntegerSite& site);
+  explicit IntegerEpilogue(const Int8Context& context);
 
  private:
   friend class IntegerEpilogueRun;
@@ -61,8 +61,8 @@ class IntegerEpilogueRun {
   Region<int32_t> sums_;
   Region<float> scratch_;
   void* memory_ = nullptr;
-  std::vector<Plane> inputs_;
-  Plane output_{};
+  std::vector<View2d> inputs_;
+  View2d output_{};
 };
 
 }  // namespace ingot::cpu

@@ -10,24 +10,24 @@ constexpr int64_t slack_bytes = 4;
 
 }  // namespace
 
-WindowRuns::WindowRuns(const ConvWork& conv, const IntegerKernels& integers)
+WindowRuns::WindowRuns(const ConvDesc& conv, const IntegerKernels& integers)
     : merges_taps(conv.groups == 1 && conv.axes[1].dilation == 1),
       count(merges_taps ? conv.axes[0].kernel : conv.taps()),
       elements(conv.taps() * conv.group_channels() / count),
       words(ceil_div(elements, integers.channels_per_word)) {}
 
-IntegerInput::IntegerInput(const IntegerSite& site, const SymbolValues& symbols,
+IntegerInput::IntegerInput(const Int8Context& context, const SymbolValues& symbols,
                            WorkspaceLayout& workspace)
-    : site_(site),
-      conv_(site.step.conv()),
-      batch_(site.step.inputs[0].shape[0].evaluate(symbols)),
+    : context_(context),
+      conv_(context.step.conv()),
+      batch_(context.step.inputs[0].shape[0].evaluate(symbols)),
       vertical_(sweep_of(conv_.axes[0], symbols)),
       horizontal_(sweep_of(conv_.axes[1], symbols)),
-      element_bytes_(4 / site.integers.channels_per_word),
-      source_strides_(evaluate(site.step.inputs[0].strides, symbols)),
+      element_bytes_(4 / context.integers.channels_per_word),
+      source_strides_(evaluate(context.step.inputs[0].strides, symbols)),
       padded_height_(padded_size(vertical_)),
       strides_(source_strides_) {
-  const WindowRuns runs(conv_, site.integers);
+  const WindowRuns runs(conv_, context.integers);
   const bool has_gaps = source_strides_[3] != 1 ||
                         (runs.elements > conv_.channels && source_strides_[2] != conv_.channels);
   is_copied_ = element_bytes_ != 1 || runs.elements % 4 != 0 || has_gaps ||
@@ -70,10 +70,10 @@ void IntegerInput::fill_row(int64_t row, Element* to) const {
       for (int64_t x = 0; x < width; ++x) to[x * channels + channel] = from[x * pixel_stride];
     }
   } else if (pixel_stride == channels) {
-    site_.integers.copy_channels(from, to, width * channels);
+    context_.integers.copy_channels(from, to, width * channels);
   } else {
     for (int64_t x = 0; x < width; ++x) {
-      site_.integers.copy_channels(from + x * pixel_stride, to + x * channels, channels);
+      context_.integers.copy_channels(from + x * pixel_stride, to + x * channels, channels);
     }
   }
 }
@@ -87,7 +87,7 @@ void IntegerInput::copy_row(int64_t row) const {
 void IntegerInput::prepare() const {
   if (!is_copied_) return;
   std::fill_n(copied_ + batch_ * strides_[0], slack_bytes, 0);
-  for_each_range(site_.pool, batch_ * padded_height_, strides_[1] / 4,
+  for_each_range(context_.pool, batch_ * padded_height_, strides_[1] / 4,
                  [&](Range rows, int /*worker*/) {
                    for (int64_t row = rows.begin; row < rows.end; ++row) copy_row(row);
                  });

@@ -6,7 +6,7 @@ namespace ingot::cpu {
 
 /// How a window is cut into runs of neighbouring input elements, each padded to whole words.
 struct WindowRuns {
-  WindowRuns(const ConvWork& conv, const IntegerKernels& integers);
+  WindowRuns(const ConvDesc& conv, const IntegerKernels& integers);
 
   /// Whether a run is a whole row of the window, rather than one tap.
   bool merges_taps;
@@ -19,7 +19,7 @@ struct WindowRuns {
 /// made of whole words, and otherwise in a padded copy.
 class IntegerInput {
  public:
-  IntegerInput(const IntegerSite& site, const SymbolValues& symbols, WorkspaceLayout& workspace);
+  IntegerInput(const Int8Context& context, const SymbolValues& symbols, WorkspaceLayout& workspace);
   void bind(const Binding& binding);
 
   /// Makes the copy, where there is one. Each run of the step starts with this.
@@ -34,8 +34,8 @@ class IntegerInput {
   template <class Element>
   void fill_row(int64_t row, Element* to) const;
 
-  const IntegerSite& site_;
-  const ConvWork& conv_;
+  const Int8Context& context_;
+  const ConvDesc& conv_;
   int64_t batch_;
   Sweep vertical_;
   Sweep horizontal_;

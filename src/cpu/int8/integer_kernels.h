@@ -9,11 +9,11 @@
 
 namespace ingot::cpu {
 
-/// Sums pass from a product to its epilogue in rows of this many filters.
+/// Sums pass from a GEMM to its epilogue in rows of this many filters.
 constexpr int64_t strip_filters = 64;
 
 /// Some rows times the weights of one strip. A row is made of `runs` runs of `words` words.
-struct IntegerProductJob {
+struct IntegerGemmJob {
   /// A run starts run_offsets[run] bytes behind rows[row].
   const uint8_t* const* rows;
   int64_t row_count;
@@ -78,7 +78,7 @@ struct IntegerKernels {
   /// that can be read, like the sums written, up to the next multiple of this.
   int64_t matrix_side;
 
-  void (*multiply)(const IntegerProductJob& job);
+  void (*multiply)(const IntegerGemmJob& job);
   /// For at most one strip of channels. The weights are [vector of channels, tap, lane].
   void (*convolve_depthwise)(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
                              int32_t* sums);
@@ -103,7 +103,7 @@ extern const IntegerKernels integer_kernels;
 }
 namespace avx512_vnni {
 extern const IntegerKernels integer_kernels;
-/// The same, but for a product on Intel's matrix unit.
+/// The same, but for a GEMM on Intel's AMX.
 extern const IntegerKernels amx_kernels;
 }  // namespace avx512_vnni
 

@@ -42,8 +42,8 @@ class WindowRows {
 
 class DepthwiseRun {
  public:
-  struct Fixed : IntegerSite {
-    const ConvWork& conv;
+  struct Fixed : Int8Context {
+    const ConvDesc& conv;
     IntegerEpilogue epilogue;
   };
 
@@ -88,10 +88,10 @@ class DepthwiseRun {
 
 class MaxPoolRun {
  public:
-  using Fixed = IntegerSite;
+  using Fixed = Int8Context;
 
   MaxPoolRun(const Fixed& fixed, const SymbolValues& symbols)
-      : fixed_(fixed), rows_(fixed.step.inputs[0], fixed.step.as<PoolWork>()->axes, symbols) {}
+      : fixed_(fixed), rows_(fixed.step.inputs[0], fixed.step.as<PoolDesc>()->axes, symbols) {}
 
   void bind(const Binding& binding) {
     rows_.first.image = static_cast<const uint8_t*>(binding.inputs[0]);
@@ -113,7 +113,7 @@ class MaxPoolRun {
   uint8_t* output_ = nullptr;
 };
 
-PackedWeights pack_weights(const ConvWork& conv, int64_t lanes) {
+PackedWeights pack_weights(const ConvDesc& conv, int64_t lanes) {
   const auto* weights = conv.weights->constant.value().data<int8_t>();
   const size_t bytes = 4 * round_up(conv.filters, lanes) * conv.taps();
   PackedWeights packed{allocate_memory(bytes), bytes};
@@ -130,15 +130,16 @@ PackedWeights pack_weights(const ConvWork& conv, int64_t lanes) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_integer_depthwise(const IntegerSite& site, WeightPool& weights) {
-  const ConvWork& conv = site.step.conv();
+std::unique_ptr<Kernel> make_integer_depthwise(const Int8Context& context, WeightPool& weights) {
+  const ConvDesc& conv = context.step.conv();
   return std::make_unique<KernelOf<DepthwiseRun>>(
-      DepthwiseRun::Fixed{site, conv, IntegerEpilogue(site)},
-      weights.get(site.integers.name, [&] { return pack_weights(conv, site.integers.lanes); }));
+      DepthwiseRun::Fixed{context, conv, IntegerEpilogue(context)},
+      weights.get(context.integers.name,
+                  [&] { return pack_weights(conv, context.integers.lanes); }));
 }
 
-std::unique_ptr<Kernel> make_integer_pool(const IntegerSite& site) {
-  return std::make_unique<KernelOf<MaxPoolRun>>(site);
+std::unique_ptr<Kernel> make_integer_pool(const Int8Context& context) {
+  return std::make_unique<KernelOf<MaxPoolRun>>(context);
 }
 
 }  // namespace ingot::cpu

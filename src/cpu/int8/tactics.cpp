@@ -7,14 +7,14 @@
 namespace ingot::cpu {
 namespace {
 
-/// From the widest to the plainest.
+/// From the widest to the baseline.
 std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
   std::vector<const IntegerKernels*> tables;
 #if defined(__x86_64__)
   const bool is_capped_at_avx2 = os::environment("INGOT_CPU_ISA") == to_string(Isa::avx2);
   if (isa == Isa::avx512 && __builtin_cpu_supports("avx512vnni") &&
       __builtin_cpu_supports("avx512bw")) {
-    if (has_matrix_unit()) tables.push_back(&avx512_vnni::amx_kernels);
+    if (has_amx()) tables.push_back(&avx512_vnni::amx_kernels);
     tables.push_back(&avx512_vnni::integer_kernels);
     return tables;
   }
@@ -36,18 +36,18 @@ std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
 }  // namespace
 
 bool is_integer_step(const Step& step) {
-  return (step.as<ConvWork>() || step.as<PoolWork>()) && is_8_bit(step.inputs[0].type);
+  return (step.as<ConvDesc>() || step.as<PoolDesc>()) && is_8_bit(step.inputs[0].type);
 }
 
 std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValues& symbols) {
-  const auto* conv = step.as<ConvWork>();
+  const auto* conv = step.as<ConvDesc>();
   std::vector<Tactic> tactics;
   bool prefers_vectors = false;
   for (const IntegerKernels* table : kernels_within(isa)) {
     const bool is_paired = std::string_view(table->name).ends_with("paired");
     if (table->matrix_side != 0 || is_paired) {
       if (conv == nullptr || conv->is_depthwise()) continue;
-      // The matrix unit would multiply mostly padding, and pairing would not earn its corrections.
+      // AMX would multiply mostly padding, and pairing would not earn its corrections.
       prefers_vectors = tactics.empty() && (conv->taps() * conv->group_channels() < 48 ||
                                             step.outputs[0].shape[0].evaluate(symbols) < 4);
     }
@@ -62,14 +62,14 @@ std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValue
   return tactics;
 }
 
-std::unique_ptr<Kernel> make_integer_kernel(const StepOnMachine& site, Isa isa,
+std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, Isa isa,
                                             const std::string& tactic, WeightPool& weights) {
   for (const IntegerKernels* table : kernels_within(isa)) {
     if (table->name != tactic) continue;
-    const auto* conv = site.step.as<ConvWork>();
-    if (conv == nullptr) return make_integer_pool({site, *table});
-    if (conv->is_depthwise()) return make_integer_depthwise({site, *table}, weights);
-    return make_integer_conv({site, *table}, weights);
+    const auto* conv = context.step.as<ConvDesc>();
+    if (conv == nullptr) return make_integer_pool({context, *table});
+    if (conv->is_depthwise()) return make_integer_depthwise({context, *table}, weights);
+    return make_integer_conv({context, *table}, weights);
   }
   fail("there is no tactic called {}", in_quotes(tactic));
 }

@@ -1,4 +1,4 @@
-// Intel's matrix unit, whose registers each hold 16 rows of 16 words.
+// Intel's AMX, whose registers each hold 16 rows of 16 words.
 #pragma once
 
 #include "cpu/microkernels/simd.h"
@@ -29,7 +29,7 @@ struct alignas(64) Configuration {
 
 /// Other code on this thread may have changed the configuration. Reading it is cheaper than
 /// loading it.
-inline void configure_matrix_unit() {
+inline void configure_amx() {
   static constexpr Configuration wanted;
   Configuration current;
   asm volatile("sttilecfg %0" : "=m"(current));

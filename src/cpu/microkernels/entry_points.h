@@ -5,7 +5,7 @@
 
 namespace ingot::cpu::INGOT_ISA {
 
-void multiply(const ProductJob& job);
+void multiply(const GemmJob& job);
 void multiply_paired(const PairedJob& job);
 void normalise_row(const NormaliseJob& job);
 void winograd_input(const WinogradInputJob& job);

@@ -8,8 +8,8 @@ namespace ingot::cpu::INGOT_ISA {
 constexpr int chains = 4;
 
 /// Combines `term(start, count)` over a row, and puts the result into each lane.
-template <class Function, class Term>
-INGOT_INLINE Vec fold(int64_t length, float identity, const Function& combine, const Term& term) {
+template <class Function, class Expr>
+INGOT_INLINE Vec fold(int64_t length, float identity, const Function& combine, const Expr& term) {
   Vec partial[chains];
   INGOT_UNROLL
   for (Vec& chain : partial) chain = splat(identity);

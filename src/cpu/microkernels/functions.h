@@ -24,7 +24,7 @@ INGOT_INLINE Vec half_power_of_two(Vec rounded) { return from_bits(bits_of(round
 /// The relative error is 2e-7. Results that would be near or below the smallest normal are 0.
 INGOT_INLINE Vec exp(Vec x) {
   constexpr float log2_e = 1.44269504F;
-  constexpr float ln2_high = 0.693359375F;  // Its product with a small integer is exact.
+  constexpr float ln2_high = 0.693359375F;  // Its GEMM with a small integer is exact.
   constexpr float ln2_low = -2.12194440e-4F;
   x = clamp(x, -87.3F, 89);
   const Vec rounded = multiply_add(x, log2_e, splat(rounder));

@@ -1,4 +1,4 @@
-// The register-tiled product behind convolutions, matrix products and attention.
+// The register-tiled GEMM behind convolutions, GEMMs and attention.
 #include "cpu/microkernels/destination.h"
 #include "cpu/microkernels/entry_points.h"
 #include "cpu/microkernels/tiling.h"
@@ -9,7 +9,7 @@ namespace {
 template <int Rows, int Vectors>
 class Tile {
  public:
-  INGOT_INLINE Tile(const ProductJob& job, int64_t first_row)
+  INGOT_INLINE Tile(const GemmJob& job, int64_t first_row)
       : job_(job), first_row_(first_row), last_count_(job.columns - (Vectors - 1) * lanes) {}
 
   INGOT_INLINE void start() {
@@ -31,7 +31,7 @@ class Tile {
 
   INGOT_INLINE void accumulate(Prefetcher& prefetcher) {
     const float* panel = job_.panel;
-    const int64_t end = job_.offset + job_.depth;
+    const int64_t end = job_.offset + job_.k_size;
     for (int64_t tap = 0; tap < job_.taps; ++tap) {
       const float* runs[Rows];
       INGOT_UNROLL
@@ -67,7 +67,7 @@ class Tile {
     return vector + 1 < Vectors ? lanes : last_count_;
   }
 
-  const ProductJob& job_;
+  const GemmJob& job_;
   int64_t first_row_;
   int64_t last_count_;
   Vec sums_[Rows][Vectors];
@@ -75,8 +75,8 @@ class Tile {
 
 }  // namespace
 
-void multiply(const ProductJob& job) {
-  Tiling<Tile, tile_rows, tile_vectors>::run(job, job.taps * job.depth);
+void multiply(const GemmJob& job) {
+  Tiling<Tile, tile_rows, tile_vectors>::run(job, job.taps * job.k_size);
 }
 
 }  // namespace ingot::cpu::INGOT_ISA

@@ -11,7 +11,7 @@
 namespace ingot::cpu {
 
 constexpr int64_t most_lanes = 16;
-/// The rows of sums that a product keeps in registers.
+/// The rows of sums that a GEMM keeps in registers.
 constexpr int64_t tile_rows = 6;
 
 /// Where sums go, as clamp(sum + bias + residual). The pointers are those of the first sum.
@@ -29,13 +29,13 @@ struct Destination {
 enum class Activation { none, gelu, gelu_tanh, hard_swish, silu };
 
 /// Some rows times one panel of weights. A row is made of `taps` runs of `depth` elements.
-struct ProductJob {
+struct GemmJob {
   /// A run starts `offset` elements behind runs[tap * tap_stride + row].
   const float* const* runs = nullptr;
   int64_t tap_stride = 0;
   int64_t offset = 0;
   int64_t taps = 1;
-  int64_t depth = 0;
+  int64_t k_size = 0;
   int64_t rows = 0;
   /// At most the `panel_width` of the instruction set.
   int64_t columns = 0;
@@ -51,32 +51,32 @@ struct ProductJob {
   int64_t upcoming_count = 0;
 };
 
-/// What turns the sums of a paired product into the true ones, for its rows or its columns.
+/// What turns the sums of a paired GEMM into the true ones, for its rows or its columns.
 struct PairingTerms {
-  /// The sum of the products within pairs, which a paired product adds to each result.
+  /// The sum of the products within pairs, which a paired GEMM adds to each result.
   const float* excess;
   /// What undoes the normalisation.
   const float* scales;
 };
 
-/// A product of normalised operands with one tap, which takes the depth in threes: it computes
+/// A GEMM of normalised operands with one tap, which takes K in threes: it computes
 /// x0 * w0 + x1 * w1 as (x0 + w1) * (x1 + w0), less x0 * x1 and w0 * w1, and then adds x2 * w2.
 struct PairedJob {
   /// It has at most `paired_panel_width` columns.
-  ProductJob product;
+  GemmJob product;
   PairingTerms rows;
   PairingTerms columns;
-  /// Whether this is the last part of the depth. Until then the output holds bare sums.
+  /// Whether this is the last part of K. Until then the output holds bare sums.
   bool finishes;
 };
 
-/// Copies one row for a paired product, scaled to a mean square near 1.
+/// Copies one row for a paired GEMM, scaled to a mean square near 1.
 struct NormaliseJob {
-  /// As in `ProductJob`.
+  /// As in `GemmJob`.
   const float* const* runs;
   int64_t tap_stride;
   int64_t taps;
-  int64_t depth;
+  int64_t k_size;
   /// For each element: what to multiply it by, and 1 where it starts a pair, else 0.
   const float* factors;
   const float* starts_pair;
@@ -192,11 +192,11 @@ struct BlendJob {
 
 struct Kernels {
   int64_t lanes;
-  /// The columns of sums that a product keeps in registers.
+  /// The columns of sums that a GEMM keeps in registers.
   int64_t panel_width;
   int64_t paired_panel_width;
 
-  void (*multiply)(const ProductJob& job);
+  void (*multiply)(const GemmJob& job);
   void (*multiply_paired)(const PairedJob& job);
   void (*normalise_row)(const NormaliseJob& job);
   void (*winograd_input)(const WinogradInputJob& job);

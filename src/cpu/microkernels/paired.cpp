@@ -1,4 +1,4 @@
-// The paired product. Three terms cost it two multiply-adds and two additions, which a core with
+// The paired GEMM. Three terms cost it two multiply-adds and two additions, which a core with
 // two ports for each does in one cycle, where three multiply-adds take one and a half.
 #include "cpu/microkernels/destination.h"
 #include "cpu/microkernels/entry_points.h"
@@ -30,12 +30,12 @@ class PairedTile {
   }
 
   INGOT_INLINE void accumulate(Prefetcher& prefetcher) {
-    const ProductJob& product = job_.product;
+    const GemmJob& product = job_.product;
     const float* rows[Rows];
     INGOT_UNROLL
     for (int r = 0; r < Rows; ++r) rows[r] = product.runs[first_row_ + r];
     const float* panel = product.panel;
-    const int64_t end = product.offset + product.depth;
+    const int64_t end = product.offset + product.k_size;
     int64_t k = product.offset;
     for (; k + 3 <= end; k += 3, panel += 3 * width) {
       prefetcher.advance();
@@ -122,17 +122,17 @@ float magnitude_of(const float* row, int64_t length, float sum_of_squares) {
 }  // namespace
 
 void multiply_paired(const PairedJob& job) {
-  Tiling<PairedTile, paired_tile_rows, paired_tile_vectors>::run(job, job.product.depth / 3);
+  Tiling<PairedTile, paired_tile_rows, paired_tile_vectors>::run(job, job.product.k_size / 3);
 }
 
 void normalise_row(const NormaliseJob& shared_job) {
   const NormaliseJob job = shared_job;  // A copy, which the stores cannot alias.
-  const int64_t length = job.taps * job.depth;
+  const int64_t length = job.taps * job.k_size;
   float sum_of_squares = 0;
   for (int64_t tap = 0; tap < job.taps; ++tap) {
     const float* run = job.runs[tap * job.tap_stride];
-    const int64_t offset = tap * job.depth;
-    sum_of_squares += fold(job.depth, 0, add, [&](int64_t start, int64_t count) {
+    const int64_t offset = tap * job.k_size;
+    sum_of_squares += fold(job.k_size, 0, add, [&](int64_t start, int64_t count) {
       const Vec x = load(run + start, count) * load(job.factors + offset + start, count);
       store(job.output + offset + start, x);
       return x * x;

@@ -15,7 +15,7 @@
 
 namespace ingot::cpu::INGOT_ISA {
 
-// A product's tile takes 6 * tile_vectors registers for sums, tile_vectors for weights, and one.
+// A GEMM's tile takes 6 * tile_vectors registers for sums, tile_vectors for weights, and one.
 #if defined(__AVX512F__)
 constexpr int64_t lanes = 16;
 constexpr int64_t tile_vectors = 4;
@@ -30,7 +30,7 @@ constexpr int64_t lanes = 4;
 constexpr int64_t tile_vectors = 2;
 #endif
 
-// A paired product holds two rows of weights, two inputs and two sums of those as well.
+// A paired GEMM holds two rows of weights, two inputs and two sums of those as well.
 constexpr int64_t paired_tile_rows = lanes == 16 ? 6 : 4;
 constexpr int64_t paired_tile_vectors = lanes == 16 ? 3 : 2;
 

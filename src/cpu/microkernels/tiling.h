@@ -1,4 +1,4 @@
-// Covers a product's rows with register tiles.
+// Covers a GEMM's rows with register tiles.
 #pragma once
 
 #include "cpu/microkernels/entry_points.h"
@@ -9,7 +9,7 @@ namespace ingot::cpu::INGOT_ISA {
 /// Walks over the upcoming weights at the pace that reaches their end along with the job's.
 class Prefetcher {
  public:
-  Prefetcher(const ProductJob& job, int64_t steps) {
+  Prefetcher(const GemmJob& job, int64_t steps) {
     constexpr int64_t cache_line_bytes = 64;
     steps *= lines_per_advance;
     const int64_t bytes = steps > 0 ? job.upcoming_count * int64_t{sizeof(float)} : 0;
@@ -33,8 +33,8 @@ class Prefetcher {
   int64_t step_bytes_;
 };
 
-INGOT_INLINE const ProductJob& product_of(const ProductJob* job) { return *job; }
-INGOT_INLINE const ProductJob& product_of(const PairedJob* job) { return job->product; }
+INGOT_INLINE const GemmJob& product_of(const GemmJob* job) { return *job; }
+INGOT_INLINE const GemmJob& product_of(const PairedJob* job) { return job->product; }
 
 /// Asks for the lines that a tile will finish with, so that they arrive while it computes.
 template <int Rows, int Vectors>
@@ -57,7 +57,7 @@ class Tiling {
   /// A tile advances the prefetcher `tile_steps` times.
   template <class Job>
   static void run(const Job& job, int64_t tile_steps) {
-    const ProductJob& product = product_of(&job);
+    const GemmJob& product = product_of(&job);
     if (product.rows == 0 || product.columns == 0) return;
     const int64_t tiles = (product.rows + MostRows - 1) / MostRows;
     Prefetcher prefetcher(product, tiles * tile_steps);
@@ -92,7 +92,7 @@ class Tiling {
   template <int Rows, int Vectors, class Job>
   [[gnu::noinline]] static void cover(const Job& job, int64_t begin, int64_t end,
                                       Prefetcher& shared_prefetcher) {
-    const ProductJob& product = product_of(&job);
+    const GemmJob& product = product_of(&job);
     const Destination& to = product.destination;
     Prefetcher prefetcher = shared_prefetcher;
     for (int64_t row = begin; row < end; row += Rows) {

@@ -11,11 +11,11 @@ constexpr int64_t block_rows = 4 * tile_rows;
 
 class AttentionRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
   AttentionRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        work_(*fixed.step.as<AttentionWork>()),
+        desc_(*fixed.step.as<AttentionDesc>()),
         queries_(fixed.step.inputs[0], symbols),
         keys_(fixed.step.inputs[1], symbols),
         values_(fixed.step.inputs[2], symbols),
@@ -49,7 +49,7 @@ class AttentionRun {
     fixed_.pool.for_each(queries_.count() * parts_.count(), [&](int64_t task, int worker) {
       const int64_t head = task / parts_.count();
       const Range part = parts_[task % parts_.count()];
-      key_panels_.pack_all(float_plane(keys_.row(head, 0), 1, keys_.row_stride()),
+      key_panels_.pack_all(float_view(keys_.row(head, 0), 1, keys_.row_stride()),
                            packed_keys_.in(memory_, worker));
       value_panels_.pack_all(values_.plane(head), packed_values_.in(memory_, worker));
       for (int64_t row = part.begin; row < part.end; row += block_rows) {
@@ -64,12 +64,12 @@ class AttentionRun {
   static constexpr size_t mask_input = 3;
 
   /// The block's mask, with contiguous rows.
-  Plane mask_for(int64_t head, Range block, int worker) const {
-    if (!mask_) return float_plane(nullptr, 0);
-    const Plane mask = mask_->plane(head, block.begin);
+  View2d mask_for(int64_t head, Range block, int worker) const {
+    if (!mask_) return float_view(nullptr, 0);
+    const View2d mask = mask_->plane(head, block.begin);
     if (mask.has_float_rows()) return mask;
-    const Plane copy = float_plane(mask_copy_.in(memory_, worker), score_stride_);
-    copy_plane(fixed_.kernels, mask, copy, block.size(), keys_.rows());
+    const View2d copy = float_view(mask_copy_.in(memory_, worker), score_stride_);
+    copy_2d(fixed_.kernels, mask, copy, block.size(), keys_.rows());
     return copy;
   }
 
@@ -79,23 +79,23 @@ class AttentionRun {
     list_rows(queries_.row(head, block.begin), queries_.row_stride(), block.size(), rows);
     key_panels_.multiply(rows, block.size(), packed_keys_.in(memory_, worker), scores,
                          score_stride_);
-    const Plane mask = mask_for(head, block, worker);
+    const View2d mask = mask_for(head, block, worker);
     fixed_.kernels.softmax({.input = scores,
                             .output = scores,
                             .rows = block.size(),
                             .length = keys_.rows(),
                             .row_stride = score_stride_,
-                            .scale = work_.scale,
+                            .scale = desc_.scale,
                             .mask = static_cast<const float*>(mask.data),
                             .mask_stride = mask.row_stride,
-                            .zeroes_nan_rows = work_.zeroes_nan_rows});
+                            .zeroes_nan_rows = desc_.zeroes_nan_rows});
     list_rows(scores, score_stride_, block.size(), rows);
     value_panels_.multiply(rows, block.size(), packed_values_.in(memory_, worker),
                            output_.row(head, block.begin), output_.row_stride());
   }
 
   const Fixed& fixed_;
-  const AttentionWork& work_;
+  const AttentionDesc& desc_;
   MatrixStack queries_;
   MatrixStack keys_;
   MatrixStack values_;
@@ -114,8 +114,8 @@ class AttentionRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_attention(const StepOnMachine& site) {
-  return std::make_unique<KernelOf<AttentionRun>>(site);
+std::unique_ptr<Kernel> make_attention(const StepContext& context) {
+  return std::make_unique<KernelOf<AttentionRun>>(context);
 }
 
 }  // namespace ingot::cpu

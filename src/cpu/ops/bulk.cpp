@@ -2,15 +2,15 @@
 
 namespace ingot::cpu {
 
-std::unique_ptr<Kernel> make_bulk_kernel(const StepOnMachine& site) {
-  const Step& step = site.step;
-  if (step.as<ResizeWork>()) return make_resize(site);
-  if (step.as<SampleWork>()) return make_sample(site);
-  if (step.as<ScatterWork>()) return make_scatter(site);
-  if (step.as<TopKWork>()) return make_top_k(site);
-  if (step.as<ArgExtremeWork>()) return make_arg_extreme(site);
-  if (step.as<SuppressWork>()) return make_suppression(site);
-  if (step.as<RecurrentWork>()) return make_recurrent(site);
+std::unique_ptr<Kernel> make_bulk_kernel(const StepContext& context) {
+  const Step& step = context.step;
+  if (step.as<ResizeDesc>()) return make_resize(context);
+  if (step.as<SampleDesc>()) return make_sample(context);
+  if (step.as<ScatterDesc>()) return make_scatter(context);
+  if (step.as<TopKDesc>()) return make_top_k(context);
+  if (step.as<ArgExtremeDesc>()) return make_arg_extreme(context);
+  if (step.as<NmsDesc>()) return make_nms(context);
+  if (step.as<RecurrentDesc>()) return make_recurrent(context);
   return nullptr;
 }
 

@@ -6,15 +6,15 @@
 namespace ingot::cpu {
 
 /// Null if the step is of another kind.
-std::unique_ptr<Kernel> make_bulk_kernel(const StepOnMachine& site);
+std::unique_ptr<Kernel> make_bulk_kernel(const StepContext& context);
 
-std::unique_ptr<Kernel> make_resize(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_sample(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_scatter(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_top_k(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_arg_extreme(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_suppression(const StepOnMachine& site);
-std::unique_ptr<Kernel> make_recurrent(const StepOnMachine& site);
+std::unique_ptr<Kernel> make_resize(const StepContext& context);
+std::unique_ptr<Kernel> make_sample(const StepContext& context);
+std::unique_ptr<Kernel> make_scatter(const StepContext& context);
+std::unique_ptr<Kernel> make_top_k(const StepContext& context);
+std::unique_ptr<Kernel> make_arg_extreme(const StepContext& context);
+std::unique_ptr<Kernel> make_nms(const StepContext& context);
+std::unique_ptr<Kernel> make_recurrent(const StepContext& context);
 
 /// Calls `action` with a zero of the C++ type that values stored as `type` have.
 template <class Action>

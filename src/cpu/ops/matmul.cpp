@@ -1,4 +1,4 @@
-// Products of two computed tensors. Each task packs the panel that it multiplies by.
+// GEMMs of two computed tensors. Each task packs the panel that it multiplies by.
 #include "cpu/conv/conv_kernels.h"
 #include "cpu/conv/panels.h"
 #include "cpu/ops/matrix_stack.h"
@@ -10,7 +10,7 @@ constexpr int64_t most_block_rows = 192;
 
 class MatMulRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
   MatMulRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
@@ -53,10 +53,10 @@ class MatMulRun {
   bool copies_rows() const { return left_.column_stride() != 1; }
 
   void prepare_rows(int64_t matrix, Range rows, int worker) const {
-    Plane block = left_.plane(matrix, rows.begin);
+    View2d block = left_.plane(matrix, rows.begin);
     if (copies_rows()) {
-      const Plane copy = float_plane(copied_rows_.in(memory_, worker), left_.columns());
-      copy_plane(fixed_.kernels, block, copy, rows.size(), left_.columns());
+      const View2d copy = float_view(copied_rows_.in(memory_, worker), left_.columns());
+      copy_2d(fixed_.kernels, block, copy, rows.size(), left_.columns());
       block = copy;
     }
     list_rows(static_cast<const float*>(block.data), block.row_stride, rows.size(),
@@ -69,7 +69,7 @@ class MatMulRun {
     const Range columns = panels_.columns(panel);
     fixed_.kernels.multiply(
         {.runs = rows_.in(memory_, worker),
-         .depth = left_.columns(),
+         .k_size = left_.columns(),
          .rows = rows.size(),
          .columns = columns.size(),
          .panel = packed,
@@ -90,8 +90,8 @@ class MatMulRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_matmul(const StepOnMachine& site) {
-  return std::make_unique<KernelOf<MatMulRun>>(site);
+std::unique_ptr<Kernel> make_matmul(const StepContext& context) {
+  return std::make_unique<KernelOf<MatMulRun>>(context);
 }
 
 }  // namespace ingot::cpu

@@ -20,8 +20,8 @@ struct MatrixStack {
     const int64_t start = matrix / shape[1] * strides[0] + matrix % shape[1] * strides[1];
     return static_cast<float*>(data) + start + row * row_stride();
   }
-  Plane plane(int64_t matrix, int64_t first_row = 0) const {
-    return float_plane(row(matrix, first_row), row_stride(), column_stride());
+  View2d plane(int64_t matrix, int64_t first_row = 0) const {
+    return float_view(row(matrix, first_row), row_stride(), column_stride());
   }
 
   Ints shape;

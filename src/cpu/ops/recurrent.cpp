@@ -28,8 +28,8 @@ class StateWeights {
 
   void pack(const float* weights, int64_t directions, float* to) const {
     for (int64_t i = 0; i < directions; ++i, weights += rows_ * hidden_, to += floats()) {
-      early.pack_all(float_plane(weights, 1, hidden_), to);
-      late.pack_all(float_plane(weights + late_start * hidden_, 1, hidden_), to + early.floats());
+      early.pack_all(float_view(weights, 1, hidden_), to);
+      late.pack_all(float_view(weights + late_start * hidden_, 1, hidden_), to + early.floats());
     }
   }
 
@@ -107,27 +107,27 @@ class VectorCell {
 
 class RecurrentRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
   RecurrentRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        work_(*fixed.step.as<RecurrentWork>()),
+        desc_(*fixed.step.as<RecurrentDesc>()),
         hidden_(fixed.step.outputs[0].shape[3].evaluate(symbols)),
-        width_(work_.op->gates() * hidden_),
-        layout_(fixed.kernels, work_.op->cells.front(), hidden_) {
-    const int64_t directions = work_.op->directions();
+        width_(desc_.op->gates() * hidden_),
+        layout_(fixed.kernels, desc_.op->cells.front(), hidden_) {
+    const int64_t directions = desc_.op->directions();
     const int64_t lanes = directions * fixed.step.outputs[0].shape[1].evaluate(symbols);
     sums_ = workspace.add(lanes * width_);
     reset_states_ = workspace.add(lanes * hidden_);
     rows_ = workspace.add<const float*>(lanes);
-    if (work_.weights == nullptr) packed_ = workspace.add(directions * layout_.floats());
+    if (desc_.weights == nullptr) packed_ = workspace.add(directions * layout_.floats());
   }
 
   void bind(const Binding& binding) {
     run_ = sequences_of(fixed_.step, binding);
     memory_ = binding.workspace;
     weights_ =
-        work_.weights != nullptr ? static_cast<float*>(binding.weights) : packed_.in(memory_);
+        desc_.weights != nullptr ? static_cast<float*>(binding.weights) : packed_.in(memory_);
     queue_ = &dynamic_cast<ImmediateQueue&>(binding.queue);
     step_number_ = binding.step_number;
   }
@@ -136,7 +136,7 @@ class RecurrentRun {
     for (int64_t item = 0; item < run_.batch; ++item) {
       if (!run_.has_valid_length(item)) return queue_->report_bad_index(step_number_);
     }
-    if (work_.weights == nullptr) layout_.pack(run_.weights, run_.directions, weights_);
+    if (desc_.weights == nullptr) layout_.pack(run_.weights, run_.directions, weights_);
     ThreadPool& pool = fixed_.pool;
     const Partition parts(run_.batch, ceil_div(pool.size(), run_.directions));
     const int64_t tasks = run_.directions * parts.count();
@@ -172,7 +172,7 @@ class RecurrentRun {
     for (int64_t step = 0; step < run_.steps; ++step) {
       multiply(direction, items, false, team);
       for (int64_t item = items.begin; item < items.end; ++item) add_input(direction, item, step);
-      if (work_.op->cells[direction].resets_first) multiply(direction, items, true, team);
+      if (desc_.op->cells[direction].resets_first) multiply(direction, items, true, team);
       for (int64_t item = items.begin; item < items.end; ++item) finish(direction, item, step);
     }
   }
@@ -194,7 +194,7 @@ class RecurrentRun {
             run_.bias != nullptr ? run_.bias + (2 * direction + 1) * width_ + column : nullptr;
         fixed_.kernels.multiply(
             {.runs = rows,
-             .depth = hidden_,
+             .k_size = hidden_,
              .rows = items.size(),
              .columns = panels.columns(panel).size(),
              .panel = weights + panels.offset(panel),
@@ -205,7 +205,7 @@ class RecurrentRun {
 
   /// Adds the input's products with W, and W's bias, to some of an item's gates.
   void add_gates(int64_t direction, int64_t item, int64_t step, Range gates) const {
-    const Cell& cell = work_.op->cells[direction];
+    const Cell& cell = desc_.op->cells[direction];
     const VectorCell vector(fixed_.kernels, cell, hidden_);
     const int64_t column = gates.begin * hidden_;
     float* sums = sums_.in(memory_) + (direction * run_.batch + item) * width_ + column;
@@ -218,7 +218,7 @@ class RecurrentRun {
 
   /// A GRU opens its first two gates here, and applies the reset.
   void add_input(int64_t direction, int64_t item, int64_t step) const {
-    const Cell& cell = work_.op->cells[direction];
+    const Cell& cell = desc_.op->cells[direction];
     if (cell.gates != formulas::gru_gates) return add_gates(direction, item, step, {0, cell.gates});
     const VectorCell vector(fixed_.kernels, cell, hidden_);
     const int64_t lane = direction * run_.batch + item;
@@ -234,7 +234,7 @@ class RecurrentRun {
   }
 
   void finish(int64_t direction, int64_t item, int64_t step) const {
-    const Cell& cell = work_.op->cells[direction];
+    const Cell& cell = desc_.op->cells[direction];
     const VectorCell vector(fixed_.kernels, cell, hidden_);
     const int64_t lane = direction * run_.batch + item;
     float* sums = sums_.in(memory_) + lane * width_;
@@ -258,7 +258,7 @@ class RecurrentRun {
   }
 
   const Fixed& fixed_;
-  const RecurrentWork& work_;
+  const RecurrentDesc& desc_;
   int64_t hidden_;
   /// Of all gates.
   int64_t width_;
@@ -276,17 +276,17 @@ class RecurrentRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_recurrent(const StepOnMachine& site) {
-  const RecurrentWork& work = *site.step.as<RecurrentWork>();
+std::unique_ptr<Kernel> make_recurrent(const StepContext& context) {
+  const RecurrentDesc& desc = *context.step.as<RecurrentDesc>();
   PackedWeights packed;
-  if (work.weights != nullptr) {
-    const Tensor weights = converted(work.weights->constant.value(), DataType::float32);
-    const StateWeights layout(site.kernels, work.op->cells.front(), weights.shape()[2]);
-    packed = allocate_weights(work.op->directions() * layout.floats());
-    layout.pack(weights.data<float>(), work.op->directions(),
+  if (desc.weights != nullptr) {
+    const Tensor weights = converted(desc.weights->constant.value(), DataType::float32);
+    const StateWeights layout(context.kernels, desc.op->cells.front(), weights.shape()[2]);
+    packed = allocate_weights(desc.op->directions() * layout.floats());
+    layout.pack(weights.data<float>(), desc.op->directions(),
                 static_cast<float*>(packed.memory.get()));
   }
-  return std::make_unique<KernelOf<RecurrentRun>>(site, packed);
+  return std::make_unique<KernelOf<RecurrentRun>>(context, packed);
 }
 
 }  // namespace ingot::cpu

@@ -9,17 +9,17 @@ namespace {
 
 class ResizeRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
   ResizeRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        work_(*fixed.step.as<ResizeWork>()),
+        desc_(*fixed.step.as<ResizeDesc>()),
         input_shape_(evaluate(fixed.step.inputs[0].shape, symbols)),
         output_shape_(evaluate(fixed.step.outputs[0].shape, symbols)),
         output_strides_(evaluate(fixed.step.outputs[0].strides, symbols)),
         row_floats_(input_shape_[2] * input_shape_[3]) {
     for (size_t side = 0; side < 2; ++side) {
-      tap_counts_[side] = resize_tap_count(work_, side, symbols);
+      tap_counts_[side] = resize_tap_count(desc_, side, symbols);
       taps_[side] = workspace.add<BlendTap>(output_shape_[1 + side] * tap_counts_[side]);
     }
     if (tap_counts_[0] > 1) {
@@ -32,7 +32,7 @@ class ResizeRun {
   }
 
   void bind(const Binding& binding) {
-    lists_ = resize_lists(work_, binding);
+    lists_ = resize_lists(desc_, binding);
     input_ = static_cast<const float*>(binding.inputs[0]);
     output_ = static_cast<float*>(binding.outputs[0]);
     memory_ = binding.workspace;
@@ -55,12 +55,12 @@ class ResizeRun {
  private:
   void write_taps(size_t side) const {
     BlendTap* taps = taps_[side].in(memory_);
-    if (!work_.entries[side]) {
+    if (!desc_.entries[side]) {
       taps[0] = {0, 1};
       return;
     }
     constexpr int64_t position_cost = 32;
-    const formulas::ResizedAxis axis(work_.op->rule, lists_, *work_.entries[side]);
+    const formulas::ResizedAxis axis(desc_.op->rule, lists_, *desc_.entries[side]);
     for_each_range(fixed_.pool, output_shape_[1 + side], position_cost, [&](Range range, int) {
       for (int64_t position = range.begin; position < range.end; ++position) {
         axis.write_taps(position, taps + position * tap_counts_[side]);
@@ -79,7 +79,7 @@ class ResizeRun {
              horizontal[x * tap_counts_[1]].index == formulas::outside_input;
     };
     const auto fill = [&](int64_t x) {
-      std::fill_n(output + x * pixel_stride, channels, work_.op->rule.fill);
+      std::fill_n(output + x * pixel_stride, channels, desc_.op->rule.fill);
     };
     // Positions move steadily along an axis, so those outside the input are at its ends.
     while (pixels.size() > 0 && is_outside(pixels.begin)) fill(pixels.begin++);
@@ -107,7 +107,7 @@ class ResizeRun {
   }
 
   const Fixed& fixed_;
-  const ResizeWork& work_;
+  const ResizeDesc& desc_;
   Ints input_shape_;
   Ints output_shape_;
   Ints output_strides_;
@@ -125,8 +125,8 @@ class ResizeRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_resize(const StepOnMachine& site) {
-  return std::make_unique<KernelOf<ResizeRun>>(site);
+std::unique_ptr<Kernel> make_resize(const StepContext& context) {
+  return std::make_unique<KernelOf<ResizeRun>>(context);
 }
 
 }  // namespace ingot::cpu

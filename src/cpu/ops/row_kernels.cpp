@@ -18,11 +18,11 @@ Combine combine_for(ReduceKind kind) {
 
 class RowKernel final : public Kernel {
  public:
-  explicit RowKernel(const StepOnMachine& site)
-      : step_(site.step), kernels_(site.kernels), pool_(site.pool) {}
+  explicit RowKernel(const StepContext& context)
+      : step_(context.step), kernels_(context.kernels), pool_(context.pool) {}
 
   size_t workspace_bytes(const SymbolValues& symbols) const override {
-    if (!step_.as<ReduceWork>()) return 0;
+    if (!step_.as<ReduceDesc>()) return 0;
     const Ints shape = evaluate(step_.inputs[0].shape, symbols);
     const int64_t parts = reduction_parts(shape);
     return parts > 1 ? shape[0] * parts * shape[2] * sizeof(float) : 0;
@@ -32,13 +32,13 @@ class RowKernel final : public Kernel {
     const Arrays arrays{evaluate(step_.inputs[0].shape, binding.symbols),
                         static_cast<const float*>(binding.inputs[0]),
                         static_cast<float*>(binding.outputs[0])};
-    if (const auto* work = step_.as<LayerNormWork>()) return layer_norm(*work, arrays, binding);
-    if (const auto* work = step_.as<SoftmaxWork>()) return softmax(*work, arrays);
-    if (const auto* work = step_.as<PoolWork>()) return pool(*work, arrays, binding.symbols);
-    if (const auto* work = step_.as<ReduceWork>()) {
-      return reduce(*work, arrays, static_cast<float*>(binding.workspace));
+    if (const auto* desc = step_.as<LayerNormDesc>()) return layer_norm(*desc, arrays, binding);
+    if (const auto* desc = step_.as<SoftmaxDesc>()) return softmax(*desc, arrays);
+    if (const auto* desc = step_.as<PoolDesc>()) return pool(*desc, arrays, binding.symbols);
+    if (const auto* desc = step_.as<ReduceDesc>()) {
+      return reduce(*desc, arrays, static_cast<float*>(binding.workspace));
     }
-    return cumulative_sum(std::get<CumSumWork>(step_.work), arrays);
+    return cumulative_sum(std::get<CumSumDesc>(step_.desc), arrays);
   }
 
  private:
@@ -67,18 +67,18 @@ class RowKernel final : public Kernel {
     });
   }
 
-  Launch layer_norm(const LayerNormWork& work, const Arrays& arrays, const Binding& binding) const {
+  Launch layer_norm(const LayerNormDesc& desc, const Arrays& arrays, const Binding& binding) const {
     const int64_t length = arrays.shape[1];
     const auto* scale = static_cast<const float*>(binding.inputs[1]);
     const auto* bias =
         binding.inputs.size() > 2 ? static_cast<const float*>(binding.inputs[2]) : nullptr;
     return for_each_row(arrays.shape[0], length, [=, this](int64_t row) {
       kernels_.layer_norm(arrays.input + row * length, scale, bias, arrays.output + row * length,
-                          length, work.epsilon);
+                          length, desc.epsilon);
     });
   }
 
-  Launch softmax(const SoftmaxWork& work, const Arrays& arrays) const {
+  Launch softmax(const SoftmaxDesc& desc, const Arrays& arrays) const {
     const int64_t length = arrays.shape[1];
     return [=, this] {
       for_each_range(pool_, arrays.shape[0], length, [&](Range rows, int /*worker*/) {
@@ -87,18 +87,18 @@ class RowKernel final : public Kernel {
                           .rows = rows.size(),
                           .length = length,
                           .row_stride = length,
-                          .is_log = work.is_log});
+                          .is_log = desc.is_log});
       });
     };
   }
 
-  Launch pool(const PoolWork& work, const Arrays& arrays, const SymbolValues& symbols) const {
+  Launch pool(const PoolDesc& desc, const Arrays& arrays, const SymbolValues& symbols) const {
     const int64_t channels = arrays.shape[3];
-    const Sweep vertical = sweep_of(work.axes[0], symbols);
-    const Sweep horizontal = sweep_of(work.axes[1], symbols);
+    const Sweep vertical = sweep_of(desc.axes[0], symbols);
+    const Sweep horizontal = sweep_of(desc.axes[1], symbols);
     const int64_t image_floats = vertical.input * horizontal.input * channels;
     const int64_t line_floats = horizontal.output * channels;
-    const PoolKind kind = work.kind;
+    const PoolKind kind = desc.kind;
     return for_each_row(
         arrays.shape[0] * vertical.output, line_floats * vertical.kernel, [=, this](int64_t line) {
           const WindowJob job{.image = arrays.input + line / vertical.output * image_floats,
@@ -124,11 +124,11 @@ class RowKernel final : public Kernel {
     return std::clamp<int64_t>(parts, 1, most_parts);
   }
 
-  Launch reduce(const ReduceWork& work, const Arrays& arrays, float* partial) const {
-    const Combine combine = combine_for(work.kind);
+  Launch reduce(const ReduceDesc& desc, const Arrays& arrays, float* partial) const {
+    const Combine combine = combine_for(desc.kind);
     const int64_t length = arrays.shape[1];
     const int64_t inner = arrays.shape[2];
-    const auto divisor = static_cast<float>(work.kind == ReduceKind::mean ? length : 1);
+    const auto divisor = static_cast<float>(desc.kind == ReduceKind::mean ? length : 1);
     const Partition parts(length, reduction_parts(arrays.shape));
     if (parts.count() == 1) return reduce_whole(combine, arrays, divisor);
     const int64_t count = parts.count();
@@ -155,20 +155,20 @@ class RowKernel final : public Kernel {
     });
   }
 
-  Launch cumulative_sum(const CumSumWork& work, const Arrays& arrays) const {
+  Launch cumulative_sum(const CumSumDesc& desc, const Arrays& arrays) const {
     const int64_t length = arrays.shape[1];
     const int64_t inner = arrays.shape[2];
     return for_each_strip(arrays.shape, [=](int64_t outer, Range columns) {
       double sums[strip_columns];
       std::fill_n(sums, columns.size(), 0.0);
       for (int64_t i = 0; i < length; ++i) {
-        const int64_t position = work.is_reversed ? length - 1 - i : i;
+        const int64_t position = desc.is_reversed ? length - 1 - i : i;
         const int64_t start = (outer * length + position) * inner + columns.begin;
         for (int64_t column = 0; column < columns.size(); ++column) {
           const double before = sums[column];
           sums[column] += arrays.input[start + column];
           arrays.output[start + column] =
-              static_cast<float>(work.is_exclusive ? before : sums[column]);
+              static_cast<float>(desc.is_exclusive ? before : sums[column]);
         }
       }
     });
@@ -181,8 +181,8 @@ class RowKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_row_kernel(const StepOnMachine& site) {
-  return std::make_unique<RowKernel>(site);
+std::unique_ptr<Kernel> make_row_kernel(const StepContext& context) {
+  return std::make_unique<RowKernel>(context);
 }
 
 }  // namespace ingot::cpu

@@ -76,14 +76,14 @@ struct SearchingSink {
 
 class SampleRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
   SampleRun(const Fixed& fixed, const SymbolValues& /*symbols*/)
-      : fixed_(fixed), rule_(fixed.step.as<SampleWork>()->sampling->rule) {}
+      : fixed_(fixed), rule_(fixed.step.as<SampleDesc>()->sampling->rule) {}
 
   void bind(const Binding& binding) {
     const Shape& shape = fixed_.step.inputs[0].shape;
-    site_ = sampling_site(fixed_.step, binding);
+    context_ = sampling_args(fixed_.step, binding);
     images_ = {static_cast<const float*>(binding.inputs[0]), binding(shape[1]), binding(shape[2])};
     items_ = binding(fixed_.step.outputs[0].shape[0]);
     output_ = static_cast<float*>(binding.outputs[0]);
@@ -94,8 +94,8 @@ class SampleRun {
 
   void operator()() const {
     constexpr int64_t listing_cost = 128;
-    for_each_range(fixed_.pool, items_ * site_.output_pixels, listing_cost + 4 * images_.channels,
-                   [&](Range pixels, int /*worker*/) {
+    for_each_range(fixed_.pool, items_ * context_.output_pixels,
+                   listing_cost + 4 * images_.channels, [&](Range pixels, int /*worker*/) {
                      return places_ != nullptr ? search(pixels) : blend(pixels);
                    });
   }
@@ -104,8 +104,8 @@ class SampleRun {
 
  private:
   formulas::PixelSampler<float> sampler_of(int64_t pixel) const {
-    return {rule_, site_, pixel / site_.output_pixels,
-            static_cast<int>(pixel % site_.output_pixels)};
+    return {rule_, context_, pixel / context_.output_pixels,
+            static_cast<int>(pixel % context_.output_pixels)};
   }
 
   void blend(Range pixels) const {
@@ -122,18 +122,18 @@ class SampleRun {
     for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
       SearchingSink sink{images_, output_ + pixel * channels, places_ + pixel * channels};
       sampler_of(pixel).sample(sink);
-      const int64_t first_plane = pixel / site_.output_pixels * channels;
+      const int64_t first_plane = pixel / context_.output_pixels * channels;
       for (int64_t channel = 0; channel < channels; ++channel) {
         int64_t& place = sink.places[channel];
         place = (first_plane + channel) * images_.pixels +
-                formulas::reported_pixel(rule_, site_, static_cast<int>(place));
+                formulas::reported_pixel(rule_, context_, static_cast<int>(place));
       }
     }
   }
 
   const Fixed& fixed_;
   formulas::SamplingRule rule_;
-  formulas::SamplingSite site_{};
+  formulas::SamplingArgs context_{};
   Images images_{};
   int64_t items_ = 0;
   float* output_ = nullptr;
@@ -144,8 +144,8 @@ class SampleRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_sample(const StepOnMachine& site) {
-  return std::make_unique<KernelOf<SampleRun>>(site);
+std::unique_ptr<Kernel> make_sample(const StepContext& context) {
+  return std::make_unique<KernelOf<SampleRun>>(context);
 }
 
 }  // namespace ingot::cpu

@@ -6,7 +6,7 @@
 namespace ingot::cpu {
 namespace {
 
-using formulas::ScatterSite;
+using formulas::ScatterArgs;
 
 template <class T>
 T reduced(ScalarOp op, T a, T b) {
@@ -24,9 +24,9 @@ class ScatterKernel final : public Kernel {
   explicit ScatterKernel(const Step& step)
       : step_(step),
         rank_(static_cast<int>(step.outputs[0].shape.size())),
-        depth_(static_cast<int>(step.as<ScatterWork>()->sizes.size())),
+        depth_(static_cast<int>(step.as<ScatterDesc>()->sizes.size())),
         has_wide_indices_(step.inputs[1].type == DataType::int64),
-        reduction_(step.as<ScatterWork>()->reduction) {
+        reduction_(step.as<ScatterDesc>()->reduction) {
     // A sum of truth values is their "or".
     if (step.outputs[0].type == DataType::boolean && reduction_ == ScalarOp::add) {
       reduction_ = ScalarOp::max;
@@ -36,28 +36,28 @@ class ScatterKernel final : public Kernel {
   Launch bind(const Binding& binding) const override {
     const auto run = with_stored_type(step_.outputs[0].type,
                                       []<class T>(T) { return &ScatterKernel::scatter<T>; });
-    return [this, run, site = scatter_site(step_, binding), number = binding.step_number,
+    return [this, run, context = scatter_args(step_, binding), number = binding.step_number,
             &queue = dynamic_cast<ImmediateQueue&>(binding.queue)] {
-      if (!(this->*run)(site)) queue.report_bad_index(number);
+      if (!(this->*run)(context)) queue.report_bad_index(number);
     };
   }
 
  private:
   /// False if an index is out of range.
   template <class T>
-  bool scatter(const ScatterSite& site) const {
-    const ScatterSite::Axis along = site.walk[rank_ - 1];
+  bool scatter(const ScatterArgs& context) const {
+    const ScatterArgs::Axis along = context.walk[rank_ - 1];
     // The updates that one index moves.
     const int64_t run = along.index_stride == 0 ? along.size : 1;
-    for (int64_t first = 0; first < site.count; first += along.size) {
-      const ScatterSite::Offsets row = site.offsets_of(first, rank_);
+    for (int64_t first = 0; first < context.count; first += along.size) {
+      const ScatterArgs::Offsets row = context.offsets_of(first, rank_);
       for (int64_t start = 0; start < along.size; start += run) {
         const int64_t index = row.index + start * along.index_stride;
-        const int64_t shift = has_wide_indices_ ? site.shift_by<int64_t>(index, depth_)
-                                                : site.shift_by<int32_t>(index, depth_);
+        const int64_t shift = has_wide_indices_ ? context.shift_by<int64_t>(index, depth_)
+                                                : context.shift_by<int32_t>(index, depth_);
         if (shift < 0) return false;
-        const T* updates = static_cast<const T*>(site.updates) + row.update;
-        T* output = static_cast<T*>(site.output) + row.output + shift;
+        const T* updates = static_cast<const T*>(context.updates) + row.update;
+        T* output = static_cast<T*>(context.output) + row.output + shift;
         for (int64_t i = start; i < start + run; ++i) {
           T& element = output[i * along.output_stride];
           const T update = updates[i * along.update_stride];
@@ -77,8 +77,8 @@ class ScatterKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_scatter(const StepOnMachine& site) {
-  return std::make_unique<ScatterKernel>(site.step);
+std::unique_ptr<Kernel> make_scatter(const StepContext& context) {
+  return std::make_unique<ScatterKernel>(context.step);
 }
 
 }  // namespace ingot::cpu

@@ -55,7 +55,7 @@ void offer_row(const void* row, int64_t length, bool wants_largest, Shortlist& s
 
 class TopKRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
   TopKRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
@@ -80,7 +80,7 @@ class TopKRun {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         void* input = offset_by(input_, row * length_ * width);
         Shortlist shortlist(room_.in(memory_, worker), k_);
-        offer(input, length_, fixed_.step.as<TopKWork>()->op->wants_largest, shortlist);
+        offer(input, length_, fixed_.step.as<TopKDesc>()->op->wants_largest, shortlist);
         const Ranked* best = shortlist.sorted();
         for (int64_t i = 0; i < k_; ++i) {
           indices_[row * k_ + i] = best[i].index;
@@ -151,11 +151,11 @@ void search_strip(const Strip& strip, bool prefers_last) {
 
 class ArgExtremeKernel final : public Kernel {
  public:
-  explicit ArgExtremeKernel(const StepOnMachine& site) : site_(site) {}
+  explicit ArgExtremeKernel(const StepContext& context) : context_(context) {}
 
   Launch bind(const Binding& binding) const override {
-    const ArgExtreme& op = *site_.step.as<ArgExtremeWork>()->op;
-    const Operand& x = site_.step.inputs[0];
+    const ArgExtreme& op = *context_.step.as<ArgExtremeDesc>()->op;
+    const Operand& x = context_.step.inputs[0];
     const auto search = with_stored_type(x.type, [&]<class T>(T) {
       return op.wants_largest ? &search_strip<T, true> : &search_strip<T, false>;
     });
@@ -166,7 +166,7 @@ class ArgExtremeKernel final : public Kernel {
     const int64_t count = binding(x.shape[0]) * strips.count();
     return [=, this, &op, input = binding.inputs[0],
             output = static_cast<int64_t*>(binding.outputs[0])] {
-      for_each_range(site_.pool, count, 4 * length * strips.largest(), [&](Range tasks, int) {
+      for_each_range(context_.pool, count, 4 * length * strips.largest(), [&](Range tasks, int) {
         for (int64_t task = tasks.begin; task < tasks.end; ++task) {
           const int64_t outer = task / strips.count();
           const Range lanes = inner == 1 ? Range{0, 1} : strips[task % strips.count()];
@@ -179,14 +179,14 @@ class ArgExtremeKernel final : public Kernel {
   }
 
  private:
-  StepOnMachine site_;
+  StepContext context_;
 };
 
-class SuppressionRun {
+class NmsRun {
  public:
-  using Fixed = StepOnMachine;
+  using Fixed = StepContext;
 
-  SuppressionRun(const Fixed& fixed, const SymbolValues& symbols) : fixed_(fixed) {
+  NmsRun(const Fixed& fixed, const SymbolValues& symbols) : fixed_(fixed) {
     const Ints shape = evaluate(fixed.step.inputs[NonMaxSuppression::scores].shape, symbols);
     candidates_ = workspace.add<Ranked>(shape[2], fixed.pool.size());
     kept_ = workspace.add<Box>(shape[2], fixed.pool.size());
@@ -256,16 +256,16 @@ class SuppressionRun {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_top_k(const StepOnMachine& site) {
-  return std::make_unique<KernelOf<TopKRun>>(site);
+std::unique_ptr<Kernel> make_top_k(const StepContext& context) {
+  return std::make_unique<KernelOf<TopKRun>>(context);
 }
 
-std::unique_ptr<Kernel> make_arg_extreme(const StepOnMachine& site) {
-  return std::make_unique<ArgExtremeKernel>(site);
+std::unique_ptr<Kernel> make_arg_extreme(const StepContext& context) {
+  return std::make_unique<ArgExtremeKernel>(context);
 }
 
-std::unique_ptr<Kernel> make_suppression(const StepOnMachine& site) {
-  return std::make_unique<KernelOf<SuppressionRun>>(site);
+std::unique_ptr<Kernel> make_nms(const StepContext& context) {
+  return std::make_unique<KernelOf<NmsRun>>(context);
 }
 
 }  // namespace ingot::cpu

@@ -20,10 +20,10 @@ constexpr Tiling tensor_core_tilings[] = {{4, 64}, {8, 32}, {4, 32}, {4, 128}, {
 int64_t block_queries(Tiling tiling) { return 16 * std::max<int64_t>(tiling.warps, 1); }
 
 int64_t shared_bytes(const Step& step, Tiling tiling) {
-  const int64_t depth = AttentionKernel::depth_of(step);
-  const int64_t value_depth = AttentionKernel::value_depth_of(step);
-  if (tiling.warps == 0) return 4 * (16 * depth + 32 * (depth | 1) + 32 * value_depth);
-  const int64_t row_bytes = 2 * round_up(std::max(depth, value_depth), 16) + 16;
+  const int64_t head_size = AttentionKernel::head_size_of(step);
+  const int64_t value_head_size = AttentionKernel::value_head_size_of(step);
+  if (tiling.warps == 0) return 4 * (16 * head_size + 32 * (head_size | 1) + 32 * value_head_size);
+  const int64_t row_bytes = 2 * round_up(std::max(head_size, value_head_size), 16) + 16;
   return (block_queries(tiling) + 4 * tiling.keys) * row_bytes;
 }
 
@@ -32,11 +32,11 @@ class WarpAttention final : public AttentionKernel {
   WarpAttention(const Step& step, Tiling tiling) : AttentionKernel(step), tiling_(tiling) {
     const DataType type = step.inputs[0].type;
     Config config = common_config();
-    sources.push_back(tiling.warps == 0 ? config.source("attention/attention_simt")
-                                        : config.number("warps", tiling.warps)
-                                              .number("tile_keys", tiling.keys)
-                                              .source("attention/attention_mma",
-                                                      warp_product_source({type, type})));
+    sources.push_back(tiling.warps == 0
+                          ? config.source("attention/attention_simt")
+                          : config.number("warps", tiling.warps)
+                                .number("tile_keys", tiling.keys)
+                                .source("attention/attention_mma", mma_sync_source({type, type})));
   }
 
   Launch bind(const Binding& binding) const override {
@@ -54,27 +54,29 @@ class WarpAttention final : public AttentionKernel {
 }  // namespace
 
 bool AttentionKernel::suits_tensor_cores(const Step& step, const Target& target) {
-  const auto suits = [](int64_t depth) { return depth > 0 && depth % 8 == 0 && depth <= 128; };
-  return step.as<AttentionWork>() && target.arch >= 80 && element_bytes(step.inputs[0].type) == 2 &&
-         suits(depth_of(step)) && suits(value_depth_of(step));
+  const auto suits = [](int64_t head_size) {
+    return head_size > 0 && head_size % 8 == 0 && head_size <= 128;
+  };
+  return step.as<AttentionDesc>() && target.arch >= 80 && element_bytes(step.inputs[0].type) == 2 &&
+         suits(head_size_of(step)) && suits(value_head_size_of(step));
 }
 
 Config AttentionKernel::common_config() const {
-  const auto& work = std::get<AttentionWork>(step_.work);
+  const auto& desc = std::get<AttentionDesc>(step_.desc);
   const bool has_mask = main_inputs(step_).size() > mask_input;
   const Operand& mask = main_inputs(step_).back();
   return Config()
       .type("Input", step_.inputs[0].type)
       .type("Output", step_.outputs[0].type)
       .type("Mask", mask.type)
-      .number("depth", depth_of(step_))
-      .number("value_depth", value_depth_of(step_))
+      .number("head_size", head_size_of(step_))
+      .number("value_head_size", value_head_size_of(step_))
       .flag("has_mask", has_mask)
-      .flag("has_column_factors", work.coding && work.coding->has_column_factors)
+      .flag("has_column_factors", desc.quantization && desc.quantization->has_column_factors)
       .flag("mask_varies_by_query", has_mask && mask.strides[2] != 0)
       .flag("mask_is_contiguous", mask.strides[3] == 1)
-      .flag("has_positive_scale", work.scale > 0)
-      .flag("zeroes_nan_rows", work.zeroes_nan_rows);
+      .flag("has_positive_scale", desc.scale > 0)
+      .flag("zeroes_nan_rows", desc.zeroes_nan_rows);
 }
 
 AttentionParams AttentionKernel::params_for(const Binding& binding) const {
@@ -87,32 +89,34 @@ AttentionParams AttentionKernel::params_for(const Binding& binding) const {
           .v = input(2),
           .mask = input(main_inputs(step_).size() - 1),
           .output = stack_params(step_.outputs[0], binding.outputs[0], binding),
-          .heads = narrow_count(shape[1]),
-          .queries = narrow_count(shape[2]),
-          .keys = narrow_count(binding(step_.inputs[1].shape[2])),
-          .scale = std::get<AttentionWork>(step_.work).scale,
-          .batch = narrow_count(shape[0]),
+          .heads = checked_int32(shape[1]),
+          .queries = checked_int32(shape[2]),
+          .keys = checked_int32(binding(step_.inputs[1].shape[2])),
+          .scale = std::get<AttentionDesc>(step_.desc).scale,
+          .batch = checked_int32(shape[0]),
           .is_reversed = runs_in_reverse(binding),
-          .coding = coding_params(std::get<AttentionWork>(step_.work).coding, binding)};
+          .quantization =
+              quantization_params(std::get<AttentionDesc>(step_.desc).quantization, binding)};
 }
 
-Offers attention_offers(const OfferRequest& request) {
+Candidates attention_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  if (!step.as<AttentionWork>()) return {};
-  Offers offers;
+  if (!step.as<AttentionDesc>()) return {};
+  Candidates candidates;
   if (AttentionKernel::suits_tensor_cores(step, request.target)) {
     // They follow those on wgmma, in the table's order.
     constexpr double first_cost = 1e12;
     for (const Tiling tiling : tensor_core_tilings) {
       if (shared_bytes(step, tiling) > request.target.shared_bytes_per_block) continue;
-      offers.push_back(
-          offer_of<WarpAttention>(step, text("attention_{}x{}", block_queries(tiling), tiling.keys),
-                                  first_cost + static_cast<double>(offers.size()), tiling));
+      candidates.push_back(candidate_of<WarpAttention>(
+          step, text("attention_{}x{}", block_queries(tiling), tiling.keys),
+          first_cost + static_cast<double>(candidates.size()), tiling));
     }
-    offers = shortlisted(std::move(offers), request.target.arch == 90 ? 1 : 4);
+    candidates = shortlisted(std::move(candidates), request.target.arch == 90 ? 1 : 4);
   }
-  offers.push_back(offer_of<WarpAttention>(step, "attention_plain", plainest_cost, Tiling()));
-  return offers;
+  candidates.push_back(
+      candidate_of<WarpAttention>(step, "attention_simt", baseline_cost, Tiling()));
+  return candidates;
 }
 
 }  // namespace ingot::cuda

@@ -1,6 +1,7 @@
 // What the attention kernels share. A block takes a run of queries of one head.
 //
-// Config: depth, value_depth, Input, Output, Mask, has_mask, has_column_factors, zeroes_nan_rows.
+// Config: head_size, value_head_size, Input, Output, Mask, has_mask, has_column_factors,
+// zeroes_nan_rows.
 #pragma once
 
 #include "cuda/codegen/common.cuh"
@@ -37,13 +38,14 @@ struct Normaliser {
   bool is_zero;
 };
 
-/// Writes `N` neighbouring results of a head, from `column` on, as codes if the output holds those.
+/// Writes `N` neighbouring results of a head, from `column` on, as quantised values if the output
+/// holds those.
 template <class Output, int N>
 INLINE void write_columns(Output* row, int column, float (&values)[N], const AttentionParams& p,
                           const Head& head) {
-  if constexpr (is_code<Output>) {
-    scale_to_codes<Config::has_column_factors>(values, p.coding,
-                                               head.head * Config::value_depth + column);
+  if constexpr (is_quantized_type<Output>) {
+    scale_for_quantization<Config::has_column_factors>(
+        values, p.quantization, head.head * Config::value_head_size + column);
     store_rounded(row + column, values);
   } else {
     store(row + column, values);

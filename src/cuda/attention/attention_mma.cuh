@@ -1,4 +1,4 @@
-// Attention in one pass on mma.sync. Each warp takes 16 queries, and keeps a running softmax while
+// FlashAttention on mma.sync. Each warp takes 16 queries, and keeps a running softmax while
 // tiles of keys and values stream through shared memory.
 //
 // Config, besides attention_softmax.cuh's: warps, tile_keys.
@@ -7,8 +7,8 @@
 
 constexpr int threads = Config::warps * warp_size;
 constexpr int block_queries = 16 * Config::warps;
-constexpr int slices = ceil_div(Config::depth, 16);
-constexpr int value_slices = ceil_div(Config::value_depth, 16);
+constexpr int slices = ceil_div(Config::head_size, 16);
+constexpr int value_slices = ceil_div(Config::value_head_size, 16);
 // 16 bytes of padding spread a column over all banks.
 constexpr int row_bytes = 32 * larger(slices, value_slices) + 16;
 constexpr int tile_bytes = Config::tile_keys * row_bytes;
@@ -78,11 +78,11 @@ extern "C" __global__ void __launch_bounds__(threads)
   const auto load_tile = [&](int tile) {
     const int first = tile * Config::tile_keys;
     if (first < p.keys) {
-      load_rows<Config::tile_keys, Config::depth>(keys_of(tile), head.matrix<Config::Input>(p.k),
-                                                  p.k.strides[2], first, p.keys);
-      load_rows<Config::tile_keys, Config::value_depth>(keys_of(tile) + tile_bytes,
-                                                        head.matrix<Config::Input>(p.v),
-                                                        p.v.strides[2], first, p.keys);
+      load_rows<Config::tile_keys, Config::head_size>(
+          keys_of(tile), head.matrix<Config::Input>(p.k), p.k.strides[2], first, p.keys);
+      load_rows<Config::tile_keys, Config::value_head_size>(keys_of(tile) + tile_bytes,
+                                                            head.matrix<Config::Input>(p.v),
+                                                            p.v.strides[2], first, p.keys);
     }
     commit_copies();
   };
@@ -92,8 +92,8 @@ extern "C" __global__ void __launch_bounds__(threads)
   RunningSoftmax softmax(p, head, first_query);
 
   wait_for_previous_step();
-  load_rows<block_queries, Config::depth>(query_rows, head.matrix<Config::Input>(p.q),
-                                          p.q.strides[2], head.first_query, p.queries);
+  load_rows<block_queries, Config::head_size>(query_rows, head.matrix<Config::Input>(p.q),
+                                              p.q.strides[2], head.first_query, p.queries);
   load_tile(0);
   load_tile(1);
   wait_for_copies<1>();

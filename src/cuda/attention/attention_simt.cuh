@@ -1,13 +1,13 @@
-// Attention in one pass in FP32, without tensor cores. Each warp takes four queries. A lane scores
+// FlashAttention in FP32, without tensor cores. Each warp takes four queries. A lane scores
 // one key of each tile, and then sums every 32nd column of the values.
 #include "cuda/attention/attention_common.cuh"
 
 constexpr int warp_queries = 4;
 constexpr int threads = 128;
 constexpr int block_queries = warp_queries * threads / warp_size;
-constexpr int lane_columns = ceil_div(Config::value_depth, warp_size);
+constexpr int lane_columns = ceil_div(Config::value_head_size, warp_size);
 // An odd length spreads a column over all banks.
-constexpr int tile_row = Config::depth | 1;
+constexpr int tile_row = Config::head_size | 1;
 
 template <int Rows, int Columns, int RowLength>
 INLINE void load_rows(float* to, const Config::Input* matrix, i64 stride, int first, int count) {
@@ -22,7 +22,7 @@ INLINE void load_rows(float* to, const Config::Input* matrix, i64 stride, int fi
 extern "C" __global__ void __launch_bounds__(threads)
     attention_simt(const __grid_constant__ AttentionParams p) {
   extern __shared__ __align__(16) float query_rows[];
-  float* const key_rows = query_rows + block_queries * Config::depth;
+  float* const key_rows = query_rows + block_queries * Config::head_size;
   float* const value_rows = key_rows + warp_size * tile_row;
   const Head head(p, block_queries, blockIdx.x);
   const int lane = threadIdx.x % warp_size;
@@ -34,23 +34,23 @@ extern "C" __global__ void __launch_bounds__(threads)
   for (int q = 0; q < warp_queries; ++q) peaks[q] = -infinity();
 
   wait_for_previous_step();
-  load_rows<block_queries, Config::depth, Config::depth>(
+  load_rows<block_queries, Config::head_size, Config::head_size>(
       query_rows, head.matrix<Config::Input>(p.q), p.q.strides[2], head.first_query, p.queries);
   for (int first = 0; first < p.keys; first += warp_size) {
     __syncthreads();
-    load_rows<warp_size, Config::depth, tile_row>(key_rows, head.matrix<Config::Input>(p.k),
-                                                  p.k.strides[2], first, p.keys);
-    load_rows<warp_size, Config::value_depth, Config::value_depth>(
+    load_rows<warp_size, Config::head_size, tile_row>(key_rows, head.matrix<Config::Input>(p.k),
+                                                      p.k.strides[2], first, p.keys);
+    load_rows<warp_size, Config::value_head_size, Config::value_head_size>(
         value_rows, head.matrix<Config::Input>(p.v), p.v.strides[2], first, p.keys);
     __syncthreads();
 
     float weights[warp_queries] = {};
 #pragma unroll 8
-    for (int d = 0; d < Config::depth; ++d) {
+    for (int d = 0; d < Config::head_size; ++d) {
       const float key = key_rows[lane * tile_row + d];
 #pragma unroll
       for (int q = 0; q < warp_queries; ++q)
-        weights[q] += query_rows[(warp_row + q) * Config::depth + d] * key;
+        weights[q] += query_rows[(warp_row + q) * Config::head_size + d] * key;
     }
 #pragma unroll
     for (int q = 0; q < warp_queries; ++q) {
@@ -76,8 +76,8 @@ extern "C" __global__ void __launch_bounds__(threads)
         const float weight = __shfl_sync(all_lanes, weights[q], key);
 #pragma unroll
         for (int i = 0; i < lane_columns; ++i) {
-          const int column = min(i * warp_size + lane, Config::value_depth - 1);
-          sums[q][i] += weight * value_rows[key * Config::value_depth + column];
+          const int column = min(i * warp_size + lane, Config::value_head_size - 1);
+          sums[q][i] += weight * value_rows[key * Config::value_head_size + column];
         }
       }
     }
@@ -90,7 +90,7 @@ extern "C" __global__ void __launch_bounds__(threads)
 #pragma unroll
     for (int i = 0; i < lane_columns; ++i) {
       const int column = i * warp_size + lane;
-      if (query >= p.queries || column >= Config::value_depth) continue;
+      if (query >= p.queries || column >= Config::value_head_size) continue;
       float result[] = {normalise(sums[q][i])};
       write_columns(head.matrix<Config::Output>(p.output) + query * p.output.strides[2], column,
                     result, p, head);

@@ -92,13 +92,14 @@ class RunningSoftmax {
       const int query = query_ + 8 * row;
       auto* target = head_.matrix<Config::Output>(p_.output) + query * p_.output.strides[2];
 #pragma unroll
-      for (int column = 0; column < Config::value_depth; column += 32) {
+      for (int column = 0; column < Config::value_head_size; column += 32) {
         float pairs[4][2] = {};
 #pragma unroll
-        for (int i = 0; i < 8 && column + i / 2 * 8 < Config::value_depth; ++i) {
+        for (int i = 0; i < 8 && column + i / 2 * 8 < Config::value_head_size; ++i) {
           pairs[i / 2][i % 2] = normalise(sums[column / 2 + i / 2 * 4 + 2 * row + i % 2]);
         }
-        write_pairs(pairs, target, column, query < p_.queries ? Config::value_depth - column : 0);
+        write_pairs(pairs, target, column,
+                    query < p_.queries ? Config::value_head_size - column : 0);
       }
     }
   }
@@ -116,17 +117,17 @@ class RunningSoftmax {
       for (int i = 0; i < 4; ++i) run.pairs[i] = pack_pair<Output>(pairs[i][0], pairs[i][1]);
       trade(run.pairs);
       if (8 * lane < room) reinterpret_cast<Packed<Output, 8>*>(row + column)[lane] = run;
-    } else if constexpr (is_code<Output>) {
-      u32 codes[4];
+    } else if constexpr (is_quantized_type<Output>) {
+      u32 quantized[4];
       for (int i = 0; i < 4; ++i) {
-        const int first = min(column + 8 * i, Config::value_depth - 8) + 2 * lane;
-        scale_to_codes<Config::has_column_factors>(pairs[i], p_.coding,
-                                                   head_.head * Config::value_depth + first);
-        codes[i] = pack_codes<Output>(pairs[i][0], pairs[i][1], 0, 0);
+        const int first = min(column + 8 * i, Config::value_head_size - 8) + 2 * lane;
+        scale_for_quantization<Config::has_column_factors>(
+            pairs[i], p_.quantization, head_.head * Config::value_head_size + first);
+        quantized[i] = pack_quantized<Output>(pairs[i][0], pairs[i][1], 0, 0);
       }
-      trade(codes);
-      const Packed<Output, 8> run{__byte_perm(codes[0], codes[1], 0x5410),
-                                  __byte_perm(codes[2], codes[3], 0x5410)};
+      trade(quantized);
+      const Packed<Output, 8> run{__byte_perm(quantized[0], quantized[1], 0x5410),
+                                  __byte_perm(quantized[2], quantized[3], 0x5410)};
       if (8 * lane < room) reinterpret_cast<Packed<Output, 8>*>(row + column)[lane] = run;
     } else {
       for (int i = 0; i < 4; ++i) {

@@ -1,4 +1,4 @@
-// Attention in one pass on TMA and wgmma, for sm_90a.
+// FlashAttention on TMA and wgmma, for sm_90a.
 //
 // A block works through runs of queries, 64 for each warpgroup. Each run's queries, and then its
 // tiles of keys and values, pass through one ring, which fills ahead into the next run.
@@ -14,7 +14,7 @@ constexpr int block_queries = 64 * Config::warpgroups;
 constexpr int row_bytes = Config::row_bytes;
 constexpr int panel_width = row_bytes / 2;
 constexpr int panel_slices = panel_width / 16;
-constexpr int slices = ceil_div(Config::depth, 16);
+constexpr int slices = ceil_div(Config::head_size, 16);
 constexpr int query_panel_bytes = block_queries * row_bytes;
 constexpr int panel_bytes = Config::tile_keys * row_bytes;
 
@@ -113,7 +113,7 @@ class Pipeline {
 
 struct Queries {
   u32 fragments[slices][4];
-  float sums[Config::value_depth / 2];
+  float sums[Config::value_head_size / 2];
 
   INLINE void load(u32 stage) {
     const FragmentLane lane = FragmentLane::of_left();
@@ -129,10 +129,10 @@ struct Queries {
   /// Adds 16 keys' weighted values.
   template <int Panel>
   INLINE void add_values(const u32 (&weights)[4], u64 values) {
-    constexpr int width = smaller(Config::value_depth - Panel * panel_width, panel_width);
+    constexpr int width = smaller(Config::value_head_size - Panel * panel_width, panel_width);
     if constexpr (width > 0) {
       auto& part = reinterpret_cast<float(&)[width / 2]>(sums[Panel * panel_width / 2]);
-      warpgroup_product<true>(part, weights, values + Panel * panel_bytes / 16, true);
+      wgmma<true>(part, weights, values + Panel * panel_bytes / 16, true);
     }
   }
 
@@ -142,14 +142,14 @@ struct Queries {
     const auto mask = softmax.load_mask<Keys, IsWhole>(first_key);
     const u64 keys = matrix_descriptor<row_bytes>(pipeline.acquire());
     float scores[Keys / 2];
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int slice = 0; slice < slices; ++slice) {
       const int offset = slice / panel_slices * panel_bytes + slice % panel_slices * 32;
-      warpgroup_product<false>(scores, fragments[slice], keys + offset / 16, slice > 0);
+      wgmma<false>(scores, fragments[slice], keys + offset / 16, slice > 0);
     }
-    commit_products();
-    wait_for_products<0>();
+    wgmma_commit();
+    wgmma_wait<0>();
     pin_sums(scores);
 
     softmax.weigh(scores, mask, sums);
@@ -158,15 +158,15 @@ struct Queries {
     for (int n = 0; n < Keys / 16; ++n) pack_weights(weights[n], &scores[8 * n]);
     pin_sums(sums);
     pin_sums(weights);
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int n = 0; n < Keys / 16; ++n) {
       const u64 values = keys + (Config::panels * panel_bytes + 16 * n * row_bytes) / 16;
       add_values<0>(weights[n], values);
       add_values<1>(weights[n], values);
     }
-    commit_products();
-    wait_for_products<0>();
+    wgmma_commit();
+    wgmma_wait<0>();
     pin_sums(sums);
   }
 };

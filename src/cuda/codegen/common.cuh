@@ -92,7 +92,8 @@ struct Stored<fp8> {
 #else
     if (value != value) return {0x7F};
     const float size = fminf(fabsf(value), 448);
-    // Floats near this number are spaced as the codes near `size` are, so adding it rounds.
+    // Floats near this number are spaced as the quantised values near `size` are, so adding it
+    // rounds.
     const float coarse =
         0x1p20f * fmaxf(__int_as_float(__float_as_int(size) & 0x7F800000), 0x1p-6f);
     const float exact = __fadd_rn(__fadd_rn(size, coarse), -coarse);
@@ -174,17 +175,17 @@ struct alignas(smaller(2 * N, 16)) Packed<T, N> {
 };
 
 template <class T>
-constexpr bool is_code = false;
+constexpr bool is_quantized_type = false;
 template <>
-constexpr bool is_code<i8> = true;
+constexpr bool is_quantized_type<i8> = true;
 template <>
-constexpr bool is_code<u8> = true;
+constexpr bool is_quantized_type<u8> = true;
 template <>
-constexpr bool is_code<fp8> = true;
+constexpr bool is_quantized_type<fp8> = true;
 
 /// Rounds to even, and saturates. The first number goes into the lowest byte.
 template <class T>
-INLINE u32 pack_codes(float a, float b, float c, float d) {
+INLINE u32 pack_quantized(float a, float b, float c, float d) {
   u32 word = 0;
   const float values[] = {a, b, c, d};
   for (int i = 0; i < 4; ++i) word |= u32{Stored<T>::narrow(values[i]).bits} << 8 * i;
@@ -192,7 +193,7 @@ INLINE u32 pack_codes(float a, float b, float c, float d) {
 }
 
 template <>
-INLINE u32 pack_codes<i8>(float a, float b, float c, float d) {
+INLINE u32 pack_quantized<i8>(float a, float b, float c, float d) {
   u32 word;
   asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, 0;"
       : "=r"(word)
@@ -204,7 +205,7 @@ INLINE u32 pack_codes<i8>(float a, float b, float c, float d) {
 }
 
 template <>
-INLINE u32 pack_codes<u8>(float a, float b, float c, float d) {
+INLINE u32 pack_quantized<u8>(float a, float b, float c, float d) {
   u32 word;
   asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, 0;"
       : "=r"(word)
@@ -217,7 +218,7 @@ INLINE u32 pack_codes<u8>(float a, float b, float c, float d) {
 
 #if __CUDA_ARCH__ >= 890
 template <>
-INLINE u32 pack_codes<fp8>(float a, float b, float c, float d) {
+INLINE u32 pack_quantized<fp8>(float a, float b, float c, float d) {
   u16 low;
   u16 high;
   asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(low) : "f"(b), "f"(a));
@@ -226,9 +227,9 @@ INLINE u32 pack_codes<fp8>(float a, float b, float c, float d) {
 }
 #endif
 
-/// Codes stay in words, for the same reason.
+/// Quantised values stay in words, for the same reason.
 template <class T, int N>
-  requires(is_code<T> && N % 4 == 0)
+  requires(is_quantized_type<T> && N % 4 == 0)
 struct alignas(smaller(N, 16)) Packed<T, N> {
   u32 words[N / 4];
 
@@ -244,7 +245,8 @@ struct alignas(smaller(N, 16)) Packed<T, N> {
         result.words[i / 4] = __byte_perm(__byte_perm(values[i], values[i + 1], 0x40),
                                           __byte_perm(values[i + 2], values[i + 3], 0x40), 0x5410);
       } else {
-        result.words[i / 4] = pack_codes<T>(values[i], values[i + 1], values[i + 2], values[i + 3]);
+        result.words[i / 4] =
+            pack_quantized<T>(values[i], values[i + 1], values[i + 2], values[i + 3]);
       }
     }
     return result;
@@ -268,28 +270,31 @@ INLINE void store(T* address, const Wide<T> (&values)[N]) {
   *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
 }
 
-/// Stores real numbers as the nearest codes.
+/// Stores real numbers as the nearest quantised values.
 template <class T, int N>
 INLINE void store_rounded(T* address, const float (&values)[N]) {
   if constexpr (N % 4 == 0) {
     *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
   } else {
     for (int i = 0; i < N; ++i)
-      reinterpret_cast<u8*>(address)[i] = pack_codes<T>(values[i], 0, 0, 0);
+      reinterpret_cast<u8*>(address)[i] = pack_quantized<T>(values[i], 0, 0, 0);
   }
 }
 
-/// Scales the results of `N` neighbouring columns to the codes that they are stored as.
+/// Scales the results of `N` neighbouring columns to the quantised values that they are stored as.
 template <bool HasColumnFactors, int N>
-INLINE void scale_to_codes(float (&values)[N], const CodingParams& coding, int column) {
+INLINE void scale_for_quantization(float (&values)[N], const QuantizationParams& quantization,
+                                   int column) {
   Packed<float, N> factors;
-  if (HasColumnFactors) factors = load<N>(coding.column_factors + column);
+  if (HasColumnFactors) factors = load<N>(quantization.column_factors + column);
   for (int i = 0; i < N; ++i)
-    values[i] = values[i] * (HasColumnFactors ? factors[i] : coding.factor) + coding.offset;
+    values[i] =
+        values[i] * (HasColumnFactors ? factors[i] : quantization.factor) + quantization.offset;
 }
 
-/// A kernel may start while the step before it still runs. Until this returns it may touch only
-/// weights. Pointers to activations must not be `__restrict__`, or loads could move above it.
+/// Programmatic dependent launch (PDL): a kernel may start while the step before it still runs.
+/// Until this returns it may touch only weights. Pointers to activations must not be
+/// `__restrict__`, or loads could move above it.
 INLINE void wait_for_previous_step() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -297,10 +302,10 @@ INLINE void wait_for_previous_step() {
 #endif
 }
 
-/// As above, but a step that follows in a wave needs only the waves before, and those had ended
-/// when the step before it let it start.
-INLINE void wait_for_inputs(bool follows_in_wave) {
-  if (!follows_in_wave) return wait_for_previous_step();
+/// As above, but a step that follows in a concurrent group needs only the concurrent groups before,
+/// and those had ended when the step before it let it start.
+INLINE void wait_for_inputs(bool follows_in_group) {
+  if (!follows_in_group) return wait_for_previous_step();
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
   // No load may be served by a line that an earlier step left in L1.
@@ -312,14 +317,14 @@ INLINE void wait_for_inputs(bool follows_in_wave) {
 #endif
 }
 
-/// Spans a kernel's work on activations. The next wave waits only for the last step of this one, so
-/// each that follows must outlast the step before it.
-class WaveMember {
+/// Spans a kernel's work on activations. The next concurrent group waits only for the last step of
+/// this one, so each that follows must outlast the step before it.
+class ConcurrentGroupMember {
  public:
-  INLINE explicit WaveMember(bool follows_in_wave) : follows_(follows_in_wave) {
+  INLINE explicit ConcurrentGroupMember(bool follows_in_group) : follows_(follows_in_group) {
     wait_for_inputs(follows_);
   }
-  INLINE ~WaveMember() {
+  INLINE ~ConcurrentGroupMember() {
     if (follows_ && blockIdx.x == 0) wait_for_previous_step();
   }
 

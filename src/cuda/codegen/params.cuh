@@ -29,7 +29,7 @@ struct ConvParams {
   AxisParams y;
   AxisParams x;
   bool is_reversed;
-  bool follows_in_wave;
+  bool follows_in_group;
   /// What the next layer will read.
   const void* next_weights;
   int next_weight_bytes;
@@ -58,10 +58,10 @@ struct MatMulParams {
   int inner;
   int rows;
   int columns;
-  int depth;
+  int k_size;
 };
 
-struct CodingParams {
+struct QuantizationParams {
   const float* column_factors;
   float factor;
   float offset;
@@ -79,11 +79,11 @@ struct AttentionParams {
   float scale;
   int batch;
   bool is_reversed;
-  CodingParams coding;
+  QuantizationParams quantization;
 };
 
 /// A dense tensor seen as [outer, length, inner].
-struct LaneParams {
+struct RowParams {
   const void* input;
   void* output;
   i64 outer;
@@ -99,8 +99,8 @@ struct LayerNormParams {
   i64 rows;
   float epsilon;
   bool is_reversed;
-  void* codes;
-  CodingParams coding;
+  void* quantized;
+  QuantizationParams quantization;
 };
 
 /// For kernels whose threads each make a few channels of one output pixel.
@@ -113,7 +113,7 @@ struct ImageParams {
   AxisParams y;
   AxisParams x;
   bool is_reversed;
-  bool follows_in_wave;
+  bool follows_in_group;
 };
 
 struct CopyParams {
@@ -126,7 +126,7 @@ struct CopyParams {
   i64 bytes[most];
 };
 
-/// The tensor-core kernels take the depth of a product in blocks of at most this many bytes.
+/// The tensor-core kernels take K in blocks of at most this many bytes.
 constexpr int widest_row_bytes = 128;
 /// Their weights are permuted within groups of this many filters; see `TileEpilogue`.
 constexpr int filter_group = 32;

@@ -12,7 +12,7 @@ constexpr int64_t block_threads = 256;
 class PointwiseKernel final : public GpuKernel {
  public:
   explicit PointwiseKernel(const Step& step)
-      : GpuKernel(step), program_(std::get<PointwiseWork>(step.work).program) {
+      : GpuKernel(step), program_(std::get<PointwiseDesc>(step.desc).program) {
     const Operand& output = step.outputs[0];
     const auto narrowest = std::ranges::count(step.inputs, DataType::float16, &Operand::type) > 0
                                ? DataType::float16
@@ -24,14 +24,14 @@ struct Arguments {{
   u64 threads;
   int* fault_flag;
   i64 fault;
-  i64 follows_in_wave;
+  i64 follows_in_group;
   void* addresses[{}];
   i64 sizes[{}];
 }};
 extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant__ Arguments a) {{
   constexpr int N = {};
   u64 index = u64(blockIdx.x) * blockDim.x + threadIdx.x;
-  const WaveMember member(a.follows_in_wave);
+  const ConcurrentGroupMember member(a.follows_in_group);
   if (index >= a.threads) return;
   bool is_valid = true;
 {}  if (!is_valid) *a.fault_flag = int(a.fault);
@@ -41,12 +41,12 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
                                          block_threads, width_, body)});
   }
 
-  bool can_share_wave() const override { return true; }
+  bool can_run_concurrently() const override { return true; }
 
   Launch bind(const Binding& binding) const override {
     const int64_t threads = step_.problem_size(binding.symbols) / width_;
     Ints words{threads, as_word(GpuQueue::of(binding).fault_flag()), binding.step_number + 1,
-               binding.follows_in_wave ? 1 : 0};
+               binding.follows_in_group ? 1 : 0};
     for (const void* address : binding.inputs) words.push_back(as_word(address));
     words.push_back(as_word(binding.outputs[0]));
     for (const Dim& size : dynamic_sizes_) words.push_back(binding(size));
@@ -129,7 +129,7 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
     if (is_valid) input{0}[i] = widen(address{0}[offset + i * {3}]);
   }}
 )",
-                load.input, wide_name(operand.type), looked_up(load, "i"), stride);
+                load.input, compute_type_name(operand.type), looked_up(load, "i"), stride);
   }
 
   std::string loads() {
@@ -142,7 +142,7 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
 
   std::string results() {
     const Operand& output = step_.outputs[0];
-    const bool rounds = ends_in_codes(program_) && moves_as_vector(output);
+    const bool rounds = ends_in_quantization(program_) && moves_as_vector(output);
     const std::string statements =
         program_statements(program_, output.type, rounds,
                            [](const Instruction& load) { return text("input{}[i]", load.input); });
@@ -153,7 +153,7 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
                                          step_.inputs.size(), size(output.strides.back()));
     return text(
         "  {} results[N];\n#pragma unroll\n  for (int i = 0; i < N; ++i) {{\n{}  }}\n  {};\n",
-        rounds ? "float" : wide_name(output.type), statements, store);
+        rounds ? "float" : compute_type_name(output.type), statements, store);
   }
 
   const Program& program_;
@@ -163,9 +163,9 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
 
 }  // namespace
 
-Offers pointwise_offers(const OfferRequest& request) {
-  if (!request.step.as<PointwiseWork>()) return {};
-  return {offer_of<PointwiseKernel>(request.step, "generated", 0)};
+Candidates pointwise_candidates(const TacticRequest& request) {
+  if (!request.step.as<PointwiseDesc>()) return {};
+  return {candidate_of<PointwiseKernel>(request.step, "generated", 0)};
 }
 
 }  // namespace ingot::cuda

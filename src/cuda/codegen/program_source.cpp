@@ -16,7 +16,7 @@ std::string literal_expression(const Instruction& instruction) {
     return text("__longlong_as_double(i64({:#x}ull))", std::bit_cast<uint64_t>(real));
   }
   if (is_floating(instruction.type)) return float_literal(static_cast<float>(real));
-  return text("{}({:#x}ull)", wide_name(instruction.type),
+  return text("{}({:#x}ull)", compute_type_name(instruction.type),
               static_cast<uint64_t>(integer_at(instruction.literal, 0)));
 }
 
@@ -61,7 +61,7 @@ std::string operand_loader(const Step& step, bool of_columns) {
 
 }  // namespace
 
-bool ends_in_codes(const Program& program) {
+bool ends_in_quantization(const Program& program) {
   return program.back().function.op == ScalarOp::saturate;
 }
 
@@ -76,14 +76,15 @@ std::string program_statements(const Program& program, DataType output_type,
     switch (instruction.kind) {
       case Instruction::Kind::literal: value = literal_expression(instruction); break;
       case Instruction::Kind::apply:
-        value = call_expression(instruction, is_narrow || ends_in_codes(program));
+        value = call_expression(instruction, is_narrow || ends_in_quantization(program));
         break;
       default: value = read(instruction);
     }
     if (position + 1 == program.size() && leaves_rounding_to_store) {
       return code + text("      results[i] = v{};\n", instruction.arguments[0]);
     }
-    code += text("      const {} v{} = {};\n", wide_name(instruction.type), position, value);
+    code +=
+        text("      const {} v{} = {};\n", compute_type_name(instruction.type), position, value);
   }
   // Masks are added in steps of their own, never in the epilogue of a layer with weights.
   const bool may_hold_mask = is_narrow && program.back().type == DataType::float32 &&
@@ -95,7 +96,7 @@ std::string program_statements(const Program& program, DataType output_type,
 }
 
 std::string epilogue_source(const Step& step) {
-  const ConvWork& conv = step.conv();
+  const ConvDesc& conv = step.conv();
   const Operand& output = step.outputs[0];
 
   std::string pointers;
@@ -105,7 +106,7 @@ std::string epilogue_source(const Step& step) {
     if (is_column(step.inputs[i])) prefetches += text("prefetch_to_l2(input{} + filter); ", i);
   }
   const std::string statements = program_statements(
-      conv.epilogue, output.type, ends_in_codes(conv.epilogue),
+      conv.epilogue, output.type, ends_in_quantization(conv.epilogue),
       [&](const Instruction& instruction) {
         if (instruction.kind == Instruction::Kind::anchor_result) return std::string("sums[i]");
         return text("{}.input{}[i]",
@@ -136,8 +137,8 @@ std::string epilogue_source(const Step& step) {
               conv.group_filters() % vector_elements == 0 && is_aligned(output),
               stored_name(output.type), pointers, operand_loader(step, true),
               operand_loader(step, false), prefetches, statements,
-              ends_in_codes(conv.epilogue) ? "float" : wide_name(output.type),
-              ends_in_codes(conv.epilogue) ? "store_rounded" : "store");
+              ends_in_quantization(conv.epilogue) ? "float" : compute_type_name(output.type),
+              ends_in_quantization(conv.epilogue) ? "store_rounded" : "store");
 }
 
 Ints epilogue_words(const Step& step, const Binding& binding) {

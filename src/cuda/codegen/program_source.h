@@ -6,7 +6,7 @@
 namespace ingot::cuda {
 
 /// If so, `store_rounded` can do its last instruction, several elements at a time.
-bool ends_in_codes(const Program& program);
+bool ends_in_quantization(const Program& program);
 
 /// Statements that compute one element, and leave it in `results[i]`. `read` gives the expression
 /// for an instruction that loads, or that takes the anchor's result.
@@ -14,7 +14,7 @@ std::string program_statements(const Program& program, DataType output_type,
                                bool leaves_rounding_to_store,
                                const std::function<std::string(const Instruction&)>& read);
 
-/// The `Epilogue` struct for a `ConvWork`, and the words that fill it.
+/// The `Epilogue` struct for a `ConvDesc`, and the words that fill it.
 std::string epilogue_source(const Step& step);
 Ints epilogue_words(const Step& step, const Binding& binding);
 

@@ -4,7 +4,7 @@
 
 namespace ingot::cuda {
 
-Replay::Replay(GpuQueue& queue, std::span<const Launch> launches, const Frame& frame)
+CudaGraph::CudaGraph(GpuQueue& queue, std::span<const Launch> launches, const Frame& frame)
     : queue_(queue) {
   const Gpu::Scope scope(queue.gpu);
   graph_ = queue.capture([&] {
@@ -19,7 +19,7 @@ Replay::Replay(GpuQueue& queue, std::span<const Launch> launches, const Frame& f
   if (frame.before.empty() && frame.after.empty()) graph_.reset();
 }
 
-CUgraphNode Replay::capture_copies(std::span<const Copy> copies) const {
+CUgraphNode CudaGraph::capture_copies(std::span<const Copy> copies) const {
   if (copies.empty()) return nullptr;
   queue_.copy_each(copies);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -31,7 +31,7 @@ CUgraphNode Replay::capture_copies(std::span<const Copy> copies) const {
   return latest[0];
 }
 
-void Replay::launch(const Frame& frame) const {
+void CudaGraph::launch(const Frame& frame) const {
   const Gpu::Scope scope(queue_.gpu);
   const Copier& copier = queue_.copier;
   if (copies_before_ != nullptr) copier.update(instance_.get(), copies_before_, frame.before);
@@ -49,7 +49,7 @@ void JoinedLaunches::operator()(const Frame& frame) {
 
   queue_.copy_each(outside.before);
   if (replays) {
-    std::optional<Replay>& replay = replays_[!inside.before.empty()][!inside.after.empty()];
+    std::optional<CudaGraph>& replay = replays_[!inside.before.empty()][!inside.after.empty()];
     if (!replay) replay.emplace(queue_, launches_, inside);
     replay->launch(inside);
   } else {

@@ -8,10 +8,10 @@ namespace ingot::cuda {
 
 /// Launches as a CUDA graph. The copies around them are nodes of it whose addresses change from
 /// run to run, which costs the host a third of what launching them would.
-class Replay {
+class CudaGraph {
  public:
   /// The copies on each side must fit one node.
-  Replay(GpuQueue& queue, std::span<const Launch> launches, const Frame& frame = {});
+  CudaGraph(GpuQueue& queue, std::span<const Launch> launches, const Frame& frame = {});
 
   /// `frame` has copies on the same sides as the constructor's.
   void launch(const Frame& frame = {}) const;
@@ -41,7 +41,7 @@ class JoinedLaunches {
   std::vector<Launch> launches_;
   bool has_run_ = false;
   /// By whether they copy before, and after.
-  std::array<std::array<std::optional<Replay>, 2>, 2> replays_;
+  std::array<std::array<std::optional<CudaGraph>, 2>, 2> replays_;
 };
 
 }  // namespace ingot::cuda

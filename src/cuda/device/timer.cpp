@@ -37,7 +37,7 @@ double KernelTimer::milliseconds(const Kernel& kernel, Binding binding, size_t m
       launches[i] = kernel.bind(binding);
     }
   }
-  const Replay replay(queue, launches);
+  const CudaGraph replay(queue, launches);
   const Launch graph = [&] { replay.launch(); };
   if (!cache_filler_) cache_filler_ = queue.gpu.allocate(2 * l2_bytes);
   double best = std::numeric_limits<double>::max();

@@ -1,6 +1,6 @@
 // The instructions that sm_80 brought: asynchronous copies, and the products of a warp.
 //
-// `Accumulator` and `warp_product` are generated for the types.
+// `Accumulator` and `mma_sync` are generated for the types.
 #pragma once
 
 #include "cuda/gemm/fragments.cuh"
@@ -26,8 +26,8 @@ INLINE void round_to_tf32(u32 (&fragment)[4]) {
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(__uint_as_float(bits)));
 }
 
-/// Adds a product of 16 rows and 16 columns to eight sums: those of columns 0 to 7, then 8 to 15.
+/// Adds a GEMM of 16 rows and 16 columns to eight sums: those of columns 0 to 7, then 8 to 15.
 INLINE void multiply_add(Accumulator* sums, const u32 (&a)[4], const u32 (&b)[4]) {
-  warp_product(sums, a, b);
-  warp_product(sums + 4, a, b + 2);
+  mma_sync(sums, a, b);
+  mma_sync(sums + 4, a, b + 2);
 }

@@ -19,19 +19,17 @@ constexpr Tiling tilings[] = {
     {64, 128, 2, 2, 3}, {64, 160, 4, 1, 3}, {128, 128, 2, 2, 3}, {256, 32, 8, 1, 2},
 };
 
-DepthLayout depth_layout(const TensorCoreView& view) {
-  return {view, view.taps(), widest_row_bytes};
-}
+KLayout k_layout(const TensorCoreView& view) { return {view, view.taps(), widest_row_bytes}; }
 
 int64_t shared_bytes(const TensorCoreView& view, Tiling tiling) {
-  return std::min(tiling.stages, depth_layout(view).blocks) * (tiling.rows + tiling.filters) *
+  return std::min(tiling.stages, k_layout(view).blocks) * (tiling.rows + tiling.filters) *
          widest_row_bytes;
 }
 
 class MmaConv final : public TensorCoreConv {
  public:
   MmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
-      : TensorCoreConv(step, view, depth_layout(view)), tiling_(tiling) {
+      : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
     sources.push_back(
         Config()
             .type("Input", view.factors.left)
@@ -44,11 +42,11 @@ class MmaConv final : public TensorCoreConv {
             .number("kernel_height", view.axes[0].kernel)
             .number("kernel_width", view.axes[1].kernel)
             .flag("is_pointwise", view.is_pointwise())
-            .source("gemm/conv_mma", warp_product_source(view.factors) + epilogue_source(step)));
+            .source("gemm/conv_mma", mma_sync_source(view.factors) + epilogue_source(step)));
   }
 
  private:
-  Launch bind_product(const Binding& binding, ConvParams params) const override {
+  Launch bind_gemm(const Binding& binding, ConvParams params) const override {
     const Grid grid{
         .blocks = ceil_div(params.rows, tiling_.rows) * ceil_div(params.filters, tiling_.filters),
         .threads = 32 * tiling_.warps_down * tiling_.warps_across,
@@ -62,39 +60,39 @@ class MmaConv final : public TensorCoreConv {
 };
 
 /// In cycles of the busiest multiprocessor.
-double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling tiling) {
-  const ConvWork& conv = request.step.conv();
+double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
+  const ConvDesc& conv = request.step.conv();
   const int64_t rows = request.step.outputs[0].shape[0].evaluate(request.symbols);
   const int64_t tiles =
       conv.groups * ceil_div(rows, tiling.rows) * ceil_div(conv.group_filters(), tiling.filters);
-  const auto depth =
+  const auto k_size =
       static_cast<double>(round_up(view.taps() * view.channels * view.factors.bytes() / 2, 16));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
-  const double products = area * depth / 1000;
-  const double loads = static_cast<double>(tiling.rows + tiling.filters) * depth * 2 / 32;
+  const double products = area * k_size / 1000;
+  const double loads = static_cast<double>(tiling.rows + tiling.filters) * k_size * 2 / 32;
   const double per_tile = std::max(products, loads) + area / 16 + 50;
-  return 2500 + 3 * depth +
+  return 2500 + 3 * k_size +
          per_tile * static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
 }
 
 }  // namespace
 
-Offers mma_conv_offers(const OfferRequest& request) {
+Candidates mma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
   if (!seen) return {};
-  const ConvWork& conv = step.conv();
+  const ConvDesc& conv = step.conv();
   const TensorCoreView& view = *seen;
-  Offers offers;
+  Candidates candidates;
   for (const Tiling tiling : tilings) {
     if (tiling.filters >= conv.group_filters() + filter_group ||
         shared_bytes(view, tiling) > request.target.shared_bytes_per_block) {
       continue;
     }
-    offers.push_back(offer_of<MmaConv>(step, text("mma_{}x{}", tiling.rows, tiling.filters),
-                                       estimate(request, view, tiling), view, tiling));
+    candidates.push_back(candidate_of<MmaConv>(step, text("mma_{}x{}", tiling.rows, tiling.filters),
+                                               estimate(request, view, tiling), view, tiling));
   }
-  return shortlisted(std::move(offers), 3);
+  return shortlisted(std::move(candidates), 3);
 }
 
 }  // namespace ingot::cuda

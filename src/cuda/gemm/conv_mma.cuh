@@ -1,4 +1,4 @@
-// Convolution and matrix products as an implicit GEMM on mma.sync, for sm_80 and later.
+// Convolution and GEMMs as an implicit GEMM on mma.sync, for sm_80 and later.
 //
 // Config: Input, tile_rows, tile_filters, warps_down, warps_across, stages, channels,
 // kernel_height, kernel_width, is_pointwise. blockIdx.y is the group.
@@ -8,15 +8,15 @@
 constexpr int threads = Config::warps_down * Config::warps_across * warp_size;
 constexpr int warp_rows = Config::tile_rows / Config::warps_down;
 constexpr int warp_filters = Config::tile_filters / Config::warps_across;
-constexpr int depth = Config::kernel_height * Config::kernel_width * Config::channels;
-constexpr int depth_bytes = depth * sizeof(Config::Input);
+constexpr int k_size = Config::kernel_height * Config::kernel_width * Config::channels;
+constexpr int k_bytes = k_size * sizeof(Config::Input);
 constexpr int row_bytes = widest_row_bytes;
-constexpr int blocks = ceil_div(depth_bytes, row_bytes);
+constexpr int blocks = ceil_div(k_bytes, row_bytes);
 
 constexpr int input_bytes = Config::tile_rows * row_bytes;
 constexpr int stage_bytes = input_bytes + Config::tile_filters * row_bytes;
-// A shallow product leaves the later 16-byte pieces of each row untouched.
-constexpr int pieces = depth_bytes <= 32 ? 2 : depth_bytes <= 64 ? 4 : 8;
+// A shallow GEMM leaves the later 16-byte pieces of each row untouched.
+constexpr int pieces = k_bytes <= 32 ? 2 : k_bytes <= 64 ? 4 : 8;
 constexpr int rows_per_pass = threads / pieces;
 
 class InputLoader {
@@ -49,7 +49,7 @@ class InputLoader {
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
       if (tile_row(pass) >= Config::tile_rows) break;
-      bool is_there = k < depth;
+      bool is_there = k < k_size;
       if constexpr (!Config::is_pointwise) {
         is_there = is_there && is_within(top_[pass] + down, p_.y.input) &&
                    is_within(left_[pass] + across, p_.x.input);
@@ -86,7 +86,7 @@ INLINE void multiply_block(Finisher::Sums& sums, u32 stage, int warp_row, int wa
   const FragmentLane left = FragmentLane::of_left();
   const FragmentLane right = FragmentLane::of_right();
 #pragma unroll
-  for (int slice = 0; slice < smaller(ceil_div(depth_bytes, 32), 4); ++slice) {
+  for (int slice = 0; slice < smaller(ceil_div(k_bytes, 32), 4); ++slice) {
     u32 a[warp_rows / 16][4];
 #pragma unroll
     for (int m = 0; m < warp_rows / 16; ++m) {
@@ -125,7 +125,7 @@ extern "C" __global__ void __launch_bounds__(threads)
 #pragma unroll
   for (int block = 0; block < lead; ++block) load_weights(p, stage_of(block), block, first_filter);
   const InputLoader input(p, first_row);
-  const WaveMember member(p.follows_in_wave);
+  const ConcurrentGroupMember member(p.follows_in_group);
 #pragma unroll
   for (int block = 0; block < lead; ++block) {
     input.load(stage_of(block), block);

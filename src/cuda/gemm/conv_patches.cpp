@@ -22,11 +22,11 @@ constexpr Tiling tilings[] = {{64, 32},  {128, 32}, {256, 32}, {64, 64},
 /// How a block divides its shared memory.
 struct Footprint {
   Footprint(const TensorCoreView& view, Tiling tiling, const Target& target) {
-    const DepthLayout depth = DepthLayout::snug(view, 1);
+    const KLayout layout = KLayout::snug(view, 1);
     const int64_t border = (view.axes[0].kernel - 1) * longest_line + view.axes[1].kernel - 1;
-    channel_blocks = depth.blocks / view.taps();
-    patch_bytes = round_up((tiling.rows + border) * depth.row_bytes, 1024);
-    const int64_t fixed = depth.blocks * tiling.filters * depth.row_bytes + barrier_bytes;
+    channel_blocks = layout.blocks / view.taps();
+    patch_bytes = round_up((tiling.rows + border) * layout.row_bytes, 1024);
+    const int64_t fixed = layout.blocks * tiling.filters * layout.row_bytes + barrier_bytes;
     const int64_t room = target.shared_bytes_per_block - fixed;
     stages = std::min<int64_t>(room / (channel_blocks * patch_bytes) / 2 * 2, 8);
     bytes = fixed + stages * channel_blocks * patch_bytes;
@@ -48,10 +48,10 @@ PatchParams cut_into_patches(const AxisParams& y, const AxisParams& x, int64_t r
         std::min<int64_t>({(tiling.rows + border) / (width + border), y.output, 128});
     const int64_t down = ceil_div(y.output, height);
     const int64_t across = ceil_div(x.output, width);
-    const int count = narrow_count(rows / y.output / x.output * down * across);
+    const int count = checked_int32(rows / y.output / x.output * down * across);
     if (best.count == 0 || count < best.count || (count == best.count && across == best.across)) {
-      best = {narrow_count(ceil_div(y.output, down)), narrow_count(width), narrow_count(down),
-              narrow_count(across), count};
+      best = {checked_int32(ceil_div(y.output, down)), checked_int32(width), checked_int32(down),
+              checked_int32(across), count};
     }
   }
   return best;
@@ -60,26 +60,23 @@ PatchParams cut_into_patches(const AxisParams& y, const AxisParams& x, int64_t r
 class PatchConv final : public TensorCoreConv {
  public:
   PatchConv(const Step& step, const TensorCoreView& view, Tiling tiling, Footprint footprint)
-      : TensorCoreConv(step, view, DepthLayout::snug(view, 1)),
-        tiling_(tiling),
-        footprint_(footprint) {
-    sources.push_back(
-        Config()
-            .type("Input", view.factors.left)
-            .number("row_bytes", depth_.row_bytes)
-            .number("channel_blocks", footprint.channel_blocks)
-            .number("kernel_y", view.axes[0].kernel)
-            .number("kernel_x", view.axes[1].kernel)
-            .number("tile_rows", tiling.rows)
-            .number("tile_filters", tiling.filters)
-            .number("patch_bytes", footprint.patch_bytes)
-            .number("stages", footprint.stages)
-            .source("gemm/conv_patches", warpgroup_product_source(view.factors, tiling.filters) +
-                                             epilogue_source(step)));
+      : TensorCoreConv(step, view, KLayout::snug(view, 1)), tiling_(tiling), footprint_(footprint) {
+    sources.push_back(Config()
+                          .type("Input", view.factors.left)
+                          .number("row_bytes", k_layout_.row_bytes)
+                          .number("channel_blocks", footprint.channel_blocks)
+                          .number("kernel_y", view.axes[0].kernel)
+                          .number("kernel_x", view.axes[1].kernel)
+                          .number("tile_rows", tiling.rows)
+                          .number("tile_filters", tiling.filters)
+                          .number("patch_bytes", footprint.patch_bytes)
+                          .number("stages", footprint.stages)
+                          .source("gemm/conv_patches", wgmma_source(view.factors, tiling.filters) +
+                                                           epilogue_source(step)));
   }
 
  private:
-  Launch bind_product(const Binding& binding, ConvParams params) const override {
+  Launch bind_gemm(const Binding& binding, ConvParams params) const override {
     const Gpu& gpu = GpuQueue::of(binding).gpu;
     const PatchParams patches = cut_into_patches(params.y, params.x, params.rows, tiling_);
     const int64_t layers = ceil_div(params.filters, tiling_.filters);
@@ -89,7 +86,7 @@ class PatchConv final : public TensorCoreConv {
         .shared_bytes = footprint_.bytes,
         .layers = layers};
     const CUtensorMap map =
-        MappedTensor::image(gpu, params, view_.factors.left, depth_.row_bytes)
+        MappedTensor::image(gpu, params, view_.factors.left, k_layout_.row_bytes)
             .boxes({patches.width + params.x.kernel - 1, patches.height + params.y.kernel - 1, 1});
     return make_launch(
         binding, functions.back(), grid,
@@ -101,7 +98,7 @@ class PatchConv final : public TensorCoreConv {
 };
 
 /// In cycles of the busiest multiprocessor.
-double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling tiling) {
+double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
   const Ints output = evaluate(request.step.outputs[0].shape, request.symbols);
   if (output[0] <= 0) return 0;
   const PatchParams patches =
@@ -109,35 +106,35 @@ double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling 
                        axis_params(evaluate(view.axes[1], request.symbols)), output[0], tiling);
   const auto waves = static_cast<double>(ceil_div(
       patches.count * ceil_div(output[1], tiling.filters), request.target.multiprocessors));
-  const DepthLayout depth = DepthLayout::snug(view, 1);
+  const KLayout layout = KLayout::snug(view, 1);
   // Narrow products wait for shared memory.
   const auto area =
       static_cast<double>(tiling.rows * std::max(tiling.filters, 40 + tiling.filters / 2));
-  const double products = area * static_cast<double>(depth.blocks * depth.row_bytes) / 4096;
+  const double products = area * static_cast<double>(layout.blocks * layout.row_bytes) / 4096;
   const double epilogue = static_cast<double>(tiling.rows * tiling.filters) / 14 + 300;
   return 4000 + waves * std::max(products, epilogue) + std::min(products, epilogue);
 }
 
 }  // namespace
 
-Offers patch_conv_offers(const OfferRequest& request) {
+Candidates patch_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto view = TensorCoreView::of(step, request.target);
   if (request.target.arch != 90 || !view || view->taps() == 1) return {};
-  const ConvWork& conv = step.conv();
+  const ConvDesc& conv = step.conv();
   const auto suits = [](const WindowAxis& axis) {
     return axis.stride == 1 && axis.dilation == 1 && axis.kernel <= 16;
   };
   if (conv.groups > 1 || !std::ranges::all_of(view->axes, suits)) return {};
-  Offers offers;
+  Candidates candidates;
   for (const Tiling tiling : tilings) {
     const Footprint footprint(*view, tiling, request.target);
     if (tiling.filters >= conv.filters + filter_group || footprint.stages < 2) continue;
-    offers.push_back(offer_of<PatchConv>(step, text("patches_{}x{}", tiling.rows, tiling.filters),
-                                         estimate(request, *view, tiling), *view, tiling,
-                                         footprint));
+    candidates.push_back(
+        candidate_of<PatchConv>(step, text("patches_{}x{}", tiling.rows, tiling.filters),
+                                estimate(request, *view, tiling), *view, tiling, footprint));
   }
-  return shortlisted(std::move(offers), 3);
+  return shortlisted(std::move(candidates), 3);
 }
 
 }  // namespace ingot::cuda

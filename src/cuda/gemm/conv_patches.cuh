@@ -1,7 +1,7 @@
 // Convolution with stride 1 and few weights, on TMA and wgmma, for sm_90a.
 //
 // A block keeps its weights in shared memory, and loads each patch of the input once, with its
-// border. The patch's pixels are the rows of the product, line after line, so every tap reads the
+// border. The patch's pixels are the rows of the GEMM, line after line, so every tap reads the
 // same rows from a later start. Rows that fall on the border are computed and dropped.
 //
 // Config: Input, row_bytes, channel_blocks, kernel_y, kernel_x, tile_rows, tile_filters,
@@ -16,7 +16,7 @@ constexpr int consumer_threads = teams * warpgroup_size;
 constexpr int row_bytes = Config::row_bytes;
 constexpr int row_blocks = Config::tile_rows / 64;
 constexpr int groups = Config::tile_filters / filter_group;
-constexpr int depth_blocks = Config::kernel_y * Config::kernel_x * Config::channel_blocks;
+constexpr int k_blocks = Config::kernel_y * Config::kernel_x * Config::channel_blocks;
 constexpr int weight_bytes = Config::tile_filters * row_bytes;
 
 using Ring = RingPosition<Config::stages>;
@@ -27,7 +27,7 @@ struct Shared {
 
   INLINE u32 weights(int block) const { return base + block * weight_bytes; }
   INLINE u32 patch(int stage, int channel_block = 0) const {
-    return weights(depth_blocks) +
+    return weights(k_blocks) +
            (stage * Config::channel_blocks + channel_block) * Config::patch_bytes;
   }
   INLINE Barrier filled(int stage) const { return {patch(Config::stages) + 8 * stage}; }
@@ -82,15 +82,15 @@ using Finisher = TileEpilogue<row_blocks, groups, 112 - row_blocks * groups * 16
 
 INLINE void produce(const TensorMap& map, const ConvParams& p, const PatchParams& patches,
                     Shared shared) {
-  shared.weights_arrived().arrive_expecting(depth_blocks * weight_bytes);
+  shared.weights_arrived().arrive_expecting(k_blocks * weight_bytes);
 #pragma unroll 1
-  for (int block = 0; block < depth_blocks; ++block) {
+  for (int block = 0; block < k_blocks; ++block) {
     const int row = block * p.padded_filters + blockIdx.y * Config::tile_filters;
     copy_bulk(shared.weights(block), static_cast<const char*>(p.weights) + i64(row) * row_bytes,
               weight_bytes, shared.weights_arrived());
   }
   const int box_bytes = (patches.height + Config::kernel_y - 1) * line_length(patches) * row_bytes;
-  wait_for_inputs(p.follows_in_wave);
+  wait_for_inputs(p.follows_in_group);
   Ring ring;
   for (u32 patch = blockIdx.x; patch < patches.count; patch += gridDim.x, ring.advance()) {
     const Pixel corner = corner_of(patch, p, patches);
@@ -113,7 +113,7 @@ INLINE void multiply_patch(Finisher::Sums& sums, Shared shared, int stage, int l
   for (int y = 0; y < Config::kernel_y; ++y) {
     const u64 line = matrix_descriptor<row_bytes>(shared.patch(stage) + y * line_bytes);
     const u64 weights = matrix_descriptor<row_bytes>(shared.weights(y * line_blocks));
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int block = 0; block < line_blocks; ++block) {
       const int start = block % Config::channel_blocks * Config::patch_bytes +
@@ -122,15 +122,14 @@ INLINE void multiply_patch(Finisher::Sums& sums, Shared shared, int stage, int l
       for (int slice = 0; slice < row_bytes; slice += 32) {
 #pragma unroll
         for (int m = 0; m < row_blocks; ++m) {
-          warpgroup_product(sums[m], line + (start + m * 64 * row_bytes + slice) / 16,
-                            weights + (block * weight_bytes + slice) / 16,
-                            slice > 0 || block > 0 || y > 0);
+          wgmma(sums[m], line + (start + m * 64 * row_bytes + slice) / 16,
+                weights + (block * weight_bytes + slice) / 16, slice > 0 || block > 0 || y > 0);
         }
       }
     }
-    commit_products();
+    wgmma_commit();
   }
-  wait_for_products<0>();
+  wgmma_wait<0>();
   pin_sums(sums);
 }
 
@@ -140,7 +139,7 @@ INLINE void consume(const ConvParams& p, const PatchParams& patches, const Epilo
   const int team = __shfl_sync(all_lanes, threadIdx.x / warpgroup_size, 0);
   PatchRows rows(patches);
   Ring ring{team};
-  const WaveMember member(p.follows_in_wave);
+  const ConcurrentGroupMember member(p.follows_in_group);
   shared.weights_arrived().wait(0);
   for (u32 patch = blockIdx.x + team * gridDim.x; patch < patches.count;
        patch += teams * gridDim.x, ring.skip(teams)) {

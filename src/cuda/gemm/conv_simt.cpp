@@ -1,4 +1,4 @@
-// Convolutions and matrix products without tensor cores: true FP32, and the check on the others.
+// Convolutions and GEMMs without tensor cores: true FP32, and the check on the others.
 #include "cuda/gemm/tensor_core_conv.h"
 
 namespace ingot::cuda {
@@ -6,9 +6,9 @@ namespace {
 
 constexpr int64_t block_threads = 256;
 
-class PlainConv final : public GpuKernel {
+class SimtConv final : public GpuKernel {
  public:
-  PlainConv(const Step& step, DataType weight_type, int64_t tile)
+  SimtConv(const Step& step, DataType weight_type, int64_t tile)
       : GpuKernel(step), conv_(step.conv()), weight_type_(weight_type), tile_(tile) {
     sources.push_back(Config()
                           .number("tile", tile)
@@ -32,22 +32,22 @@ class PlainConv final : public GpuKernel {
   }
 
  private:
-  const ConvWork& conv_;
+  const ConvDesc& conv_;
   DataType weight_type_;
   int64_t tile_;
 };
 
-class FewRows final : public GpuKernel {
+class Gemv final : public GpuKernel {
  public:
   static constexpr int64_t block_rows = 4;
   static constexpr int64_t warps = 4;
 
-  static bool suits(const Step& step, const ConvWork& conv, DataType weight_type) {
+  static bool suits(const Step& step, const ConvDesc& conv, DataType weight_type) {
     return step.inputs[0].type == DataType::float32 && weight_type == DataType::float32 &&
            conv.is_pointwise() && conv.groups == 1 && conv.channels % vector_elements == 0;
   }
 
-  explicit FewRows(const Step& step) : GpuKernel(step) {
+  explicit Gemv(const Step& step) : GpuKernel(step) {
     sources.push_back(Config()
                           .number("warps", warps)
                           .number("rows", block_rows)
@@ -56,7 +56,7 @@ class FewRows final : public GpuKernel {
 
   std::optional<Packing> packing() const override {
     return Packing{"by filter",
-                   [this] { return weights_by_filter(*step_.as<ConvWork>(), DataType::float32); }};
+                   [this] { return weights_by_filter(*step_.as<ConvDesc>(), DataType::float32); }};
   }
 
   Launch bind(const Binding& binding) const override {
@@ -68,9 +68,9 @@ class FewRows final : public GpuKernel {
   }
 };
 
-class PlainMatMul final : public GpuKernel {
+class SimtMatMul final : public GpuKernel {
  public:
-  PlainMatMul(const Step& step, int64_t tile) : GpuKernel(step), tile_(tile) {
+  SimtMatMul(const Step& step, int64_t tile) : GpuKernel(step), tile_(tile) {
     sources.push_back(Config()
                           .number("tile", tile)
                           .type("Input", step.inputs[0].type)
@@ -83,10 +83,10 @@ class PlainMatMul final : public GpuKernel {
     const MatMulParams params{stack_params(step_.inputs[0], binding.inputs[0], binding),
                               stack_params(step_.inputs[1], binding.inputs[1], binding),
                               binding.outputs[0],
-                              narrow_count(shape[1]),
-                              narrow_count(shape[2]),
-                              narrow_count(shape[3]),
-                              narrow_count(binding(step_.inputs[0].shape[3]))};
+                              checked_int32(shape[1]),
+                              checked_int32(shape[2]),
+                              checked_int32(shape[3]),
+                              checked_int32(binding(step_.inputs[0].shape[3]))};
     const int64_t tiles = ceil_div(shape[2], tile_) * ceil_div(shape[3], tile_);
     return make_launch(binding, functions[0], {shape[0] * shape[1] * tiles, block_threads},
                        Arguments().add(params));
@@ -97,37 +97,38 @@ class PlainMatMul final : public GpuKernel {
 };
 
 /// The large tile reads half as much, so it comes first once there are enough to fill the GPU.
-double large_tile_cost(const OfferRequest& request) {
+double large_tile_cost(const TacticRequest& request) {
   const Operand& output = request.step.outputs[0];
   const int64_t tiles = request.step.problem_size(request.symbols) / (int64_t{128} * 128);
   const bool is_wide = output.shape.back().evaluate(request.symbols) >= 128;
-  return plainest_cost * (is_wide && tiles >= request.target.multiprocessors ? 0.5 : 2);
+  return baseline_cost * (is_wide && tiles >= request.target.multiprocessors ? 0.5 : 2);
 }
 
 }  // namespace
 
-Offers plain_conv_offers(const OfferRequest& request) {
+Candidates simt_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  const auto* conv = step.as<ConvWork>();
+  const auto* conv = step.as<ConvDesc>();
   if (conv == nullptr) return {};
   const DataType type = activation_type(*conv, request.target);
-  Offers offers{offer_of<PlainConv>(step, "plain_64", plainest_cost, type, 64)};
+  Candidates candidates{candidate_of<SimtConv>(step, "simt_64", baseline_cost, type, 64)};
   if (!TensorCoreView::of(step, request.target) && conv->group_filters() > 64) {
-    offers.push_back(offer_of<PlainConv>(step, "plain_128", large_tile_cost(request), type, 128));
+    candidates.push_back(
+        candidate_of<SimtConv>(step, "simt_128", large_tile_cost(request), type, 128));
   }
-  if (FewRows::suits(step, *conv, type)) {
+  if (Gemv::suits(step, *conv, type)) {
     const int64_t rows = step.outputs[0].shape[0].evaluate(request.symbols);
-    const bool has_few = rows <= 4 * FewRows::block_rows;
-    offers.push_back(offer_of<FewRows>(step, "few_rows", has_few ? 0 : 3 * plainest_cost));
-    offers.back().tactic.is_shortlisted = has_few;
+    const bool has_few = rows <= 4 * Gemv::block_rows;
+    candidates.push_back(candidate_of<Gemv>(step, "gemv", has_few ? 0 : 3 * baseline_cost));
+    candidates.back().tactic.is_shortlisted = has_few;
   }
-  return offers;
+  return candidates;
 }
 
-Offers matmul_offers(const OfferRequest& request) {
-  if (!request.step.as<MatMulWork>()) return {};
-  return {offer_of<PlainMatMul>(request.step, "plain_64", plainest_cost, 64),
-          offer_of<PlainMatMul>(request.step, "plain_128", large_tile_cost(request), 128)};
+Candidates matmul_candidates(const TacticRequest& request) {
+  if (!request.step.as<MatMulDesc>()) return {};
+  return {candidate_of<SimtMatMul>(request.step, "simt_64", baseline_cost, 64),
+          candidate_of<SimtMatMul>(request.step, "simt_128", large_tile_cost(request), 128)};
 }
 
 }  // namespace ingot::cuda

@@ -8,9 +8,9 @@ extern "C" __global__ void __launch_bounds__(threads)
   const u32 tiles_across = ceil_div(p.filters, Config::tile);
   const int first_row = blockIdx.x / tiles_across * Config::tile;
   const int first_filter = blockIdx.x % tiles_across * Config::tile;
-  const int depth = p.y.kernel * p.x.kernel * p.channels;
+  const int k_size = p.y.kernel * p.x.kernel * p.channels;
   const auto* weights =
-      static_cast<const Config::Weight*>(p.weights) + i64(blockIdx.y) * depth * p.filters;
+      static_cast<const Config::Weight*>(p.weights) + i64(blockIdx.y) * k_size * p.filters;
 
   const Config::Input* corners[loads];
   int tops[loads];
@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(threads)
   }
 
   const auto read_input = [&](int i, u32 k) -> float {
-    if (k >= depth) return 0;
+    if (k >= k_size) return 0;
     if constexpr (Config::is_pointwise) return widen(corners[i][k * p.input_strides[3]]);
     const u32 tap = k / p.channels;
     const int down = tap / p.x.kernel * p.y.dilation;
@@ -38,7 +38,7 @@ extern "C" __global__ void __launch_bounds__(threads)
   };
   const auto read_weight = [&](int k, int column) -> float {
     const int filter = first_filter + column;
-    return k < depth && filter < p.filters ? widen(weights[i64(k) * p.filters + filter]) : 0;
+    return k < k_size && filter < p.filters ? widen(weights[i64(k) * p.filters + filter]) : 0;
   };
   const auto write = [&](const float(&sums)[4], int tile_row, int column) {
     const int row = first_row + tile_row;
@@ -55,5 +55,5 @@ extern "C" __global__ void __launch_bounds__(threads)
     }
   };
   wait_for_previous_step();
-  multiply_tile(depth, read_input, read_weight, write);
+  multiply_tile(k_size, read_input, read_weight, write);
 }

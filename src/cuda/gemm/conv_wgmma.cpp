@@ -12,46 +12,48 @@ constexpr double cycles_between_tiles = 300;
 struct Tiling {
   int64_t rows;
   int64_t filters;
-  /// Warpgroups that share a tile, and teams of them that take turns.
+  /// Warpgroups that share a tile (cooperative), and teams of them that take turns (ping-pong).
   int64_t team_size = 1;
   int64_t teams = 1;
-  /// Blocks of a cluster that share weights, or that split the depth.
-  int64_t sharers = 1;
-  int64_t splits = 1;
+  /// Blocks of a cluster that multicast weights to each other, or that split K (split-K).
+  int64_t multicast_blocks = 1;
+  int64_t split_k = 1;
 
   /// Two such blocks fit a multiprocessor, so the next step's can start beside this one's.
   bool is_light() const { return team_size * teams == 1; }
-  int64_t cluster_size() const { return sharers * splits; }
-  int64_t partial_bytes() const { return splits > 1 ? rows * filters * 4 : 0; }
-  int64_t stage_bytes(const DepthLayout& depth) const { return (rows + filters) * depth.row_bytes; }
-  int64_t stages(const DepthLayout& depth) const {
+  int64_t cluster_size() const { return multicast_blocks * split_k; }
+  int64_t partial_bytes() const { return split_k > 1 ? rows * filters * 4 : 0; }
+  int64_t stage_bytes(const KLayout& layout) const { return (rows + filters) * layout.row_bytes; }
+  int64_t stages(const KLayout& layout) const {
     const int64_t room = (is_light() ? 113 : 227) * int64_t{1024} - barrier_bytes - partial_bytes();
-    return std::min<int64_t>(room / stage_bytes(depth), 14);
+    return std::min<int64_t>(room / stage_bytes(layout), 14);
   }
   std::string name() const {
     std::string result = text("wgmma_{}x{}", rows, filters);
-    if (team_size > 1) result += "_joint";
-    if (teams > 1) result += "_turns";
-    if (sharers > 1) result += "_shared";
-    return splits > 1 ? text("{}_split{}", result, splits) : result;
+    if (team_size > 1) result += "_cooperative";
+    if (teams > 1) result += "_pingpong";
+    if (multicast_blocks > 1) result += "_multicast";
+    return split_k > 1 ? text("{}_splitk{}", result, split_k) : result;
   }
 };
 
 std::vector<Tiling> all_tilings() {
   std::vector<Tiling> tilings{{64, 96},  {64, 128}, {64, 160}, {64, 192},
                               {128, 32}, {128, 64}, {128, 96}};
-  for (const int64_t splits : {1, 2, 4, 8}) {
+  for (const int64_t split_k : {1, 2, 4, 8}) {
     for (const int64_t filters : {32, 64})
-      tilings.push_back({.rows = 64, .filters = filters, .splits = splits});
+      tilings.push_back({.rows = 64, .filters = filters, .split_k = split_k});
   }
-  for (const int64_t sharers : {1, 2}) {
+  for (const int64_t multicast_blocks : {1, 2}) {
     for (const auto& [rows, filters] :
          {std::pair{128, 64}, {256, 64}, {128, 128}, {128, 192}, {64, 256}}) {
-      tilings.push_back({.rows = rows, .filters = filters, .teams = 2, .sharers = sharers});
+      tilings.push_back(
+          {.rows = rows, .filters = filters, .teams = 2, .multicast_blocks = multicast_blocks});
     }
     for (const auto& [rows, filters] :
          {std::pair{128, 128}, {128, 192}, {128, 256}, {256, 128}, {256, 192}}) {
-      tilings.push_back({.rows = rows, .filters = filters, .team_size = 2, .sharers = sharers});
+      tilings.push_back(
+          {.rows = rows, .filters = filters, .team_size = 2, .multicast_blocks = multicast_blocks});
     }
   }
   return tilings;
@@ -62,46 +64,45 @@ bool folds_rows(const TensorCoreView& view) {
   return view.is_repacked && view.axes[1].kernel > 1 && view.axes[1].dilation == 1;
 }
 
-DepthLayout depth_layout(const TensorCoreView& view) {
-  return DepthLayout::snug(view, folds_rows(view) ? view.axes[1].kernel : 1);
+KLayout k_layout(const TensorCoreView& view) {
+  return KLayout::snug(view, folds_rows(view) ? view.axes[1].kernel : 1);
 }
 
 class WgmmaConv final : public TensorCoreConv {
  public:
   WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
-      : TensorCoreConv(step, view, depth_layout(view)), tiling_(tiling) {
-    sources.push_back(
-        Config()
-            .type("Input", view.factors.left)
-            .number("row_bytes", depth_.row_bytes)
-            .number("tile_rows", tiling.rows)
-            .number("tile_filters", tiling.filters)
-            .number("team_size", tiling.team_size)
-            .number("teams", tiling.teams)
-            .number("stages", tiling.stages(depth_))
-            .number("sharers", tiling.sharers)
-            .number("splits", tiling.splits)
-            .flag("is_pointwise", view.is_pointwise())
-            .source("gemm/conv_wgmma", warpgroup_product_source(view.factors, tiling.filters) +
-                                           epilogue_source(step)));
+      : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
+    sources.push_back(Config()
+                          .type("Input", view.factors.left)
+                          .number("row_bytes", k_layout_.row_bytes)
+                          .number("tile_rows", tiling.rows)
+                          .number("tile_filters", tiling.filters)
+                          .number("team_size", tiling.team_size)
+                          .number("teams", tiling.teams)
+                          .number("stages", tiling.stages(k_layout_))
+                          .number("multicast_blocks", tiling.multicast_blocks)
+                          .number("split_k", tiling.split_k)
+                          .flag("is_pointwise", view.is_pointwise())
+                          .source("gemm/conv_wgmma", wgmma_source(view.factors, tiling.filters) +
+                                                         epilogue_source(step)));
   }
 
  private:
-  Launch bind_product(const Binding& binding, ConvParams params) const override {
+  Launch bind_gemm(const Binding& binding, ConvParams params) const override {
     if (folds_rows(view_)) {
       params.channels *= params.x.kernel;
       params.x.input -= params.x.kernel - 1;
       params.x.kernel = 1;
     }
-    const int64_t tiles = ceil_div(params.rows, tiling_.rows * tiling_.sharers) *
+    const int64_t tiles = ceil_div(params.rows, tiling_.rows * tiling_.multicast_blocks) *
                           ceil_div(params.filters, tiling_.filters);
     const Gpu& gpu = GpuQueue::of(binding).gpu;
-    const int64_t resident =
-        int64_t{gpu.target.multiprocessors} * (tiling_.is_light() ? 2 : 1) / tiling_.sharers;
-    const int64_t clusters = tiling_.splits > 1 ? tiles : std::min(tiles, resident);
+    const int64_t resident = int64_t{gpu.target.multiprocessors} * (tiling_.is_light() ? 2 : 1) /
+                             tiling_.multicast_blocks;
+    const int64_t clusters = tiling_.split_k > 1 ? tiles : std::min(tiles, resident);
     const Grid grid{clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
-                    tiling_.stages(depth_) * tiling_.stage_bytes(depth_) + tiling_.partial_bytes() +
-                        barrier_bytes,
+                    tiling_.stages(k_layout_) * tiling_.stage_bytes(k_layout_) +
+                        tiling_.partial_bytes() + barrier_bytes,
                     tiling_.cluster_size()};
 
     return make_launch(
@@ -110,7 +111,7 @@ class WgmmaConv final : public TensorCoreConv {
   }
 
   CUtensorMap input_map(const Gpu& gpu, const ConvParams& params) const {
-    MappedTensor input = MappedTensor::image(gpu, params, view_.factors.left, depth_.row_bytes);
+    MappedTensor input = MappedTensor::image(gpu, params, view_.factors.left, k_layout_.row_bytes);
     if (!view_.is_pointwise()) return input.windows(params.y, params.x, tiling_.rows);
     input.sizes = {params.channels, params.rows};
     input.strides.resize(1);
@@ -121,47 +122,47 @@ class WgmmaConv final : public TensorCoreConv {
 };
 
 /// In cycles of the busiest multiprocessor.
-double estimate(const OfferRequest& request, const TensorCoreView& view, Tiling tiling) {
+double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
   const Ints output = evaluate(request.step.outputs[0].shape, request.symbols);
-  const int64_t tiles = round_up(ceil_div(output[0], tiling.rows), tiling.sharers) *
-                        ceil_div(output[1], tiling.filters) * tiling.splits;
+  const int64_t tiles = round_up(ceil_div(output[0], tiling.rows), tiling.multicast_blocks) *
+                        ceil_div(output[1], tiling.filters) * tiling.split_k;
   const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
-  const DepthLayout depth = depth_layout(view);
-  const double products = area * static_cast<double>(depth.row_bytes) / 4096;
-  const int64_t loaded_rows = tiling.rows + tiling.filters / tiling.sharers;
-  const double loads = static_cast<double>(loaded_rows * depth.row_bytes) / 40;
+  const KLayout layout = k_layout(view);
+  const double products = area * static_cast<double>(layout.row_bytes) / 4096;
+  const int64_t loaded_rows = tiling.rows + tiling.filters / tiling.multicast_blocks;
+  const double loads = static_cast<double>(loaded_rows * layout.row_bytes) / 40;
   const double loop =
-      std::max(products, loads) * static_cast<double>(ceil_div(depth.blocks, tiling.splits));
+      std::max(products, loads) * static_cast<double>(ceil_div(layout.blocks, tiling.split_k));
   const double epilogue = area / 14 + cycles_between_tiles;
   const bool overlaps = tiling.teams > 1 || tiling.is_light();
-  // Each wave of a split product waits for its partial sums.
+  // Each wave of a split GEMM waits for its partial sums.
   const double start =
-      2500 + (tiling.splits > 1 ? 1400 * waves - 700 : 0) + (tiling.is_light() ? 0 : 1500);
+      2500 + (tiling.split_k > 1 ? 1400 * waves - 700 : 0) + (tiling.is_light() ? 0 : 1500);
   const double busy = overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
                                : waves * (loop + epilogue);
   // With so many sums a thread, an epilogue spills registers.
   const bool spills = tiling.rows * tiling.filters / tiling.team_size > int64_t{128} * 128;
-  return start + busy * (spills ? 1.25 : 1) * (tiling.sharers > 1 ? 1.12 : 1);
+  return start + busy * (spills ? 1.25 : 1) * (tiling.multicast_blocks > 1 ? 1.12 : 1);
 }
 
 }  // namespace
 
-Offers wgmma_conv_offers(const OfferRequest& request) {
+Candidates wgmma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
   if (request.target.arch != 90 || !seen) return {};
-  const ConvWork& conv = step.conv();
+  const ConvDesc& conv = step.conv();
   const TensorCoreView& view = *seen;
   if (conv.groups > 1 || !std::ranges::all_of(view.axes, fits_tensor_map)) return {};
-  Offers offers;
+  Candidates candidates;
   for (const Tiling tiling : all_tilings()) {
-    if (tiling.filters >= conv.filters + filter_group || tiling.splits > depth_layout(view).blocks)
+    if (tiling.filters >= conv.filters + filter_group || tiling.split_k > k_layout(view).blocks)
       continue;
-    offers.push_back(
-        offer_of<WgmmaConv>(step, tiling.name(), estimate(request, view, tiling), view, tiling));
+    candidates.push_back(candidate_of<WgmmaConv>(step, tiling.name(),
+                                                 estimate(request, view, tiling), view, tiling));
   }
-  return shortlisted(std::move(offers), 8);
+  return shortlisted(std::move(candidates), 8);
 }
 
 }  // namespace ingot::cuda

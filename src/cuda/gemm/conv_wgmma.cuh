@@ -1,11 +1,11 @@
-// Convolution and matrix products as an implicit GEMM on TMA and wgmma, for sm_90a.
+// Convolution and GEMMs as an implicit GEMM on TMA and wgmma, for sm_90a.
 //
 // One thread feeds a ring of stages. Teams of warpgroups take turns with whole tiles, so with two
 // teams one's epilogue hides behind the other's products. A cluster either shares the weights of
-// neighbouring tiles, or splits the depth of one tile.
+// neighbouring tiles, or splits K of one tile.
 //
-// Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, sharers, splits,
-// is_pointwise. `warpgroup_product` is generated for the tile's width.
+// Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, multicast_blocks,
+// splits, is_pointwise. `wgmma` is generated for the tile's width.
 #include "cuda/gemm/hopper.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
@@ -14,7 +14,7 @@ constexpr int consumer_threads = Config::teams * team_threads;
 // Two warpgroups of sums need the registers that a whole third one gives up.
 constexpr bool trades_registers = consumer_threads > warpgroup_size;
 constexpr int threads = consumer_threads + (trades_registers ? warpgroup_size : warp_size);
-constexpr int cluster_size = Config::sharers * Config::splits;
+constexpr int cluster_size = Config::multicast_blocks * Config::split_k;
 
 constexpr int warpgroup_rows = Config::tile_rows / Config::team_size;
 constexpr int row_blocks = warpgroup_rows / 64;
@@ -22,11 +22,11 @@ constexpr int groups = Config::tile_filters / filter_group;
 constexpr int spare_registers = (trades_registers ? 200 : 128) - row_blocks * groups * 16;
 
 constexpr int row_bytes = Config::row_bytes;
-constexpr int depth_block = row_bytes / sizeof(Config::Input);
+constexpr int k_block = row_bytes / sizeof(Config::Input);
 constexpr int input_bytes = Config::tile_rows * row_bytes;
 constexpr int weight_bytes = Config::tile_filters * row_bytes;
 constexpr int stage_bytes = input_bytes + weight_bytes;
-constexpr int partial_bytes = Config::splits > 1 ? Config::tile_rows* Config::tile_filters * 4 : 0;
+constexpr int partial_bytes = Config::split_k > 1 ? Config::tile_rows* Config::tile_filters * 4 : 0;
 
 using Finisher = TileEpilogue<row_blocks, groups, spare_registers, SuccessiveRows<64>>;
 
@@ -45,24 +45,25 @@ struct Shared {
 
 using Ring = RingPosition<Config::stages>;
 
-/// This block's share of the work: every `tile_step`th tile, and a range of the depth.
+/// This block's share of the work: every `tile_step`th tile, and a range of K.
 struct Share {
   INLINE explicit Share(const ConvParams& p)
       : rank(cluster_size > 1 ? rank_in_cluster() : 0),
         tiles_across(ceil_div(p.filters, Config::tile_filters)),
-        tile_count(ceil_div(p.rows, Config::tile_rows * Config::sharers) * tiles_across),
+        tile_count(ceil_div(p.rows, Config::tile_rows * Config::multicast_blocks) * tiles_across),
         first_tile(blockIdx.x / cluster_size),
         tile_step(gridDim.x / cluster_size),
         is_reversed(p.is_reversed) {
-    const int all_blocks = p.y.kernel * p.x.kernel * ceil_div(p.channels, depth_block);
-    const int split = Config::splits > 1 ? rank : 0;
-    first_block = all_blocks * split / Config::splits;
-    blocks = all_blocks * (split + 1) / Config::splits - first_block;
+    const int all_blocks = p.y.kernel * p.x.kernel * ceil_div(p.channels, k_block);
+    const int split = Config::split_k > 1 ? rank : 0;
+    first_block = all_blocks * split / Config::split_k;
+    blocks = all_blocks * (split + 1) / Config::split_k - first_block;
   }
 
   INLINE int first_row(u32 tile) const {
-    const u32 sharer = Config::sharers > 1 ? rank : 0;
-    return (place_of(tile) / tiles_across * Config::sharers + sharer) * Config::tile_rows;
+    const u32 multicast_rank = Config::multicast_blocks > 1 ? rank : 0;
+    return (place_of(tile) / tiles_across * Config::multicast_blocks + multicast_rank) *
+           Config::tile_rows;
   }
   INLINE int first_filter(u32 tile) const {
     return place_of(tile) % tiles_across * Config::tile_filters;
@@ -81,18 +82,18 @@ struct Share {
   int blocks;
 };
 
-/// Walks the depth of one tile's input: channels first, then the taps.
+/// Walks K of one tile's input: channels first, then the taps.
 class InputWalk {
  public:
   INLINE InputWalk(const ConvParams& p, int first_row, int first_block)
-      : p_(p), first_row_(first_row), channel_(first_block * depth_block) {
+      : p_(p), first_row_(first_row), channel_(first_block * k_block) {
     if constexpr (!Config::is_pointwise) {
       const Pixel pixel = Pixel::of_row(first_row, p.y.output, p.x.output);
       corner_ = {pixel.image, pixel.y * p.y.stride - p.y.pad_before,
                  pixel.x * p.x.stride - p.x.pad_before};
-      const int blocks_per_tap = ceil_div(p.channels, depth_block);
+      const int blocks_per_tap = ceil_div(p.channels, k_block);
       const int tap = first_block / blocks_per_tap;
-      channel_ = first_block % blocks_per_tap * depth_block;
+      channel_ = first_block % blocks_per_tap * k_block;
       tap_x_ = tap % p.x.kernel;
       tap_y_ = tap / p.x.kernel;
     }
@@ -101,11 +102,11 @@ class InputWalk {
   INLINE void load_next(const TensorMap& map, u32 to, Barrier done) {
     if constexpr (Config::is_pointwise) {
       copy_tile(to, map, channel_, first_row_, done);
-      channel_ += depth_block;
+      channel_ += k_block;
     } else {
       copy_windows(to, map, channel_, corner_, tap_x_ * p_.x.dilation, tap_y_ * p_.y.dilation,
                    done);
-      channel_ += depth_block;
+      channel_ += k_block;
       if (channel_ < p_.channels) return;
       channel_ = 0;
       if (++tap_x_ < p_.x.kernel) return;
@@ -131,10 +132,11 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
   const auto load_weights = [&](int first_filter, int block, int stage) {
     shared.filled(stage).arrive_expecting(stage_bytes);
     const char* source = weights_at(first_filter, block);
-    if constexpr (Config::sharers > 1) {
-      constexpr int part = weight_bytes / Config::sharers;
-      multicast_bulk<Config::sharers>(shared.weights(stage) + share.rank * part,
-                                      source + share.rank * part, part, shared.filled(stage));
+    if constexpr (Config::multicast_blocks > 1) {
+      constexpr int part = weight_bytes / Config::multicast_blocks;
+      multicast_bulk<Config::multicast_blocks>(shared.weights(stage) + share.rank * part,
+                                               source + share.rank * part, part,
+                                               shared.filled(stage));
     } else {
       copy_bulk(shared.weights(stage), source, weight_bytes, shared.filled(stage));
     }
@@ -157,7 +159,7 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
   for (u32 tile = share.first_tile; tile < share.tile_count; tile += share.tile_step) {
     InputWalk input(p, share.first_row(tile), share.first_block);
     first_filter = share.first_filter(tile);
-    if (preloaded > 0) wait_for_inputs(p.follows_in_wave);
+    if (preloaded > 0) wait_for_inputs(p.follows_in_group);
 #pragma unroll 1
     for (int block = 0; block < share.blocks; ++block, ring.advance()) {
       if (block >= preloaded) {
@@ -174,8 +176,8 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
 
 INLINE void release_stage(Shared shared, int stage) {
   const int lane = threadIdx.x % warp_size;
-  if constexpr (Config::sharers > 1) {
-    if (lane < Config::sharers) shared.emptied(stage).arrive_in_block(lane);
+  if constexpr (Config::multicast_blocks > 1) {
+    if (lane < Config::multicast_blocks) shared.emptied(stage).arrive_in_block(lane);
   } else if (lane == 0) {
     shared.emptied(stage).arrive();
   }
@@ -190,31 +192,31 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
     const u64 input =
         matrix_descriptor<row_bytes>(shared.input(ring.stage) + warpgroup_row * row_bytes);
     const u64 weights = matrix_descriptor<row_bytes>(shared.weights(ring.stage));
-    begin_products();
+    wgmma_fence();
 #pragma unroll
     for (int slice = 0; slice < row_bytes / 32; ++slice) {
 #pragma unroll
       for (int m = 0; m < row_blocks; ++m) {
-        warpgroup_product(sums[m], input + (m * 64 * row_bytes + slice * 32) / 16,
-                          weights + slice * 32 / 16, slice > 0 || block > 0);
+        wgmma(sums[m], input + (m * 64 * row_bytes + slice * 32) / 16, weights + slice * 32 / 16,
+              slice > 0 || block > 0);
       }
     }
-    commit_products();
-    wait_for_products<1>();
+    wgmma_commit();
+    wgmma_wait<1>();
     if (block > 0) release_stage(shared, previous_stage);
     previous_stage = ring.stage;
   }
   if (Config::teams > 1 && threadIdx.x % warp_size == 0) shared.turn(1 - team).arrive();
-  wait_for_products<0>();
+  wgmma_wait<0>();
   pin_sums(sums);
   release_stage(shared, previous_stage);
 }
 
 /// Adds up a tile whose depth the cluster has split. Each block finishes a part of the tile's runs,
 /// and adds the others' sums in a fixed order, so the result is the same in every run.
-class SplitFinisher {
+class SplitKEpilogue {
  public:
-  INLINE SplitFinisher(const Epilogue& epilogue, const ConvParams& p, const Share& share)
+  INLINE SplitKEpilogue(const Epilogue& epilogue, const ConvParams& p, const Share& share)
       : epilogue_(epilogue), p_(p), rank_(share.rank) {
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
@@ -241,7 +243,7 @@ class SplitFinisher {
       if (!is_mine(pass)) continue;
       float run[run_length] = {};
 #pragma unroll
-      for (int slab = 0; slab < 2 * Config::splits; ++slab) {
+      for (int slab = 0; slab < 2 * Config::split_k; ++slab) {
         const float4 part = partial_sums[slab * part_runs + pass * team_threads + threadIdx.x];
         float* total = run + slab % 2 * 4;
         total[0] += part.x;
@@ -259,7 +261,7 @@ class SplitFinisher {
 
  private:
   static constexpr int thread_rows = 2 * row_blocks;
-  static constexpr int part_runs = groups * thread_rows * team_threads / Config::splits;
+  static constexpr int part_runs = groups * thread_rows * team_threads / Config::split_k;
   static constexpr int passes = ceil_div(part_runs, team_threads);
 
   INLINE bool is_mine(int pass) const {
@@ -303,9 +305,9 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
     epilogue.prefetch_columns(min(
         share.first_filter(share.first_tile) + threadIdx.x % groups * filter_group, p.filters - 1));
   }
-  const WaveMember member(p.follows_in_wave);
-  if constexpr (Config::splits > 1) {
-    const SplitFinisher finisher(epilogue, p, share);
+  const ConcurrentGroupMember member(p.follows_in_group);
+  if constexpr (Config::split_k > 1) {
+    const SplitKEpilogue finisher(epilogue, p, share);
     Finisher::Sums sums;
     multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
     finisher.finish(sums, shared,
@@ -338,11 +340,12 @@ extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
     prefetch_map(map);
     for (int stage = 0; stage < Config::stages; ++stage) {
       shared.filled(stage).init(1);
-      shared.emptied(stage).init(team_warps * Config::sharers);
+      shared.emptied(stage).init(team_warps * Config::multicast_blocks);
     }
     for (int team = 0; team < Config::teams; ++team) shared.turn(team).init(team_warps);
     shared.partial_sums_arrived().init(1);
-    if constexpr (Config::splits > 1) shared.partial_sums_arrived().arrive_expecting(partial_bytes);
+    if constexpr (Config::split_k > 1)
+      shared.partial_sums_arrived().arrive_expecting(partial_bytes);
     Barrier::publish_inits();
   }
   if constexpr (cluster_size > 1) {
@@ -355,10 +358,10 @@ extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
     if constexpr (trades_registers) give_up_registers<40>();
     if (threadIdx.x == consumer_threads) produce(map, p, share, shared);
     // A block must outlive its neighbour's last signals to its barriers.
-    if constexpr (Config::sharers > 1) sync_cluster();
+    if constexpr (Config::multicast_blocks > 1) sync_cluster();
   } else {
     if constexpr (trades_registers) claim_registers<232>();
     consume(p, epilogue, share, shared, memory);
-    if constexpr (Config::sharers > 1) sync_cluster();
+    if constexpr (Config::multicast_blocks > 1) sync_cluster();
   }
 }

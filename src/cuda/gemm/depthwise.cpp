@@ -49,11 +49,11 @@ class DepthwiseKernel final : public GpuKernel {
                    }};
   }
 
-  bool can_share_wave() const override { return true; }
+  bool can_run_concurrently() const override { return true; }
 
   Launch bind(const Binding& binding) const override {
     const ConvParams params = conv_params(step_, binding);
-    const int64_t threads = narrow_count(
+    const int64_t threads = checked_int32(
         binding(step_.inputs[0].shape[0]) * ceil_div(params.y.output, tiling_.tile_height) *
         ceil_div(params.x.output, tiling_.tile_width) * (conv_.channels / tiling_.width));
     return make_launch(binding, functions[0], {ceil_div(threads, block_threads), block_threads},
@@ -65,12 +65,12 @@ class DepthwiseKernel final : public GpuKernel {
     return step_.inputs[0].type == DataType::uint8 ? DataType::int8 : step_.inputs[0].type;
   }
 
-  const ConvWork& conv_;
+  const ConvDesc& conv_;
   Tiling tiling_;
 };
 
 /// In cycles: all threads' instructions over the GPU's rate, plus one thread's as latency.
-double estimate(const OfferRequest& request, const ConvWork& conv, Tiling tiling) {
+double estimate(const TacticRequest& request, const ConvDesc& conv, Tiling tiling) {
   const FixedWindowAxis y = evaluate(conv.axes[0], request.symbols);
   const FixedWindowAxis x = evaluate(conv.axes[1], request.symbols);
   const int64_t loads = ((tiling.tile_height - 1) * y.stride + y.kernel) *
@@ -87,9 +87,9 @@ double estimate(const OfferRequest& request, const ConvWork& conv, Tiling tiling
 
 }  // namespace
 
-Offers depthwise_offers(const OfferRequest& request) {
+Candidates depthwise_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  const auto* conv = step.as<ConvWork>();
+  const auto* conv = step.as<ConvDesc>();
   const auto is_short = [](const WindowAxis& axis) {
     return axis.reach() + axis.stride <= longest_reach;
   };
@@ -97,18 +97,19 @@ Offers depthwise_offers(const OfferRequest& request) {
       !std::ranges::all_of(conv->axes, is_short)) {
     return {};
   }
-  Offers offers;
+  Candidates candidates;
   for (Tiling tiling : tilings) {
     tiling.width = vector_width(conv->channels, step.inputs[0].type, tiling.width);
     const std::string name =
         text("depthwise_{}x{}x{}", tiling.tile_height, tiling.tile_width, tiling.width);
-    if (std::ranges::none_of(offers,
-                             [&](const Offer& offer) { return offer.tactic.name == name; })) {
-      offers.push_back(
-          offer_of<DepthwiseKernel>(step, name, estimate(request, *conv, tiling), tiling));
+    if (std::ranges::none_of(candidates, [&](const Candidate& candidate) {
+          return candidate.tactic.name == name;
+        })) {
+      candidates.push_back(
+          candidate_of<DepthwiseKernel>(step, name, estimate(request, *conv, tiling), tiling));
     }
   }
-  return shortlisted(std::move(offers), 5);
+  return shortlisted(std::move(candidates), 5);
 }
 
 }  // namespace ingot::cuda

@@ -39,7 +39,7 @@ extern "C" __global__ void __launch_bounds__(128)
   Weights held[holds_weights ? taps : 1];
 #pragma unroll
   for (int tap = 0; holds_weights && tap < taps; ++tap) held[tap] = load_weight(tap);
-  const WaveMember member(p.follows_in_wave);
+  const ConcurrentGroupMember member(p.follows_in_group);
   if (first_row >= p.rows) return;
 
   const auto columns = epilogue.load_columns<width>(channel);

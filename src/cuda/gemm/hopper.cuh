@@ -154,11 +154,11 @@ INLINE u64 matrix_descriptor(u32 address) {
   return swizzle | between_groups_of_eight | u64{1} << 16 | (address & 0x3FFFF) >> 4;
 }
 
-INLINE void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-INLINE void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+INLINE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+INLINE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 
 template <int PendingGroups>
-INLINE void wait_for_products() {
+INLINE void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PendingGroups) : "memory");
 }
 

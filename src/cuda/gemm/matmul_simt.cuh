@@ -1,4 +1,4 @@
-// Products of two stacks of computed matrices, with any strides.
+// GEMMs of two stacks of computed matrices, with any strides.
 //
 // Config: tile, Input, Output.
 #include "cuda/gemm/simt_gemm.cuh"
@@ -17,11 +17,11 @@ extern "C" __global__ void __launch_bounds__(threads)
   };
   const auto read_a = [&](int i, int k) {
     const int row = first_row + row_of_load(i);
-    return row < p.rows && k < p.depth ? element(p.a, row, k) : 0.0f;
+    return row < p.rows && k < p.k_size ? element(p.a, row, k) : 0.0f;
   };
   const auto read_b = [&](int k, int tile_column) {
     const int column = first_column + tile_column;
-    return column < p.columns && k < p.depth ? element(p.b, k, column) : 0.0f;
+    return column < p.columns && k < p.k_size ? element(p.b, k, column) : 0.0f;
   };
   const auto write = [&](const float(&sums)[4], int tile_row, int tile_column) {
     const int row = first_row + tile_row;
@@ -35,5 +35,5 @@ extern "C" __global__ void __launch_bounds__(threads)
     }
   };
   wait_for_previous_step();
-  multiply_tile(p.depth, read_a, read_b, write);
+  multiply_tile(p.k_size, read_a, read_b, write);
 }

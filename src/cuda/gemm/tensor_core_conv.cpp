@@ -24,7 +24,7 @@ uint32_t rounded_to_tf32(uint32_t bits) {
 }
 
 /// Whether each pixel's channels, and each group's, are whole 16-byte pieces.
-bool is_in_pieces(const Operand& input, const ConvWork& conv) {
+bool is_in_pieces(const Operand& input, const ConvDesc& conv) {
   const int64_t piece = 16 / static_cast<int64_t>(element_bytes(input.type));
   return conv.group_channels() % piece == 0 && input.offset.is_multiple_of(piece) &&
          input.strides[2].is_multiple_of(piece);
@@ -33,7 +33,7 @@ bool is_in_pieces(const Operand& input, const ConvWork& conv) {
 }  // namespace
 
 std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target& target) {
-  const auto* conv = step.as<ConvWork>();
+  const auto* conv = step.as<ConvDesc>();
   if (conv == nullptr) return {};
   const bool is_repacked = needs_repacking(*conv, target);
   const DataType type = activation_type(*conv, target);
@@ -56,8 +56,8 @@ std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target&
   return view;
 }
 
-TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, DepthLayout depth)
-    : GpuKernel(step), conv_(step.conv()), view_(view), depth_(depth) {
+TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout)
+    : GpuKernel(step), conv_(step.conv()), view_(view), k_layout_(layout) {
   if (!view.is_repacked) return;
   sources.push_back(Config()
                         .type("Input", step.inputs[0].type)
@@ -77,12 +77,12 @@ size_t TensorCoreConv::workspace_bytes(const SymbolValues& symbols) const {
 
 Launch TensorCoreConv::bind(const Binding& binding) const {
   ConvParams params = conv_params(step_, binding);
-  if (!view_.is_repacked) return bind_product(binding, params);
+  if (!view_.is_repacked) return bind_gemm(binding, params);
 
   ImageParams copy{params.input, binding.workspace};
   std::ranges::copy(params.input_strides, copy.input_strides);
-  copy.threads = narrow_count(static_cast<int64_t>(workspace_bytes(binding.symbols)) /
-                              (vector_elements * view_.factors.bytes()));
+  copy.threads = checked_int32(static_cast<int64_t>(workspace_bytes(binding.symbols)) /
+                               (vector_elements * view_.factors.bytes()));
   copy.is_reversed = !params.is_reversed;
   copy.y = params.y;
   copy.x = params.x;
@@ -91,14 +91,14 @@ Launch TensorCoreConv::bind(const Binding& binding) const {
   copy.y.output = params.y.input;
   copy.x.output = params.x.input;
   params.input = binding.workspace;
-  params.channels = narrow_count(view_.channels);
+  params.channels = checked_int32(view_.channels);
   std::ranges::copy(dense_strides({1, params.y.input, params.x.input, params.channels}),
                     params.input_strides);
   constexpr int64_t block_threads = 256;
   return [repack = make_launch(binding, functions[0],
                                {ceil_div(copy.threads, block_threads), block_threads},
                                Arguments().add(copy)),
-          multiply = bind_product(binding, params)] {
+          multiply = bind_gemm(binding, params)] {
     repack();
     multiply();
   };
@@ -116,8 +116,8 @@ Ints TensorCoreConv::weight_offsets() const {
     const bool exists =
         channel < conv_.group_channels() && y < conv_.axes[0].kernel && x < conv_.axes[1].kernel;
     offsets.push_back(exists ? channel * conv_.channel_stride + y * conv_.axes[1].kernel + x : -1);
-    if ((at.flat() + 1) % depth_.run_length == 0)
-      offsets.resize(round_up(std::ssize(offsets), depth_.row_elements), -1);
+    if ((at.flat() + 1) % k_layout_.run_length == 0)
+      offsets.resize(round_up(std::ssize(offsets), k_layout_.row_elements), -1);
   }
   return offsets;
 }
@@ -126,8 +126,8 @@ template <class Element>
 Tensor TensorCoreConv::pack_weights() const {
   const Tensor source = converted(conv_.weights->constant.value(), view_.factors.right);
   const Ints offsets = weight_offsets();
-  const int64_t length = depth_.row_elements;
-  const Ints shape{conv_.groups, depth_.blocks, padded_filters(conv_)};
+  const int64_t length = k_layout_.row_elements;
+  const Ints shape{conv_.groups, k_layout_.blocks, padded_filters(conv_)};
   Tensor packed(source.type(), {(product(shape) + widest_tile) * length});
   std::memset(packed.data(), 0, packed.byte_count());
   const auto pack_row = [&](int64_t group, int64_t block, int64_t row) {
@@ -138,7 +138,7 @@ Tensor TensorCoreConv::pack_weights() const {
     Element* to = packed.data<Element>() + ((group * shape[1] + block) * shape[2] + row) * length;
     const int64_t* row_offsets = &offsets[block * length];
     // As `swizzled` in fragments.cuh.
-    const int64_t piece = row * depth_.row_bytes / widest_row_bytes % (depth_.row_bytes / 16);
+    const int64_t piece = row * k_layout_.row_bytes / widest_row_bytes % (k_layout_.row_bytes / 16);
     const int64_t swizzle = piece * 16 / view_.factors.bytes();
     for (int64_t k = 0; k < length; ++k) {
       if (row_offsets[k] >= 0) to[k ^ swizzle] = from[row_offsets[k]];
@@ -154,9 +154,9 @@ Tensor TensorCoreConv::pack_weights() const {
 }
 
 std::optional<GpuKernel::Packing> TensorCoreConv::packing() const {
-  const bool has_gaps = depth_.run_length % depth_.row_elements != 0;
-  const int64_t run = has_gaps ? depth_.run_length : view_.taps() * view_.channels;
-  return Packing{text("tensor cores {} {}", run, depth_.row_bytes), [this] {
+  const bool has_gaps = k_layout_.run_length % k_layout_.row_elements != 0;
+  const int64_t run = has_gaps ? k_layout_.run_length : view_.taps() * view_.channels;
+  return Packing{text("tensor cores {} {}", run, k_layout_.row_bytes), [this] {
                    if (view_.factors.bytes() == 1) return pack_weights<uint8_t>();
                    return view_.factors.bytes() == 2 ? pack_weights<uint16_t>()
                                                      : pack_weights<uint32_t>();

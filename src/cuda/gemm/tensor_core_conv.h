@@ -7,7 +7,7 @@
 namespace ingot::cuda {
 
 /// The convolution that the tensor cores see. Repacking also turns each block of pixels that a
-/// stride steps over into channels of one pixel, which makes a three-channel stem a dense product.
+/// stride steps over into channels of one pixel, which makes a three-channel stem a dense GEMM.
 struct TensorCoreView {
   /// Empty unless the step is a convolution that suits them.
   static std::optional<TensorCoreView> of(const Step& step, const Target& target);
@@ -15,7 +15,7 @@ struct TensorCoreView {
   bool is_pointwise() const { return axes[0].is_identity() && axes[1].is_identity(); }
   int64_t taps() const { return axes[0].kernel * axes[1].kernel; }
 
-  Factors factors;
+  OperandTypes factors;
   bool is_repacked;
   std::array<WindowAxis, 2> axes;
   /// Of one group.
@@ -23,16 +23,16 @@ struct TensorCoreView {
   std::array<int64_t, 2> block{1, 1};
 };
 
-/// The depth of the product is runs of taps and channels, each padded to whole rows of shared
+/// K is runs of taps and channels, each padded to whole rows of shared
 /// memory.
-struct DepthLayout {
-  DepthLayout(const TensorCoreView& view, int64_t taps_in_run, int64_t bytes_in_row)
+struct KLayout {
+  KLayout(const TensorCoreView& view, int64_t taps_in_run, int64_t bytes_in_row)
       : run_length(taps_in_run * view.channels),
         row_bytes(bytes_in_row),
         row_elements(row_bytes / view.factors.bytes()),
         blocks(view.taps() / taps_in_run * ceil_div(run_length, row_elements)) {}
   /// With rows no wider than a run needs.
-  static DepthLayout snug(const TensorCoreView& view, int64_t taps_in_run) {
+  static KLayout snug(const TensorCoreView& view, int64_t taps_in_run) {
     return {view, taps_in_run,
             swizzled_row_bytes(taps_in_run * view.channels * view.factors.bytes())};
   }
@@ -47,20 +47,20 @@ struct DepthLayout {
 class TensorCoreConv : public GpuKernel {
  public:
   size_t workspace_bytes(const SymbolValues& symbols) const override;
-  bool can_share_wave() const final { return !view_.is_repacked; }
+  bool can_run_concurrently() const final { return !view_.is_repacked; }
   Launch bind(const Binding& binding) const final;
-  /// Swizzled rows, by group, block of the depth and filter.
+  /// Swizzled rows, by group, block of K and filter.
   std::optional<Packing> packing() const override;
 
  protected:
   /// The derived kernel's own source must come last.
-  TensorCoreConv(const Step& step, const TensorCoreView& view, DepthLayout depth);
+  TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout);
 
-  virtual Launch bind_product(const Binding& binding, ConvParams params) const = 0;
+  virtual Launch bind_gemm(const Binding& binding, ConvParams params) const = 0;
 
-  const ConvWork& conv_;
+  const ConvDesc& conv_;
   TensorCoreView view_;
-  DepthLayout depth_;
+  KLayout k_layout_;
 
  private:
   Ints weight_offsets() const;

@@ -17,18 +17,18 @@ const char* instruction_type(DataType type) {
   }
 }
 
-bool is_integral(Factors factors) {
+bool is_integral(OperandTypes factors) {
   return factors.left == DataType::int8 || factors.left == DataType::uint8;
 }
 
-const char* sum_type(Factors factors) { return is_integral(factors) ? "s32" : "f32"; }
+const char* sum_type(OperandTypes factors) { return is_integral(factors) ? "s32" : "f32"; }
 
-std::string accumulator_source(Factors factors) {
+std::string accumulator_source(OperandTypes factors) {
   return text("using Accumulator = {};\n", is_integral(factors) ? "int" : "float");
 }
 
-/// As in "k16.f32.f16.f16", with `layout` after the depth.
-std::string instruction_suffix(Factors factors, const char* layout = "") {
+/// As in "k16.f32.f16.f16", with `layout` after K.
+std::string instruction_suffix(OperandTypes factors, const char* layout = "") {
   return text("k{}{}.{}.{}.{}", 32 / factors.bytes(), layout, sum_type(factors),
               instruction_type(factors.left), instruction_type(factors.right));
 }
@@ -39,7 +39,7 @@ std::string places(int64_t first, int64_t count) {
   return "{" + join(names, ", ") + "}";
 }
 
-std::string sum_operands(Factors factors, int64_t count) {
+std::string sum_operands(OperandTypes factors, int64_t count) {
   std::vector<std::string> operands;
   for (int64_t i = 0; i < count; ++i) {
     operands.push_back(text("\"+{}\"(sums[{}])", is_integral(factors) ? 'r' : 'f', i));
@@ -49,15 +49,15 @@ std::string sum_operands(Factors factors, int64_t count) {
 
 }  // namespace
 
-bool Factors::suit(const Target& target) const {
+bool OperandTypes::suit(const Target& target) const {
   if (left == DataType::float32 && !target.allows_tf32) return false;
   return instruction_type(left) != nullptr && instruction_type(right) != nullptr &&
          target.arch >= (left == DataType::float8_e4m3fn ? 89 : 80);
 }
 
-std::string warp_product_source(Factors factors) {
+std::string mma_sync_source(OperandTypes factors) {
   return accumulator_source(factors) +
-         text(R"(INLINE void warp_product(Accumulator* sums, const u32 (&a)[4], const u32* b) {{
+         text(R"(INLINE void mma_sync(Accumulator* sums, const u32 (&a)[4], const u32* b) {{
   asm("mma.sync.aligned.m16n8{0}.{5} {1}, {2}, {3}, {1};"
       : {4} : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }}
@@ -66,13 +66,13 @@ std::string warp_product_source(Factors factors) {
               sum_operands(factors, 4), sum_type(factors));
 }
 
-std::string warpgroup_product_source(Factors factors, int64_t width) {
+std::string wgmma_source(OperandTypes factors, int64_t width) {
   const int64_t count = width / 2;
   // Floating-point forms also take each side's sign, and 16-bit ones whether it is transposed.
   std::string modes = is_integral(factors) ? "" : ", 1, 1";
   if (factors.bytes() == 2) modes += ", 0, 0";
   return accumulator_source(factors) +
-         text(R"(INLINE void warpgroup_product(Accumulator (&sums)[{0}], u64 a, u64 b, bool adds) {{
+         text(R"(INLINE void wgmma(Accumulator (&sums)[{0}], u64 a, u64 b, bool adds) {{
   asm volatile("{{ .reg .pred adds; setp.ne.b32 adds, %{2}, 0;"
                "wgmma.mma_async.sync.aligned.m64n{3}{4} {5}, %{0}, %{1}, adds{6}; }}"
                : {7} : "l"(a), "l"(b), "r"(int(adds)));
@@ -82,13 +82,13 @@ std::string warpgroup_product_source(Factors factors, int64_t width) {
               modes, sum_operands(factors, count));
 }
 
-std::string register_product_source(DataType type, Ints widths) {
-  const Factors factors{type, type};
+std::string register_wgmma_source(DataType type, Ints widths) {
+  const OperandTypes factors{type, type};
   std::string source;
   for (const int64_t width : std::set(widths.begin(), widths.end())) {
     const int64_t count = width / 2;
     source += text(R"(template <bool IsTransposed>
-INLINE void warpgroup_product(float (&sums)[{0}], const u32 (&a)[4], u64 b, bool adds) {{
+INLINE void wgmma(float (&sums)[{0}], const u32 (&a)[4], u64 b, bool adds) {{
   asm volatile("{{ .reg .pred adds; setp.ne.b32 adds, %{2}, 0;"
                "wgmma.mma_async.sync.aligned.m64n{4}{5} {6}, {7}, %{1}, adds, 1, 1, %{3}; }}"
                : {8} : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(adds)),

@@ -5,8 +5,8 @@
 
 namespace ingot::cuda {
 
-/// The types of the two sides of a product. FP32 stands for TF32.
-struct Factors {
+/// The types of the two sides of a GEMM. FP32 stands for TF32.
+struct OperandTypes {
   DataType left;
   DataType right;
 
@@ -14,15 +14,15 @@ struct Factors {
   bool suit(const Target& target) const;
 };
 
-/// Declares `Accumulator`, and `warp_product`: 16 by 8 sums over 32 bytes of depth.
-std::string warp_product_source(Factors factors);
+/// Declares `Accumulator`, and `mma_sync`: 16 by 8 sums over 32 bytes of K.
+std::string mma_sync_source(OperandTypes factors);
 
-/// Declares `Accumulator`, and `warpgroup_product`: 64 by `width` sums over 32 bytes of depth, with
+/// Declares `Accumulator`, and `wgmma`: 64 by `width` sums over 32 bytes of K, with
 /// both sides in shared memory.
-std::string warpgroup_product_source(Factors factors, int64_t width);
+std::string wgmma_source(OperandTypes factors, int64_t width);
 
 /// The same with the left side in registers, for 16-bit types and each of `widths`.
-std::string register_product_source(DataType type, Ints widths);
+std::string register_wgmma_source(DataType type, Ints widths);
 
 /// The narrowest row of shared memory that holds `bytes`, or the widest that a swizzle allows.
 int64_t swizzled_row_bytes(int64_t bytes);

@@ -3,7 +3,7 @@
 // Config: Element, team, wants_largest, prefers_last.
 #include "cuda/ops/sorting.cuh"
 
-extern "C" __global__ void arg_extreme(const __grid_constant__ LaneParams p) {
+extern "C" __global__ void arg_extreme(const __grid_constant__ RowParams p) {
   const i64 lane = (i64(blockIdx.x) * blockDim.x + threadIdx.x) / Config::team;
   const int member = threadIdx.x % Config::team;
   const bool exists = lane < p.outer * p.inner;

@@ -7,11 +7,11 @@
 namespace ingot::cuda {
 
 /// Resize, and the operators that sample pixels.
-Offers sampling_offers(const OfferRequest& request);
-Offers scatter_offers(const OfferRequest& request);
+Candidates sampling_candidates(const TacticRequest& request);
+Candidates scatter_candidates(const TacticRequest& request);
 /// TopK, ArgMax, ArgMin and NonMaxSuppression.
-Offers selection_offers(const OfferRequest& request);
-Offers recurrent_offers(const OfferRequest& request);
+Candidates selection_candidates(const TacticRequest& request);
+Candidates recurrent_candidates(const TacticRequest& request);
 
 inline Fault fault_of(const Binding& binding) {
   return {GpuQueue::of(binding).fault_flag(), binding.step_number + 1};

@@ -44,7 +44,7 @@ struct SampleParams {
   int64_t threads;
   int64_t input_pixels;
   int64_t channels;
-  formulas::SamplingSite site;
+  formulas::SamplingArgs args;
   Fault fault;
 };
 
@@ -58,7 +58,7 @@ struct TopKParams {
   int k;
 };
 
-struct SuppressParams {
+struct NmsParams {
   formulas::Detections found;
   /// For each lane: room for all its boxes, which ends up starting with those that it keeps.
   formulas::Ranked* room;

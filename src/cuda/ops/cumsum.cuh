@@ -3,7 +3,7 @@
 // Config: Input, Output, Total, is_exclusive, is_reversed.
 #include "cuda/codegen/common.cuh"
 
-extern "C" __global__ void cumsum(const __grid_constant__ LaneParams p) {
+extern "C" __global__ void cumsum(const __grid_constant__ RowParams p) {
   using Total = Config::Total;
   const i64 start = blockIdx.x / p.inner * p.length * p.inner + blockIdx.x % p.inner;
   wait_for_previous_step();

@@ -1,7 +1,7 @@
 // Layer normalisation. `row_threads` threads hold a row in registers, so it is read once.
 //
 // Config: Input, Output, length, width, row_threads, threads, has_bias, has_column_factors, and
-// Codes, the type of the last output.
+// Quantized, the type of the last output.
 #include "cuda/codegen/common.cuh"
 
 constexpr int width = Config::width;
@@ -15,13 +15,13 @@ INLINE float sum_over_row(float value) {
   }
 }
 
-template <class Output, class Codes>
+template <class Output, class Quantized>
 INLINE void write(const LayerNormParams& p, i64 row, int column, float (&results)[width]) {
   const i64 place = row * Config::length + column;
-  if constexpr (!is_code<Output>) store(static_cast<Output*>(p.output) + place, results);
-  if constexpr (is_code<Codes>) {
-    scale_to_codes<Config::has_column_factors>(results, p.coding, column);
-    store_rounded(static_cast<Codes*>(p.codes) + place, results);
+  if constexpr (!is_quantized_type<Output>) store(static_cast<Output*>(p.output) + place, results);
+  if constexpr (is_quantized_type<Quantized>) {
+    scale_for_quantization<Config::has_column_factors>(results, p.quantization, column);
+    store_rounded(static_cast<Quantized*>(p.quantized) + place, results);
   }
 }
 
@@ -70,6 +70,6 @@ extern "C" __global__ void __launch_bounds__(Config::threads)
     for (int i = 0; i < width; ++i) {
       results[i] = (values[pass][i] - mean) * factor * scales[pass][i] + biases[pass][i];
     }
-    if (is_there(pass)) write<Config::Output, Config::Codes>(p, row, column(pass), results);
+    if (is_there(pass)) write<Config::Output, Config::Quantized>(p, row, column(pass), results);
   }
 }

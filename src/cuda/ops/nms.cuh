@@ -17,7 +17,7 @@ INLINE int first_thread_with(bool holds) {
   return blockDim.x;
 }
 
-extern "C" __global__ void __launch_bounds__(512) nms(const __grid_constant__ SuppressParams p) {
+extern "C" __global__ void __launch_bounds__(512) nms(const __grid_constant__ NmsParams p) {
   __shared__ int candidates;
   __shared__ Box boxes[512];
   const auto& found = p.found;

@@ -1,7 +1,7 @@
 // Lists the boxes that `suppress` kept without gaps, a warp for each lane.
 #include "cuda/ops/sorting.cuh"
 
-extern "C" __global__ void nms_list(const __grid_constant__ SuppressParams p) {
+extern "C" __global__ void nms_list(const __grid_constant__ NmsParams p) {
   const i64 lane = blockIdx.x;
   wait_for_previous_step();
 

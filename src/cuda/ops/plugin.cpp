@@ -26,7 +26,7 @@ class PluginKernel final : public GpuKernel {
   explicit PluginKernel(const Step& step) : GpuKernel(step) {
     const IngotPlugin& plugin = plugin_of(step).definition();
     if (plugin.cuda_source == nullptr) return;
-    const bool is_fp16 = step.as<PluginWork>()->precision == DataType::float16;
+    const bool is_fp16 = step.as<PluginDesc>()->precision == DataType::float16;
     const std::string source =
         text("{}#line 1\n{}", is_fp16 ? fp16_preamble : fp32_preamble, plugin.cuda_source);
     for (const char* const* name = plugin.cuda_kernels; *name != nullptr; ++name) {
@@ -72,9 +72,9 @@ class PluginKernel final : public GpuKernel {
 
 }  // namespace
 
-Offers plugin_offers(const OfferRequest& request) {
-  if (!request.step.as<PluginWork>()) return {};
-  return {offer_of<PluginKernel>(request.step, "plugin", plainest_cost)};
+Candidates plugin_candidates(const TacticRequest& request) {
+  if (!request.step.as<PluginDesc>()) return {};
+  return {candidate_of<PluginKernel>(request.step, "plugin", baseline_cost)};
 }
 
 }  // namespace ingot::cuda

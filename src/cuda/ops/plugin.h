@@ -4,6 +4,6 @@
 
 namespace ingot::cuda {
 
-Offers plugin_offers(const OfferRequest& request);
+Candidates plugin_candidates(const TacticRequest& request);
 
 }  // namespace ingot::cuda

@@ -9,46 +9,46 @@ class PoolKernel final : public GpuKernel {
  public:
   explicit PoolKernel(const Step& step)
       : GpuKernel(step),
-        work_(std::get<PoolWork>(step.work)),
+        desc_(std::get<PoolDesc>(step.desc)),
         width_(vector_width(step.inputs[0].shape[3], step.inputs[0].type)) {
     sources.push_back(Config()
                           .type("Input", step.inputs[0].type)
                           .type("Output", step.outputs[0].type)
                           .number("width", width_)
-                          .number("kernel_y", work_.axes[0].kernel)
-                          .number("kernel_x", work_.axes[1].kernel)
-                          .flag("is_max", work_.kind == PoolKind::max)
-                          .flag("counts_padding", work_.kind == PoolKind::average_with_padding)
+                          .number("kernel_y", desc_.axes[0].kernel)
+                          .number("kernel_x", desc_.axes[1].kernel)
+                          .flag("is_max", desc_.kind == PoolKind::max)
+                          .flag("counts_padding", desc_.kind == PoolKind::average_with_padding)
                           .source("ops/pool"));
   }
 
-  bool can_share_wave() const override { return true; }
+  bool can_run_concurrently() const override { return true; }
 
   Launch bind(const Binding& binding) const override {
     constexpr int64_t block_threads = 256;
     ImageParams params{binding.inputs[0], binding.outputs[0]};
     std::ranges::copy(evaluate(step_.inputs[0].strides, binding.symbols), params.input_strides);
-    params.threads = narrow_count(step_.problem_size(binding.symbols) / width_);
-    params.channels = narrow_count(binding(step_.inputs[0].shape[3]));
-    params.y = axis_params(evaluate(work_.axes[0], binding.symbols));
-    params.x = axis_params(evaluate(work_.axes[1], binding.symbols));
+    params.threads = checked_int32(step_.problem_size(binding.symbols) / width_);
+    params.channels = checked_int32(binding(step_.inputs[0].shape[3]));
+    params.y = axis_params(evaluate(desc_.axes[0], binding.symbols));
+    params.x = axis_params(evaluate(desc_.axes[1], binding.symbols));
     params.is_reversed = runs_in_reverse(binding);
-    params.follows_in_wave = binding.follows_in_wave;
+    params.follows_in_group = binding.follows_in_group;
     return make_launch(binding, functions[0],
                        {ceil_div(params.threads, block_threads), block_threads},
                        Arguments().add(params));
   }
 
  private:
-  const PoolWork& work_;
+  const PoolDesc& desc_;
   int64_t width_;
 };
 
 }  // namespace
 
-Offers pool_offers(const OfferRequest& request) {
-  if (!request.step.as<PoolWork>()) return {};
-  return {offer_of<PoolKernel>(request.step, "pool", 0)};
+Candidates pool_candidates(const TacticRequest& request) {
+  if (!request.step.as<PoolDesc>()) return {};
+  return {candidate_of<PoolKernel>(request.step, "pool", 0)};
 }
 
 }  // namespace ingot::cuda

@@ -33,7 +33,7 @@ extern "C" __global__ void __launch_bounds__(256) pool(const __grid_constant__ I
 #pragma unroll
   for (int i = 0; i < width; ++i) results[i] = neutral;
   const auto outside = Packed<Config::Input, width>::from(results);
-  const WaveMember member(p.follows_in_wave);
+  const ConcurrentGroupMember member(p.follows_in_group);
   if (thread >= p.threads) return;
 
 #pragma unroll(is_small ? Config::kernel_y : 1)

@@ -9,8 +9,8 @@ namespace {
 
 class RecurrentKernel final : public GpuKernel {
  public:
-  explicit RecurrentKernel(const Step& step) : GpuKernel(step), work_(*step.as<RecurrentWork>()) {
-    const formulas::Cell& cell = work_.op->cells.front();
+  explicit RecurrentKernel(const Step& step) : GpuKernel(step), desc_(*step.as<RecurrentDesc>()) {
+    const formulas::Cell& cell = desc_.op->cells.front();
     for (const bool only_resets : {true, false}) {
       if (only_resets && !cell.resets_first) continue;
       sources.push_back(Config()
@@ -22,9 +22,9 @@ class RecurrentKernel final : public GpuKernel {
   }
 
   std::optional<Packing> packing() const override {
-    if (work_.weights == nullptr) return std::nullopt;
+    if (desc_.weights == nullptr) return std::nullopt;
     return Packing{"state weights", [this] {
-                     return converted(work_.weights->constant.value(), DataType::float32);
+                     return converted(desc_.weights->constant.value(), DataType::float32);
                    }};
   }
 
@@ -36,8 +36,8 @@ class RecurrentKernel final : public GpuKernel {
     constexpr int64_t block_warps = 4;
     RecurrentParams params{.run = sequences_of(step_, binding), .fault = fault_of(binding)};
     formulas::Sequences& run = params.run;
-    if (work_.weights != nullptr) run.weights = static_cast<const float*>(binding.weights);
-    std::ranges::copy(work_.op->cells, params.cells);
+    if (desc_.weights != nullptr) run.weights = static_cast<const float*>(binding.weights);
+    std::ranges::copy(desc_.op->cells, params.cells);
     auto* spare_state = static_cast<float*>(binding.workspace);
     params.reset_state = spare_state + state_floats(binding.symbols);
     params.old_state = run.initial_state;
@@ -66,14 +66,14 @@ class RecurrentKernel final : public GpuKernel {
     return product(evaluate(step_.outputs[1].shape, symbols));
   }
 
-  const RecurrentWork& work_;
+  const RecurrentDesc& desc_;
 };
 
 }  // namespace
 
-Offers recurrent_offers(const OfferRequest& request) {
-  if (!request.step.as<RecurrentWork>()) return {};
-  return {offer_of<RecurrentKernel>(request.step, "stepwise", 0)};
+Candidates recurrent_candidates(const TacticRequest& request) {
+  if (!request.step.as<RecurrentDesc>()) return {};
+  return {candidate_of<RecurrentKernel>(request.step, "stepwise", 0)};
 }
 
 }  // namespace ingot::cuda

@@ -4,7 +4,7 @@
 // Config: Input, Output, width, is_mean, start() and combine().
 #include "cuda/codegen/scalar.cuh"
 
-extern "C" __global__ void __launch_bounds__(512) reduce(const __grid_constant__ LaneParams p) {
+extern "C" __global__ void __launch_bounds__(512) reduce(const __grid_constant__ RowParams p) {
   using Total = Wide<Config::Input>;
   constexpr int width = Config::width;
   __shared__ Total partial[width][512];

@@ -16,7 +16,7 @@ Config typed_config(const Step& step) {
   return Config().type("Input", step.inputs[0].type).type("Output", step.outputs[0].type);
 }
 
-LaneParams lane_params(const Step& step, const Binding& binding) {
+RowParams row_params(const Step& step, const Binding& binding) {
   const Ints shape = evaluate(step.inputs[0].shape, binding.symbols);
   return {binding.inputs[0], binding.outputs[0], shape[0], shape[1],
           shape.size() > 2 ? shape[2] : 1};
@@ -36,7 +36,7 @@ class LayerNormKernel final : public GpuKernel {
                           .number("threads", threads_)
                           .flag("has_bias", main_inputs(step).size() > 2)
                           .flag("has_column_factors", main_inputs(step).size() < step.inputs.size())
-                          .type("Codes", step.outputs.back().type)
+                          .type("Quantized", step.outputs.back().type)
                           .source("ops/layer_norm"));
   }
 
@@ -48,10 +48,10 @@ class LayerNormKernel final : public GpuKernel {
         static_cast<const float*>(binding.inputs[1]),
         static_cast<const float*>(binding.inputs[main_inputs(step_).size() - 1]),
         rows,
-        std::get<LayerNormWork>(step_.work).epsilon,
+        std::get<LayerNormDesc>(step_.desc).epsilon,
         runs_in_reverse(binding),
         binding.outputs.back(),
-        coding_params(std::get<LayerNormWork>(step_.work).coding, binding)};
+        quantization_params(std::get<LayerNormDesc>(step_.desc).quantization, binding)};
     return make_launch(binding, functions[0], {ceil_div(rows * row_threads_, threads_), threads_},
                        Arguments().add(params));
   }
@@ -61,29 +61,30 @@ class LayerNormKernel final : public GpuKernel {
   int64_t threads_;
 };
 
-Offers layer_norm_offers(const OfferRequest& request) {
+Candidates layer_norm_candidates(const TacticRequest& request) {
   const Operand& x = request.step.inputs[0];
   const int64_t vectors = x.shape[1].value() / vector_width(x.shape[1], x.type);
   const int64_t wide = std::min<int64_t>(power_of_two_from(vectors), 1024);
   const int64_t lean = std::min<int64_t>(power_of_two_from(ceil_div(vectors, 4)), 1024);
   const bool has_few_rows = x.shape[0].evaluate(request.symbols) < 1024;
-  Offers offers{offer_of<LayerNormKernel>(request.step, text("norm_{}", lean), 1, lean)};
+  Candidates candidates{
+      candidate_of<LayerNormKernel>(request.step, text("norm_{}", lean), 1, lean)};
   if (wide != lean) {
-    offers.push_back(
-        offer_of<LayerNormKernel>(request.step, text("norm_{}", wide), has_few_rows ? 0 : 2, wide));
+    candidates.push_back(candidate_of<LayerNormKernel>(request.step, text("norm_{}", wide),
+                                                       has_few_rows ? 0 : 2, wide));
   }
-  return offers;
+  return candidates;
 }
 
 class SoftmaxKernel final : public GpuKernel {
  public:
   explicit SoftmaxKernel(const Step& step) : GpuKernel(step) {
-    const bool is_log = std::get<SoftmaxWork>(step.work).is_log;
+    const bool is_log = std::get<SoftmaxDesc>(step.desc).is_log;
     sources.push_back(typed_config(step).flag("is_log", is_log).source("ops/softmax"));
   }
 
   Launch bind(const Binding& binding) const override {
-    const LaneParams params = lane_params(step_, binding);
+    const RowParams params = row_params(step_, binding);
     const int64_t threads =
         std::clamp<int64_t>(power_of_two_from(params.length / 8), warp_size, 512);
     return make_launch(binding, functions[0], {params.outer, threads}, Arguments().add(params));
@@ -106,14 +107,14 @@ class ReduceKernel final : public GpuKernel {
  public:
   explicit ReduceKernel(const Step& step)
       : GpuKernel(step), width_(vector_width(step.inputs[0].shape[2], step.inputs[0].type)) {
-    sources.push_back(reducing_config(step, std::get<ReduceWork>(step.work).kind)
+    sources.push_back(reducing_config(step, std::get<ReduceDesc>(step.desc).kind)
                           .number("width", width_)
                           .source("ops/reduce"));
   }
 
   Launch bind(const Binding& binding) const override {
     constexpr int64_t most_threads = 512;
-    const LaneParams params = lane_params(step_, binding);
+    const RowParams params = row_params(step_, binding);
     const int64_t vectors = params.inner / width_;
     // Narrow blocks are more blocks, which matters more than wide reads until the GPU is full.
     const int64_t wanted_blocks = 2 * int64_t{GpuQueue::of(binding).gpu.target.multiprocessors};
@@ -131,10 +132,10 @@ class ReduceKernel final : public GpuKernel {
   int64_t width_;
 };
 
-class ShortLanesKernel final : public GpuKernel {
+class ShortRowsKernel final : public GpuKernel {
  public:
-  explicit ShortLanesKernel(const Step& step) : GpuKernel(step) {
-    const auto* reduce = step.as<ReduceWork>();
+  explicit ShortRowsKernel(const Step& step) : GpuKernel(step) {
+    const auto* reduce = step.as<ReduceDesc>();
     sources.push_back(reducing_config(step, reduce != nullptr ? reduce->kind : ReduceKind::max)
                           .number("length", step.inputs[0].shape[1].value())
                           .flag("is_softmax", reduce == nullptr)
@@ -143,7 +144,7 @@ class ShortLanesKernel final : public GpuKernel {
 
   Launch bind(const Binding& binding) const override {
     constexpr int64_t threads = 128;
-    const LaneParams params = lane_params(step_, binding);
+    const RowParams params = row_params(step_, binding);
     return make_launch(binding, functions[0],
                        {ceil_div(params.outer * params.inner, threads), threads},
                        Arguments().add(params));
@@ -151,9 +152,9 @@ class ShortLanesKernel final : public GpuKernel {
 };
 
 /// A block for each lane leaves most threads idle where lanes are many, short and contiguous.
-Offers with_short_lanes(const OfferRequest& request, Offer usual) {
+Candidates with_short_rows(const TacticRequest& request, Candidate usual) {
   const Operand& x = request.step.inputs[0];
-  const auto* softmax = request.step.as<SoftmaxWork>();
+  const auto* softmax = request.step.as<SoftmaxDesc>();
   const bool is_short =
       x.shape[1].is_static() && x.shape[1].value() > 0 && x.shape[1].value() <= warp_size;
   const bool suits = is_short && is_floating(x.type) && x.type != DataType::float64 &&
@@ -161,26 +162,26 @@ Offers with_short_lanes(const OfferRequest& request, Offer usual) {
                      (softmax == nullptr || !softmax->is_log);
   if (!suits) return {std::move(usual)};
   const bool has_many = x.shape[0].evaluate(request.symbols) >= 8192;
-  Offer offer =
-      offer_of<ShortLanesKernel>(request.step, "short_lanes", has_many ? 0 : 2 * plainest_cost);
-  offer.tactic.is_shortlisted = has_many;
-  return {std::move(offer), std::move(usual)};
+  Candidate candidate =
+      candidate_of<ShortRowsKernel>(request.step, "short_rows", has_many ? 0 : 2 * baseline_cost);
+  candidate.tactic.is_shortlisted = has_many;
+  return {std::move(candidate), std::move(usual)};
 }
 
 class CumSumKernel final : public GpuKernel {
  public:
   explicit CumSumKernel(const Step& step) : GpuKernel(step) {
-    const auto& work = std::get<CumSumWork>(step.work);
+    const auto& desc = std::get<CumSumDesc>(step.desc);
     sources.push_back(
         typed_config(step)
             .type("Total", is_floating(step.inputs[0].type) ? DataType::float64 : DataType::int64)
-            .flag("is_exclusive", work.is_exclusive)
-            .flag("is_reversed", work.is_reversed)
+            .flag("is_exclusive", desc.is_exclusive)
+            .flag("is_reversed", desc.is_reversed)
             .source("ops/cumsum"));
   }
 
   Launch bind(const Binding& binding) const override {
-    const LaneParams params = lane_params(step_, binding);
+    const RowParams params = row_params(step_, binding);
     return make_launch(binding, functions[0], {params.outer * params.inner, warp_size},
                        Arguments().add(params));
   }
@@ -188,14 +189,14 @@ class CumSumKernel final : public GpuKernel {
 
 }  // namespace
 
-Offers lane_offers(const OfferRequest& request) {
+Candidates row_reduction_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  if (step.as<LayerNormWork>()) return layer_norm_offers(request);
-  if (step.as<SoftmaxWork>())
-    return with_short_lanes(request, offer_of<SoftmaxKernel>(step, "softmax", plainest_cost));
-  if (step.as<ReduceWork>())
-    return with_short_lanes(request, offer_of<ReduceKernel>(step, "reduce", plainest_cost));
-  if (step.as<CumSumWork>()) return {offer_of<CumSumKernel>(step, "cumsum", 0)};
+  if (step.as<LayerNormDesc>()) return layer_norm_candidates(request);
+  if (step.as<SoftmaxDesc>())
+    return with_short_rows(request, candidate_of<SoftmaxKernel>(step, "softmax", baseline_cost));
+  if (step.as<ReduceDesc>())
+    return with_short_rows(request, candidate_of<ReduceKernel>(step, "reduce", baseline_cost));
+  if (step.as<CumSumDesc>()) return {candidate_of<CumSumKernel>(step, "cumsum", 0)};
   return {};
 }
 

@@ -18,12 +18,12 @@ Config pixel_config(const Step& step) {
 
 class ResizeKernel final : public GpuKernel {
  public:
-  explicit ResizeKernel(const Step& step) : GpuKernel(step), work_(*step.as<ResizeWork>()) {
-    const formulas::ResizeRule& rule = work_.op->rule;
+  explicit ResizeKernel(const Step& step) : GpuKernel(step), desc_(*step.as<ResizeDesc>()) {
+    const formulas::ResizeRule& rule = desc_.op->rule;
     const int64_t taps = rule.antialiases ? 0 : formulas::resize_tap_count(rule, 1, 1);
     sources.push_back(Config().source("ops/resize_taps"));
     sources.push_back(pixel_config(step)
-                          .number("taps_y", work_.entries[0] ? taps : 1)
+                          .number("taps_y", desc_.entries[0] ? taps : 1)
                           .number("taps_x", taps)
                           .source("ops/resize"));
   }
@@ -36,33 +36,33 @@ class ResizeKernel final : public GpuKernel {
     const Operand& output = step_.outputs[0];
     const auto side = [&](size_t number, int64_t first_tap) -> ResizedSide {
       return {static_cast<formulas::Tap<float>*>(binding.workspace) + first_tap,
-              work_.entries[number].value_or(-1),
-              narrow_count(resize_tap_count(work_, number, binding.symbols)),
-              narrow_count(binding(step_.inputs[0].shape[1 + number])),
-              narrow_count(binding(output.shape[1 + number]))};
+              desc_.entries[number].value_or(-1),
+              checked_int32(resize_tap_count(desc_, number, binding.symbols)),
+              checked_int32(binding(step_.inputs[0].shape[1 + number])),
+              checked_int32(binding(output.shape[1 + number]))};
     };
     const ResizeParams params{
         .input = binding.inputs[0],
         .output = binding.outputs[0],
-        .threads = narrow_count(step_.problem_size(binding.symbols) / width_of(step_)),
+        .threads = checked_int32(step_.problem_size(binding.symbols) / width_of(step_)),
         .channels = binding(output.shape[3]),
         .pixel_stride = binding(output.strides[2]),
         .y = side(0, 0),
         .x = side(1, taps_of(0, binding.symbols)),
-        .rule = work_.op->rule};
+        .rule = desc_.op->rule};
     return in_order(
         {make_launch(binding, functions[0], grid_of(int64_t{params.y.output} + params.x.output),
-                     Arguments().add(params).add(resize_lists(work_, binding))),
+                     Arguments().add(params).add(resize_lists(desc_, binding))),
          make_launch(binding, functions[1], grid_of(params.threads), Arguments().add(params))});
   }
 
  private:
   int64_t taps_of(size_t side, const SymbolValues& symbols) const {
     return step_.outputs[0].shape[1 + side].evaluate(symbols) *
-           resize_tap_count(work_, side, symbols);
+           resize_tap_count(desc_, side, symbols);
   }
 
-  const ResizeWork& work_;
+  const ResizeDesc& desc_;
 };
 
 /// As source, so that the compiler keeps only this rule's code.
@@ -82,7 +82,7 @@ class SampleKernel final : public GpuKernel {
   explicit SampleKernel(const Step& step) : GpuKernel(step) {
     KernelSource source = pixel_config(step)
                               .flag("reports_places", step.outputs.size() > 1)
-                              .member(rule_function(step.as<SampleWork>()->sampling->rule))
+                              .member(rule_function(step.as<SampleDesc>()->sampling->rule))
                               .source("ops/sample");
     source.text.insert(0, "#include \"cuda/ops/bulk_params.cuh\"\n");
     sources.push_back(source);
@@ -93,10 +93,10 @@ class SampleKernel final : public GpuKernel {
         .input = binding.inputs[0],
         .output = binding.outputs[0],
         .places = static_cast<int64_t*>(binding.outputs.back()),
-        .threads = narrow_count(step_.problem_size(binding.symbols) / width_of(step_)),
+        .threads = checked_int32(step_.problem_size(binding.symbols) / width_of(step_)),
         .input_pixels = binding(step_.inputs[0].shape[1]),
         .channels = binding(step_.inputs[0].shape[2]),
-        .site = sampling_site(step_, binding),
+        .args = sampling_args(step_, binding),
         .fault = fault_of(binding)};
     return make_launch(binding, functions[0], grid_of(params.threads), Arguments().add(params));
   }
@@ -104,10 +104,10 @@ class SampleKernel final : public GpuKernel {
 
 }  // namespace
 
-Offers sampling_offers(const OfferRequest& request) {
+Candidates sampling_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  if (step.as<ResizeWork>()) return {offer_of<ResizeKernel>(step, "resize", 0)};
-  if (step.as<SampleWork>()) return {offer_of<SampleKernel>(step, "sample", 0)};
+  if (step.as<ResizeDesc>()) return {candidate_of<ResizeKernel>(step, "resize", 0)};
+  if (step.as<SampleDesc>()) return {candidate_of<SampleKernel>(step, "sample", 0)};
   return {};
 }
 

@@ -40,7 +40,7 @@ extern "C" __global__ void __launch_bounds__(256) sample(const __grid_constant__
   const ingot::formulas::SamplingRule rule = Config::rule();
   const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;
   const u32 vectors = p.channels / width;
-  const u32 pixels = p.site.output_pixels;
+  const u32 pixels = p.args.output_pixels;
   const i64 channel = i64(thread % vectors) * width;
   const u32 item = thread / vectors / pixels;
   wait_for_previous_step();
@@ -48,12 +48,12 @@ extern "C" __global__ void __launch_bounds__(256) sample(const __grid_constant__
 
   Sink sink{static_cast<const Config::Input*>(p.input) + channel, p.channels,
             p.input_pixels * p.channels};
-  const ingot::formulas::PixelSampler<float> sampler(rule, p.site, item, thread / vectors % pixels);
+  const ingot::formulas::PixelSampler<float> sampler(rule, p.args, item, thread / vectors % pixels);
   if (!sampler.sample(sink)) p.fault.raise();
   store(static_cast<Config::Output*>(p.output) + i64(thread) * width, sink.results);
 #pragma unroll
   for (int i = 0; Config::reports_places && i < width; ++i) {
     p.places[i64(thread) * width + i] = (item * p.channels + channel + i) * p.input_pixels +
-                                        reported_pixel(rule, p.site, sink.places[i]);
+                                        reported_pixel(rule, p.args, sink.places[i]);
   }
 }

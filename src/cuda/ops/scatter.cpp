@@ -7,7 +7,7 @@ namespace {
 class ScatterKernel final : public GpuKernel {
  public:
   explicit ScatterKernel(const Step& step) : GpuKernel(step) {
-    const ScatterWork& work = *step.as<ScatterWork>();
+    const ScatterDesc& desc = *step.as<ScatterDesc>();
     const DataType type = step.outputs[0].type;
     sources.push_back(
         Config()
@@ -15,25 +15,25 @@ class ScatterKernel final : public GpuKernel {
             .type("Index", step.inputs[1].type)
             .type("Word", element_bytes(type) == 8 ? DataType::uint64 : DataType::uint32)
             .number("rank", std::ssize(step.outputs[0].shape))
-            .number("depth", std::ssize(work.sizes))
-            .flag("reduces", work.reduction.has_value())
+            .number("depth", std::ssize(desc.sizes))
+            .flag("reduces", desc.reduction.has_value())
             .member(text("static INLINE {0} combine({0} a, {0} b) {{ return scalar::{1}(a, b); }}",
-                         wide_name(type), name_of(work.reduction.value_or(ScalarOp::add))))
+                         compute_type_name(type), name_of(desc.reduction.value_or(ScalarOp::add))))
             .source("ops/scatter"));
   }
 
   Launch bind(const Binding& binding) const override {
-    const formulas::ScatterSite site = scatter_site(step_, binding);
-    return make_launch(binding, functions[0], grid_of(site.count),
-                       Arguments().add(site).add(fault_of(binding)));
+    const formulas::ScatterArgs args = scatter_args(step_, binding);
+    return make_launch(binding, functions[0], grid_of(args.count),
+                       Arguments().add(args).add(fault_of(binding)));
   }
 };
 
 }  // namespace
 
-Offers scatter_offers(const OfferRequest& request) {
-  if (!request.step.as<ScatterWork>()) return {};
-  return {offer_of<ScatterKernel>(request.step, "scatter", 0)};
+Candidates scatter_candidates(const TacticRequest& request) {
+  if (!request.step.as<ScatterDesc>()) return {};
+  return {candidate_of<ScatterKernel>(request.step, "scatter", 0)};
 }
 
 }  // namespace ingot::cuda

@@ -25,16 +25,16 @@ INLINE void reduce_atomically(Element* element, Element update) {
   }
 }
 
-extern "C" __global__ void scatter(const __grid_constant__ ingot::formulas::ScatterSite site,
+extern "C" __global__ void scatter(const __grid_constant__ ingot::formulas::ScatterArgs args,
                                    const Fault fault) {
   const i64 number = i64(blockIdx.x) * blockDim.x + threadIdx.x;
   wait_for_previous_step();
-  if (number >= site.count) return;
-  const auto offsets = site.offsets_of(number, Config::rank);
-  const i64 shift = site.shift_by<Config::Index>(offsets.index, Config::depth);
+  if (number >= args.count) return;
+  const auto offsets = args.offsets_of(number, Config::rank);
+  const i64 shift = args.shift_by<Config::Index>(offsets.index, Config::depth);
   if (shift < 0) return fault.raise();
-  const Element update = static_cast<const Element*>(site.updates)[offsets.update];
-  Element* element = static_cast<Element*>(site.output) + offsets.output + shift;
+  const Element update = static_cast<const Element*>(args.updates)[offsets.update];
+  Element* element = static_cast<Element*>(args.output) + offsets.output + shift;
   if constexpr (Config::reduces) {
     reduce_atomically(element, update);
   } else {

@@ -3,7 +3,7 @@
 // Config: Input, Output, length, is_softmax, is_mean, start() and combine().
 #include "cuda/codegen/scalar.cuh"
 
-extern "C" __global__ void short_rows(const __grid_constant__ LaneParams p) {
+extern "C" __global__ void short_rows(const __grid_constant__ RowParams p) {
   constexpr int length = Config::length;
   const i64 lane = i64(blockIdx.x) * blockDim.x + threadIdx.x;
   const i64 first = lane / p.inner * length * p.inner + lane % p.inner;

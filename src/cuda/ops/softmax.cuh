@@ -3,7 +3,7 @@
 // Config: Input, Output, is_log.
 #include "cuda/codegen/common.cuh"
 
-extern "C" __global__ void softmax(const __grid_constant__ LaneParams p) {
+extern "C" __global__ void softmax(const __grid_constant__ RowParams p) {
   const auto* input = static_cast<const Config::Input*>(p.input) + blockIdx.x * p.length;
   auto* output = static_cast<Config::Output*>(p.output) + blockIdx.x * p.length;
   wait_for_previous_step();

@@ -15,7 +15,7 @@ class TopKKernel final : public GpuKernel {
   explicit TopKKernel(const Step& step) : GpuKernel(step) {
     sources.push_back(Config()
                           .type("Element", step.inputs[0].type)
-                          .flag("wants_largest", step.as<TopKWork>()->op->wants_largest)
+                          .flag("wants_largest", step.as<TopKDesc>()->op->wants_largest)
                           .source("ops/top_k"));
   }
 
@@ -29,8 +29,8 @@ class TopKKernel final : public GpuKernel {
                             binding.outputs[0],
                             static_cast<int64_t*>(binding.outputs[1]),
                             static_cast<Ranked*>(binding.workspace),
-                            narrow_count(binding(shape[1])),
-                            narrow_count(binding(step_.outputs[0].shape[1]))};
+                            checked_int32(binding(shape[1])),
+                            checked_int32(binding(step_.outputs[0].shape[1]))};
     const int64_t threads =
         std::min<int64_t>(round_up(ceil_div(params.length, 4), warp_size), 1024);
     return make_launch(binding, functions[0], {binding(shape[0]), threads},
@@ -41,7 +41,7 @@ class TopKKernel final : public GpuKernel {
 class ArgExtremeKernel final : public GpuKernel {
  public:
   explicit ArgExtremeKernel(const Step& step) : GpuKernel(step), team_(team_for(step)) {
-    const ArgExtreme& op = *step.as<ArgExtremeWork>()->op;
+    const ArgExtreme& op = *step.as<ArgExtremeDesc>()->op;
     sources.push_back(Config()
                           .type("Element", step.inputs[0].type)
                           .number("team", team_)
@@ -52,7 +52,7 @@ class ArgExtremeKernel final : public GpuKernel {
 
   Launch bind(const Binding& binding) const override {
     const Ints shape = evaluate(step_.inputs[0].shape, binding.symbols);
-    const LaneParams params{binding.inputs[0], binding.outputs[0], shape[0], shape[1], shape[2]};
+    const RowParams params{binding.inputs[0], binding.outputs[0], shape[0], shape[1], shape[2]};
     return make_launch(binding, functions[0], grid_of(shape[0] * shape[2] * team_),
                        Arguments().add(params));
   }
@@ -68,9 +68,9 @@ class ArgExtremeKernel final : public GpuKernel {
   int64_t team_;
 };
 
-class SuppressKernel final : public GpuKernel {
+class NmsKernel final : public GpuKernel {
  public:
-  explicit SuppressKernel(const Step& step) : GpuKernel(step) {
+  explicit NmsKernel(const Step& step) : GpuKernel(step) {
     sources = {Config().source("ops/nms"), Config().source("ops/nms_list")};
   }
 
@@ -83,8 +83,8 @@ class SuppressKernel final : public GpuKernel {
     constexpr int64_t block_threads = 512;
     const formulas::Detections found = detections_of(step_, binding);
     auto* room = static_cast<Ranked*>(binding.workspace);
-    const SuppressParams params{
-        found, room, reinterpret_cast<int*>(room + found.lanes() * narrow_count(found.count)),
+    const NmsParams params{
+        found, room, reinterpret_cast<int*>(room + found.lanes() * checked_int32(found.count)),
         static_cast<int64_t*>(binding.outputs[0]), static_cast<int64_t*>(binding.outputs[1])};
     const int64_t blocks = std::max<int64_t>(found.lanes(), 1);
     return in_order(
@@ -95,11 +95,11 @@ class SuppressKernel final : public GpuKernel {
 
 }  // namespace
 
-Offers selection_offers(const OfferRequest& request) {
+Candidates selection_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  if (step.as<TopKWork>()) return {offer_of<TopKKernel>(step, "radix_select", 0)};
-  if (step.as<ArgExtremeWork>()) return {offer_of<ArgExtremeKernel>(step, "arg_extreme", 0)};
-  if (step.as<SuppressWork>()) return {offer_of<SuppressKernel>(step, "suppress", 0)};
+  if (step.as<TopKDesc>()) return {candidate_of<TopKKernel>(step, "radix_select", 0)};
+  if (step.as<ArgExtremeDesc>()) return {candidate_of<ArgExtremeKernel>(step, "arg_extreme", 0)};
+  if (step.as<NmsDesc>()) return {candidate_of<NmsKernel>(step, "nms", 0)};
   return {};
 }
 

@@ -64,7 +64,7 @@ Value* BodyDraft::capture(Value* value) {
   return build.sizes(content, value->type, evaluate(value->shape));
 }
 
-Item BodyDraft::capture(const Item& item) {
+OnnxValue BodyDraft::capture(const OnnxValue& item) {
   Values inside;
   for (Value* value : item.values()) {
     if (!captured_.contains(value)) captured_[value] = capture(value);

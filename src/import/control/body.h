@@ -14,7 +14,7 @@ class BodyDraft {
   /// An input for `argument`. A size that `varies` gets a symbol of its own.
   Value* add_input(Value* argument, const std::vector<bool>& varies = {});
   /// What stands for an outer item inside. All inputs must be made before any node is imported.
-  Item capture(const Item& item);
+  OnnxValue capture(const OnnxValue& item);
   /// Defines, inside, those of the names that are defined outside.
   void capture(const Names& names);
 

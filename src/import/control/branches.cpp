@@ -17,18 +17,18 @@ class RanksDiffer : public Refusal {
 
 struct Branch {
   std::unique_ptr<BodyDraft> draft;
-  Items results;
+  OnnxValues results;
   std::optional<NodeError> failure;
 };
 
-using ImportBranch = std::function<Items(Scope& inner, const Block& branch)>;
+using ImportBranch = std::function<OnnxValues(Scope& inner, const Block& branch)>;
 
 Branch import_branch(Scope& scope, const BlockNode& node, const char* role, const Names& captured,
                      const ImportBranch& content) {
   Branch branch{std::make_unique<BodyDraft>(scope, node.origin)};
   branch.draft->capture(captured);
   try {
-    for (const Item& result : content(branch.draft->scope, node.body(role))) {
+    for (const OnnxValue& result : content(branch.draft->scope, node.body(role))) {
       branch.results.push_back(result.packed(branch.draft->build));
     }
   } catch (const Refusal&) {
@@ -41,8 +41,8 @@ Branch import_branch(Scope& scope, const BlockNode& node, const char* role, cons
 
 void reconcile(Branch& a, Branch& b, const Origin& origin) {
   for (size_t i = 0; i < a.results.size(); ++i) {
-    Item& left = a.results[i];
-    Item& right = b.results[i];
+    OnnxValue& left = a.results[i];
+    OnnxValue& right = b.results[i];
     left = left.widened_for(right, a.draft->build);
     right = right.widened_for(left, b.draft->build);
     if (left.parts[0]->rank() == right.parts[0]->rank()) continue;
@@ -52,8 +52,8 @@ void reconcile(Branch& a, Branch& b, const Origin& origin) {
   }
 }
 
-Items add_if(Scope& scope, const BlockNode& node, Value* condition, const Names& captured,
-             const ImportBranch& content) {
+OnnxValues add_if(Scope& scope, const BlockNode& node, Value* condition, const Names& captured,
+                  const ImportBranch& content) {
   std::array branches{import_branch(scope, node, roles[0], captured, content),
                       import_branch(scope, node, roles[1], captured, content)};
   if (branches[0].failure && branches[1].failure) throw NodeError(*branches[0].failure);
@@ -76,8 +76,8 @@ Items add_if(Scope& scope, const BlockNode& node, Value* condition, const Names&
   const size_t count = model.draft->graph->outputs().size();
   std::span<Value* const> outputs =
       scope.builder(node.origin).add_node("ingot.If", inputs, attributes, count).outputs;
-  Items results;
-  for (const Item& form : model.results) results.push_back(form.taking(outputs));
+  OnnxValues results;
+  for (const OnnxValue& form : model.results) results.push_back(form.taking(outputs));
   return results;
 }
 
@@ -118,15 +118,15 @@ Value* checked_condition(Scope& scope, const BlockNode& node) {
 
 }  // namespace
 
-std::optional<Items> import_if(Scope& scope, const BlockNode& node, Tasks& left,
-                               const Names& outputs) {
+std::optional<OnnxValues> import_if(Scope& scope, const BlockNode& node, Tasks& left,
+                                    const Names& outputs) {
   Value* condition = checked_condition(scope, node);
   if (const auto known = condition->known_scalar()) {
     scope.take_branch(node, node.body(roles[*known != 0 ? 0 : 1]), left);
     return std::nullopt;
   }
   try {
-    const Items results =
+    const OnnxValues results =
         add_if(scope, node, condition, node.captured,
                [](Scope& inner, const Block& branch) { return inner.run(branch); });
     for (size_t i = 0; i < results.size(); ++i) {

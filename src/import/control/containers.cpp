@@ -11,9 +11,9 @@ namespace {
 constexpr int64_t longest_split_list = 1024;
 
 /// The place in a list, if `position` is constant. `may_be_end` admits the one behind the last.
-std::optional<int64_t> place_in_list(const Item& sequence, const Value* position,
+std::optional<int64_t> place_in_list(const OnnxValue& sequence, const Value* position,
                                      bool may_be_end = false) {
-  if (sequence.kind != Item::Kind::list || is_floating(position->type) ||
+  if (sequence.kind != OnnxValue::Kind::list || is_floating(position->type) ||
       !position->known_scalar()) {
     return std::nullopt;
   }
@@ -25,7 +25,7 @@ std::optional<int64_t> place_in_list(const Item& sequence, const Value* position
   return place < 0 ? place + count : place;
 }
 
-const Ints& common_sizes(const Item& sequence) {
+const Ints& common_sizes(const OnnxValue& sequence) {
   if (!sequence.common.has_tensors) fail("the sequence is empty");
   if (!sequence.common.sizes) {
     fail(
@@ -35,38 +35,38 @@ const Ints& common_sizes(const Item& sequence) {
   return *sequence.common.sizes;
 }
 
-void require_type(const Item& sequence, const Value* tensor) {
+void require_type(const OnnxValue& sequence, const Value* tensor) {
   if (tensor->type == sequence.type) return;
   fail("a tensor of {} does not fit {}", tensor->type, sequence.description());
 }
 
-Items identity(ItemNode& node) { return {node.item(0)}; }
+OnnxValues identity(ContainerNode& node) { return {node.item(0)}; }
 
-Items sequence_empty(ItemNode& node) {
-  return {{Item::Kind::list, {}, type_attribute(node.attributes.take_int("dtype", 1))}};
+OnnxValues sequence_empty(ContainerNode& node) {
+  return {{OnnxValue::Kind::list, {}, type_attribute(node.attributes.take_int("dtype", 1))}};
 }
 
-Items sequence_construct(ItemNode& node) {
-  Item list{Item::Kind::list, {}, node.tensor(0)->type};
+OnnxValues sequence_construct(ContainerNode& node) {
+  OnnxValue list{OnnxValue::Kind::list, {}, node.tensor(0)->type};
   for (size_t i = 0; i < node.source.inputs.size(); ++i) {
     require_type(list, list.parts.emplace_back(node.tensor(i)));
   }
   return {list};
 }
 
-Items sequence_length(ItemNode& node) {
-  return {Item::of(node.build.sizes({node.sequence(0).length()}, DataType::int64, {}))};
+OnnxValues sequence_length(ContainerNode& node) {
+  return {OnnxValue::of(node.build.sizes({node.sequence(0).length()}, DataType::int64, {}))};
 }
 
-Items sequence_at(ItemNode& node) {
-  return {Item::of(tensor_at(node.sequence(0), node.tensor(1), node.build))};
+OnnxValues sequence_at(ContainerNode& node) {
+  return {OnnxValue::of(tensor_at(node.sequence(0), node.tensor(1), node.build))};
 }
 
-Items sequence_insert(ItemNode& node) {
-  Item sequence = node.sequence(0);
+OnnxValues sequence_insert(ContainerNode& node) {
+  OnnxValue sequence = node.sequence(0);
   Value* tensor = node.tensor(1);
   require_type(sequence, tensor);
-  if (!node.has(2) && sequence.kind == Item::Kind::packed) {
+  if (!node.has(2) && sequence.kind == OnnxValue::Kind::packed) {
     return {sequence.appended(tensor, node.build)};
   }
   const std::optional<int64_t> place =
@@ -82,8 +82,8 @@ Items sequence_insert(ItemNode& node) {
   return {sequence};
 }
 
-Items sequence_erase(ItemNode& node) {
-  Item sequence = node.sequence(0);
+OnnxValues sequence_erase(ContainerNode& node) {
+  OnnxValue sequence = node.sequence(0);
   Value* position = node.has(1) ? node.tensor(1) : node.build.scalar(DataType::int64, -1);
   if (const auto place = place_in_list(sequence, position)) {
     sequence.parts.erase(sequence.parts.begin() + *place);
@@ -95,22 +95,22 @@ Items sequence_erase(ItemNode& node) {
   return {sequence};
 }
 
-Items concat_from_sequence(ItemNode& node) {
-  Item sequence = node.sequence(0);
+OnnxValues concat_from_sequence(ContainerNode& node) {
+  OnnxValue sequence = node.sequence(0);
   const auto axis = node.attributes.take_required<int64_t>("axis");
   const bool adds_axis = node.attributes.take_flag("new_axis", false);
-  if (sequence.kind == Item::Kind::list) {
+  if (sequence.kind == OnnxValue::Kind::list) {
     if (sequence.parts.empty()) fail("the sequence is empty");
     for (Value*& part : sequence.parts) {
       if (adds_axis) part = node.build.add("Unsqueeze", {part, node.build.integers({axis})});
     }
-    return {Item::of(node.build.add("Concat", sequence.parts, {{"axis", axis}}))};
+    return {OnnxValue::of(node.build.add("Concat", sequence.parts, {{"axis", axis}}))};
   }
   Ints shape = common_sizes(sequence);
   const size_t along = checked_axis(axis, std::ssize(shape) + (adds_axis ? 1 : 0));
   if (adds_axis) shape.insert(shape.begin() + std::ptrdiff_t(along), 1);
   shape[along] = -1;
-  return {Item::of(
+  return {OnnxValue::of(
       node.build.add("ingot.ConcatFromSequence", sequence.parts,
                      {{"axis", axis}, {"new_axis", int64_t{adds_axis}}, {"shape", shape}}))};
 }
@@ -130,7 +130,7 @@ Value* listed_lengths(Value* split, const Dim& size, NodeBuilder& build) {
   return build.integers(lengths);
 }
 
-Items split_to_sequence(ItemNode& node) {
+OnnxValues split_to_sequence(ContainerNode& node) {
   NodeBuilder& build = node.build;
   Value* x = node.tensor(0);
   const auto axis = int64_t(checked_axis(node.attributes.take_int("axis", 0), x->rank()));
@@ -142,48 +142,50 @@ Items split_to_sequence(ItemNode& node) {
     for (Value*& part : parts) {
       if (!keeps_axis) part = build.add("Squeeze", {part, build.integers({axis})});
     }
-    return {{Item::Kind::list, parts, x->type}};
+    return {{OnnxValue::Kind::list, parts, x->type}};
   }
   Ints sizes = CommonShape::of(x->shape).sizes.value();
   sizes[axis] = node.has(1) ? -1 : 1;
   if (!keeps_axis) sizes.erase(sizes.begin() + axis);
   const Attributes attributes{{"axis", axis}, {"keepdims", int64_t{keeps_axis}}};
   const Values parts = build.add_node("ingot.SplitToSequence", {x, split}, attributes, 2).outputs;
-  return {{Item::Kind::packed, parts, x->type, {true, sizes}}};
+  return {{OnnxValue::Kind::packed, parts, x->type, {true, sizes}}};
 }
 
-Items optional(ItemNode& node) {
+OnnxValues optional(ContainerNode& node) {
   const std::optional<ValueProto> declared = type_attribute_of(*node.source.proto);
   Attributes others = node.attributes.take_rest();
   others.erase("type");
   AttributeReader(others).expect_nothing_left();
   if (!node.has(0)) {
     if (!declared) fail("it needs an input or the attribute \"type\"");
-    return {Item::absent(*declared, node.build)};
+    return {OnnxValue::absent(*declared, node.build)};
   }
-  Item item = node.item(0).unwrapped(node.build);
+  OnnxValue item = node.item(0).unwrapped(node.build);
   item.presence = node.build.scalar(DataType::boolean, 1);
   return {item};
 }
 
-Items optional_has_element(ItemNode& node) {
+OnnxValues optional_has_element(ContainerNode& node) {
   Value* presence = node.has(0) ? node.item(0).presence : nullptr;
   if (presence == nullptr) presence = node.build.scalar(DataType::boolean, node.has(0) ? 1 : 0);
-  return {Item::of(presence)};
+  return {OnnxValue::of(presence)};
 }
 
-Items optional_get_element(ItemNode& node) { return {node.item(0).unwrapped(node.build)}; }
+OnnxValues optional_get_element(ContainerNode& node) {
+  return {node.item(0).unwrapped(node.build)};
+}
 
 }  // namespace
 
-Value* tensor_at(const Item& sequence, Value* position, NodeBuilder& build) {
+Value* tensor_at(const OnnxValue& sequence, Value* position, NodeBuilder& build) {
   if (const auto place = place_in_list(sequence, position)) return sequence.parts[*place];
-  const Item packed = sequence.packed(build);
+  const OnnxValue packed = sequence.packed(build);
   return build.add("ingot.SequenceAt", {packed.parts[0], packed.parts[1], position},
                    {{"shape", common_sizes(packed)}});
 }
 
-std::vector<ItemTranslation> container_translations() {
+std::vector<ContainerTranslation> container_translations() {
   return {
       {"ConcatFromSequence", 1, 0, concat_from_sequence},
       {"Identity", 1, 0, identity},

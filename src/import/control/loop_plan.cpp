@@ -11,17 +11,17 @@ class LoopImporter {
  public:
   LoopImporter(Scope& scope, LoopPlan plan)
       : scope_(scope), plan_(std::move(plan)), build_(scope.builder(plan_.node.origin)) {
-    for (Item& item : plan_.carried) {
+    for (OnnxValue& item : plan_.carried) {
       item = item.packed(build_);
       varies_.emplace_back(item.parts[0]->shape.size(), item.is_sequence());
     }
   }
 
-  Items run() {
+  OnnxValues run() {
     while (true) {
       BodyDraft body(scope_, plan_.node.origin);
       Trip trip = start_trip(body);
-      const Items before = trip.carried;
+      const OnnxValues before = trip.carried;
       plan_.write_body(trip);
       bool is_settled = true;
       for (size_t i = 0; i < before.size(); ++i) {
@@ -43,14 +43,14 @@ class LoopImporter {
       std::span<Value* const> source = inputs;
       trip.carried.push_back(plan_.carried[i].taking(source));
     }
-    for (const Item& item : plan_.shared) trip.shared.push_back(body.capture(item));
+    for (const OnnxValue& item : plan_.shared) trip.shared.push_back(body.capture(item));
     body.capture(plan_.node.captured);
     return trip;
   }
 
   /// Makes room in a carried value for what a trip turns it into. True if there was room.
-  bool admit(size_t index, const Item& before, const Item& after) {
-    Item& first = plan_.carried[index];
+  bool admit(size_t index, const OnnxValue& before, const OnnxValue& after) {
+    OnnxValue& first = plan_.carried[index];
     first = first.widened_for(after, build_);
     const Shape& old_shape = before.parts[0]->shape;
     const Shape& new_shape = after.parts[0]->shape;
@@ -72,7 +72,7 @@ class LoopImporter {
     return fits;
   }
 
-  Items add_node(Trip& trip) {
+  OnnxValues add_node(Trip& trip) {
     BodyDraft& body = trip.body;
     body.add_output(trip.condition != nullptr ? as_scalar(trip.condition, body.build)
                                               : body.build.scalar(DataType::boolean, 1));
@@ -91,9 +91,9 @@ class LoopImporter {
     std::span<Value* const> outputs =
         build_.add_node("ingot.Loop", inputs, attributes, carried.size() + trip.slices.size())
             .outputs;
-    Items results;
-    for (const Item& form : plan_.carried) results.push_back(form.taking(outputs));
-    for (Value* stack : outputs) results.push_back(Item::of(stack));
+    OnnxValues results;
+    for (const OnnxValue& form : plan_.carried) results.push_back(form.taking(outputs));
+    for (Value* stack : outputs) results.push_back(OnnxValue::of(stack));
     return results;
   }
 
@@ -106,6 +106,8 @@ class LoopImporter {
 
 }  // namespace
 
-Items add_loop(Scope& scope, LoopPlan plan) { return LoopImporter(scope, std::move(plan)).run(); }
+OnnxValues add_loop(Scope& scope, LoopPlan plan) {
+  return LoopImporter(scope, std::move(plan)).run();
+}
 
 }  // namespace ingot::onnx

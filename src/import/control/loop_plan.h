@@ -9,9 +9,9 @@ namespace ingot::onnx {
 struct Trip {
   BodyDraft& body;
   Value* number;
-  Items carried;
+  OnnxValues carried;
   /// What stands for the loop's `shared` items.
-  Items shared;
+  OnnxValues shared;
   /// Null to go on in any case.
   Value* condition = nullptr;
   Values slices;
@@ -22,13 +22,13 @@ struct LoopPlan {
   /// Either may be null.
   Value* most_trips;
   Value* condition;
-  Items carried;
+  OnnxValues carried;
   /// What the body reads besides the tensors that the node captures.
-  Items shared;
+  OnnxValues shared;
   std::function<void(Trip&)> write_body;
 };
 
 /// Returns the carried values, then the stacked slices.
-Items add_loop(Scope& scope, LoopPlan plan);
+OnnxValues add_loop(Scope& scope, LoopPlan plan);
 
 }  // namespace ingot::onnx

@@ -7,7 +7,8 @@
 namespace ingot::onnx {
 namespace {
 
-Items run_block(Scope& scope, const Block& block, const Items& inputs, size_t least_outputs) {
+OnnxValues run_block(Scope& scope, const Block& block, const OnnxValues& inputs,
+                     size_t least_outputs) {
   if (block.inputs.size() != inputs.size()) {
     fail("its body has {} inputs, where {} are given", block.inputs.size(), inputs.size());
   }
@@ -19,21 +20,21 @@ Items run_block(Scope& scope, const Block& block, const Items& inputs, size_t le
 }
 
 /// Takes the carried values from the front of `results`, and the slices from the rest.
-void end_trip(Trip& trip, std::span<const Item> results) {
+void end_trip(Trip& trip, std::span<const OnnxValue> results) {
   std::copy_n(results.begin(), trip.carried.size(), trip.carried.begin());
-  for (const Item& slice : results.subspan(trip.carried.size())) {
+  for (const OnnxValue& slice : results.subspan(trip.carried.size())) {
     trip.slices.push_back(slice.tensor());
   }
 }
 
 /// Some bodies declare the trip's number or the condition as a list of one element.
-Item as_declared(Value* scalar, const Block& block, size_t input, NodeBuilder& build) {
+OnnxValue as_declared(Value* scalar, const Block& block, size_t input, NodeBuilder& build) {
   const bool is_list = input < block.inputs.size() && block.inputs[input].shape &&
                        block.inputs[input].shape->size() == 1;
-  return Item::of(is_list ? build.add("Reshape", {scalar, build.integers({1})}) : scalar);
+  return OnnxValue::of(is_list ? build.add("Reshape", {scalar, build.integers({1})}) : scalar);
 }
 
-Items loop(ItemNode& node) {
+OnnxValues loop(ContainerNode& node) {
   const Block& block = node.source.body("body");
   LoopPlan plan{node.source, node.has(0) ? node.tensor(0) : nullptr,
                 node.has(1) ? node.tensor(1) : nullptr};
@@ -41,10 +42,10 @@ Items loop(ItemNode& node) {
   for (size_t i = 2; i < node.source.inputs.size(); ++i) plan.carried.push_back(node.item(i));
   plan.write_body = [&](Trip& trip) {
     NodeBuilder& build = trip.body.build;
-    Items inputs{as_declared(trip.number, block, 0, build),
-                 as_declared(build.scalar(DataType::boolean, 1), block, 1, build)};
+    OnnxValues inputs{as_declared(trip.number, block, 0, build),
+                      as_declared(build.scalar(DataType::boolean, 1), block, 1, build)};
     inputs.insert(inputs.end(), trip.carried.begin(), trip.carried.end());
-    const Items results = run_block(trip.body.scope, block, inputs, 1 + trip.carried.size());
+    const OnnxValues results = run_block(trip.body.scope, block, inputs, 1 + trip.carried.size());
     // Without a condition of its own, the loop ignores that of its body.
     if (node.has(1)) trip.condition = results[0].tensor();
     end_trip(trip, std::span(results).subspan(1));
@@ -60,23 +61,23 @@ Ints take_list(AttributeReader& attributes, const std::string& name, size_t coun
 }
 
 struct ScanPlan {
-  Items states;
-  Items scanned;
+  OnnxValues states;
+  OnnxValues scanned;
   Ints axes;
   Ints directions;
 };
 
 /// Runs the body on `length` slices, and stacks its results along a new first axis.
-Items scan_slices(Scope& scope, const BlockNode& node, const ScanPlan& scan, Value* length) {
+OnnxValues scan_slices(Scope& scope, const BlockNode& node, const ScanPlan& scan, Value* length) {
   LoopPlan plan{node, length, nullptr, scan.states, scan.scanned};
-  plan.shared.push_back(Item::of(length));
+  plan.shared.push_back(OnnxValue::of(length));
   plan.write_body = [&](Trip& trip) {
     NodeBuilder& build = trip.body.build;
     Value* last = build.add("Sub", {trip.shared.back().tensor(), build.scalar(DataType::int64, 1)});
-    Items inputs = trip.carried;
+    OnnxValues inputs = trip.carried;
     for (size_t i = 0; i < scan.scanned.size(); ++i) {
       Value* index = scan.directions[i] != 0 ? build.add("Sub", {last, trip.number}) : trip.number;
-      inputs.push_back(Item::of(
+      inputs.push_back(OnnxValue::of(
           build.add("Gather", {trip.shared[i].tensor(), index}, {{"axis", scan.axes[i]}})));
     }
     end_trip(trip, run_block(trip.body.scope, node.body("body"), inputs, trip.carried.size()));
@@ -96,7 +97,7 @@ Value* common_length(const Shape& lengths, NodeBuilder& build) {
   return build.sizes({longest}, DataType::int64, {});
 }
 
-Value* common_length(const Items& tensors, const Ints& axes, NodeBuilder& build) {
+Value* common_length(const OnnxValues& tensors, const Ints& axes, NodeBuilder& build) {
   Shape lengths;
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Value* tensor = tensors[i].tensor();
@@ -105,7 +106,7 @@ Value* common_length(const Items& tensors, const Ints& axes, NodeBuilder& build)
   return common_length(lengths, build);
 }
 
-ScanPlan scan_inputs(ItemNode& node, size_t first, const char* directions) {
+ScanPlan scan_inputs(ContainerNode& node, size_t first, const char* directions) {
   const auto count = node.attributes.take_required<int64_t>("num_scan_inputs");
   const int64_t state_count = std::ssize(node.source.inputs) - int64_t(first) - count;
   if (count < 1 || state_count < 0)
@@ -118,9 +119,9 @@ ScanPlan scan_inputs(ItemNode& node, size_t first, const char* directions) {
 }
 
 /// In opset 8 every tensor has a batch axis first, and each of the batch has its own length.
-Items batched_scan(ItemNode& node) {
+OnnxValues batched_scan(ContainerNode& node) {
   const ScanPlan scan = scan_inputs(node, 1, "directions");
-  Items batched = scan.states;
+  OnnxValues batched = scan.states;
   batched.insert(batched.end(), scan.scanned.begin(), scan.scanned.end());
   Value* batch = common_length(batched, Ints(batched.size()), node.build);
   if (node.has(0)) batched.push_back(node.item(0));
@@ -130,11 +131,11 @@ Items batched_scan(ItemNode& node) {
     ScanPlan one = scan;
     auto next = trip.shared.begin();
     const auto slice = [&] { return build.add("Gather", {next++->tensor(), trip.number}); };
-    for (Item& state : one.states) state = Item::of(slice());
-    for (Item& scanned : one.scanned) scanned = Item::of(slice());
+    for (OnnxValue& state : one.states) state = OnnxValue::of(slice());
+    for (OnnxValue& scanned : one.scanned) scanned = OnnxValue::of(slice());
     Value* longest = common_length(one.scanned, one.axes, build);
     Value* length = node.has(0) ? slice() : longest;
-    for (const Item& result : scan_slices(trip.body.scope, node.source, one, length)) {
+    for (const OnnxValue& result : scan_slices(trip.body.scope, node.source, one, length)) {
       Value* value = result.tensor();
       if (node.has(0) && trip.slices.size() >= one.states.size()) {
         Value* pads = build.integers({0, longest->known_integers().value()[0] - value->shape[0]});
@@ -146,12 +147,12 @@ Items batched_scan(ItemNode& node) {
   return add_loop(node.scope, std::move(plan));
 }
 
-Items scan(ItemNode& node) {
+OnnxValues scan(ContainerNode& node) {
   if (node.scope.state.opset < 9) return batched_scan(node);
   NodeBuilder& build = node.build;
   ScanPlan plan = scan_inputs(node, 0, "scan_input_directions");
   plan.axes = take_list(node.attributes, "scan_input_axes", plan.scanned.size());
-  Items results =
+  OnnxValues results =
       scan_slices(node.scope, node.source, plan, common_length(plan.scanned, plan.axes, build));
   const std::span stacks = std::span(results).subspan(plan.states.size());
   const Ints axes = take_list(node.attributes, "scan_output_axes", stacks.size());
@@ -166,27 +167,27 @@ Items scan(ItemNode& node) {
     Ints order = first_integers(stack->rank());
     const auto place = std::ptrdiff_t(checked_axis(axes[i], stack->rank()));
     std::rotate(order.begin(), order.begin() + 1, order.begin() + 1 + place);
-    stacks[i] = Item::of(build.add("Transpose", {stack}, {{"perm", order}}));
+    stacks[i] = OnnxValue::of(build.add("Transpose", {stack}, {{"perm", order}}));
   }
   return results;
 }
 
 /// Runs a SequenceMap's body on the tensors at one position.
-Values map_position(Scope& scope, const BlockNode& node, Items inputs, Value* position) {
+Values map_position(Scope& scope, const BlockNode& node, OnnxValues inputs, Value* position) {
   NodeBuilder build = scope.builder(node.origin);
-  for (Item& input : inputs) {
-    if (input.is_sequence()) input = Item::of(tensor_at(input, position, build));
+  for (OnnxValue& input : inputs) {
+    if (input.is_sequence()) input = OnnxValue::of(tensor_at(input, position, build));
   }
   Values results;
-  for (const Item& result : run_block(scope, node.body("body"), inputs, node.outputs.size())) {
+  for (const OnnxValue& result : run_block(scope, node.body("body"), inputs, node.outputs.size())) {
     results.push_back(result.tensor());
   }
   return results;
 }
 
 /// The body is written out for each position of a list, whose tensors may differ in rank.
-Items map_list(ItemNode& node, const Items& inputs) {
-  Items lists(node.source.outputs.size(), {Item::Kind::list});
+OnnxValues map_list(ContainerNode& node, const OnnxValues& inputs) {
+  OnnxValues lists(node.source.outputs.size(), {OnnxValue::Kind::list});
   for (int64_t position = 0; position < std::ssize(inputs[0].parts); ++position) {
     Scope inner(node.scope.state, node.scope.graph, node.scope.depth);
     for (const std::string& name : node.source.captured) inner.define(name, node.scope[name]);
@@ -199,32 +200,32 @@ Items map_list(ItemNode& node, const Items& inputs) {
   return lists;
 }
 
-Items sequence_map(ItemNode& node) {
-  Items inputs{node.sequence(0)};
+OnnxValues sequence_map(ContainerNode& node) {
+  OnnxValues inputs{node.sequence(0)};
   Shape lengths{inputs[0].length()};
   for (size_t i = 1; i < node.source.inputs.size(); ++i) {
-    const Item& input = inputs.emplace_back(node.item(i).unwrapped(node.build));
+    const OnnxValue& input = inputs.emplace_back(node.item(i).unwrapped(node.build));
     if (input.is_sequence()) lengths.push_back(input.length());
   }
   Value* length = common_length(lengths, node.build);
-  const bool is_listed = length->constant && inputs[0].kind == Item::Kind::list;
+  const bool is_listed = length->constant && inputs[0].kind == OnnxValue::Kind::list;
   if (is_listed && !inputs[0].parts.empty()) return map_list(node, inputs);
 
   // The results' types are needed before the loop, and the body need not declare them.
-  Items results;
+  OnnxValues results;
   if (is_listed) {
     for (const ValueProto& output : node.source.body("body").proto->outputs) {
-      results.push_back({Item::Kind::list, {}, type_attribute(output.element_type)});
+      results.push_back({OnnxValue::Kind::list, {}, type_attribute(output.element_type)});
     }
     return results;
   }
   BodyDraft trial(node.scope, node.source.origin);
   Value* position = trial.graph->add_input("trip", DataType::int64, {});
-  Items shared;
-  for (const Item& input : inputs) shared.push_back(trial.capture(input));
+  OnnxValues shared;
+  for (const OnnxValue& input : inputs) shared.push_back(trial.capture(input));
   trial.capture(node.source.captured);
   for (const Value* result : map_position(trial.scope, node.source, shared, position)) {
-    results.push_back({Item::Kind::list, {}, result->type});
+    results.push_back({OnnxValue::Kind::list, {}, result->type});
   }
   LoopPlan plan{node.source, length, nullptr, results, inputs};
   plan.write_body = [&](Trip& trip) {
@@ -238,7 +239,7 @@ Items sequence_map(ItemNode& node) {
 
 }  // namespace
 
-std::vector<ItemTranslation> loop_translations() {
+std::vector<ContainerTranslation> loop_translations() {
   return {
       {"Loop", any_number, 1, loop},
       {"Scan", any_number, 1, scan},

@@ -8,54 +8,54 @@ namespace {
 template <class Formula>
 auto in_fp32(Formula formula) {
   return [=](SourceNode& node) -> Values {
-    const Term x = node.input(0);
+    const Expr x = node.input(0);
     return {formula(node, x.widened()).cast(x->type)};
   };
 }
 
-Term celu(SourceNode& node, Term x) {
+Expr celu(SourceNode& node, Expr x) {
   const float alpha = node.attributes.take_float("alpha", 1);
   return less(x, x.number(0)).choose((x / alpha).apply("Expm1") * alpha, x);
 }
 
-Term selu(SourceNode& node, Term x) {
+Expr selu(SourceNode& node, Expr x) {
   const float alpha = node.attributes.take_float("alpha", 1.67326319F);
   return x.apply("Elu", {}, {{"alpha", alpha}}) * node.attributes.take_float("gamma", 1.05070102F);
 }
 
-Term shrink(SourceNode& node, Term x) {
+Expr shrink(SourceNode& node, Expr x) {
   const float bias = node.attributes.take_float("bias", 0);
   const float threshold = node.attributes.take_float("lambd", 0.5F);
   if (!is_floating(x->type)) x = x.cast(DataType::float64);
-  const Term upper_part = less(x.number(threshold), x).choose(x - bias, x.number(0));
+  const Expr upper_part = less(x.number(threshold), x).choose(x - bias, x.number(0));
   return less(x, x.number(-threshold)).choose(x + bias, upper_part);
 }
 
-Term softsign(SourceNode& /*node*/, Term x) { return x / (x.apply("Abs") + 1); }
+Expr softsign(SourceNode& /*node*/, Expr x) { return x / (x.apply("Abs") + 1); }
 
-Term thresholded_relu(SourceNode& node, Term x) {
+Expr thresholded_relu(SourceNode& node, Expr x) {
   return less(x.number(node.attributes.take_float("alpha", 1)), x).choose(x, x.number(0));
 }
 
 auto swish(float default_alpha) {
-  return [=](SourceNode& node, Term x) {
+  return [=](SourceNode& node, Expr x) {
     return x * (x * node.attributes.take_float("alpha", default_alpha)).apply("Sigmoid");
   };
 }
 
-Term gated(SourceNode& node, Term gate) {
+Expr gated(SourceNode& node, Expr gate) {
   return gate * node.input(1).with_shape(gate->shape, "B").widened();
 }
 
-Term swiglu(SourceNode& node, Term x) { return gated(node, swish(1)(node, x)); }
+Expr swiglu(SourceNode& node, Expr x) { return gated(node, swish(1)(node, x)); }
 
-Term geglu(SourceNode& node, Term x) {
+Expr geglu(SourceNode& node, Expr x) {
   return gated(node, x.apply("Gelu", {}, node.attributes.take_rest()));
 }
 
 auto gelu_after_bias(const char* approximation) {
   return [=](SourceNode& node) -> Values {
-    const Term x = plus_optional(node.input(0), node.optional_input(1));
+    const Expr x = plus_optional(node.input(0), node.optional_input(1));
     return {x.apply("Gelu", {}, {{"approximate", approximation}})};
   };
 }

@@ -10,7 +10,7 @@ namespace {
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
 /// Appends K and V to what earlier runs left.
-void remember(HeadAttention& attention, Term past_keys, Term past_values) {
+void remember(HeadAttention& attention, Expr past_keys, Expr past_values) {
   if (!past_keys != !past_values) fail("the past keys and values must be given together");
   if (!past_keys) return;
   attention.k = past_keys.joined(2, {attention.k});
@@ -18,7 +18,7 @@ void remember(HeadAttention& attention, Term past_keys, Term past_values) {
 }
 
 /// Keys beyond the mask's end are hidden.
-void apply_mask(SourceNode& node, HeadAttention& attention, Term mask) {
+void apply_mask(SourceNode& node, HeadAttention& attention, Expr mask) {
   const bool is_truth = mask->type == DataType::boolean;
   if (!is_truth) mask = mask.cast(attention.q->type);
   const Dim keys = attention.k.size(2);
@@ -38,13 +38,13 @@ void apply_mask(SourceNode& node, HeadAttention& attention, Term mask) {
   }
 }
 
-void apply_window(SourceNode& node, HeadAttention& attention, Term offset) {
+void apply_window(SourceNode& node, HeadAttention& attention, Expr offset) {
   const int64_t left = node.attributes.take_int("left_window_size", -1);
   int64_t right = node.attributes.take_int("right_window_size", -1);
   if (left < -1 || right < -1) fail("a window size is below -1");
   if (node.attributes.take_flag("is_causal", false)) right = 0;
   if (left < 0 && right < 0) return;
-  const Term distances = attention.distances(node, offset);
+  const Expr distances = attention.distances(node, offset);
   if (left >= 0) attention.hide_unless(at_most(node.integer(-left), distances), minus_infinity);
   if (right >= 0) attention.hide_unless(at_most(distances, node.integer(right)), minus_infinity);
   if (left >= 0) attention.zeroes_blind_rows = true;
@@ -55,7 +55,7 @@ Values standard_attention(SourceNode& node) {
   const int64_t query_heads = node.attributes.take_int("q_num_heads", 0);
   const int64_t key_heads = node.attributes.take_int("kv_num_heads", 0);
   const auto operand = [&](size_t index, int64_t heads, const char* name) {
-    const Term x = node.input(index).floating(name);
+    const Expr x = node.input(index).floating(name);
     return is_packed ? split_heads(node, x, heads, name) : x.with_rank(4, name);
   };
   HeadAttention attention{.q = operand(0, query_heads, "Q"),
@@ -64,14 +64,14 @@ Values standard_attention(SourceNode& node) {
                           .scale = node.attributes.take<float>("scale"),
                           .softcap = node.attributes.take_float("softcap", 0)};
   node.attributes.take<int64_t>("softmax_precision");  // It is never narrower than FP32 here.
-  const Term past = node.optional_input(4);
+  const Expr past = node.optional_input(4);
   remember(attention, past, node.optional_input(5));
 
-  Term offset = node.integer(past ? past.size(2) : 0);
-  if (const Term mask = node.optional_input(3)) apply_mask(node, attention, mask);
-  if (const Term given = node.optional_input(6)) {
+  Expr offset = node.integer(past ? past.size(2) : 0);
+  if (const Expr mask = node.optional_input(3)) apply_mask(node, attention, mask);
+  if (const Expr given = node.optional_input(6)) {
     if (past) fail("nonpad_kv_seqlen cannot be combined with past keys");
-    const Term lengths =
+    const Expr lengths =
         given.with_shape({attention.q.size(0)}, "nonpad_kv_seqlen").unsqueezed({1, 2, 3});
     attention.hide_unless(less(node.positions(attention.k.size(2)), lengths), minus_infinity);
     offset = lengths - node.integer(attention.q.size(2));
@@ -82,10 +82,10 @@ Values standard_attention(SourceNode& node) {
   const int64_t stage = node.attributes.take_int("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) fail("qk_matmul_output_mode is {}, not from 0 to 3", stage);
   HeadAttention::Stages stages;
-  const Term y = attention.result(node, node.output_count > 3 ? &stages : nullptr);
+  const Expr y = attention.result(node, node.output_count > 3 ? &stages : nullptr);
   Values outputs{is_packed ? merged_heads(y) : y, attention.k, attention.v};
   if (node.output_count > 3) {
-    const Term choices[] = {stages.products, stages.capped, stages.biased, stages.weights};
+    const Expr choices[] = {stages.products, stages.capped, stages.biased, stages.weights};
     outputs.push_back(choices[stage].cast(y->type));
   }
   return outputs;
@@ -93,30 +93,30 @@ Values standard_attention(SourceNode& node) {
 
 /// A mask of com.microsoft: zeros and ones, or for each sample where its keys end, and then
 /// perhaps where they start.
-Term seen_keys(SourceNode& node, const HeadAttention& attention, Term mask) {
+Expr seen_keys(SourceNode& node, const HeadAttention& attention, Expr mask) {
   const Dim batch = attention.q.size(0);
   const Dim keys = attention.k.size(2);
   if (mask->rank() == 2 || mask->rank() == 3) {
     return less(mask.number(0), mask).unsqueezed(mask->rank() == 2 ? Ints{1, 2} : Ints{1});
   }
   const bool has_starts = mask.with_rank(1, "the mask").size(0) == batch * 2;
-  const Term bounds = mask.with_shape({has_starts ? batch * 2 : batch}, "the mask")
+  const Expr bounds = mask.with_shape({has_starts ? batch * 2 : batch}, "the mask")
                           .cast(DataType::int64)
                           .unsqueezed({1, 2, 3});
-  const Term places = node.positions(keys);
+  const Expr places = node.positions(keys);
   if (!has_starts) return less(places, bounds);
-  const Term has_started = at_most(bounds.sliced(0, batch, batch * 2), places);
+  const Expr has_started = at_most(bounds.sliced(0, batch, batch * 2), places);
   return less(places, bounds.sliced(0, 0, batch)).apply("And", {has_started});
 }
 
-Term microsoft_result(SourceNode& node, HeadAttention& attention, Term mask, Term bias) {
+Expr microsoft_result(SourceNode& node, HeadAttention& attention, Expr mask, Expr bias) {
   const float scale = node.attributes.take_float("scale", 0);
   if (scale != 0) attention.scale = scale;
   const float penalty = node.attributes.take_float("mask_filter_value", -10000);
   if (mask) attention.hide_unless(seen_keys(node, attention, mask), penalty);
   if (bias) attention.add_bias(bias);
   if (node.attributes.take_flag("unidirectional", false)) {
-    const Term offset = node.integer(attention.k.size(2) - attention.q.size(2));
+    const Expr offset = node.integer(attention.k.size(2) - attention.q.size(2));
     attention.hide_unless(at_most(attention.distances(node, offset), node.integer(0)),
                           minus_infinity);
   }
@@ -124,7 +124,7 @@ Term microsoft_result(SourceNode& node, HeadAttention& attention, Term mask, Ter
 }
 
 /// `projected` holds Q, K and V side by side, and `past` is keys and values in one tensor.
-Values attend_to_projection(SourceNode& node, Term projected, Term mask, Term past, Term bias) {
+Values attend_to_projection(SourceNode& node, Expr projected, Expr mask, Expr past, Expr bias) {
   for (const char* name : {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"}) {
     if (node.attributes.take_int(name, 0) != 0) fail("{} is not supported", name);
   }
@@ -137,9 +137,9 @@ Values attend_to_projection(SourceNode& node, Term projected, Term mask, Term pa
       node.build
           .add_node("Split", {projected, node.build.integers(widths)}, {{"axis", int64_t{-1}}}, 3)
           .outputs;
-  HeadAttention attention{.q = split_heads(node, node.term(parts[0]), heads, "Q"),
-                          .k = split_heads(node, node.term(parts[1]), heads, "K"),
-                          .v = split_heads(node, node.term(parts[2]), heads, "V")};
+  HeadAttention attention{.q = split_heads(node, node.expr(parts[0]), heads, "Q"),
+                          .k = split_heads(node, node.expr(parts[1]), heads, "K"),
+                          .v = split_heads(node, node.expr(parts[2]), heads, "V")};
   if (past) remember(attention, past.gathered(node.integer(0)), past.gathered(node.integer(1)));
   Values outputs{microsoft_result(node, attention, mask, bias)};
   if (node.output_count > 1) {
@@ -149,14 +149,14 @@ Values attend_to_projection(SourceNode& node, Term projected, Term mask, Term pa
 }
 
 Values microsoft_attention(SourceNode& node) {
-  const Term projected =
+  const Expr projected =
       plus_optional(matmul(node.input(0), node.input(1)), node.optional_input(2));
   return attend_to_projection(node, projected, node.optional_input(3), node.optional_input(4),
                               node.optional_input(5));
 }
 
 Values quantized_attention(SourceNode& node) {
-  const Term projected =
+  const Expr projected =
       node.spell("com.microsoft.MatMulIntegerToFloat",
                  {node.input(0), node.input(1), node.input(3), node.input(4),
                   node.optional_input(6), node.optional_input(7), node.input(2)});
@@ -165,13 +165,13 @@ Values quantized_attention(SourceNode& node) {
 
 Values multi_head_attention(SourceNode& node) {
   const auto heads = node.attributes.take_required<int64_t>("num_heads");
-  const Term biases = node.optional_input(3);
+  const Expr biases = node.optional_input(3);
   Dim biases_used = 0;
   const auto operand = [&](size_t index, const char* name) {
     // Five axes hold several operands: [batch, length, heads, operand, size].
     size_t holder = index;
     while (holder > 0 && !node.optional_input(holder)) --holder;
-    Term x = node.input(holder);
+    Expr x = node.input(holder);
     if (x->rank() == 4) return x;  // Ready from an earlier run, with its bias.
     if (x->rank() == 5) {
       x = x.gathered(node.integer(static_cast<int64_t>(index - holder)), 3);
@@ -188,18 +188,18 @@ Values multi_head_attention(SourceNode& node) {
 }
 
 /// `cosines` and `sines` are [batch, length, pairs].
-Term rotated(SourceNode& node, Term x, Term cosines, Term sines, int64_t heads) {
+Expr rotated(SourceNode& node, Expr x, Expr cosines, Expr sines, int64_t heads) {
   const bool is_packed = x->rank() == 3;
   const bool is_interleaved = node.attributes.take_flag("interleaved", false);
   const int64_t given_width = node.attributes.take_int("rotary_embedding_dim", 0);
-  const Term by_head = is_packed ? split_heads(node, x, heads, "the input").transposed({0, 2, 1, 3})
+  const Expr by_head = is_packed ? split_heads(node, x, heads, "the input").transposed({0, 2, 1, 3})
                                  : x.with_rank(4, "the input");
   const Dim width = given_width != 0 ? given_width : by_head.size(3);
   const Dim pairs = node.divided(width, 2, "the rotated width");
   node.require_at_least(by_head.size(3), width, "the heads {} are narrower than the rotated width",
                         {by_head->shape});
   const int64_t side_axis = is_interleaved ? 4 : 3;
-  const auto per_pair = [&](Term table) {
+  const auto per_pair = [&](Expr table) {
     return table.with_shape({table.size(0), table.size(1), pairs}, "the cache of angles")
         .widened()
         .unsqueezed({is_packed ? 2 : 1, side_axis});
@@ -208,21 +208,21 @@ Term rotated(SourceNode& node, Term x, Term cosines, Term sines, int64_t heads) 
   turned_shape[3] = width;
   Shape paired = axes_of(by_head->shape, 0, 3);
   paired.insert(paired.end(), {is_interleaved ? pairs : 2, is_interleaved ? 2 : pairs});
-  const Term sides = by_head.sliced(3, 0, width).reshaped(paired).widened();
-  const Term partners = sides.sliced(side_axis, -1, -3, -1);
-  const Term signs = node.positions(2, 4 - side_axis).cast(sides->type) * 2 - 1;
-  const Term straight = sides * per_pair(cosines);
-  Term y = (straight + partners * per_pair(sines) * signs).cast(x->type).reshaped(turned_shape);
+  const Expr sides = by_head.sliced(3, 0, width).reshaped(paired).widened();
+  const Expr partners = sides.sliced(side_axis, -1, -3, -1);
+  const Expr signs = node.positions(2, 4 - side_axis).cast(sides->type) * 2 - 1;
+  const Expr straight = sides * per_pair(cosines);
+  Expr y = (straight + partners * per_pair(sines) * signs).cast(x->type).reshaped(turned_shape);
   if (width != by_head.size(3)) y = y.joined(3, {by_head.sliced(3, width, by_head.size(3))});
   return y.reshaped(x->shape);
 }
 
 Values rotary_embedding(SourceNode& node) {
-  const Term positions = node.optional_input(3);
+  const Expr positions = node.optional_input(3);
   const auto table = [&](size_t index) {
     return positions ? node.input(index).gathered(positions) : node.input(index);
   };
-  const Term cosines = table(1);
+  const Expr cosines = table(1);
   return {
       rotated(node, node.input(0), cosines, table(2), node.attributes.take_int("num_heads", 0))};
 }
@@ -232,8 +232,8 @@ Values microsoft_rotary_embedding(SourceNode& node) {
       node.attributes.take_float("scale", 1) != 1) {
     fail("is_packed_batching and scale are not supported");
   }
-  const Term x = node.input(0);
-  Term positions = node.input(1);
+  const Expr x = node.input(0);
+  Expr positions = node.input(1);
   if (positions->rank() < 2) {
     positions = node.positions(x.size(-2)).unsqueezed({0}) + positions.reshaped({});
   }
@@ -243,7 +243,7 @@ Values microsoft_rotary_embedding(SourceNode& node) {
     if (!count.is_static()) fail("num_heads is needed where the width is dynamic");
     heads = count.value();
   }
-  const Term cosines = node.input(2).gathered(positions);
+  const Expr cosines = node.input(2).gathered(positions);
   return {rotated(node, x, cosines, node.input(3).gathered(positions), heads)};
 }
 

@@ -34,9 +34,9 @@ Values cast_like(SourceNode& node) {
 
 Values clip(SourceNode& node) {
   if (node.opset < 11) node.limit_inputs(1);
-  Term result = node.input(0);
+  Expr result = node.input(0);
   for (const auto& [index, name, op_type] : {std::tuple(1, "min", "Max"), {2, "max", "Min"}}) {
-    Term bound = node.optional_input(index);
+    Expr bound = node.optional_input(index);
     const auto given = node.opset < 11 ? node.attributes.take<float>(name) : std::nullopt;
     if (given) bound = result.number(*given);
     if (bound) result = result.apply(op_type, {bound});
@@ -44,8 +44,8 @@ Values clip(SourceNode& node) {
   return {result};
 }
 
-Term chain(SourceNode& node, const char* op_type) {
-  Term result = node.input(0);
+Expr chain(SourceNode& node, const char* op_type) {
+  Expr result = node.input(0);
   for (size_t i = 1; i < node.inputs.size(); ++i) result = result.apply(op_type, {node.input(i)});
   return result;
 }
@@ -60,7 +60,7 @@ Values mean(SourceNode& node) {
 
 Values gemm(SourceNode& node) {
   const auto matrix = [&](size_t index, const char* flag) {
-    const Term value = node.input(index);
+    const Expr value = node.input(index);
     const bool takes_any_rank = index == 0 && node.opset >= 29;
     if (value->rank() != 2 && !takes_any_rank) {
       fail("input {} must be a matrix, but is {}", index, value->shape);
@@ -68,19 +68,19 @@ Values gemm(SourceNode& node) {
     const bool is_transposed = node.attributes.take_int(flag, 0) != 0;
     return is_transposed && value->rank() > 1 ? value.with_last_axes_swapped() : value;
   };
-  const Term a = matrix(0, "transA");
-  const Term product = matmul(a, matrix(1, "transB"));
+  const Expr a = matrix(0, "transA");
+  const Expr product = matmul(a, matrix(1, "transB"));
   const float alpha = node.attributes.take_float("alpha", 1);
   const float beta = node.attributes.take_float("beta", 1);
-  const Term addend = node.optional_input(2);
+  const Expr addend = node.optional_input(2);
   const bool adds = addend && beta != 0;
   // Integers are scaled as real numbers, and the sum is truncated.
   const bool is_scaled = alpha != 1 || (adds && beta != 1);
-  const auto scaled = [&](Term value, float factor) {
+  const auto scaled = [&](Expr value, float factor) {
     if (is_scaled && !is_floating(value->type)) value = value.cast(DataType::float64);
     return factor == 1 ? value : value * factor;
   };
-  Term sum = scaled(product, alpha);
+  Expr sum = scaled(product, alpha);
   if (adds) sum = sum + scaled(addend, beta);
   if (sum->rank() > product->rank() ||
       (is_static(sum->shape) && is_static(product->shape) && sum->shape != product->shape)) {
@@ -91,7 +91,7 @@ Values gemm(SourceNode& node) {
 
 auto over_spatial_axes(const char* op_type) {
   return [=](SourceNode& node) -> Values {
-    const Term x = node.input(0);
+    const Expr x = node.input(0);
     if (x->rank() < 2) fail("the input {} needs batch and channel axes", x->shape);
     return {x.reduced(op_type, axes_between(2, x->rank()))};
   };

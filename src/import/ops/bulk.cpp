@@ -49,11 +49,11 @@ void narrow_to_resized_axes(SourceNode& node, Values& inputs, Attributes& attrib
   const int64_t first = untouched_entries(list, inputs[0]);
   if (first == 0) return;
   attributes["axes"] = axes_between(first, inputs[0]->rank());
-  list = node.term(list).sliced(0, first, inputs[0]->rank());
+  list = node.expr(list).sliced(0, first, inputs[0]->rank());
 }
 
-Term add_resize(SourceNode& node, Values inputs, Attributes attributes) {
-  const Term x = node.term(inputs[0]);
+Expr add_resize(SourceNode& node, Values inputs, Attributes attributes) {
+  const Expr x = node.expr(inputs[0]);
   if (inputs.size() > Resize::scales_input) narrow_to_resized_axes(node, inputs, attributes);
   return x.apply("Resize", {inputs.begin() + 1, inputs.end()}, attributes);
 }
@@ -61,8 +61,8 @@ Term add_resize(SourceNode& node, Values inputs, Attributes attributes) {
 /// Upsample, and Resize in opset 10. Their nearest element is the one below where they enlarge, and
 /// the one above where they shrink.
 Values resize_by_scales(SourceNode& node) {
-  const Term x = node.input(0);
-  Term scales = node.optional_input(1);
+  const Expr x = node.input(0);
+  Expr scales = node.optional_input(1);
   if (auto listed = node.attributes.take<std::vector<float>>("scales")) {
     node.limit_inputs(1);
     scales = node.constant(
@@ -72,7 +72,7 @@ Values resize_by_scales(SourceNode& node) {
   node.limit_inputs(2);
   const bool is_nearest =
       node.attributes.take_choice("mode", {"nearest", "linear", "bilinear"}) == 0;
-  const auto resized = [&](Term source, Term factors, const char* rounding) {
+  const auto resized = [&](Expr source, Expr factors, const char* rounding) {
     return add_resize(node, {source, nullptr, factors},
                       {{"mode", is_nearest ? "nearest" : "linear"},
                        {"coordinate_transformation_mode", "asymmetric"},
@@ -85,7 +85,7 @@ Values resize_by_scales(SourceNode& node) {
   if (!is_nearest || !may_shrink) return {resized(x, scales, "floor")};
   const int64_t first = untouched_entries(scales, x);
   const auto bounded = [&](const char* op_type) {
-    const Term rest = scales.sliced(0, first, x->rank()).apply(op_type, {scales.number(1)});
+    const Expr rest = scales.sliced(0, first, x->rank()).apply(op_type, {scales.number(1)});
     return node.constant(filled_tensor(scales->type, {first}, 1)).joined(0, {rest});
   };
   return {resized(resized(x, bounded("Min"), "ceil"), bounded("Max"), "floor")};
@@ -105,10 +105,10 @@ Values roi_align(SourceNode& node) {
 
 /// Integers are sampled as real numbers, and the result is cast back.
 Values grid_sample(SourceNode& node) {
-  const Term x = node.input(0);
+  const Expr x = node.input(0);
   if (is_floating(x->type)) return node.unchanged();
   node.inputs[0] = x.cast(element_bytes(x->type) > 2 ? DataType::float64 : DataType::float32);
-  return {node.term(node.unchanged().front()).cast(x->type)};
+  return {node.expr(node.unchanged().front()).cast(x->type)};
 }
 
 Values top_k(SourceNode& node) {
@@ -121,28 +121,28 @@ Values top_k(SourceNode& node) {
 }
 
 /// Each term is divided before it is added, so that no sum overflows.
-Term scatter_mean(SourceNode& node, Attributes attributes) {
-  const Term indices = node.input(1);
+Expr scatter_mean(SourceNode& node, Attributes attributes) {
+  const Expr indices = node.input(1);
   const DataType type = node.input(0)->type;
   if (type == DataType::boolean || node.input(2)->type != type) {
     fail("data and updates must be numbers of one type");
   }
   const bool is_small_integer = !is_floating(type) && element_bytes(type) < 8;
-  const Term x = is_small_integer ? node.input(0).cast(DataType::int64) : node.input(0).widened();
-  const Term updates = node.input(2).cast(x->type);
+  const Expr x = is_small_integer ? node.input(0).cast(DataType::int64) : node.input(0).widened();
+  const Expr updates = node.input(2).cast(x->type);
   const Attributes along = attributes;
   attributes["reduction"] = "add";
-  const auto sum = [&](Term data, Term addends) {
+  const auto sum = [&](Expr data, Expr addends) {
     return data.apply(node.op_type, {indices, addends}, attributes);
   };
-  const Term counts = sum(x.number(1).expanded(x->shape), x.number(1).expanded(updates->shape));
+  const Expr counts = sum(x.number(1).expanded(x->shape), x.number(1).expanded(updates->shape));
   const char* gather = node.op_type == "ScatterND" ? "GatherND" : "GatherElements";
-  const Term divisors = counts.apply(gather, {indices}, along);
-  const Term shares = x / counts;
-  const Term update_shares = updates / divisors;
-  const Term mean = sum(shares, update_shares);
+  const Expr divisors = counts.apply(gather, {indices}, along);
+  const Expr shares = x / counts;
+  const Expr update_shares = updates / divisors;
+  const Expr mean = sum(shares, update_shares);
   if (is_floating(type)) return mean.cast(type);
-  const Term rest = sum(x - shares * counts, updates - update_shares * divisors);
+  const Expr rest = sum(x - shares * counts, updates - update_shares * divisors);
   return (mean + (rest - rest.apply("Mod", {counts})) / counts).cast(type);
 }
 

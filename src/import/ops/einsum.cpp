@@ -24,37 +24,37 @@ Labels chained(std::initializer_list<Labels> parts) {
 
 constexpr std::string_view ellipsis = "...";
 
-Labels parse_term(std::string_view term, int64_t ellipsis_axes) {
+Labels parse_term(std::string_view expr, int64_t ellipsis_axes) {
   Labels labels;
-  const size_t dots = term.find(ellipsis);
-  for (size_t i = 0; i < term.size(); ++i) {
-    const char letter = term[i];
+  const size_t dots = expr.find(ellipsis);
+  for (size_t i = 0; i < expr.size(); ++i) {
+    const char letter = expr[i];
     if (i == dots) {
       labels = chained({labels, axes_between(-ellipsis_axes, 0)});
       i += ellipsis.size() - 1;
     } else if ((letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z')) {
       labels.push_back(letter);
     } else {
-      fail("the equation's term {} is not letters around one ellipsis", in_quotes(term));
+      fail("the equation's term {} is not letters around one ellipsis", in_quotes(expr));
     }
   }
   return labels;
 }
 
 struct Factor {
-  Term term;
+  Expr expr;
   Labels labels;
 
   Shape sizes(const Labels& wanted) const {
     Shape shape;
-    for (const int64_t label : wanted) shape.push_back(term.size(place_of(labels, label)));
+    for (const int64_t label : wanted) shape.push_back(expr.size(place_of(labels, label)));
     return shape;
   }
 
   Factor in_order(const Labels& order) const {
     Ints permutation;
     for (const int64_t label : order) permutation.push_back(place_of(labels, label));
-    return {term.transposed(permutation), order};
+    return {expr.transposed(permutation), order};
   }
 
   /// Sums over the axes whose labels are not among `needed`.
@@ -69,7 +69,7 @@ struct Factor {
       }
     }
     if (summed.empty()) return *this;
-    return {term.reduced("ReduceSum", summed).reshaped(sizes(kept)), kept};
+    return {expr.reduced("ReduceSum", summed).reshaped(sizes(kept)), kept};
   }
 };
 
@@ -79,9 +79,9 @@ Factor along_diagonals(SourceNode& node, Factor factor) {
     const int64_t label = factor.labels[second];
     const int64_t first = place_of(factor.labels, label);
     if (first == second) continue;
-    const Dim size = factor.term.size(first);
-    node.require_equal(size, factor.term.size(second), "the axes of a diagonal of {} differ",
-                       {factor.term->shape});
+    const Dim size = factor.expr.size(first);
+    node.require_equal(size, factor.expr.size(second), "the axes of a diagonal of {} differ",
+                       {factor.expr->shape});
     Ints permutation;
     Labels labels;
     Shape shape;
@@ -89,12 +89,12 @@ Factor along_diagonals(SourceNode& node, Factor factor) {
       if (axis == first || axis == second) continue;
       permutation.push_back(axis);
       labels.push_back(factor.labels[axis]);
-      shape.push_back(factor.term.size(axis));
+      shape.push_back(factor.expr.size(axis));
     }
     shape.push_back(size * size);
-    const Term flat =
-        factor.term.transposed(chained({permutation, {first, second}})).reshaped(shape);
-    const Term places = node.positions(size) * node.integer(size + 1);
+    const Expr flat =
+        factor.expr.transposed(chained({permutation, {first, second}})).reshaped(shape);
+    const Expr places = node.positions(size) * node.integer(size + 1);
     return along_diagonals(node, {flat.gathered(places, -1), chained({labels, {label}})});
   }
   return factor;
@@ -126,11 +126,11 @@ Factor contracted(Factor a, Factor b, const Labels& needed) {
     whole.insert(whole.end(), depths.begin(), depths.end());
     Shape stack = factor.sizes(batch);
     stack.insert(stack.end(), {product(factor.sizes(outer)), product(depths)});
-    return factor.in_order(chained({batch, outer, inner})).term.expanded(whole).reshaped(stack);
+    return factor.in_order(chained({batch, outer, inner})).expr.expanded(whole).reshaped(stack);
   };
-  const Term left = as_matrices(a, rows);
-  const Term right = as_matrices(b, columns).with_last_axes_swapped();
-  const Term stack = inner.empty() ? left * right : matmul(left, right);
+  const Expr left = as_matrices(a, rows);
+  const Expr right = as_matrices(b, columns).with_last_axes_swapped();
+  const Expr stack = inner.empty() ? left * right : matmul(left, right);
   Shape shape = axes_of(stack->shape, 0, batch.size());
   shape.insert(shape.end(), row_sizes.begin(), row_sizes.end());
   shape.insert(shape.end(), column_sizes.begin(), column_sizes.end());
@@ -144,34 +144,34 @@ std::vector<Factor> parse_factors(SourceNode& node, std::string_view terms) {
   }
   std::vector<Factor> factors;
   for (size_t i = 0; i < term_count; ++i) {
-    const std::string_view term = terms.substr(0, terms.find(','));
-    terms.remove_prefix(std::min(terms.size(), term.size() + 1));
-    const Term x = node.input(i);
-    const Labels labels = parse_term(term, x->rank() - std::ssize(parse_term(term, 0)));
+    const std::string_view expr = terms.substr(0, terms.find(','));
+    terms.remove_prefix(std::min(terms.size(), expr.size() + 1));
+    const Expr x = node.input(i);
+    const Labels labels = parse_term(expr, x->rank() - std::ssize(parse_term(expr, 0)));
     if (std::ssize(labels) != x->rank()) {
-      fail("the term {} does not fit input {}, which is {}", in_quotes(term), i, x->shape);
+      fail("the term {} does not fit input {}, which is {}", in_quotes(expr), i, x->shape);
     }
     factors.push_back({x.widened(), labels});
   }
   return factors;
 }
 
-Labels result_labels(const std::vector<Factor>& factors, std::optional<std::string_view> term) {
+Labels result_labels(const std::vector<Factor>& factors, std::optional<std::string_view> expr) {
   std::map<int64_t, int> uses;
   for (const Factor& factor : factors) {
     for (const int64_t label : factor.labels) ++uses[label];
   }
   Labels labels;
-  if (!term) {
+  if (!expr) {
     for (const auto& [label, count] : uses) {
       if (label < 0 || count == 1) labels.push_back(label);
     }
     return labels;
   }
-  labels = parse_term(*term, uses.empty() ? 0 : -uses.begin()->first);
+  labels = parse_term(*expr, uses.empty() ? 0 : -uses.begin()->first);
   for (const int64_t label : labels) {
     if (uses.erase(label) == 1) continue;
-    fail("the result {} has a letter twice, or one that no input has", in_quotes(*term));
+    fail("the result {} has a letter twice, or one that no input has", in_quotes(*expr));
   }
   return labels;
 }
@@ -194,7 +194,7 @@ Values einsum(SourceNode& node) {
     }
     result = contracted(result, along_diagonals(node, factors[i]), needed);
   }
-  return {result.keeping(wanted).in_order(wanted).term.cast(node.input(0)->type)};
+  return {result.keeping(wanted).in_order(wanted).expr.cast(node.input(0)->type)};
 }
 
 }  // namespace

@@ -5,47 +5,47 @@ namespace ingot::onnx {
 namespace {
 
 Values grouped_matmul(SourceNode& node) {
-  const Term x = node.input(0).with_rank(2, "the input");
-  Term weights = node.input(1).with_rank(3, "the weights");
+  const Expr x = node.input(0).with_rank(2, "the input");
+  Expr weights = node.input(1).with_rank(3, "the weights");
   if (node.attributes.take_int("transB", 0) != 0) weights = weights.with_last_axes_swapped();
-  const Term given = node.input(2).with_rank(2, "group_indices");
-  const Term groups = given.with_shape({x.size(0), given.size(1)}, "group_indices");
+  const Expr given = node.input(2).with_rank(2, "group_indices");
+  const Expr groups = given.with_shape({x.size(0), given.size(1)}, "group_indices");
   // All groups' products take far less memory than a copy of the weights for each row would.
-  const Term all = matmul(x, weights).transposed({1, 0, 2});
-  const Term y = all.apply("GatherND", {groups.unsqueezed({2})}, {{"batch_dims", int64_t{1}}});
-  const Term bias = node.optional_input(3);
+  const Expr all = matmul(x, weights).transposed({1, 0, 2});
+  const Expr y = all.apply("GatherND", {groups.unsqueezed({2})}, {{"batch_dims", int64_t{1}}});
+  const Expr bias = node.optional_input(3);
   if (!bias) return {y};
   return {y + bias.with_shape({weights.size(0), weights.size(2)}, "the bias").gathered(groups)};
 }
 
 Values causal_conv_with_state(SourceNode& node) {
   constexpr int64_t most_summed_taps = 16;
-  const Term x = node.input(0).with_rank(3, "the input");
+  const Expr x = node.input(0).with_rank(3, "the input");
   const Dim channels = x.size(1);
   const Dim taps = node.input(1).size(-1);
-  const Term weights = node.input(1).with_shape({channels, 1, taps}, "the weights").widened();
+  const Expr weights = node.input(1).with_shape({channels, 1, taps}, "the weights").widened();
   const int64_t dilation = node.attributes.take_int("dilation", 1);
   if (!taps.is_static() || taps.value() < 1 || dilation < 1) {
     fail("the weights {} need a fixed, positive length, and dilation must be positive",
          weights->shape);
   }
   const Shape state{x.size(0), channels, (taps - 1) * dilation};
-  const Term past = node.optional_input(3);
-  const Term history = past ? past.with_shape(state, "past_state") : x.number(0).expanded(state);
-  const Term samples = history.joined(2, {x});
-  Term y;
+  const Expr past = node.optional_input(3);
+  const Expr history = past ? past.with_shape(state, "past_state") : x.number(0).expanded(state);
+  const Expr samples = history.joined(2, {x});
+  Expr y;
   if (taps.value() > most_summed_taps && channels.is_static()) {
     y = samples.widened().apply("Conv", {weights},
                                 {{"group", channels.value()}, {"dilations", Ints{dilation}}});
   } else {
     // A short sum is one pass that keeps the layout, and it works at length 0.
     for (int64_t tap = 0; tap < taps.value(); ++tap) {
-      const Term window = samples.sliced(2, tap * dilation, x.size(2) + tap * dilation);
-      const Term weight = weights.gathered(node.integer(tap), 2);
+      const Expr window = samples.sliced(2, tap * dilation, x.size(2) + tap * dilation);
+      const Expr weight = weights.gathered(node.integer(tap), 2);
       y = plus_optional(window.reshaped(x->shape).widened() * weight, y);
     }
   }
-  if (const Term bias = node.optional_input(2)) {
+  if (const Expr bias = node.optional_input(2)) {
     y = y + bias.with_shape({channels}, "the bias").widened().unsqueezed({1});
   }
   if (node.attributes.take_choice("activation", {"none", "silu", "swish"}) != 0) {
@@ -56,7 +56,7 @@ Values causal_conv_with_state(SourceNode& node) {
 
 Values fused_matmul(SourceNode& node) {
   const auto operand = [&](size_t index, const std::string& side) {
-    Term x = node.input(index);
+    Expr x = node.input(index);
     if (node.attributes.take_flag("transBatch" + side, false) && x->rank() > 2) {
       Ints permutation = axes_between(1, x->rank() - 1);
       permutation.insert(permutation.end(), {0, x->rank() - 1});
@@ -65,13 +65,13 @@ Values fused_matmul(SourceNode& node) {
     const bool is_transposed = node.attributes.take_flag("trans" + side, false);
     return is_transposed && x->rank() > 1 ? x.with_last_axes_swapped() : x;
   };
-  const Term a = operand(0, "A");
-  const Term product = matmul(a, operand(1, "B"));
+  const Expr a = operand(0, "A");
+  const Expr product = matmul(a, operand(1, "B"));
   return {product * node.attributes.take_float("alpha", 1)};
 }
 
 Values gemm_fast_gelu(SourceNode& node) {
-  const Term product = matmul(node.input(0), node.input(1));
+  const Expr product = matmul(node.input(0), node.input(1));
   return {node.spell("com.microsoft.FastGelu", {product, node.optional_input(2)})};
 }
 
@@ -84,7 +84,7 @@ Values fused_gemm(SourceNode& node) {
       parameters[name] = *value;
     }
   }
-  const Term sum = node.spell("Gemm", node.inputs, node.attributes.take_rest());
+  const Expr sum = node.spell("Gemm", node.inputs, node.attributes.take_rest());
   return {node.spell(activation, {sum}, parameters)};
 }
 
@@ -97,7 +97,7 @@ Values fused_conv(SourceNode& node) {
   if (given && given->size() > names.size()) fail("activation_params has too many entries");
   Attributes parameters;
   for (size_t i = 0; given && i < given->size(); ++i) parameters[names[i]] = (*given)[i];
-  const Term sum = node.spell("Conv", {node.input(0), node.input(1), node.optional_input(2)},
+  const Expr sum = node.spell("Conv", {node.input(0), node.input(1), node.optional_input(2)},
                               node.attributes.take_rest());
   constexpr int64_t opset_with_clip_attributes = 10;
   return {node.spell(activation, {plus_optional(sum, node.optional_input(3))}, parameters,
@@ -116,21 +116,21 @@ Values matmul_n_bits(SourceNode& node) {
     fail("K and block_size must be positive, and bits from 1 to 8");
   }
   const Dim blocks = floor_div(depth - 1, block_size) + 1;
-  const Term a = node.input(0);
-  const auto unpacked = [&](Term bytes, const Dim& count) {
+  const Expr a = node.input(0);
+  const auto unpacked = [&](Expr bytes, const Dim& count) {
     return bytes.reshaped({columns, -1})
         .apply("Unpack", {node.integer(count)}, {{"bits", bits}})
         .cast(a->type);
   };
   const Shape per_block{columns, blocks, 1};
-  const Term codes =
+  const Expr stored =
       unpacked(node.input(1), blocks * block_size).reshaped({columns, blocks, block_size});
-  Term zero_points = a.number(static_cast<double>(int64_t{1} << (bits - 1)));
-  if (const Term given = node.optional_input(3)) {
+  Expr zero_points = a.number(static_cast<double>(int64_t{1} << (bits - 1)));
+  if (const Expr given = node.optional_input(3)) {
     zero_points = (is_floating(given->type) ? given : unpacked(given, blocks)).reshaped(per_block);
   }
-  const Term centred = codes - zero_points;
-  const Term weights = (centred * node.input(2).reshaped(per_block))
+  const Expr centred = stored - zero_points;
+  const Expr weights = (centred * node.input(2).reshaped(per_block))
                            .reshaped({columns, blocks * block_size})
                            .sliced(1, 0, depth);
   return {plus_optional(matmul(a, weights.with_last_axes_swapped()), node.optional_input(5))};

@@ -13,7 +13,7 @@ Values constant_of_shape(SourceNode& node) {
 }
 
 Values tile(SourceNode& node) {
-  const Term x = node.input(0);
+  const Expr x = node.input(0);
   const Shape repeats = node.sizes_in(node.input(1), "repeats");
   if (std::ssize(repeats) != x->rank()) fail("repeats must have one entry for each axis");
   Shape single;
@@ -38,11 +38,11 @@ struct Blocks {
 };
 
 Values depth_to_space(SourceNode& node) {
-  const Term x = node.input(0).with_rank(4, "the input");
+  const Expr x = node.input(0).with_rank(4, "the input");
   const auto [size, is_depth_last] = Blocks(node);
   const Dim depth =
       node.divided(node.divided(x.size(1), size, "the channels"), size, "the channels");
-  const Term blocks = is_depth_last
+  const Expr blocks = is_depth_last
                           ? x.reshaped({x.size(0), size, size, depth, x.size(2), x.size(3)})
                                 .transposed({0, 3, 4, 1, 5, 2})
                           : x.reshaped({x.size(0), depth, size, size, x.size(2), x.size(3)})
@@ -51,7 +51,7 @@ Values depth_to_space(SourceNode& node) {
 }
 
 Values space_to_depth(SourceNode& node) {
-  const Term x = node.input(0).with_rank(4, "the input");
+  const Expr x = node.input(0).with_rank(4, "the input");
   const auto [size, is_depth_last] = Blocks(node);
   const Dim height = node.divided(x.size(2), size, "the height");
   const Dim width = node.divided(x.size(3), size, "the width");
@@ -61,7 +61,7 @@ Values space_to_depth(SourceNode& node) {
 }
 
 /// Takes `before` and `after` elements off the ends of an axis.
-Term cropped(SourceNode& node, Term x, int64_t axis, const Dim& before, const Dim& after) {
+Expr cropped(SourceNode& node, Expr x, int64_t axis, const Dim& before, const Dim& after) {
   if (before == 0 && after == 0) return x;
   Shape shape = x->shape;
   shape[axis] = shape[axis] - before - after;
@@ -70,32 +70,32 @@ Term cropped(SourceNode& node, Term x, int64_t axis, const Dim& before, const Di
 }
 
 /// What `count` positions from `first` on hold, where they lie beyond the ends of the axis.
-Term border(SourceNode& node, Term x, int64_t axis, Pad::Mode mode, const Dim& first,
+Expr border(SourceNode& node, Expr x, int64_t axis, Pad::Mode mode, const Dim& first,
             const Dim& count) {
   if (mode == Pad::Mode::constant) {
     Shape shape = x->shape;
     shape[axis] = count;
-    const Term fill = node.optional_input(Pad::fill_input);
+    const Expr fill = node.optional_input(Pad::fill_input);
     return (fill ? fill.reshaped({}) : x.number(0)).expanded(shape);
   }
   const Dim size = x.size(axis);
   node.require_at_least(size, min_of(count, 1),
                         "an empty axis of {} can only be padded with a constant", {x->shape});
-  Term places = node.positions(count) + node.integer(first);
+  Expr places = node.positions(count) + node.integer(first);
   if (mode == Pad::Mode::edge) {
     places = places.apply("Max", {node.integer(0)}).apply("Min", {node.integer(size - 1)});
   } else if (mode == Pad::Mode::wrap) {
     places = places.apply("Mod", {node.integer(size)});
   } else {
-    const Term period = node.integer(max_of(size * 2 - 2, 1));
-    const Term phase = places.apply("Mod", {period});
+    const Expr period = node.integer(max_of(size * 2 - 2, 1));
+    const Expr phase = places.apply("Mod", {period});
     places = phase.apply("Min", {period - phase});
   }
   return x.gathered(places, axis);
 }
 
 /// The amounts that Pad adds and, separately, those that it removes: before each axis, then after.
-std::pair<Shape, Shape> added_and_removed(SourceNode& node, Term pads) {
+std::pair<Shape, Shape> added_and_removed(SourceNode& node, Expr pads) {
   std::pair<Shape, Shape> amounts;
   if (const auto known = pads->known_integers()) {
     for (const Dim& amount : *known) {
@@ -104,7 +104,7 @@ std::pair<Shape, Shape> added_and_removed(SourceNode& node, Term pads) {
     }
     return amounts;
   }
-  const Term both = pads.joined(0, {pads.apply("Neg")}).apply("Max", {pads.number(0)});
+  const Expr both = pads.joined(0, {pads.apply("Neg")}).apply("Max", {pads.number(0)});
   const Shape sizes = node.sizes_in(both, "pads");
   return {axes_of(sizes, 0, sizes.size() / 2), axes_of(sizes, sizes.size() / 2, sizes.size())};
 }
@@ -115,9 +115,9 @@ Values pad(SourceNode& node) {
     node.list_to_input("pads", 1);
     node.inputs.push_back(node.input(0).number(node.attributes.take_float("value", 0)));
   }
-  Term x = node.input(0);
-  const Term fill = node.optional_input(Pad::fill_input);
-  const Term given_axes = node.optional_input(3);
+  Expr x = node.input(0);
+  const Expr fill = node.optional_input(Pad::fill_input);
+  const Expr given_axes = node.optional_input(3);
   if (given_axes && !given_axes->constant) return node.unchanged();
   const Ints axes = given_axes ? integers_of(*given_axes->constant) : first_integers(x->rank());
   axis_flags(axes, x->rank());
@@ -149,7 +149,7 @@ Values pad(SourceNode& node) {
 }
 
 Values center_crop_pad(SourceNode& node) {
-  Term x = node.input(0);
+  Expr x = node.input(0);
   const Ints axes = node.attributes.take<Ints>("axes").value_or(first_integers(x->rank()));
   axis_flags(axes, x->rank());
   const Shape wanted =
@@ -168,23 +168,23 @@ Values center_crop_pad(SourceNode& node) {
 }
 
 Values reverse_sequence(SourceNode& node) {
-  const Term x = node.input(0);
+  const Expr x = node.input(0);
   const int64_t batch_axis = node.attributes.take_flag("batch_axis", true) ? 1 : 0;
   const int64_t time_axis = node.attributes.take_flag("time_axis", false) ? 1 : 0;
   if (batch_axis == time_axis) fail("batch_axis and time_axis are the same");
-  const Term lengths = node.input(1)
+  const Expr lengths = node.input(1)
                            .with_shape({x.size(batch_axis)}, "sequence_lens")
                            .unsqueezed(axes_between(1, x->rank() - batch_axis));
-  const Term times = node.positions(x.size(time_axis), x->rank() - 1 - time_axis);
-  const Term sources = less(times, lengths).choose(lengths - 1 - times, times);
+  const Expr times = node.positions(x.size(time_axis), x->rank() - 1 - time_axis);
+  const Expr sources = less(times, lengths).choose(lengths - 1 - times, times);
   return {x.apply("GatherElements", {sources.expanded(x->shape)}, {{"axis", time_axis}})};
 }
 
 Values compress(SourceNode& node) {
-  Term x = node.input(0);
+  Expr x = node.input(0);
   const auto axis = node.attributes.take<int64_t>("axis");
   if (!axis) x = x.reshaped({product(x->shape)});
-  const Term chosen = node.input(1).with_rank(1, "the condition").apply("NonZero");
+  const Expr chosen = node.input(1).with_rank(1, "the condition").apply("NonZero");
   return {x.gathered(chosen.reshaped({chosen.size(1)}), axis.value_or(0))};
 }
 

@@ -4,52 +4,52 @@
 namespace ingot::onnx {
 namespace {
 
-/// Three inputs from `first` on are codes, scale and zero point. A list of scales runs along
-/// `axis`.
-Term dequantized(SourceNode& node, size_t first, int64_t axis) {
-  const Term codes = node.input(first);
-  const Term scale = node.input(first + 1).cast(DataType::float32);
-  const Term zero_point = node.optional_input(first + 2);
+/// Three inputs from `first` on are quantised values, scale and zero point. A list of scales runs
+/// along `axis`.
+Expr dequantized(SourceNode& node, size_t first, int64_t axis) {
+  const Expr stored = node.input(first);
+  const Expr scale = node.input(first + 1).cast(DataType::float32);
+  const Expr zero_point = node.optional_input(first + 2);
   if (scale->rank() <= 1) {
-    return codes.apply("DequantizeLinear", {scale, zero_point}, {{"axis", axis}});
+    return stored.apply("DequantizeLinear", {scale, zero_point}, {{"axis", axis}});
   }
-  const Term real = codes.cast(DataType::float32);
+  const Expr real = stored.cast(DataType::float32);
   return (zero_point ? real - zero_point.cast(DataType::float32) : real) * scale;
 }
 
-Term quantized(SourceNode& node, Term real, size_t scale_input, int64_t axis) {
-  const Term scale = node.input(scale_input).cast(DataType::float32);
-  const Term zero_point = node.optional_input(scale_input + 1);
+Expr quantized(SourceNode& node, Expr real, size_t scale_input, int64_t axis) {
+  const Expr scale = node.input(scale_input).cast(DataType::float32);
+  const Expr zero_point = node.optional_input(scale_input + 1);
   Attributes attributes{{"axis", axis}};
   if (!zero_point) attributes["output_dtype"] = static_cast<int64_t>(node.input(0)->type);
   return real.apply("QuantizeLinear", {scale, zero_point}, attributes);
 }
 
 Values qlinear_matmul(SourceNode& node) {
-  const Term a = dequantized(node, 0, -2);
+  const Expr a = dequantized(node, 0, -2);
   return {quantized(node, matmul(a, dequantized(node, 3, -1)), 6, -2)};
 }
 
 Values qlinear_conv(SourceNode& node) {
-  const Term x = dequantized(node, 0, 1);
-  const Term weights = dequantized(node, 3, 0);
-  Term bias = node.optional_input(8);
+  const Expr x = dequantized(node, 0, 1);
+  const Expr weights = dequantized(node, 3, 0);
+  Expr bias = node.optional_input(8);
   if (bias) {
-    const Term scale = node.input(1) * node.input(4);
+    const Expr scale = node.input(1) * node.input(4);
     bias = bias.apply("DequantizeLinear", {scale}, {{"axis", int64_t{0}}});
   }
   return {quantized(node, x.apply("Conv", {weights, bias}, node.attributes.take_rest()), 6, 1)};
 }
 
-/// The codes of `x` in uint8, then their scale and zero point.
-Values quantize_dynamically(Term x) {
+/// The quantised values of `x` in uint8, then their scale and zero point.
+Values quantize_dynamically(Expr x) {
   const auto extreme = [&](const char* reduction, const char* with_zero) {
     return x.apply(reduction, {}, {{"keepdims", int64_t{0}}}).apply(with_zero, {x.number(0)});
   };
-  const Term low = extreme("ReduceMin", "Min");
-  const Term span = extreme("ReduceMax", "Max") - low;
-  const Term scale = equal(span, x.number(0)).choose(x.number(1), span / 255);
-  const Term zero_point = low.apply("Neg").apply("QuantizeLinear", {scale});
+  const Expr low = extreme("ReduceMin", "Min");
+  const Expr span = extreme("ReduceMax", "Max") - low;
+  const Expr scale = equal(span, x.number(0)).choose(x.number(1), span / 255);
+  const Expr zero_point = low.apply("Neg").apply("QuantizeLinear", {scale});
   return {x.apply("QuantizeLinear", {scale, zero_point}), scale, zero_point};
 }
 
@@ -59,8 +59,8 @@ Values dynamic_quantize_linear(SourceNode& node) {
 
 /// Inputs: A, B, their scales, their zero points and a bias.
 Values matmul_integer_to_float(SourceNode& node) {
-  const Term scale = node.input(2) * node.input(3);
-  const Term sums = node.input(0).apply(
+  const Expr scale = node.input(2) * node.input(3);
+  const Expr sums = node.input(0).apply(
       "MatMulInteger", {node.input(1), node.optional_input(4), node.optional_input(5)});
   return {plus_optional(sums.cast(scale->type) * scale, node.optional_input(6))};
 }
@@ -79,13 +79,13 @@ Values dynamic_quantize_matmul(SourceNode& node) {
 }
 
 /// Each operand takes three inputs, and the result's scale and zero point follow.
-auto between_codes(const char* op_type, size_t operand_count) {
+auto between_quantized(const char* op_type, size_t operand_count) {
   return [=](SourceNode& node) -> Values {
     if (node.attributes.take_flag("channels_last", false)) fail("channels_last is not supported");
     Values operands;
     for (size_t i = 0; i < operand_count; ++i) operands.push_back(dequantized(node, 3 * i, 1));
     const int64_t opset = node.attributes.take_int("opset", graph_opset);
-    const Term real = node.spell(op_type, operands, node.attributes.take_rest(), opset);
+    const Expr real = node.spell(op_type, operands, node.attributes.take_rest(), opset);
     return {quantized(node, real, 3 * operand_count, 1)};
   };
 }
@@ -100,13 +100,13 @@ Values qgemm(SourceNode& node) {
   Attributes attributes = node.attributes.take_rest();
   AttributeReader reader(attributes);
   attributes["beta"] = reader.take_float("alpha", 1);
-  const Term a = dequantized(node, 0, 1);
-  const Term b = dequantized(node, 3, reader.take_flag("transB", false) ? 0 : 1);
-  Term bias = node.optional_input(6);
+  const Expr a = dequantized(node, 0, 1);
+  const Expr b = dequantized(node, 3, reader.take_flag("transB", false) ? 0 : 1);
+  Expr bias = node.optional_input(6);
   if (bias) {
     bias = bias.apply("DequantizeLinear", {node.input(1) * node.input(4)}, {{"axis", int64_t{-1}}});
   }
-  const Term real = node.spell("Gemm", {a, b, bias}, attributes);
+  const Expr real = node.spell("Gemm", {a, b, bias}, attributes);
   return {node.optional_input(7) ? quantized(node, real, 7, 1) : real};
 }
 
@@ -128,14 +128,14 @@ Translations quantized_translations() {
       {"com.microsoft.DynamicQuantizeMatMul", 5, dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", 7, matmul_integer_to_float},
       {"com.microsoft.QGemm", 9, qgemm},
-      {"com.microsoft.QLinearAdd", 8, between_codes("Add", 2)},
-      {"com.microsoft.QLinearAveragePool", 5, between_codes("AveragePool", 1)},
+      {"com.microsoft.QLinearAdd", 8, between_quantized("Add", 2)},
+      {"com.microsoft.QLinearAveragePool", 5, between_quantized("AveragePool", 1)},
       {"com.microsoft.QLinearConcat", any_number, qlinear_concat},
-      {"com.microsoft.QLinearGlobalAveragePool", 5, between_codes("GlobalAveragePool", 1)},
-      {"com.microsoft.QLinearLeakyRelu", 5, between_codes("LeakyRelu", 1)},
-      {"com.microsoft.QLinearMul", 8, between_codes("Mul", 2)},
-      {"com.microsoft.QLinearSigmoid", 5, between_codes("Sigmoid", 1)},
-      {"com.microsoft.QLinearSoftmax", 5, between_codes("Softmax", 1)},
+      {"com.microsoft.QLinearGlobalAveragePool", 5, between_quantized("GlobalAveragePool", 1)},
+      {"com.microsoft.QLinearLeakyRelu", 5, between_quantized("LeakyRelu", 1)},
+      {"com.microsoft.QLinearMul", 8, between_quantized("Mul", 2)},
+      {"com.microsoft.QLinearSigmoid", 5, between_quantized("Sigmoid", 1)},
+      {"com.microsoft.QLinearSoftmax", 5, between_quantized("Softmax", 1)},
       {"com.microsoft.QuantizeLinear", 3, in_default_domain("QuantizeLinear")},
   };
 }

@@ -16,51 +16,51 @@ class Reducer {
     attributes_ = node.attributes.take_rest();
   }
 
-  Term operator()(const char* op_type, Term x) const {
+  Expr operator()(const char* op_type, Expr x) const {
     return x.apply(op_type, {axes_}, attributes_);
   }
-  Term keeping_axes(const char* op_type, Term x) const {
+  Expr keeping_axes(const char* op_type, Expr x) const {
     Attributes attributes = attributes_;
     attributes["keepdims"] = int64_t{1};
     return x.apply(op_type, {axes_}, attributes);
   }
 
  private:
-  Term axes_;
+  Expr axes_;
   Attributes attributes_;
 };
 
-Term as_real(Term x) { return is_floating(x->type) ? x.widened() : x.cast(DataType::float64); }
+Expr as_real(Expr x) { return is_floating(x->type) ? x.widened() : x.cast(DataType::float64); }
 
 /// `x`, with `fallback` in place of each infinity.
-Term finite_or(Term x, double fallback) { return x.apply("IsInf").choose(x.number(fallback), x); }
+Expr finite_or(Expr x, double fallback) { return x.apply("IsInf").choose(x.number(fallback), x); }
 
-Term sum_of_magnitudes(const Reducer& reduce, Term x) {
+Expr sum_of_magnitudes(const Reducer& reduce, Expr x) {
   return reduce("ReduceSum", x.widened().apply("Abs"));
 }
 
-Term sum_of_squares(const Reducer& reduce, Term x) {
+Expr sum_of_squares(const Reducer& reduce, Expr x) {
   x = x.widened();
   return reduce("ReduceSum", x * x);
 }
 
-Term euclidean_norm(const Reducer& reduce, Term x) {
+Expr euclidean_norm(const Reducer& reduce, Expr x) {
   return sum_of_squares(reduce, as_real(x)).apply("Sqrt");
 }
 
-Term log_sum(const Reducer& reduce, Term x) { return reduce("ReduceSum", as_real(x)).apply("Log"); }
+Expr log_sum(const Reducer& reduce, Expr x) { return reduce("ReduceSum", as_real(x)).apply("Log"); }
 
-Term log_sum_exp(const Reducer& reduce, Term x) {
+Expr log_sum_exp(const Reducer& reduce, Expr x) {
   x = as_real(x);
   // Subtracted so that Exp cannot overflow.
-  const Term peak = finite_or(reduce.keeping_axes("ReduceMax", x), 0);
-  const Term logarithm = reduce.keeping_axes("ReduceSum", (x - peak).apply("Exp")).apply("Log");
+  const Expr peak = finite_or(reduce.keeping_axes("ReduceMax", x), 0);
+  const Expr logarithm = reduce.keeping_axes("ReduceSum", (x - peak).apply("Exp")).apply("Log");
   return reduce("ReduceSum", logarithm + peak);
 }
 
-auto reduction(Term (*formula)(const Reducer&, Term)) {
+auto reduction(Expr (*formula)(const Reducer&, Expr)) {
   return [=](SourceNode& node) -> Values {
-    const Term x = node.input(0);
+    const Expr x = node.input(0);
     return {formula(Reducer(node), x).cast(x->type)};
   };
 }
@@ -71,45 +71,45 @@ double take_order(SourceNode& node) {
   return static_cast<double>(order);
 }
 
-Term power(Term x, double exponent) {
+Expr power(Expr x, double exponent) {
   if (exponent == 1) return x;
   return exponent == 0.5 ? x.apply("Sqrt") : x.apply("Pow", {x.number(exponent)});
 }
 
 /// A norm as a product, so that neither factor overflows or vanishes where the powers would.
 struct Norm {
-  Norm(Term x, const Ints& axes, double order) {
-    const Term magnitudes = x.apply("Abs");
-    const Term peak = finite_or(magnitudes.reduced("ReduceMax", axes), 1);
+  Norm(Expr x, const Ints& axes, double order) {
+    const Expr magnitudes = x.apply("Abs");
+    const Expr peak = finite_or(magnitudes.reduced("ReduceMax", axes), 1);
     unit = equal(peak, x.number(0)).choose(x.number(1), peak);
     multiple = power(power(magnitudes / unit, order).reduced("ReduceSum", axes), 1 / order);
   }
 
-  Term unit;
-  Term multiple;
+  Expr unit;
+  Expr multiple;
 };
 
 Values global_lp_pool(SourceNode& node) {
-  const Term x = node.input(0).floating("the input");
+  const Expr x = node.input(0).floating("the input");
   if (x->rank() < 2) fail("the input {} needs batch and channel axes", x->shape);
   const Norm norm(x.widened(), axes_between(2, x->rank()), take_order(node));
   return {(norm.multiple * norm.unit).cast(x->type)};
 }
 
 Values lp_normalization(SourceNode& node) {
-  const Term x = node.input(0).floating("the input").widened();
+  const Expr x = node.input(0).floating("the input").widened();
   const Norm norm(x, {node.attributes.take_int("axis", -1)}, take_order(node));
-  const Term normal = x / norm.unit / norm.multiple;
+  const Expr normal = x / norm.unit / norm.multiple;
   return {equal(norm.multiple, x.number(0)).choose(x.number(0), normal).cast(node.input(0)->type)};
 }
 
 Values lp_pool(SourceNode& node) {
-  const Term x = node.input(0).floating("the input");
+  const Expr x = node.input(0).floating("the input");
   const double order = take_order(node);
   Window window(node.attributes);
   window.rounds_up = node.attributes.take_flag("ceil_mode", false);
   // With zeros under every window, each mean is the sum over a whole window's size.
-  Term powers = power(x.widened().apply("Abs"), order);
+  Expr powers = power(x.widened().apply("Abs"), order);
   Ints kernel;
   Ints strides;
   Ints dilations;
@@ -121,35 +121,35 @@ Values lp_pool(SourceNode& node) {
     strides.push_back(axis.stride);
     dilations.push_back(axis.dilation);
   }
-  const Term means =
+  const Expr means =
       powers.apply("AveragePool", {},
                    {{"kernel_shape", kernel}, {"strides", strides}, {"dilations", dilations}});
   return {power(means * static_cast<double>(product(kernel)), 1 / order).cast(x->type)};
 }
 
-Term negative_log_likelihood(SourceNode& node, Term log_probabilities) {
+Expr negative_log_likelihood(SourceNode& node, Expr log_probabilities) {
   if (log_probabilities->rank() < 2) {
     fail("the input {} needs batch and class axes", log_probabilities->shape);
   }
   Shape samples = log_probabilities->shape;
   samples.erase(samples.begin() + 1);
-  Term labels = node.input(1).with_shape(samples, "the target").cast(DataType::int64);
-  Term is_ignored;
+  Expr labels = node.input(1).with_shape(samples, "the target").cast(DataType::int64);
+  Expr is_ignored;
   if (const auto ignored = node.attributes.take<int64_t>("ignore_index")) {
     is_ignored = equal(labels, node.integer(*ignored));
     labels = is_ignored.choose(labels.number(0), labels);
   }
-  const auto where_counted = [&](Term x) {
+  const auto where_counted = [&](Expr x) {
     return is_ignored ? is_ignored.choose(x.number(0), x) : x;
   };
-  const Term picked =
+  const Expr picked =
       log_probabilities.apply("GatherElements", {labels.unsqueezed({1})}, {{"axis", int64_t{1}}});
-  Term weights = picked.number(1).expanded(samples);
-  if (const Term given = node.optional_input(2)) {
+  Expr weights = picked.number(1).expanded(samples);
+  if (const Expr given = node.optional_input(2)) {
     weights = given.with_shape({log_probabilities.size(1)}, "weight").widened().gathered(labels);
   }
-  const Term losses = where_counted(picked.reshaped(samples).apply("Neg") * weights);
-  const auto total = [](Term x) { return x.apply("ReduceSum", {}, {{"keepdims", int64_t{0}}}); };
+  const Expr losses = where_counted(picked.reshaped(samples).apply("Neg") * weights);
+  const auto total = [](Expr x) { return x.apply("ReduceSum", {}, {{"keepdims", int64_t{0}}}); };
   switch (node.attributes.take_choice("reduction", {"mean", "sum", "none"})) {
     case 0: return total(losses) / total(where_counted(weights));
     case 1: return total(losses);
@@ -158,13 +158,13 @@ Term negative_log_likelihood(SourceNode& node, Term log_probabilities) {
 }
 
 Values negative_log_likelihood_loss(SourceNode& node) {
-  const Term x = node.input(0).floating("the input");
+  const Expr x = node.input(0).floating("the input");
   return {negative_log_likelihood(node, x.widened()).cast(x->type)};
 }
 
 Values softmax_cross_entropy_loss(SourceNode& node) {
-  const Term x = node.input(0);
-  const Term log_probabilities = x.widened().apply("LogSoftmax", {}, {{"axis", int64_t{1}}});
+  const Expr x = node.input(0);
+  const Expr log_probabilities = x.widened().apply("LogSoftmax", {}, {{"axis", int64_t{1}}});
   return {negative_log_likelihood(node, log_probabilities).cast(x->type),
           log_probabilities.cast(x->type)};
 }

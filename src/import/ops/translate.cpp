@@ -29,12 +29,12 @@ const std::map<std::string, Translation>& translations() {
 
 }  // namespace
 
-Term SourceNode::optional_input(size_t index) {
-  return term(index < inputs.size() ? inputs[index] : nullptr);
+Expr SourceNode::optional_input(size_t index) {
+  return expr(index < inputs.size() ? inputs[index] : nullptr);
 }
 
-Term SourceNode::input(size_t index) {
-  if (const Term value = optional_input(index)) return value;
+Expr SourceNode::input(size_t index) {
+  if (const Expr value = optional_input(index)) return value;
   fail("input {} is required, but is missing", index);
 }
 
@@ -53,11 +53,11 @@ Values SourceNode::unchanged() {
   return build.add_node(op_type, inputs, attributes.take_rest(), output_count).outputs;
 }
 
-Term SourceNode::spell(const std::string& other_type, Values operands, Attributes given,
+Expr SourceNode::spell(const std::string& other_type, Values operands, Attributes given,
                        int64_t other_opset) {
   SourceNode other{other_type, other_opset, std::move(operands), AttributeReader(std::move(given)),
                    1,          build};
-  return term(translate(other).front());
+  return expr(translate(other).front());
 }
 
 DataType SourceNode::take_type(const std::string& name, DataType fallback) {
@@ -65,7 +65,7 @@ DataType SourceNode::take_type(const std::string& name, DataType fallback) {
   return code ? type_attribute(*code) : fallback;
 }
 
-Shape SourceNode::sizes_in(Term list, std::string_view name) {
+Shape SourceNode::sizes_in(Expr list, std::string_view name) {
   const bool is_index = list->type == DataType::int64 || list->type == DataType::int32;
   if (!is_index || list->rank() > 1) {
     fail("{} must be a list of integers, but is {} {}", name, list->type, list->shape);
@@ -80,7 +80,7 @@ Shape SourceNode::sizes_in(Term list, std::string_view name) {
   return integer(0).apply("Expand", {list})->shape;
 }
 
-Dim SourceNode::size_in(Term scalar, std::string_view name) {
+Dim SourceNode::size_in(Expr scalar, std::string_view name) {
   if (product(scalar->shape) != 1) fail("{} must be a scalar, but is {}", name, scalar->shape);
   return sizes_in(scalar.reshaped({1}), name).front();
 }
@@ -103,8 +103,8 @@ void SourceNode::require_at_least(const Dim& a, const Dim& b, std::string messag
   add_check(build, {Requirement::Kind::at_least, a, b, std::move(message), std::move(shapes)});
 }
 
-Term SourceNode::positions(const Dim& count, int64_t trailing_axes) {
-  const Term range = integer(0).apply("Range", {integer(count), integer(1)});
+Expr SourceNode::positions(const Dim& count, int64_t trailing_axes) {
+  const Expr range = integer(0).apply("Range", {integer(count), integer(1)});
   Shape shape(1 + trailing_axes, 1);
   shape[0] = count;
   return range.reshaped(shape);

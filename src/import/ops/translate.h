@@ -7,8 +7,8 @@ namespace ingot::onnx {
 
 struct SourceNode {
   /// Throws if the input is absent.
-  Term input(size_t index);
-  Term optional_input(size_t index);
+  Expr input(size_t index);
+  Expr optional_input(size_t index);
   void limit_inputs(size_t most) const;
   /// Moves a list from an attribute to the input that later opsets have for it.
   void list_to_input(const std::string& name, size_t index);
@@ -16,27 +16,27 @@ struct SourceNode {
   Values unchanged();
 
   /// Translates another operator in this node's name, and returns its one output.
-  Term spell(const std::string& other_type, Values operands, Attributes given = {},
+  Expr spell(const std::string& other_type, Values operands, Attributes given = {},
              int64_t other_opset = graph_opset);
   /// An attribute that names an element type.
   DataType take_type(const std::string& name, DataType fallback);
 
   /// The content of a short list, none of whose entries may be negative. What only a run can tell
   /// becomes new symbols. Errors call the list `name`.
-  Shape sizes_in(Term list, std::string_view name);
-  Dim size_in(Term scalar, std::string_view name);
+  Shape sizes_in(Expr list, std::string_view name);
+  Dim size_in(Expr scalar, std::string_view name);
   /// Checks that nothing remains.
   Dim divided(const Dim& size, int64_t divisor, std::string_view name);
   /// As those of `Inference`.
   void require_equal(const Dim& a, const Dim& b, std::string message, std::vector<Shape> shapes);
   void require_at_least(const Dim& a, const Dim& b, std::string message, std::vector<Shape> shapes);
 
-  Term term(Value* value) { return {build, value}; }
-  Term constant(Tensor tensor) { return term(build.constant(std::move(tensor))); }
+  Expr expr(Value* value) { return {build, value}; }
+  Expr constant(Tensor tensor) { return expr(build.constant(std::move(tensor))); }
   /// An int64 scalar.
-  Term integer(const Dim& size) { return term(build.sizes({size}, DataType::int64, {})); }
+  Expr integer(const Dim& size) { return expr(build.sizes({size}, DataType::int64, {})); }
   /// 0, 1, ..., count - 1 in int64, followed by `trailing_axes` axes of size 1.
-  Term positions(const Dim& count, int64_t trailing_axes = 0);
+  Expr positions(const Dim& count, int64_t trailing_axes = 0);
 
   std::string op_type;
   int64_t opset;

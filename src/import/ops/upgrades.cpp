@@ -32,7 +32,7 @@ Values slice(SourceNode& node) {
 /// Before opset 13, Softmax works on everything from `axis` on.
 Values softmax(SourceNode& node) {
   if (node.opset >= 13) return node.unchanged();
-  const Term x = node.input(0);
+  const Expr x = node.input(0);
   const auto axis =
       static_cast<int64_t>(checked_axis(node.attributes.take_int("axis", 1), x->rank()));
   if (axis == x->rank() - 1) return node.unchanged();

@@ -7,7 +7,7 @@
 namespace ingot::onnx {
 namespace {
 
-Shape spatial_sizes(Term x) {
+Shape spatial_sizes(Expr x) {
   if (x->rank() < 3) fail("the input {} needs batch, channel and spatial axes", x->shape);
   return axes_of(x->shape, 2, x->rank());
 }
@@ -23,14 +23,14 @@ Ints take_list(SourceNode& node, const std::string& name, size_t length, int64_t
 
 /// Where each tap of each window falls along one of `count` spatial axes, before any padding is
 /// taken off. The result has an axis for each axis of the kernel, then one for each of the output.
-Term tap_places(SourceNode& node, int64_t axis, int64_t count, const Dim& taps, int64_t dilation,
+Expr tap_places(SourceNode& node, int64_t axis, int64_t count, const Dim& taps, int64_t dilation,
                 const Dim& windows, int64_t stride) {
-  const Term in_kernel = node.positions(taps, 2 * count - 1 - axis) * node.integer(dilation);
+  const Expr in_kernel = node.positions(taps, 2 * count - 1 - axis) * node.integer(dilation);
   return in_kernel + node.positions(windows, count - 1 - axis) * node.integer(stride);
 }
 
 Values max_unpool(SourceNode& node) {
-  const Term x = node.input(0);
+  const Expr x = node.input(0);
   const size_t count = spatial_sizes(x).size();
   const Ints kernel = take_list(node, "kernel_shape", count, 1);
   const Ints strides = take_list(node, "strides", count, 1);
@@ -39,35 +39,35 @@ Values max_unpool(SourceNode& node) {
   for (size_t i = 0; i < count; ++i) {
     shape[2 + i] = (shape[2 + i] - 1) * strides[i] + kernel[i] - pads[i] - pads[count + i];
   }
-  if (const Term given = node.optional_input(2)) {
+  if (const Expr given = node.optional_input(2)) {
     shape = node.sizes_in(given.with_shape({x->rank()}, "output_shape"), "output_shape");
   }
   const Shape flat{product(x->shape)};
-  const Term places = node.input(1).with_shape(x->shape, "the indices").reshaped(flat);
-  const Term zeros = x.number(0).expanded({product(shape)});
+  const Expr places = node.input(1).with_shape(x->shape, "the indices").reshaped(flat);
+  const Expr zeros = x.number(0).expanded({product(shape)});
   return {zeros.apply("ScatterElements", {places, x.reshaped(flat)}).reshaped(shape)};
 }
 
 /// Interpolates linearly in `x`, which is [batch, groups, channels, pixels], with zeros all round.
 /// There are `coordinates` for each axis of `sizes`, each [batch, groups, 1, samples].
-Term sampled(SourceNode& node, Term x, const Shape& sizes, const std::vector<Term>& coordinates) {
+Expr sampled(SourceNode& node, Expr x, const Shape& sizes, const std::vector<Expr>& coordinates) {
   Shape shape = x->shape;
   shape[3] = coordinates[0].size(3);
-  Term sum;
+  Expr sum;
   for (Position corner(Ints(sizes.size(), 2)); corner.is_valid(); corner.advance()) {
-    Term weight = x.number(1);
-    Term pixel = node.integer(0);
+    Expr weight = x.number(1);
+    Expr pixel = node.integer(0);
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      const Term exact = coordinates[axis];
-      const Term nearby = exact.apply("Floor") + static_cast<double>(corner[axis]);
-      const Term last = node.integer(sizes[axis] - 1);
-      const Term place =
+      const Expr exact = coordinates[axis];
+      const Expr nearby = exact.apply("Floor") + static_cast<double>(corner[axis]);
+      const Expr last = node.integer(sizes[axis] - 1);
+      const Expr place =
           nearby.cast(last->type).apply("Max", {last.number(0)}).apply("Min", {last});
-      const Term share = (exact - nearby).apply("Abs").apply("Neg") + 1;
+      const Expr share = (exact - nearby).apply("Abs").apply("Neg") + 1;
       weight = equal(place.cast(x->type), nearby).choose(weight * share, x.number(0));
       pixel = pixel * node.integer(sizes[axis]) + place;
     }
-    const Term values = x.apply("GatherElements", {pixel.expanded(shape)}, {{"axis", int64_t{3}}});
+    const Expr values = x.apply("GatherElements", {pixel.expanded(shape)}, {{"axis", int64_t{3}}});
     sum = plus_optional(values * weight, sum);
   }
   return sum;
@@ -75,11 +75,11 @@ Term sampled(SourceNode& node, Term x, const Shape& sizes, const std::vector<Ter
 
 Values deform_conv(SourceNode& node) {
   constexpr int64_t most_axes = 6;
-  const Term x = node.input(0).floating("the input").widened();
+  const Expr x = node.input(0).floating("the input").widened();
   const Shape image = spatial_sizes(x);
   const int64_t count = std::ssize(image);
   if (count > most_axes) fail("more than {} spatial axes are not supported", most_axes);
-  const Term weights = node.input(1).widened();
+  const Expr weights = node.input(1).widened();
   const int64_t offset_groups = node.attributes.take_int("offset_group", 1);
   const Conv conv(node.attributes);
   const std::vector<WindowAxis> axes = conv.axes(x->shape, weights->shape);
@@ -90,48 +90,48 @@ Values deform_conv(SourceNode& node) {
   const Dim taps = product(kernel);
   const Shape per_sample{batch, offset_groups, 1, taps * product(output)};
 
-  const Term offsets =
+  const Expr offsets =
       node.input(2)
           .with_shape(joined({batch, taps * offset_groups * count}, output), "the offset")
           .widened()
           .reshaped({batch, offset_groups, taps, count, product(output)});
-  std::vector<Term> coordinates;
+  std::vector<Expr> coordinates;
   for (int64_t i = 0; i < count; ++i) {
     const WindowAxis& axis = axes[i];
-    const Term places =
+    const Expr places =
         tap_places(node, i, count, axis.kernel, axis.dilation, axis.output, axis.stride);
-    const Term regular = (places - node.integer(axis.pad_before))
+    const Expr regular = (places - node.integer(axis.pad_before))
                              .cast(x->type)
                              .expanded(joined(kernel, output))
                              .reshaped({taps, product(output)});
     coordinates.push_back((offsets.gathered(node.integer(i), 3) + regular).reshaped(per_sample));
   }
   const Dim group_channels = node.divided(x.size(1), offset_groups, "the channels");
-  Term columns = sampled(node, x.reshaped({batch, offset_groups, group_channels, product(image)}),
+  Expr columns = sampled(node, x.reshaped({batch, offset_groups, group_channels, product(image)}),
                          image, coordinates);
-  if (const Term mask = node.optional_input(4)) {
+  if (const Expr mask = node.optional_input(4)) {
     const Shape shape = joined({batch, taps * offset_groups}, output);
     columns = columns * mask.with_shape(shape, "the mask").widened().reshaped(per_sample);
   }
   // With a channel for each tap, what remains is a 1x1 convolution.
   const Shape ones(count, 1);
-  const Term bias = node.optional_input(3);
-  const Term filters = weights.reshaped(joined({weights.size(0), weights.size(1) * taps}, ones));
+  const Expr bias = node.optional_input(3);
+  const Expr filters = weights.reshaped(joined({weights.size(0), weights.size(1) * taps}, ones));
   return {columns.reshaped(joined({batch, x.size(1) * taps}, output))
               .apply("Conv", {filters, bias ? bias.widened() : bias}, {{"group", conv.groups}})
               .cast(node.input(0)->type)};
 }
 
 Values tensor_scatter(SourceNode& node) {
-  const Term cache = node.input(0);
+  const Expr cache = node.input(0);
   const int64_t rank = cache->rank();
   const auto axis = static_cast<int64_t>(checked_axis(node.attributes.take_int("axis", -2), rank));
   if (axis == 0) fail("axis must not be the batch axis");
   Shape shape = cache->shape;
   shape[axis] = node.input(1).size(axis);
-  const Term update = node.input(1).with_shape(shape, "the update");
-  Term places = node.positions(shape[axis], rank - 1 - axis);
-  if (const Term starts = node.optional_input(2)) {
+  const Expr update = node.input(1).with_shape(shape, "the update");
+  Expr places = node.positions(shape[axis], rank - 1 - axis);
+  if (const Expr starts = node.optional_input(2)) {
     places =
         places + starts.with_shape({shape[0]}, "write_indices").unsqueezed(axes_between(1, rank));
   }
@@ -143,13 +143,13 @@ Values tensor_scatter(SourceNode& node) {
 
 /// Frames are gathered, weighted and transformed.
 Values stft(SourceNode& node) {
-  Term signal = node.input(0);
+  Expr signal = node.input(0);
   if (signal->rank() == 2) signal = signal.unsqueezed({2});
   signal.with_rank(3, "the signal");
   const Dim step = node.size_in(node.input(1), "frame_step");
-  const Term window = node.optional_input(2);
+  const Expr window = node.optional_input(2);
   Dim length = signal.size(1);
-  if (const Term given = node.optional_input(3)) length = node.size_in(given, "frame_length");
+  if (const Expr given = node.optional_input(3)) length = node.size_in(given, "frame_length");
   if (window) {
     if (node.optional_input(3)) window.with_shape({length}, "the window");
     length = window.with_rank(1, "the window").size(0);
@@ -158,8 +158,8 @@ Values stft(SourceNode& node) {
   node.require_at_least(signal.size(1), length, "the signal {} is shorter than a frame of {}",
                         {signal->shape, {length}});
   const Dim count = floor_div(signal.size(1) - length, step) + 1;
-  const Term starts = node.positions(count, 1) * node.integer(step);
-  Term frames = signal.gathered(starts + node.positions(length), 1);
+  const Expr starts = node.positions(count, 1) * node.integer(step);
+  Expr frames = signal.gathered(starts + node.positions(length), 1);
   if (window) frames = frames * window.unsqueezed({1});
   const int64_t is_onesided = node.attributes.take_int("onesided", 1);
   return {node.spell("DFT", {frames}, {{"onesided", is_onesided}})};

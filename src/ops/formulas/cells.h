@@ -85,7 +85,7 @@ struct Cell {
   }
 };
 
-/// One run of a `RecurrentWork`. The optional inputs are null where the node lacks them.
+/// One run of a `RecurrentDesc`. The optional inputs are null where the node lacks them.
 struct Sequences {
   int64_t steps;
   int64_t batch;

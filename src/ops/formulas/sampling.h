@@ -42,7 +42,7 @@ struct SampledAxis {
 };
 
 /// One run's sizes, and the node's further inputs.
-struct SamplingSite {
+struct SamplingArgs {
   int64_t images;
   int64_t output_pixels;
   SampledAxis axes[most_sampled_axes];
@@ -225,9 +225,9 @@ INGOT_FORMULA void combine_taps(const Taps* axes, int rank, Tap<Real> so_far, Si
 template <class Real>
 class PixelSampler {
  public:
-  INGOT_FORMULA PixelSampler(const SamplingRule& rule, const SamplingSite& site, int64_t item,
+  INGOT_FORMULA PixelSampler(const SamplingRule& rule, const SamplingArgs& args, int64_t item,
                              int pixel)
-      : rule_(rule), site_(site), item_(item), pixel_(pixel) {}
+      : rule_(rule), site_(args), item_(item), pixel_(pixel) {}
 
   /// Calls `sink.start(image, value)`, then `sink.add(tap)` for each tap. Does neither, and returns
   /// false, if a region names an image that does not exist.
@@ -333,18 +333,18 @@ class PixelSampler {
   }
 
   const SamplingRule& rule_;
-  const SamplingSite& site_;
+  const SamplingArgs& site_;
   int64_t item_;
   int pixel_;
 };
 
 /// A pixel's number within its plane, as MaxPool reports it.
-INGOT_FORMULA int reported_pixel(const SamplingRule& rule, const SamplingSite& site, int pixel) {
+INGOT_FORMULA int reported_pixel(const SamplingRule& rule, const SamplingArgs& args, int pixel) {
   if (!rule.counts_columns_first) return pixel;
   int result = 0;
   for (int axis = rule.rank - 1; axis >= 0; --axis) {
-    result = result * site.axes[axis].input + pixel % site.axes[axis].input;
-    pixel /= site.axes[axis].input;
+    result = result * args.axes[axis].input + pixel % args.axes[axis].input;
+    pixel /= args.axes[axis].input;
   }
   return result;
 }

@@ -5,8 +5,8 @@
 
 namespace ingot::formulas {
 
-/// One run of a `ScatterWork`.
-struct ScatterSite {
+/// One run of a `ScatterDesc`.
+struct ScatterArgs {
   static constexpr int most_axes = 8;
 
   struct Axis {

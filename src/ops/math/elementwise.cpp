@@ -95,10 +95,12 @@ bool applies(const Node* node, ScalarOp op) {
   return elementwise != nullptr && elementwise->function.op == op;
 }
 
-bool has_tiny_type(const Node& node) {
-  const auto is_of_tiny_type = [](const Value* value) { return value && is_tiny(value->type); };
-  return std::ranges::any_of(node.inputs, is_of_tiny_type) ||
-         std::ranges::any_of(node.outputs, is_of_tiny_type);
+bool has_sub_byte_or_fp8_type(const Node& node) {
+  const auto is_of_sub_byte_or_fp8_type = [](const Value* value) {
+    return value && is_sub_byte_or_fp8(value->type);
+  };
+  return std::ranges::any_of(node.inputs, is_of_sub_byte_or_fp8_type) ||
+         std::ranges::any_of(node.outputs, is_of_sub_byte_or_fp8_type);
 }
 
 Elementwise::Elementwise(AttributeReader& attributes, ScalarOp op, Accepts accepts)
@@ -107,7 +109,7 @@ Elementwise::Elementwise(AttributeReader& attributes, ScalarOp op, Accepts accep
     case ScalarOp::cast:
       cast_to_ = type_attribute(attributes.take_required<int64_t>("to"));
       rounding_.saturates = attributes.take_flag("saturate", true);
-      rounding_.direction = static_cast<TinyRounding::Direction>(
+      rounding_.direction = static_cast<MinifloatRounding::Direction>(
           attributes.take_choice("round_mode", {"up", "down", "nearest"}));
       break;
     case ScalarOp::saturate:

@@ -22,13 +22,13 @@ class Elementwise final : public Operator {
 
   Accepts accepts_;
   DataType cast_to_ = DataType::undefined;
-  TinyRounding rounding_;
+  MinifloatRounding rounding_;
 };
 
 /// Whether `node` is not null and applies `op`.
 bool applies(const Node* node, ScalarOp op);
-/// Whether any of the node's inputs or outputs `is_tiny`.
-bool has_tiny_type(const Node& node);
+/// Whether any of the node's inputs or outputs `is_sub_byte_or_fp8`.
+bool has_sub_byte_or_fp8_type(const Node& node);
 /// The type that an attribute names by its ONNX number.
 DataType type_attribute(int64_t code);
 

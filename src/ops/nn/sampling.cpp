@@ -242,20 +242,20 @@ struct ReferenceSink {
 template <class Real>
 void sample_all(const Sampling& sampling, InputTensors inputs, Tensor& y) {
   const Tensor x = converted(inputs[0], DataType::float64);
-  formulas::SamplingSite site = sampling.site(x.shape()[0], {});
+  formulas::SamplingArgs args = sampling.args(x.shape()[0], {});
   Tensor reals;
   if (sampling.reals) {
     reals = converted(inputs[*sampling.reals],
                       std::is_same_v<Real, double> ? DataType::float64 : DataType::float32);
-    site.reals = reals.data();
+    args.reals = reals.data();
   }
-  if (sampling.integers) site.integers = inputs[*sampling.integers].data<int64_t>();
+  if (sampling.integers) args.integers = inputs[*sampling.integers].data<int64_t>();
   const int64_t channels = y.shape()[1];
   const int64_t pixels = sampling.input_pixels.value();
-  for (Position at({y.shape()[0], channels, site.output_pixels}); at.is_valid(); at.advance()) {
+  for (Position at({y.shape()[0], channels, args.output_pixels}); at.is_valid(); at.advance()) {
     ReferenceSink<Real> sink{x.data<double>() + at[1] * pixels, channels * pixels,
                              sampling.rule.takes_largest};
-    const formulas::PixelSampler<Real> sampler(sampling.rule, site, at[0], static_cast<int>(at[2]));
+    const formulas::PixelSampler<Real> sampler(sampling.rule, args, at[0], static_cast<int>(at[2]));
     if (!sampler.sample(sink)) fail("the batch index of region {} is out of range", at[0]);
     set_real(y, at.flat(), sink.result);
   }
@@ -263,14 +263,14 @@ void sample_all(const Sampling& sampling, InputTensors inputs, Tensor& y) {
 
 }  // namespace
 
-formulas::SamplingSite Sampling::site(int64_t images, const SymbolValues& symbols) const {
+formulas::SamplingArgs Sampling::args(int64_t images, const SymbolValues& symbols) const {
   const auto narrow = [](int64_t size) {
     constexpr int64_t most = 1 << 30;
     if (size > most) fail("an image of {} pixels is beyond the limit of {}", size, most);
     return static_cast<int>(size);
   };
   narrow(input_pixels.evaluate(symbols));
-  formulas::SamplingSite result{.images = images, .output_pixels = 1};
+  formulas::SamplingArgs result{.images = images, .output_pixels = 1};
   for (size_t i = 0; i < axes.size(); ++i) {
     const FixedWindowAxis axis = evaluate(axes[i], symbols);
     result.axes[i] = {narrow(axis.input),    narrow(axis.output),   narrow(axis.kernel),

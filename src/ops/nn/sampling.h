@@ -18,7 +18,7 @@ struct Sampling {
   std::optional<size_t> integers;
 
   /// Leaves the lists to the caller. Throws if the sizes are too large for the formulas.
-  formulas::SamplingSite site(int64_t images, const SymbolValues& symbols) const;
+  formulas::SamplingArgs args(int64_t images, const SymbolValues& symbols) const;
 };
 
 class SamplingOperator : public Operator {

@@ -21,8 +21,8 @@ double rounded_to(DataType type, double value) {
   return type == DataType::float64 ? value : single;
 }
 
-bool is_code_type(DataType type) {
-  if (is_floating(type)) return is_tiny(type);
+bool is_quantized_type(DataType type) {
+  if (is_floating(type)) return is_sub_byte_or_fp8(type);
   return type != DataType::boolean && element_bits(type) <= 32;
 }
 
@@ -31,7 +31,7 @@ double zero_point_at(InputTensors inputs, int64_t index) {
   return inputs.size() > input ? real_at(inputs[input], index) : 0;
 }
 
-/// Infers for an operator on 8-bit codes as `real` would for real numbers.
+/// Infers for an operator on 8-bit values as `real` would for real numbers.
 void infer_as(const Operator& real, Inference& inference) {
   std::vector<std::optional<ValueInfo>> operands;
   for (size_t i = 0; i < 2; ++i) {
@@ -63,7 +63,8 @@ void check_zero_point(Inference& inference, size_t operand, size_t axis) {
                                  shape);
 }
 
-/// An operand's codes less their zero point. Doubles hold these, and their sums, exactly.
+/// An operand's quantised values less their zero point. Doubles hold these, and their sums,
+/// exactly.
 Tensor centred(InputTensors inputs, size_t operand, size_t axis) {
   Tensor result = converted(inputs[operand], DataType::float64);
   if (inputs.size() <= operand + 2 || !is_present(inputs[operand + 2])) return result;
@@ -149,7 +150,7 @@ QuantizeLinear::QuantizeLinear(AttributeReader& attributes)
 DataType QuantizeLinear::quotient_type(DataType x, DataType scale) const {
   if (precision_) return *precision_;
   if (scale == DataType::int32 || x == DataType::int32) return DataType::float64;
-  return is_tiny(scale) ? DataType::float32 : scale;
+  return is_sub_byte_or_fp8(scale) ? DataType::float32 : scale;
 }
 
 void QuantizeLinear::infer(Inference& inference) const {
@@ -160,7 +161,7 @@ void QuantizeLinear::infer(Inference& inference) const {
   if (output_type_.value_or(type) != type) {
     fail("output_dtype is {}, but the zero point is {}", *output_type_, type);
   }
-  if (!is_code_type(type)) fail("{} is not a type for quantised values", type);
+  if (!is_quantized_type(type)) fail("{} is not a type for quantised values", type);
   inference.add_output(type, inputs[0].shape);
 }
 
@@ -177,7 +178,7 @@ void QuantizeLinear::reference(InputTensors inputs, OutputTensors outputs) const
     if (is_floating(type)) {
       // Adding a zero point of 0 would lose the sign of a zero.
       const double shifted = zero_point == 0 ? quotient : quotient + zero_point;
-      y.data<uint8_t>()[element] = encode_tiny_float(type, shifted, {.saturates = saturates});
+      y.data<uint8_t>()[element] = encode_minifloat(type, shifted, {.saturates = saturates});
       return;
     }
     const double code = std::nearbyint(quotient) + zero_point;
@@ -189,10 +190,11 @@ void QuantizeLinear::reference(InputTensors inputs, OutputTensors outputs) const
 void DequantizeLinear::infer(Inference& inference) const {
   const InputInfos& inputs = inference.inputs;
   check_parameters(inference);
-  if (!is_code_type(inputs[0].type)) fail("{} is not a type for quantised values", inputs[0].type);
+  if (!is_quantized_type(inputs[0].type))
+    fail("{} is not a type for quantised values", inputs[0].type);
   if (inputs.has(zero_point_input)) inference.require_same_type(0, zero_point_input);
   const DataType type = output_type_.value_or(inputs[scale_input].type);
-  if (!is_floating(type) || is_tiny(type)) fail("the result cannot be {}", type);
+  if (!is_floating(type) || is_sub_byte_or_fp8(type)) fail("the result cannot be {}", type);
   inference.add_output(type, inputs[0].shape);
 }
 

@@ -1,4 +1,5 @@
-// Conversions between real numbers and quantised codes, and exact products of such codes.
+// Conversions between real numbers and quantised values, and exact products of such quantised
+// values.
 #pragma once
 
 #include "ops/math/matrix.h"

@@ -35,7 +35,7 @@ void add_steps(const Schedule& schedule, std::vector<SymbolValues> points, bool 
   for (const Step& step : schedule.steps) steps.push_back({&step, shared, can_be_timed});
   auto next = schedule.bodies.begin();
   for (const Step& step : schedule.steps) {
-    const auto* call = step.as<CallWork>();
+    const auto* call = step.as<CallDesc>();
     if (call == nullptr) continue;
     for (const Graph* body : bodies_of(*call->node)) {
       std::vector<SymbolValues> inner;
@@ -55,16 +55,16 @@ void add_steps(const Schedule& schedule, std::vector<SymbolValues> points, bool 
 void lower_call(const Node& node, ScheduleBuilder& builder) {
   std::vector<Operand> inputs;
   for (const Value* input : node.inputs) inputs.push_back(builder.dense(input, input->type));
-  CallWork work{&node};
-  for (const Value* output : node.outputs) work.results.push_back(builder.receive(output));
-  builder.add_step(std::move(work), std::move(inputs), {});
+  CallDesc desc{&node};
+  for (const Value* output : node.outputs) desc.results.push_back(builder.receive(output));
+  builder.add_step(std::move(desc), std::move(inputs), {});
   for (const Graph* body : bodies_of(node)) builder.add_body(lower(*body, builder.backend));
 }
 
 std::vector<Graph*> called_graphs(const Schedule& schedule) {
   std::vector<Graph*> graphs;
   for (const Step& step : schedule.steps) {
-    const auto* call = step.as<CallWork>();
+    const auto* call = step.as<CallDesc>();
     if (call == nullptr) continue;
     for (Graph* body : bodies_of(*call->node)) graphs.push_back(body);
   }

@@ -25,7 +25,7 @@ class ChainFinder {
 
  private:
   bool feeds(const Step& writer, const Step& reader) const {
-    if (!writer.as<ConvWork>() || !reader.as<ConvWork>()) return false;
+    if (!writer.as<ConvDesc>() || !reader.as<ConvDesc>()) return false;
     const Operand& result = writer.outputs[0];
     const Operand& input = reader.inputs[0];
     return input.buffer == result.buffer && readers_[result.buffer] == 1 &&
@@ -41,7 +41,7 @@ class ChainFinder {
 }  // namespace
 
 Step chain_of(std::span<const Step> links) {
-  Step chain{ChainWork{{links.begin(), links.end()}}, {links[0].inputs[0]}, links.back().outputs};
+  Step chain{ChainDesc{{links.begin(), links.end()}}, {links[0].inputs[0]}, links.back().outputs};
   for (const Step& link : links) {
     chain.inputs.insert(chain.inputs.end(), link.inputs.begin() + 1, link.inputs.end());
     chain.origins.insert(chain.origins.end(), link.origins.begin(), link.origins.end());

@@ -24,14 +24,14 @@ bool can_be_written_in_place(const Node& concat, const Backend& backend) {
 
 }  // namespace
 
-Joins::Joins(const Graph& graph, ScheduleBuilder& builder) : builder_(builder) {
+ConcatPlanner::ConcatPlanner(const Graph& graph, ScheduleBuilder& builder) : builder_(builder) {
   for (const Node& node : graph.nodes()) {
     if (!node.as<Concat>() || !can_be_written_in_place(node, builder.backend)) continue;
     for (size_t i = 0; i < node.inputs.size(); ++i) homes_[node.inputs[i]] = {&node, i};
   }
 }
 
-Operand Joins::place_of(Slot slot) const {
+Operand ConcatPlanner::place_of(Slot slot) const {
   const auto& [concat, index] = slot;
   const size_t axis = join_axis(*concat);
   Dim start = 0;
@@ -40,7 +40,7 @@ Operand Joins::place_of(Slot slot) const {
   return whole.seen_as(whole.sliced(axis, start, concat->inputs[index]->shape[axis]));
 }
 
-Operand Joins::allocate_for(const Value* value, const Ints& order, bool is_activation) {
+Operand ConcatPlanner::allocate_for(const Value* value, const Ints& order, bool is_activation) {
   const auto home = homes_.find(value);
   if (home == homes_.end() || value->is_output)
     return builder_.allocate_for(value, order, is_activation);
@@ -59,7 +59,7 @@ Operand Joins::allocate_for(const Value* value, const Ints& order, bool is_activ
 }
 
 /// Takes the layout of the last part that is computed, as the ones before it are often constants.
-Operand Joins::allocate_like_parts(const Node& node, size_t part_count) {
+Operand ConcatPlanner::allocate_like_parts(const Node& node, size_t part_count) {
   const Value* result = node.output();
   Ints order = first_integers(result->shape.size());
   bool is_activation = false;
@@ -71,7 +71,7 @@ Operand Joins::allocate_like_parts(const Node& node, size_t part_count) {
   return builder_.allocate_for(result, order, is_activation);
 }
 
-void Joins::fill(Slot slot) {
+void ConcatPlanner::fill(Slot slot) {
   if (!filled_.insert(slot).second) return;
   const Operand place = place_of(slot);
   Operand part = builder_.operand(slot.first->inputs[slot.second]);
@@ -79,7 +79,7 @@ void Joins::fill(Slot slot) {
   builder_.add_copy(part, place);
 }
 
-bool Joins::lower_as_view(const Node& concat) {
+bool ConcatPlanner::lower_as_view(const Node& concat) {
   const auto first = homes_.find(concat.inputs[0]);
   if (first == homes_.end()) return false;
   const auto [later, start] = first->second;
@@ -95,7 +95,7 @@ bool Joins::lower_as_view(const Node& concat) {
   return true;
 }
 
-bool Joins::lower_pad(const Node& node) {
+bool ConcatPlanner::lower_pad(const Node& node) {
   const auto amounts = Pad::amounts(InputInfos(node.inputs));
   const Value* filling = node.input(Pad::fill_input);
   if (node.as<Pad>()->mode != Pad::Mode::constant || !amounts ||
@@ -118,7 +118,7 @@ bool Joins::lower_pad(const Node& node) {
   return true;
 }
 
-bool Joins::lower(const Node& node) {
+bool ConcatPlanner::lower(const Node& node) {
   if (node.as<Pad>()) return lower_pad(node);
   if (!node.as<Concat>()) return false;
   if (!wholes_.contains(&node)) {

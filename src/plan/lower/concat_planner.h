@@ -9,9 +9,9 @@ namespace ingot {
 /// Lowers Concat and Pad. Where a Concat joins whole vectors along the innermost stored axis, the
 /// steps that make its parts write them in place. A part of several Concats is written into the
 /// last, and the earlier ones are views of that where they can be, as in a densely connected block.
-class Joins {
+class ConcatPlanner {
  public:
-  Joins(const Graph& graph, ScheduleBuilder& builder);
+  ConcatPlanner(const Graph& graph, ScheduleBuilder& builder);
 
   /// As `ScheduleBuilder::allocate_for`, for steps that can write rows with gaps between them.
   Operand allocate_for(const Value* value, const Ints& order, bool is_activation);

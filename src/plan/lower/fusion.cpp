@@ -157,31 +157,31 @@ bool is_per_filter(const Value& value, const Node& layer) {
   return padded == wanted;
 }
 
-std::vector<bool> find_derived_values(const Graph& graph) {
+std::vector<bool> find_shape_only_values(const Graph& graph) {
   // Work on larger tables is left to the device, which then holds their only copy.
   constexpr int64_t largest_table = 1024;
-  std::vector<bool> is_derived(graph.values().size());
+  std::vector<bool> is_shape_only(graph.values().size());
   const auto is_host_input = [&](const Value* value) {
     if (value == nullptr) return true;
-    if (!value->constant) return bool{is_derived[value->id]};
+    if (!value->constant) return bool{is_shape_only[value->id]};
     return !is_floating(value->type) || value->constant->element_count() <= largest_table;
   };
   for (const Node& node : graph.nodes()) {
     const bool follows_from_inputs = node.size_deciding_inputs.empty() && !node.op->is_random() &&
                                      std::ranges::all_of(node.inputs, is_host_input);
     for (const Value* output : node.outputs) {
-      is_derived[output->id] = follows_from_inputs || output->sizes || output->constant;
+      is_shape_only[output->id] = follows_from_inputs || output->sizes || output->constant;
     }
   }
-  return is_derived;
+  return is_shape_only;
 }
 
 std::unordered_map<const Node*, Group> find_groups(const Graph& graph, const Backend& backend,
-                                                   const std::vector<bool>& is_derived) {
+                                                   const std::vector<bool>& is_shape_only) {
   GroupFinder finder(backend.overlaps_steps() ? find_shortcuts(graph)
                                               : std::unordered_set<const Value*>());
   for (const Node& node : std::views::reverse(graph.nodes())) {
-    if (!is_derived[node.output()->id] && backend.handles(node)) finder.visit(node);
+    if (!is_shape_only[node.output()->id] && backend.handles(node)) finder.visit(node);
   }
   return finder.finish();
 }

@@ -15,13 +15,13 @@ struct Group {
 };
 
 /// By value id: whether the value depends on nothing but sizes and small constants.
-std::vector<bool> find_derived_values(const Graph& graph);
+std::vector<bool> find_shape_only_values(const Graph& graph);
 
 /// The groups, each under its last node. Nodes that are in none are lowered alone.
 std::unordered_map<const Node*, Group> find_groups(const Graph& graph, const Backend& backend,
-                                                   const std::vector<bool>& is_derived);
+                                                   const std::vector<bool>& is_shape_only);
 
-/// Whether the node can be a `ConvWork`.
+/// Whether the node can be a `ConvDesc`.
 bool is_weighted_layer(const Node& node);
 /// The axis of a weighted layer's output that its filters run along.
 size_t filter_axis(const Node& layer);

@@ -14,12 +14,12 @@
 namespace ingot {
 namespace {
 
-void add_discovery(const Node& node, ScheduleBuilder& builder) {
+void add_shape_readback(const Node& node, ScheduleBuilder& builder) {
   std::vector<Operand> inputs;
   for (const size_t index : node.size_deciding_inputs) {
     inputs.push_back(builder.dense(node.inputs[index], node.inputs[index]->type));
   }
-  builder.add_step(DiscoveryWork{&node}, inputs, {});
+  builder.add_step(ShapeReadbackDesc{&node}, inputs, {});
 }
 
 bool lower_view(const Node& node, ScheduleBuilder& builder) {
@@ -50,7 +50,7 @@ void lower_to_reference(const Node& node, ScheduleBuilder& builder) {
         builder.allocate(output->shape, first_integers(output->rank()), output->type));
     builder.place(output, outputs.back());
   }
-  builder.add_step(ReferenceWork{&node}, inputs, outputs);
+  builder.add_step(ReferenceDesc{&node}, inputs, outputs);
 }
 
 std::vector<Origin> origins_of(const Group& group) {
@@ -67,13 +67,13 @@ std::vector<Origin> origins_of(const Group& group) {
 }  // namespace
 
 Schedule lower(const Graph& graph, const Backend& backend) {
-  const std::vector<bool> is_derived = find_derived_values(graph);
-  const auto groups = find_groups(graph, backend, is_derived);
+  const std::vector<bool> is_shape_only = find_shape_only_values(graph);
+  const auto groups = find_groups(graph, backend, is_shape_only);
   std::unordered_set<const Node*> grouped;
   for (const auto& [last, group] : groups) grouped.insert(group.nodes.begin(), group.nodes.end());
 
   ScheduleBuilder builder(graph, backend);
-  Joins joins(graph, builder);
+  ConcatPlanner concats(graph, builder);
   for (const Node& node : graph.nodes()) {
     builder.set_origins({node.origin});
     if (node.as<Control>()) {
@@ -82,24 +82,24 @@ Schedule lower(const Graph& graph, const Backend& backend) {
     }
     const bool is_bulk = backend.has_kernels() && has_bulk_form(node);
     if (!node.size_deciding_inputs.empty() && !(is_bulk && counts_own_results(node))) {
-      add_discovery(node, builder);
+      add_shape_readback(node, builder);
     }
     if (const auto group = groups.find(&node); group != groups.end()) {
       builder.set_origins(origins_of(group->second));
-      lower_group(group->second, builder, joins);
+      lower_group(group->second, builder, concats);
     }
     const Value* result = node.output();
     if (grouped.contains(&node) || result->constant || result->sizes) continue;
-    if (lower_view(node, builder) || is_derived[result->id] || joins.lower(node)) continue;
+    if (lower_view(node, builder) || is_shape_only[result->id] || concats.lower(node)) continue;
     if (is_bulk) {
-      lower_bulk(node, builder, joins);
+      lower_bulk(node, builder, concats);
     } else if (!lower_plugin(node, builder) &&
                !(backend.handles(node) && lower_to_kernel(node, builder))) {
       lower_to_reference(node, builder);
     }
   }
   Schedule schedule = builder.finish(graph);
-  if (backend.codes_outputs()) merge_output_codings(schedule);
+  if (backend.quantizes_outputs()) fuse_output_quantization(schedule);
   merge_chains(schedule, backend);
   return schedule;
 }

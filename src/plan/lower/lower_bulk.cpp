@@ -51,7 +51,8 @@ Ints resize_order(const Operand& source) {
 }
 
 /// Each step takes one axis, or two that are neighbours in memory.
-void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& builder, Joins& joins) {
+void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& builder,
+                  ConcatPlanner& concats) {
   const Value* x = node.inputs[0];
   const Value* result = node.output();
   const InputInfos infos(node.inputs);
@@ -60,12 +61,12 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   const bool is_made_in_planes = result->is_output && builder.backend.uses_host_memory();
   const Ints order =
       is_made_in_planes ? first_integers(x->rank()) : resize_order(builder.operand(x));
-  ResizeWork work{.op = &resize};
+  ResizeDesc desc{.op = &resize};
   std::map<size_t, int> entry_at;
   for (int entry = 0; entry < std::ssize(axes); ++entry) {
-    work.inputs.push_back(x->shape[axes[entry]]);
-    work.outputs.push_back(result->shape[axes[entry]]);
-    if (work.inputs.back() == work.outputs.back() && resize.keeps_positions(infos, entry)) continue;
+    desc.inputs.push_back(x->shape[axes[entry]]);
+    desc.outputs.push_back(result->shape[axes[entry]]);
+    if (desc.inputs.back() == desc.outputs.back() && resize.keeps_positions(infos, entry)) continue;
     entry_at[std::ranges::find(order, axes[entry]) - order.begin()] = entry;
   }
   if (entry_at.empty()) return builder.place(result, builder.operand(x));
@@ -74,7 +75,7 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   for (const size_t list : {Resize::roi_input, Resize::scales_input, Resize::sizes_input}) {
     if (resize.reads(infos, list)) inputs.add_list(node, list, builder);
   }
-  work.lists = inputs.positions;
+  desc.lists = inputs.positions;
   const bool is_activation = builder.is_activation(inputs.operands[0], x->type);
   Operand source = inputs.operands[0];
   while (!entry_at.empty()) {
@@ -83,7 +84,7 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
     const bool widens_first = is_made_in_planes && last + 1 == order.size() &&
                               resize.rule.mode != formulas::Interpolation::nearest;
     const size_t first = entry_at.contains(last - 1) && !widens_first ? last - 1 : last;
-    work.entries = {first < last ? std::optional(entry_at[first]) : std::nullopt, entry_at[last]};
+    desc.entries = {first < last ? std::optional(entry_at[first]) : std::nullopt, entry_at[last]};
     Shape shape = source.shape;
     for (const size_t place : {first, last}) {
       shape[order[place]] = result->shape[order[place]];
@@ -91,7 +92,7 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
     }
     const bool may_have_gaps = last + 2 == order.size();
     const Operand target = !entry_at.empty() ? builder.allocate(shape, order, source.type)
-                           : may_have_gaps   ? joins.allocate_for(result, order, is_activation)
+                           : may_have_gaps   ? concats.allocate_for(result, order, is_activation)
                                              : builder.allocate_for(result, order, is_activation);
     const std::vector<size_t> cuts{first, last, last + 1};
     const Shape image = merged(shape, order, cuts);
@@ -100,7 +101,7 @@ void lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
     Operand output = with_shape(target, spaced);
     output.shape = image;
     inputs.operands[0] = with_shape(source, merged(source.shape, order, cuts));
-    builder.add_step(work, inputs.operands, {output});
+    builder.add_step(desc, inputs.operands, {output});
     source = target;
   }
 }
@@ -126,7 +127,7 @@ void lower_sampling(const Node& node, const Sampling& sampling, ScheduleBuilder&
         with_shape(builder.allocate_for(output, order, builder.is_activation(source, x->type)),
                    merged(result->shape, order, {1, order.size() - 1})));
   }
-  builder.add_step(SampleWork{std::make_shared<Sampling>(sampling), inputs.positions},
+  builder.add_step(SampleDesc{std::make_shared<Sampling>(sampling), inputs.positions},
                    inputs.operands, outputs);
 }
 
@@ -144,19 +145,19 @@ void lower_scatter(const Node& node, const Scatter& scatter, ScheduleBuilder& bu
   Operand indices = builder.operand(node.inputs[1]);
   const Shape shape = updates.shape;
   Operand output = result.seen_as({shape, Shape(shape.size()), result.offset});
-  ScatterWork work{.reduction = scatter.reduction};
+  ScatterDesc desc{.reduction = scatter.reduction};
   if (scatter.takes_tuples) {
     const int64_t depth = indices.shape.back().value();
-    work.sizes = axes_of(result.shape, 0, depth);
-    work.strides = axes_of(result.strides, 0, depth);
-    work.index_stride = indices.strides.back();
+    desc.sizes = axes_of(result.shape, 0, depth);
+    desc.strides = axes_of(result.strides, 0, depth);
+    desc.index_stride = indices.strides.back();
     indices.strides.pop_back();
     indices.strides.resize(shape.size());
     std::copy_backward(result.strides.begin() + depth, result.strides.end(), output.strides.end());
   } else {
     const size_t axis = scatter.axis(x->rank());
-    work.sizes = {result.shape[axis]};
-    work.strides = {result.strides[axis]};
+    desc.sizes = {result.shape[axis]};
+    desc.strides = {result.strides[axis]};
     output.strides = result.strides;
     output.strides[axis] = 0;
   }
@@ -165,7 +166,7 @@ void lower_scatter(const Node& node, const Scatter& scatter, ScheduleBuilder& bu
   for (Strided* layout : {&updates, &indices, &output}) {
     if (layout->shape.empty()) *layout = {{1}, {0}, layout->offset};
   }
-  builder.add_step(work, {updates, indices}, {output});
+  builder.add_step(desc, {updates, indices}, {output});
 }
 
 void lower_top_k(const Node& node, const TopK& top_k, ScheduleBuilder& builder) {
@@ -183,7 +184,7 @@ void lower_top_k(const Node& node, const TopK& top_k, ScheduleBuilder& builder) 
     if (outputs.size() < node.outputs.size()) builder.place(node.outputs[outputs.size()], output);
     outputs.push_back(with_shape(output, merged(shape, order, cuts)));
   }
-  builder.add_step(TopKWork{&top_k}, {with_shape(source, merged(x->shape, order, cuts))}, outputs);
+  builder.add_step(TopKDesc{&top_k}, {with_shape(source, merged(x->shape, order, cuts))}, outputs);
 }
 
 void lower_arg_extreme(const Node& node, const ArgExtreme& search, ScheduleBuilder& builder) {
@@ -199,11 +200,11 @@ void lower_arg_extreme(const Node& node, const ArgExtreme& search, ScheduleBuild
   }
   const Operand source = builder.dense(builder.operand(x), order, builder.kernel_type(x));
   const Operand result = builder.allocate_for(node.output(), result_order, false);
-  builder.add_step(ArgExtremeWork{&search}, {with_shape(source, parts)},
+  builder.add_step(ArgExtremeDesc{&search}, {with_shape(source, parts)},
                    {with_shape(result, {parts[0], parts[2]})});
 }
 
-void lower_suppression(const Node& node, const NonMaxSuppression& op, ScheduleBuilder& builder) {
+void lower_nms(const Node& node, const NonMaxSuppression& op, ScheduleBuilder& builder) {
   StepInputs inputs;
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const bool is_empty_number = i >= NonMaxSuppression::most_kept && node.inputs[i] != nullptr &&
@@ -217,8 +218,8 @@ void lower_suppression(const Node& node, const NonMaxSuppression& op, ScheduleBu
   }
   const Operand rows = builder.allocate({product(most), 3}, {0, 1}, DataType::int64);
   const Operand count = builder.allocate({1}, {0}, DataType::int64);
-  builder.add_step(SuppressWork{&op, inputs.positions}, inputs.operands, {rows, count});
-  builder.add_step(DiscoveryWork{&node, true}, {count}, {});
+  builder.add_step(NmsDesc{&op, inputs.positions}, inputs.operands, {rows, count});
+  builder.add_step(ShapeReadbackDesc{&node, true}, {count}, {});
   builder.place(node.output(), with_shape(rows, node.output()->shape));
 }
 
@@ -236,7 +237,7 @@ Operand project_sequence(const Node& node, const Recurrent& op, ScheduleBuilder&
       builder.allocate({x.shape[0], x.shape[1], op.directions(), weights->shape[1]},
                        first_integers(4), DataType::float32);
   if (weights->constant && weights->constant->element_count() > 0) {
-    const ConvWork layer{
+    const ConvDesc layer{
         .channels = depth.value(),
         .filters = columns.value(),
         .weights = weights,
@@ -247,7 +248,7 @@ Operand project_sequence(const Node& node, const Recurrent& op, ScheduleBuilder&
                      {with_shape(sums, {rows, columns})});
   } else {
     const Operand w = with_shape(builder.dense(weights, type), {1, 1, columns, depth});
-    builder.add_step(MatMulWork{},
+    builder.add_step(MatMulDesc{},
                      {with_shape(x, {1, 1, rows, depth}), w.seen_as(w.transposed({0, 1, 3, 2}))},
                      {with_shape(sums, {1, 1, rows, columns})});
   }
@@ -257,19 +258,19 @@ Operand project_sequence(const Node& node, const Recurrent& op, ScheduleBuilder&
 void lower_recurrent(const Node& node, const Recurrent& op, ScheduleBuilder& builder) {
   StepInputs inputs{{project_sequence(node, op, builder)}};
   const Ints state_order = op.is_batch_first ? Ints{1, 0, 2} : Ints{0, 1, 2};
-  RecurrentWork work{.op = &op};
+  RecurrentDesc desc{.op = &op};
   for (size_t i = Recurrent::state_weights; i < node.inputs.size(); ++i) {
     const Value* input = node.inputs[i];
     if (input == nullptr) continue;
     if (i == Recurrent::state_weights && input->constant) {
-      work.weights = input;
+      desc.weights = input;
     } else if (i == Recurrent::initial_state || i == Recurrent::initial_memory) {
       inputs.add(i, builder.dense(builder.operand(input), state_order, DataType::float32));
     } else {
       inputs.add_list(node, i, builder);
     }
   }
-  work.inputs = inputs.positions;
+  desc.inputs = inputs.positions;
   const Shape sizes = inputs.operands[0].shape;
   const Dim hidden = node.output()->shape.back();
   const Shape states{op.directions(), sizes[1], hidden};
@@ -277,7 +278,7 @@ void lower_recurrent(const Node& node, const Recurrent& op, ScheduleBuilder& bui
   for (const Shape& shape : {Shape{sizes[0], sizes[1], op.directions(), hidden}, states, states}) {
     outputs.push_back(builder.allocate(shape, first_integers(shape.size()), DataType::float32));
   }
-  builder.add_step(work, inputs.operands, outputs);
+  builder.add_step(desc, inputs.operands, outputs);
   const Ints sequence_order = op.is_batch_first ? Ints{1, 0, 2, 3} : Ints{0, 2, 1, 3};
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     builder.place(node.outputs[i],
@@ -292,28 +293,29 @@ bool counts_own_results(const Node& node) {
 }
 
 bool has_bulk_form(const Node& node) {
-  if (node.inputs.empty() || node.inputs[0] == nullptr || has_tiny_type(node)) return false;
+  if (node.inputs.empty() || node.inputs[0] == nullptr || has_sub_byte_or_fp8_type(node))
+    return false;
   const Value& x = *node.inputs[0];
   if (node.as<TopK>() || node.as<ArgExtreme>() || counts_own_results(node)) return true;
   if (node.as<Scatter>()) {
     return std::max(x.shape.size(), node.inputs[2]->shape.size()) <=
-           formulas::ScatterSite::most_axes;
+           formulas::ScatterArgs::most_axes;
   }
   if (!fits_in_float(x.type)) return false;
   if (node.as<Pool>()) {
-    // The others are a `PoolWork`.
+    // The others are a `PoolDesc`.
     return (x.rank() > 4 || node.outputs.size() > 1) && x.rank() - 2 <= formulas::most_sampled_axes;
   }
   return node.as<Resize>() || node.as<SamplingOperator>() || node.as<Recurrent>();
 }
 
-void lower_bulk(const Node& node, ScheduleBuilder& builder, Joins& joins) {
+void lower_bulk(const Node& node, ScheduleBuilder& builder, ConcatPlanner& concats) {
   const Shape& input = node.inputs[0]->shape;
-  if (const auto* op = node.as<Resize>()) return lower_resize(node, *op, builder, joins);
+  if (const auto* op = node.as<Resize>()) return lower_resize(node, *op, builder, concats);
   if (const auto* op = node.as<Scatter>()) return lower_scatter(node, *op, builder);
   if (const auto* op = node.as<TopK>()) return lower_top_k(node, *op, builder);
   if (const auto* op = node.as<ArgExtreme>()) return lower_arg_extreme(node, *op, builder);
-  if (const auto* op = node.as<NonMaxSuppression>()) return lower_suppression(node, *op, builder);
+  if (const auto* op = node.as<NonMaxSuppression>()) return lower_nms(node, *op, builder);
   if (const auto* op = node.as<Recurrent>()) return lower_recurrent(node, *op, builder);
   if (const auto* op = node.as<Pool>())
     return lower_sampling(node, sampling_of(*op, input), builder);

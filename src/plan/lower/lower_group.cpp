@@ -97,7 +97,7 @@ void add_lookup(const Node& node, ScheduleBuilder& builder, ProgramWriter& write
   writer.define(node.output(), writer.emit(load));
 }
 
-void lower_pointwise(const Group& group, ScheduleBuilder& builder, Joins& joins) {
+void lower_pointwise(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats) {
   const Value* result = group.nodes.back()->output();
   std::optional<Ints> order;
   ProgramWriter writer([&](const Value* value) {
@@ -121,48 +121,48 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder, Joins& joins)
   const bool is_power = applies(&last, ScalarOp::pow) ||
                         (applies(&last, ScalarOp::mul) && last.inputs[0] == last.inputs[1]);
   builder.add_pointwise(writer.program, writer.inputs,
-                        joins.allocate_for(result, *order, is_activation && !is_power));
+                        concats.allocate_for(result, *order, is_activation && !is_power));
 }
 
-Operand layer_input(const Node& layer, const ConvWork& work, ScheduleBuilder& builder) {
+Operand layer_input(const Node& layer, const ConvDesc& desc, ScheduleBuilder& builder) {
   const Value* x = layer.inputs[0];
   Operand source = builder.operand(x);
   if (layer.as<Conv>()) source = as_image(source);
   const Dim pixels = product(axes_of(source.shape, 0, source.shape.size() - 1));
-  const Shape image = layer.as<Conv>() ? source.shape : Shape{pixels, 1, 1, work.channels};
-  if (builder.backend.repacks_input(work)) {
+  const Shape image = layer.as<Conv>() ? source.shape : Shape{pixels, 1, 1, desc.channels};
+  if (builder.backend.repacks_input(desc)) {
     if (const auto view = layer.as<Conv>() ? source : source.reshaped(image)) {
       return source.seen_as(*view);
     }
   }
   const DataType type = builder.backend.storage_type(x->type, true);
-  auto rows = source.reshaped({pixels, work.channels});
+  auto rows = source.reshaped({pixels, desc.channels});
   const auto has_readable_rows = [&] {
     if (builder.backend.needs_aligned_rows()) return is_aligned(source.seen_as(*rows));
-    return work.channels == 1 || rows->strides[1] == 1;
+    return desc.channels == 1 || rows->strides[1] == 1;
   };
   if (!rows || source.type != type || !has_readable_rows() ||
-      (pixels != 1 && !(rows->strides[0] - work.channels).is_never_negative()) ||
+      (pixels != 1 && !(rows->strides[0] - desc.channels).is_never_negative()) ||
       !rows->strides[0].is_static()) {
     source = builder.dense(source, type);
-    rows = with_shape(source, {pixels, work.channels});
+    rows = with_shape(source, {pixels, desc.channels});
   }
-  const Dim pixel_stride = pixels == 1 ? work.channels : rows->strides[0];
+  const Dim pixel_stride = pixels == 1 ? desc.channels : rows->strides[0];
   Strided layout = Strided::dense({image[0], image[1], image[2], pixel_stride});
   layout.shape = image;
   layout.offset = rows->offset;
   return source.seen_as(layout);
 }
 
-void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
+void lower_layer(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats) {
   const Node& layer = *group.anchor;
   const Value* result = group.nodes.back()->output();
   const size_t rank = result->shape.size();
   const Ints order = layer.as<Conv>() ? channels_last(rank) : first_integers(rank);
-  ConvWork work = describe_layer(layer);
+  ConvDesc desc = describe_layer(layer);
   const Shape rows{
       product(axes_of(Strided::dense(result->shape).transposed(order).shape, 0, rank - 1)),
-      work.filters};
+      desc.filters};
 
   const auto per_filter = [&](const Value* value) {
     const Operand list = builder.dense(value, DataType::float32);
@@ -175,7 +175,7 @@ void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
     return with_shape(builder.dense(builder.operand(value), order, builder.kernel_type(value)),
                       rows);
   });
-  writer.add_input(layer_input(layer, work, builder));
+  writer.add_input(layer_input(layer, desc, builder));
   const DataType result_type = layer.output()->type;
   int sum = writer.emit({.kind = Instruction::Kind::anchor_result, .type = result_type});
   for (const auto& [op, list] : {std::pair(ScalarOp::mul, layer.input(layer_scale_input)),
@@ -193,44 +193,44 @@ void lower_layer(const Group& group, ScheduleBuilder& builder, Joins& joins) {
   for (const Node* node : group.nodes) {
     if (node != &layer) writer.add_elementwise(*node);
   }
-  work.epilogue = writer.program;
-  const Operand place = joins.allocate_for(result, order, true);
+  desc.epilogue = writer.program;
+  const Operand place = concats.allocate_for(result, order, true);
   const Operand output = place.is_dense(order)
                              ? with_shape(place, rows)
                              : place.seen_as(place.transposed(order).reshaped(rows).value());
-  builder.add_step(work, writer.inputs, {output});
+  builder.add_step(desc, writer.inputs, {output});
 }
 
 }  // namespace
 
-ConvWork describe_layer(const Node& layer) {
+ConvDesc describe_layer(const Node& layer) {
   const Value& weights = *layer.inputs[1];
   const Ints sizes = evaluate(weights.shape);
-  ConvWork work{.weights = &weights};
+  ConvDesc desc{.weights = &weights};
   if (const auto* conv = layer.as<Conv>()) {
-    work.axes = as_image_axes(conv->axes(layer.inputs[0]->shape, weights.shape));
-    work.groups = conv->groups;
-    work.channels = sizes[1] * conv->groups;
-    work.filters = sizes[0];
-    work.channel_stride = work.taps();
-    work.filter_stride = sizes[1] * work.taps();
+    desc.axes = as_image_axes(conv->axes(layer.inputs[0]->shape, weights.shape));
+    desc.groups = conv->groups;
+    desc.channels = sizes[1] * conv->groups;
+    desc.filters = sizes[0];
+    desc.channel_stride = desc.taps();
+    desc.filter_stride = sizes[1] * desc.taps();
   } else {
-    work.channels = sizes[0];
-    work.filters = sizes[1];
-    work.channel_stride = sizes[1];
-    work.filter_stride = 1;
+    desc.channels = sizes[0];
+    desc.filters = sizes[1];
+    desc.channel_stride = sizes[1];
+    desc.filter_stride = 1;
   }
   if (is_8_bit_layer(&layer)) {
-    work.padding = static_cast<int>(layer.inputs[layer_padding_input]->known_scalar().value());
+    desc.padding = static_cast<int>(layer.inputs[layer_padding_input]->known_scalar().value());
   }
-  return work;
+  return desc;
 }
 
-void lower_group(const Group& group, ScheduleBuilder& builder, Joins& joins) {
+void lower_group(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats) {
   if (group.anchor != nullptr) {
-    lower_layer(group, builder, joins);
+    lower_layer(group, builder, concats);
   } else {
-    lower_pointwise(group, builder, joins);
+    lower_pointwise(group, builder, concats);
   }
 }
 

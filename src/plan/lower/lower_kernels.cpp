@@ -60,7 +60,7 @@ bool lower_matmul(const Node& node, ScheduleBuilder& builder) {
     *side = as_stack(side->seen_as(side->broadcast_to(shape)), builder);
   }
   const Operand y = builder.allocate_for(result, first_integers(result->rank()), true);
-  builder.add_step(MatMulWork{}, {a, b},
+  builder.add_step(MatMulDesc{}, {a, b},
                    {with_shape(y, {a.shape[0], a.shape[1], a.shape[2], b.shape[3]})});
   return true;
 }
@@ -85,7 +85,7 @@ bool lower_attention(const Node& node, const Attention& attention, ScheduleBuild
   Ints order = first_integers(rank);
   if (rank == 4 && !result->is_output) order = {0, 2, 1, 3};
   const Operand y = as_stack(builder.allocate_for(result, order, true), builder);
-  builder.add_step(AttentionWork{attention.scale, attention.zeroes_nan_rows}, inputs, {y});
+  builder.add_step(AttentionDesc{attention.scale, attention.zeroes_nan_rows}, inputs, {y});
   return true;
 }
 
@@ -113,7 +113,7 @@ bool lower_layer_norm(const Node& node, const LayerNormalization& norm, Schedule
     list = builder.dense(list.seen_as(list.broadcast_to(normalised)), DataType::float32);
     inputs.push_back(with_shape(list, {rows[1]}));
   }
-  builder.add_step(LayerNormWork{norm.epsilon}, inputs,
+  builder.add_step(LayerNormDesc{norm.epsilon}, inputs,
                    {with_shape(builder.allocate_for(node.output(), order, true), rows)});
   return true;
 }
@@ -129,7 +129,7 @@ bool lower_softmax(const Node& node, const Softmax& softmax, ScheduleBuilder& bu
   const Operand source = dense_as_stored(x, order, builder);
   const Operand y =
       builder.allocate_for(node.output(), order, builder.is_activation(source, x->type));
-  builder.add_step(SoftmaxWork{softmax.is_log}, {with_shape(source, rows)}, {with_shape(y, rows)});
+  builder.add_step(SoftmaxDesc{softmax.is_log}, {with_shape(source, rows)}, {with_shape(y, rows)});
   return true;
 }
 
@@ -140,7 +140,7 @@ bool lower_pool(const Node& node, const Pool& pool, ScheduleBuilder& builder) {
   const Operand source = dense_as_stored(x, order, builder);
   const Operand y =
       builder.allocate_for(node.output(), order, builder.is_activation(source, x->type));
-  builder.add_step(PoolWork{as_image_axes(pool.axes(x->shape)), pool.kind}, {as_image(source)},
+  builder.add_step(PoolDesc{as_image_axes(pool.axes(x->shape)), pool.kind}, {as_image(source)},
                    {as_image(y)});
   return true;
 }
@@ -177,12 +177,12 @@ bool lower_reduce(const Node& node, const Reduce& reduce, ScheduleBuilder& build
   }
   const Operand source = dense_as_stored(x, order, builder);
   // A sum or a product can leave the range of FP16 where none of its terms does.
-  // A single number costs nothing to keep wide, and may be what scales are made of.
+  // A single number costs nothing to keep in high precision, and may be what scales are made of.
   const bool stays_in_range = reduce.kind != ReduceKind::sum &&
                               reduce.kind != ReduceKind::product && parts[0] * parts[2] != 1;
   const Operand y = builder.allocate_for(node.output(), result_order,
                                          stays_in_range && builder.is_activation(source, x->type));
-  builder.add_step(ReduceWork{reduce.kind}, {with_shape(source, parts)},
+  builder.add_step(ReduceDesc{reduce.kind}, {with_shape(source, parts)},
                    {with_shape(y, {parts[0], parts[2]})});
   return true;
 }
@@ -196,7 +196,7 @@ bool lower_cumsum(const Node& node, const CumSum& cumsum, ScheduleBuilder& build
                     product(axes_of(x->shape, axis + 1, x->rank()))};
   const Ints order = first_integers(x->rank());
   const Operand source = with_shape(dense_as_stored(x, order, builder), parts);
-  builder.add_step(CumSumWork{cumsum.is_exclusive, cumsum.is_reversed}, {source},
+  builder.add_step(CumSumDesc{cumsum.is_exclusive, cumsum.is_reversed}, {source},
                    {with_shape(builder.allocate_for(node.output(), order, false), parts)});
   return true;
 }

@@ -6,12 +6,12 @@
 
 namespace ingot {
 
-void lower_group(const Group& group, ScheduleBuilder& builder, Joins& joins);
+void lower_group(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats);
 /// False if the node's form has no kernel, so that it needs the reference.
 bool lower_to_kernel(const Node& node, ScheduleBuilder& builder);
 
 /// A weighted layer without its epilogue.
-ConvWork describe_layer(const Node& layer);
+ConvDesc describe_layer(const Node& layer);
 
 /// False if the node is no plugin, or one that has to run on the host.
 bool lower_plugin(const Node& node, ScheduleBuilder& builder);

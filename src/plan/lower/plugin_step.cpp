@@ -62,18 +62,18 @@ bool lower_plugin(const Node& node, ScheduleBuilder& builder) {
     builder.place(output, outputs.back());
   }
   const bool can_be_joined = (plugin.definition().flags & INGOT_PLUGIN_NO_CUDA_GRAPH) == 0;
-  builder.add_step(PluginWork{&node, precision, can_be_joined}, inputs, outputs);
+  builder.add_step(PluginDesc{&node, precision, can_be_joined}, inputs, outputs);
   return true;
 }
 
 const PluginInstance& plugin_of(const Step& step) {
-  return step.as<PluginWork>()->node->as<PluginOperator>()->instance;
+  return step.as<PluginDesc>()->node->as<PluginOperator>()->instance;
 }
 
 PluginCall plugin_call(const Step& step, const SymbolValues& symbols) {
   PluginCall call;
   auto operand = step.inputs.begin();
-  for (const Value* input : step.as<PluginWork>()->node->inputs) {
+  for (const Value* input : step.as<PluginDesc>()->node->inputs) {
     call.inputs.emplace_back();
     if (input == nullptr) continue;
     call.inputs.back() = {operand->type, evaluate(operand->shape, symbols)};

@@ -19,9 +19,9 @@ Operand ScheduleBuilder::add_buffer(Buffer buffer, const Shape& shape) {
           buffer.kind == Buffer::Kind::constant};
 }
 
-void ScheduleBuilder::add_step(Work work, std::vector<Operand> inputs,
+void ScheduleBuilder::add_step(StepDesc desc, std::vector<Operand> inputs,
                                std::vector<Operand> outputs) {
-  schedule_.steps.push_back({std::move(work), std::move(inputs), std::move(outputs), origins_});
+  schedule_.steps.push_back({std::move(desc), std::move(inputs), std::move(outputs), origins_});
 }
 
 void ScheduleBuilder::add_pointwise(Program program, std::vector<Operand> inputs, Operand output) {
@@ -33,7 +33,7 @@ void ScheduleBuilder::add_pointwise(Program program, std::vector<Operand> inputs
   for (Strided* layout : layouts) {
     if (layout->shape.empty()) *layout = {{1}, {1}, layout->offset};
   }
-  add_step(PointwiseWork{std::move(program)}, std::move(inputs), {std::move(output)});
+  add_step(PointwiseDesc{std::move(program)}, std::move(inputs), {std::move(output)});
 }
 
 void ScheduleBuilder::add_copy(const Operand& from, const Operand& to) {
@@ -44,7 +44,8 @@ Operand ScheduleBuilder::operand(const Value* value) {
   std::optional<Operand>& where = places_[value->id];
   if (where) return *where;
   if (!value->constant) {
-    return where.emplace(add_buffer({Buffer::Kind::derived, value->type, 0, value}, value->shape));
+    return where.emplace(
+        add_buffer({Buffer::Kind::shape_only, value->type, 0, value}, value->shape));
   }
   const DataType type = backend.storage_type(value->type, value->constant->type() != value->type);
   return where.emplace(add_buffer({Buffer::Kind::constant, type, 0, value}, value->shape));
@@ -55,7 +56,7 @@ Operand ScheduleBuilder::allocate(const Shape& shape, const Ints& order, DataTyp
 }
 
 Operand ScheduleBuilder::allocate_for(const Value* value, const Ints& order, bool is_activation) {
-  // An output is stored wide at once, which spares it a conversion.
+  // An output is stored in high precision at once, which spares it a conversion.
   const DataType type = backend.storage_type(value->type, is_activation && !value->is_output);
   Operand result = allocate(value->shape, order, type);
   place(value, result);

@@ -12,13 +12,13 @@ class ScheduleBuilder {
 
   /// Names the steps that are added from now on.
   void set_origins(std::vector<Origin> origins) { origins_ = std::move(origins); }
-  void add_step(Work work, std::vector<Operand> inputs, std::vector<Operand> outputs);
+  void add_step(StepDesc desc, std::vector<Operand> inputs, std::vector<Operand> outputs);
   /// Brings the operands into the output's storage order, and merges their axes.
   void add_pointwise(Program program, std::vector<Operand> inputs, Operand output);
   void add_copy(const Operand& from, const Operand& to);
   void add_body(Schedule body) { schedule_.bodies.push_back(std::move(body)); }
 
-  /// Constants and derived values get a buffer when they are first asked for.
+  /// Constants and shape-only values get a buffer when they are first asked for.
   Operand operand(const Value* value);
   void place(const Value* value, Operand where) { places_[value->id] = std::move(where); }
   /// Places a value whose memory is not the schedule's own.

@@ -6,9 +6,9 @@
 namespace ingot {
 namespace {
 
-// These bound the memory that a wave adds. Wider waves were no faster.
+// These bound the memory that a concurrent group adds. Wider concurrent groups were no faster.
 constexpr int64_t most_elements = int64_t{1} << 25;
-constexpr size_t widest_wave = 4;
+constexpr size_t largest_group = 4;
 // Bounds the time of planning, and how much longer a buffer lives.
 constexpr int farthest_delay = 32;
 
@@ -30,37 +30,37 @@ struct Band {
   int64_t length = 1;
 };
 
-class WavePlanner {
+class ConcurrentGroupPlanner {
  public:
-  WavePlanner(const Schedule& schedule, const SymbolValues& symbols,
-              std::span<const WaveStep> steps)
+  ConcurrentGroupPlanner(const Schedule& schedule, const SymbolValues& symbols,
+                         std::span<const GroupedStep> steps)
       : schedule_(schedule), symbols_(symbols), waiting_(steps.begin(), steps.end()) {}
 
   /// Works from the end, so each step runs as late as it can.
-  std::vector<WaveStep> plan() {
-    int wave = 0;
-    for (; !waiting_.empty(); ++wave) take_wave(wave);
+  std::vector<GroupedStep> plan() {
+    int group = 0;
+    for (; !waiting_.empty(); ++group) take_group(group);
     std::ranges::reverse(taken_);
-    for (WaveStep& step : taken_) step.wave = wave - 1 - step.wave;
+    for (GroupedStep& step : taken_) step.group = group - 1 - step.group;
     return std::move(taken_);
   }
 
  private:
-  void take_wave(int wave) {
+  void take_group(int group) {
     read_.clear();
     written_.clear();
     size_t width = 0;
     const int end = static_cast<int>(waiting_.size());
-    for (int i = end - 1; i >= std::max(end - farthest_delay, 0) && width < widest_wave; --i) {
+    for (int i = end - 1; i >= std::max(end - farthest_delay, 0) && width < largest_group; --i) {
       const Step& step = schedule_.steps[waiting_[i].number];
       const bool joins = waiting_[i].can_share && !clashes(step) && is_small(step);
       const bool is_latest = i == end - 1;
       if (joins || is_latest) {
-        taken_.push_back({waiting_[i].number, waiting_[i].can_share, wave});
+        taken_.push_back({waiting_[i].number, waiting_[i].can_share, group});
         waiting_.erase(waiting_.begin() + i);
         ++width;
       }
-      if ((is_latest && !joins) || step.is_on_host() || step.as<PluginWork>()) return;
+      if ((is_latest && !joins) || step.is_on_host() || step.as<PluginDesc>()) return;
       for (const Operand& input : step.inputs) read_.push_back(input.buffer);
       for (const Operand& output : step.outputs) written_.push_back(&output);
     }
@@ -109,8 +109,8 @@ class WavePlanner {
 
   const Schedule& schedule_;
   const SymbolValues& symbols_;
-  std::vector<WaveStep> waiting_;
-  std::vector<WaveStep> taken_;
+  std::vector<GroupedStep> waiting_;
+  std::vector<GroupedStep> taken_;
   /// By the steps that a candidate would run beside, or be put off past.
   std::vector<int> read_;
   std::vector<const Operand*> written_;
@@ -118,9 +118,10 @@ class WavePlanner {
 
 }  // namespace
 
-std::vector<WaveStep> plan_waves(const Schedule& schedule, const SymbolValues& symbols,
-                                 std::span<const WaveStep> steps) {
-  return WavePlanner(schedule, symbols, steps).plan();
+std::vector<GroupedStep> plan_concurrent_groups(const Schedule& schedule,
+                                                const SymbolValues& symbols,
+                                                std::span<const GroupedStep> steps) {
+  return ConcurrentGroupPlanner(schedule, symbols, steps).plan();
 }
 
 }  // namespace ingot

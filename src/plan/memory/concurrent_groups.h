@@ -7,19 +7,20 @@
 
 namespace ingot {
 
-struct WaveStep {
+struct GroupedStep {
   /// Its position in the schedule.
   int number;
   /// Whether its kernel can run beside others.
   bool can_share = false;
-  /// The result: waves are numbered from 0, in order.
-  int wave = 0;
+  /// The result: concurrent groups are numbered from 0, in order.
+  int group = 0;
 };
 
-/// Gathers steps that do not depend on each other into waves. A step is put off until it can
-/// join one, but never past a step on the host or a plugin. `steps` come in the schedule's order,
-/// and are returned in that of their launches.
-std::vector<WaveStep> plan_waves(const Schedule& schedule, const SymbolValues& symbols,
-                                 std::span<const WaveStep> steps);
+/// Gathers steps that do not depend on each other into concurrent groups. A step is put off until
+/// it can join one, but never past a step on the host or a plugin. `steps` come in the schedule's
+/// order, and are returned in that of their launches.
+std::vector<GroupedStep> plan_concurrent_groups(const Schedule& schedule,
+                                                const SymbolValues& symbols,
+                                                std::span<const GroupedStep> steps);
 
 }  // namespace ingot

@@ -10,12 +10,12 @@
 
 namespace ingot {
 
-formulas::ResizeLists resize_lists(const ResizeWork& work, const Binding& binding);
+formulas::ResizeLists resize_lists(const ResizeDesc& desc, const Binding& binding);
 /// The taps of each position along the height (0) or the width (1).
-int64_t resize_tap_count(const ResizeWork& work, size_t side, const SymbolValues& symbols);
-formulas::SamplingSite sampling_site(const Step& step, const Binding& binding);
+int64_t resize_tap_count(const ResizeDesc& desc, size_t side, const SymbolValues& symbols);
+formulas::SamplingArgs sampling_args(const Step& step, const Binding& binding);
 formulas::Detections detections_of(const Step& step, const Binding& binding);
-formulas::ScatterSite scatter_site(const Step& step, const Binding& binding);
+formulas::ScatterArgs scatter_args(const Step& step, const Binding& binding);
 formulas::Sequences sequences_of(const Step& step, const Binding& binding);
 
 }  // namespace ingot

@@ -30,7 +30,7 @@ struct InputPlaces {
 
 /// Dense [outer, height, width, inner] to the same with other heights and widths, whose pixels are
 /// evenly spaced. The further inputs are the node's lists: dense, and FP32 or int64.
-struct ResizeWork {
+struct ResizeDesc {
   const Resize* op;
   /// The entries of the lists that the height and the width stand for. A height may have none.
   std::array<std::optional<int>, 2> entries;
@@ -42,7 +42,7 @@ struct ResizeWork {
 
 /// Dense [images, pixels, channels] to dense [items, pixels, channels]. A second output takes
 /// MaxPool's indices. The further inputs are the sampling's lists: dense, and FP32 or int64.
-struct SampleWork {
+struct SampleDesc {
   std::shared_ptr<const Sampling> sampling;
   InputPlaces lists;
 };
@@ -50,7 +50,7 @@ struct SampleWork {
 /// The updates, the indices and the output have one shape, and any strides. An update goes to its
 /// place in the output, which holds the data already, moved along `sizes.size()` axes by an index
 /// each. Those indices lie `index_stride` apart.
-struct ScatterWork {
+struct ScatterDesc {
   std::optional<ScalarOp> reduction;
   Shape sizes;
   Shape strides;
@@ -58,18 +58,18 @@ struct ScatterWork {
 };
 
 /// Dense [rows, length] to dense values, of the same type, and indices, each [rows, k].
-struct TopKWork {
+struct TopKDesc {
   const TopK* op;
 };
 
 /// Dense [outer, length, inner] to dense [outer, inner].
-struct ArgExtremeWork {
+struct ArgExtremeDesc {
   const ArgExtreme* op;
 };
 
 /// The node's inputs: dense, and FP32 or int64. The outputs are [capacity, 3], and the number of
 /// those rows that were filled.
-struct SuppressWork {
+struct NmsDesc {
   const NonMaxSuppression* op;
   InputPlaces inputs;
 };
@@ -78,7 +78,7 @@ struct SuppressWork {
 /// times hidden]. The outputs are [time, batch, directions, hidden], then the last state and the
 /// last memory, each [directions, batch, hidden] as the first are. All are dense, and FP32 or
 /// int32.
-struct RecurrentWork {
+struct RecurrentDesc {
   const Recurrent* op;
   /// R, if it is constant. Kernels then pack it, and it is not among the inputs.
   const Value* weights = nullptr;

@@ -7,8 +7,8 @@ namespace ingot {
 namespace {
 
 const Program* program_of(const Step& step) {
-  if (const auto* pointwise = step.as<PointwiseWork>()) return &pointwise->program;
-  if (const auto* conv = step.as<ConvWork>()) return &conv->epilogue;
+  if (const auto* pointwise = step.as<PointwiseDesc>()) return &pointwise->program;
+  if (const auto* conv = step.as<ConvDesc>()) return &conv->epilogue;
   return nullptr;
 }
 
@@ -37,18 +37,18 @@ std::string window_text(const std::array<WindowAxis, 2>& axes) {
 /// What sets the step apart besides its operands.
 std::string parameters_of(const Step& step) {
   std::vector<std::string> parts;
-  if (const auto* conv = step.as<ConvWork>()) {
+  if (const auto* conv = step.as<ConvDesc>()) {
     parts.push_back(text("{} to {}", conv->channels, conv->filters));
     if (!conv->is_pointwise()) parts.push_back(window_text(conv->axes));
     if (conv->groups > 1) parts.push_back(text("{} groups", conv->groups));
   }
-  if (step.as<ChainWork>()) {
+  if (step.as<ChainDesc>()) {
     for (const Step& link : layers_of(step)) parts.push_back(parameters_of(link));
     return join(parts, "; ");
   }
-  if (const auto* pool = step.as<PoolWork>()) parts.push_back(window_text(pool->axes));
-  if (const auto* reference = step.as<ReferenceWork>()) parts.push_back(reference->node->op_type);
-  if (step.as<PluginWork>()) parts.push_back(step.origins.front().op_type);
+  if (const auto* pool = step.as<PoolDesc>()) parts.push_back(window_text(pool->axes));
+  if (const auto* reference = step.as<ReferenceDesc>()) parts.push_back(reference->node->op_type);
+  if (step.as<PluginDesc>()) parts.push_back(step.origins.front().op_type);
   if (const Program* program = program_of(step)) parts.push_back(functions_of(*program));
   std::erase(parts, "");
   return join(parts, ", ");
@@ -85,8 +85,8 @@ int64_t Step::problem_size(const SymbolValues& symbols) const {
 }
 
 std::span<const Step> layers_of(const Step& step) {
-  if (const auto* chain = step.as<ChainWork>()) return chain->links;
-  return {&step, step.as<ConvWork>() != nullptr ? 1U : 0U};
+  if (const auto* chain = step.as<ChainDesc>()) return chain->links;
+  return {&step, step.as<ConvDesc>() != nullptr ? 1U : 0U};
 }
 
 std::vector<int> count_readers(const Schedule& schedule) {
@@ -99,30 +99,31 @@ std::vector<int> count_readers(const Schedule& schedule) {
 }
 
 std::span<const Operand> main_inputs(const Step& step) {
-  const auto* norm = step.as<LayerNormWork>();
-  const auto& coding = norm != nullptr ? norm->coding : std::get<AttentionWork>(step.work).coding;
+  const auto* norm = step.as<LayerNormDesc>();
+  const auto& quantization =
+      norm != nullptr ? norm->quantization : std::get<AttentionDesc>(step.desc).quantization;
   return std::span(step.inputs)
-      .first(step.inputs.size() - (coding && coding->has_column_factors ? 1 : 0));
+      .first(step.inputs.size() - (quantization && quantization->has_column_factors ? 1 : 0));
 }
 
 std::string kind_of(const Step& step) {
-  if (const auto* conv = step.as<ConvWork>()) {
+  if (const auto* conv = step.as<ConvDesc>()) {
     if (conv->is_depthwise()) return "depthwise";
     return conv->weights->rank() == 2 ? "linear" : "conv";
   }
-  if (const auto* pointwise = step.as<PointwiseWork>()) {
+  if (const auto* pointwise = step.as<PointwiseDesc>()) {
     return functions_of(pointwise->program).empty() ? "copy" : "pointwise";
   }
   constexpr const char* kinds[] = {
       "",       "",        "matmul",    "attention",   "layer_norm", "softmax",   "pool",
       "reduce", "cumsum",  "reference", "discovery",   "call",       "plugin",    "resize",
       "sample", "scatter", "top_k",     "arg_extreme", "suppress",   "recurrent", "chain"};
-  static_assert(std::size(kinds) == std::variant_size_v<Work>);
-  return kinds[step.work.index()];
+  static_assert(std::size(kinds) == std::variant_size_v<StepDesc>);
+  return kinds[step.desc.index()];
 }
 
 std::string summary_of(const Step& step) {
-  if (const auto* call = step.as<CallWork>()) {
+  if (const auto* call = step.as<CallDesc>()) {
     return text("{} {}: {}", call->results[0].type, call->results[0].shape,
                 call->node->origin.op_type);
   }

@@ -23,7 +23,7 @@ struct Buffer {
     input,
     constant,
     /// Depends on sizes alone, so the host computes it once for each shape.
-    derived,
+    shape_only,
   };
 
   Kind kind;
@@ -76,15 +76,15 @@ struct Instruction {
 using Program = std::vector<Instruction>;
 
 /// All inputs and the output have one shape, of at least one axis, in the output's storage order.
-struct PointwiseWork {
+struct PointwiseDesc {
   Program program;
 };
 
-/// A two-dimensional convolution, or a product with constant weights as a 1x1 convolution.
+/// A two-dimensional convolution, or a GEMM with constant weights as a 1x1 convolution.
 /// Input 0 is [batch, height, width, channels], and its pixels are evenly spaced unless the back
 /// end `repacks_input`. The output is [pixels, filters] with contiguous rows. The other inputs feed
 /// the epilogue and have that shape too; each either has a row stride of 0 or is dense.
-struct ConvWork {
+struct ConvDesc {
   std::array<WindowAxis, 2> axes;
   int64_t channels = 0;
   int64_t filters = 0;
@@ -94,9 +94,10 @@ struct ConvWork {
   const Value* weights = nullptr;
   int64_t filter_stride = 0;
   int64_t channel_stride = 0;
-  /// An 8-bit layer has input 0 and its weights as codes: int8 or uint8 times int8, or FP8 times
-  /// FP8. Its anchor's result is their plain sum as FP32, in which the padding holds this code. Its
-  /// epilogue starts with a product with one input and a sum with another, both per filter.
+  /// An 8-bit layer has input 0 and its weights as quantised values: int8 or uint8 times int8, or
+  /// FP8 times FP8. Its anchor's result is their plain sum as FP32, in which the padding holds this
+  /// code. Its epilogue starts with a product with one input and a sum with another, both per
+  /// filter.
   int padding = 0;
   Program epilogue;
 
@@ -116,15 +117,15 @@ struct Step;
 /// A depthwise convolution with the layer before it, the one after it, or both. Each link but the
 /// first takes the whole result of the one before as its input 0, and nothing else reads that. Such
 /// results have no buffer. The step has the links' other inputs, and the last one's output.
-struct ChainWork {
+struct ChainDesc {
   std::vector<Step> links;
 };
 
 /// [outer, inner, M, K] times [outer, inner, K, N], with any strides, into a dense output.
-struct MatMulWork {};
+struct MatMulDesc {};
 
-/// Makes a step's last output the 8-bit codes of result * factor + offset.
-struct OutputCoding {
+/// Makes a step's last output the 8-bit values of result * factor + offset.
+struct OutputQuantization {
   float factor = 1;
   float offset = 0;
   /// Whether the step has one more input, the last: a further factor for each column, dense FP32.
@@ -134,49 +135,49 @@ struct OutputCoding {
 
 /// Q, K and V are [batch, heads, length, head size], each contiguous along the last axis, as the
 /// output is. A fourth input is the mask, [batch, heads, queries, keys], with any strides.
-struct AttentionWork {
+struct AttentionDesc {
   float scale;
   bool zeroes_nan_rows;
-  std::optional<OutputCoding> coding;
+  std::optional<OutputQuantization> quantization;
 };
 
 /// Dense [rows, length], then the scale and optionally the bias, each dense FP32 [length].
-/// With a coding, it may give the codes alone, or behind the result.
-struct LayerNormWork {
+/// With a quantisation, it may give the quantised values alone, or behind the result.
+struct LayerNormDesc {
   float epsilon;
-  std::optional<OutputCoding> coding;
+  std::optional<OutputQuantization> quantization;
 };
 
 /// Dense [rows, length].
-struct SoftmaxWork {
+struct SoftmaxDesc {
   bool is_log;
 };
 
 /// Dense [batch, height, width, channels], in and out.
-struct PoolWork {
+struct PoolDesc {
   std::array<WindowAxis, 2> axes;
   PoolKind kind;
 };
 
 /// Dense [outer, length, inner] to dense [outer, inner].
-struct ReduceWork {
+struct ReduceDesc {
   ReduceKind kind;
 };
 
 /// Dense [outer, length, inner], in and out.
-struct CumSumWork {
+struct CumSumDesc {
   bool is_exclusive;
   bool is_reversed;
 };
 
 /// The node's reference kernel, on the host. The inputs are those of the node that are present.
 /// All operands are dense and of the graph's types.
-struct ReferenceWork {
+struct ReferenceDesc {
   const Node* node;
 };
 
 /// Reads the node's size-deciding inputs, which gives values to the symbols in its outputs' shapes.
-struct DiscoveryWork {
+struct ShapeReadbackDesc {
   const Node* node;
   /// Whether its one input is instead the first size of the node's result, as a kernel counted it.
   bool reads_count = false;
@@ -184,27 +185,28 @@ struct DiscoveryWork {
 
 /// Runs the bodies of an If or a Loop, which gives `results` their addresses, and values to the
 /// symbols in their shapes. The inputs are the node's. All are dense and of the graph's types.
-struct CallWork {
+struct CallDesc {
   const Node* node;
   std::vector<Operand> results;
 };
 
 /// The node's plugin. The inputs are those of the node that are present. All operands are dense,
 /// and those of real numbers are in `precision`.
-struct PluginWork {
+struct PluginDesc {
   const Node* node;
   DataType precision;
   /// Whether `Queue::join` may take it.
   bool can_be_joined;
 };
 
-using Work = std::variant<PointwiseWork, ConvWork, MatMulWork, AttentionWork, LayerNormWork,
-                          SoftmaxWork, PoolWork, ReduceWork, CumSumWork, ReferenceWork,
-                          DiscoveryWork, CallWork, PluginWork, ResizeWork, SampleWork, ScatterWork,
-                          TopKWork, ArgExtremeWork, SuppressWork, RecurrentWork, ChainWork>;
+using StepDesc =
+    std::variant<PointwiseDesc, ConvDesc, MatMulDesc, AttentionDesc, LayerNormDesc, SoftmaxDesc,
+                 PoolDesc, ReduceDesc, CumSumDesc, ReferenceDesc, ShapeReadbackDesc, CallDesc,
+                 PluginDesc, ResizeDesc, SampleDesc, ScatterDesc, TopKDesc, ArgExtremeDesc, NmsDesc,
+                 RecurrentDesc, ChainDesc>;
 
 struct Step {
-  Work work;
+  StepDesc desc;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   /// The model's nodes that it stands for, the main one first.
@@ -212,11 +214,13 @@ struct Step {
 
   template <class T>
   const T* as() const {
-    return std::get_if<T>(&work);
+    return std::get_if<T>(&desc);
   }
   /// For a step that is known to be one.
-  const ConvWork& conv() const { return std::get<ConvWork>(work); }
-  bool is_on_host() const { return as<ReferenceWork>() || as<DiscoveryWork>() || as<CallWork>(); }
+  const ConvDesc& conv() const { return std::get<ConvDesc>(desc); }
+  bool is_on_host() const {
+    return as<ReferenceDesc>() || as<ShapeReadbackDesc>() || as<CallDesc>();
+  }
   /// Tactics are chosen by this measure.
   int64_t problem_size(const SymbolValues& symbols) const;
 };
@@ -240,7 +244,7 @@ struct Schedule {
 std::span<const Step> layers_of(const Step& step);
 /// How often each buffer is read.
 std::vector<int> count_readers(const Schedule& schedule);
-/// The inputs of a norm or an attention, without the one that its coding may add.
+/// The inputs of a norm or an attention, without the one that its quantisation may add.
 std::span<const Operand> main_inputs(const Step& step);
 /// "conv", "attention" and so on.
 std::string kind_of(const Step& step);

@@ -16,7 +16,7 @@ struct Contest {
   const Step* step;
   const SymbolValues* symbols;
   std::vector<Tactic> entrants;
-  std::string plainest;
+  std::string baseline;
   Timing result;
   /// The elements that all its steps write: a rough measure of what a good choice can gain.
   double stake = 0;
@@ -55,9 +55,9 @@ size_t weight_bytes_of(const Schedule& schedule) {
   return bytes;
 }
 
-class Tuner {
+class Autotuner {
  public:
-  Tuner(const Schedule& schedule, Backend& backend, TuningOptions options)
+  Autotuner(const Schedule& schedule, Backend& backend, TuningOptions options)
       : schedule_(schedule), backend_(backend), options_(std::move(options)) {}
 
   Plan choose() {
@@ -86,11 +86,11 @@ class Tuner {
       const int64_t size = step.problem_size(symbols);
       if (!sizes.insert(size).second) continue;
       Contest contest{&step, &symbols, backend_.tactics(step, symbols)};
-      contest.plainest = contest.entrants.back().name;
+      contest.baseline = contest.entrants.back().name;
       std::erase_if(contest.entrants, [&](const Tactic& tactic) { return !may_enter(tactic); });
       if (options_.opt_level == 0 || size <= 0 || !sized.can_be_timed) contest.entrants.resize(1);
       std::string key = text("{}|{}|{}|{}", build_id(), backend_.hardware(),
-                             signature_of(step, symbols), contest.plainest);
+                             signature_of(step, symbols), contest.baseline);
       for (const Tactic& tactic : contest.entrants) key += "|" + tactic.name;
       contest.result = {key, untimed_choice(contest)};
       Contest& shared = contests_.emplace(key, std::move(contest)).first->second;
@@ -108,7 +108,7 @@ class Tuner {
   /// A vendor's tactic wins only by timing.
   static std::string untimed_choice(const Contest& contest) {
     const auto own = std::ranges::find(contest.entrants, false, &Tactic::is_vendor);
-    return own == contest.entrants.end() ? contest.plainest : own->name;
+    return own == contest.entrants.end() ? contest.baseline : own->name;
   }
 
   /// Imported timings may have been edited, so the tactics that they name are checked.
@@ -119,7 +119,7 @@ class Tuner {
     const auto competes = [&](const std::string& name, bool is_vendor) {
       const auto found = std::ranges::find(contest.entrants, name, &Tactic::name);
       if (found != contest.entrants.end()) return found->is_vendor == is_vendor;
-      return name == contest.plainest && !is_vendor;
+      return name == contest.baseline && !is_vendor;
     };
     const bool has_fallback = !timing->fallback.empty();
     if (competes(timing->tactic, has_fallback) &&
@@ -155,7 +155,7 @@ class Tuner {
     std::ranges::stable_sort(open, std::greater(), &Contest::stake);
     std::vector<KernelRequest> requests;
     for (const Contest* contest : open) {
-      requests.push_back({contest->step, contest->plainest});
+      requests.push_back({contest->step, contest->baseline});
       for (const Tactic& tactic : contest->entrants)
         requests.push_back({contest->step, tactic.name});
     }
@@ -169,7 +169,7 @@ class Tuner {
     const auto checkpoint = [&] { report("timing tactics", done, open.size()); };
     try {
       backend_.compile(requests, report);
-      TrialBench bench(backend_, weight_bytes_of(schedule_));
+      TacticBench bench(backend_, weight_bytes_of(schedule_));
       for (; done < open.size(); ++done) {
         Contest& contest = *open[done];
         contest.result = hold(contest, bench, checkpoint);
@@ -190,25 +190,25 @@ class Tuner {
     plan_.warnings.push_back(warning);
   }
 
-  Timing hold(const Contest& contest, TrialBench& bench, const std::function<void()>& checkpoint) {
+  Timing hold(const Contest& contest, TacticBench& bench, const std::function<void()>& checkpoint) {
     const Step& step = *contest.step;
-    const double tolerance = TrialBench::tolerance_for(step, backend_);
+    const double tolerance = TacticBench::tolerance_for(step, backend_);
     WeightPool weights;
     std::vector<Finisher> finishers;
     const auto attempt = [&](const Tactic& tactic) {
       checkpoint();
       std::unique_ptr<Kernel> kernel = backend_.create_kernel(step, tactic.name, weights);
-      TrialBench::Result result = bench.run(step, *kernel, *contest.symbols);
+      TacticBench::Result result = bench.run(step, *kernel, *contest.symbols);
       finishers.push_back({tactic, std::move(kernel), result.milliseconds});
       return std::move(result.sample);
     };
-    const std::vector<float> expected = attempt({contest.plainest});
+    const std::vector<float> expected = attempt({contest.baseline});
     std::vector<std::string> dropped;
     std::string report;
     for (const Tactic& tactic : contest.entrants) {
-      if (tactic.name == contest.plainest) continue;
+      if (tactic.name == contest.baseline) continue;
       try {
-        if (TrialBench::agree(attempt(tactic), expected, tolerance)) continue;
+        if (TacticBench::agree(attempt(tactic), expected, tolerance)) continue;
         dropped.push_back(tactic.name);
         finishers.pop_back();
       } catch (const Error& error) {
@@ -244,7 +244,7 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
   const ProgressHandler progress = options.progress;
   const std::string vendor_tactics =
       vendor_tactics_on_offer(schedule, backend, options.points.front());
-  Plan plan = Tuner(schedule, backend, std::move(options)).choose();
+  Plan plan = Autotuner(schedule, backend, std::move(options)).choose();
   plan.build_id = build_id();
   plan.target = backend.target();
   plan.vendor_tactics = vendor_tactics;

@@ -23,15 +23,15 @@ std::pair<int64_t, int64_t> extent_of(const Operand& operand, const SymbolValues
 
 }  // namespace
 
-bool TrialBench::reserve(Block& block, int64_t bytes) {
+bool TacticBench::reserve(Block& block, int64_t bytes) {
   if (block.memory && bytes <= block.bytes) return false;
   block = {};
   block = {backend_.allocate(bytes), bytes};
   return true;
 }
 
-void* TrialBench::random_input(size_t position, const Operand& operand,
-                               const SymbolValues& symbols) {
+void* TacticBench::random_input(size_t position, const Operand& operand,
+                                const SymbolValues& symbols) {
   const auto [low, high] = extent_of(operand, symbols);
   const auto width = static_cast<int64_t>(element_bytes(operand.type));
   const int64_t lead = round_up(-low, buffer_alignment);
@@ -40,8 +40,9 @@ void* TrialBench::random_input(size_t position, const Operand& operand,
     // A prime length keeps the repeats from lining up with rows.
     Tensor pattern(operand.type, {std::min<int64_t>(65521, lead + high)});
     std::mt19937 generator(position);
-    const bool holds_codes = operand.type == DataType::int8 || operand.type == DataType::uint8;
-    const double reach = holds_codes ? 64 : 1;
+    const bool is_quantized_input =
+        operand.type == DataType::int8 || operand.type == DataType::uint8;
+    const double reach = is_quantized_input ? 64 : 1;
     std::uniform_real_distribution<double> draw(operand.type == DataType::uint8 ? 0 : -reach,
                                                 reach);
     for (int64_t i = 0; i < pattern.element_count(); ++i) set_real(pattern, i, draw(generator));
@@ -55,7 +56,7 @@ void* TrialBench::random_input(size_t position, const Operand& operand,
 }
 
 /// Scales that keep an 8-bit layer's results from overflowing, or from all saturating.
-void* TrialBench::small_scales(const ConvWork& conv, DataType input) {
+void* TacticBench::small_scales(const ConvDesc& conv, DataType input) {
   const double typical_product = is_floating(input) ? 100 : 2000;
   const double depth = static_cast<double>(conv.taps() * conv.group_channels());
   const Tensor scales =
@@ -65,14 +66,14 @@ void* TrialBench::small_scales(const ConvWork& conv, DataType input) {
   return scales_.memory.get();
 }
 
-TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
-                                   const SymbolValues& symbols) {
+TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
+                                     const SymbolValues& symbols) {
   Binding binding{symbols, *queue_};
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     binding.inputs.push_back(random_input(i, step.inputs[i], symbols));
   }
-  if (step.as<ConvWork>() && element_bytes(step.inputs[0].type) == 1) {
-    binding.inputs[1] = small_scales(*step.as<ConvWork>(), step.inputs[0].type);
+  if (step.as<ConvDesc>() && element_bytes(step.inputs[0].type) == 1) {
+    binding.inputs[1] = small_scales(*step.as<ConvDesc>(), step.inputs[0].type);
   }
   const Operand& output = step.outputs.front();
   const int64_t elements = extent_of(output, symbols).second;
@@ -104,7 +105,7 @@ TrialBench::Result TrialBench::run(const Step& step, const Kernel& kernel,
   return result;
 }
 
-double TrialBench::tolerance_for(const Step& step, const Backend& backend) {
+double TacticBench::tolerance_for(const Step& step, const Backend& backend) {
   const auto of_type = [](DataType type) {
     if (type == DataType::bfloat16) return 2e-2;
     // A sum near a boundary may round either way, and FP8 tensor cores add in about 14 bits.
@@ -116,7 +117,8 @@ double TrialBench::tolerance_for(const Step& step, const Backend& backend) {
       {of_type(backend.coarsest_type()), of_type(input), of_type(step.outputs[0].type)});
 }
 
-bool TrialBench::agree(const std::vector<float>& a, const std::vector<float>& b, double tolerance) {
+bool TacticBench::agree(const std::vector<float>& a, const std::vector<float>& b,
+                        double tolerance) {
   double error = 0;
   double norm = 0;
   for (size_t i = 0; i < a.size(); ++i) {

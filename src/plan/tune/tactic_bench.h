@@ -5,7 +5,7 @@
 namespace ingot {
 
 /// Runs kernels of single steps on made-up data, to time them and compare their results.
-class TrialBench {
+class TacticBench {
  public:
   struct Result {
     double milliseconds;
@@ -16,7 +16,7 @@ class TrialBench {
   /// Exact in FP16 and BF16, and far from any result, so it shows where a kernel wrote nothing.
   static constexpr float unwritten = 12288;
 
-  TrialBench(Backend& backend, size_t model_weight_bytes)
+  TacticBench(Backend& backend, size_t model_weight_bytes)
       : backend_(backend), queue_(backend.create_queue()), weight_bytes_(model_weight_bytes) {}
 
   Result run(const Step& step, const Kernel& kernel, const SymbolValues& symbols);
@@ -35,7 +35,7 @@ class TrialBench {
   bool reserve(Block& block, int64_t bytes);
   void* random_input(size_t position, const Operand& operand, const SymbolValues& symbols);
 
-  void* small_scales(const ConvWork& conv, DataType input);
+  void* small_scales(const ConvDesc& conv, DataType input);
 
   Backend& backend_;
   std::unique_ptr<Queue> queue_;

@@ -24,19 +24,19 @@ void narrow(const NarrowJob& job) {
   }
 }
 
-/// Asks for an even share of the upcoming weights with each part of the depth.
-INGOT_INLINE void prefetch_weights(const BfloatProductJob& job, int64_t part, int64_t share) {
+/// Asks for an even share of the upcoming weights with each part of K.
+INGOT_INLINE void prefetch_weights(const BfloatGemmJob& job, int64_t part, int64_t share) {
   const int64_t end = smaller((part + 1) * share, job.upcoming_count);
   for (int64_t i = part * share; i < end; i += line_elements) {
     __builtin_prefetch(job.upcoming + i, 0, 2);
   }
 }
 
-int64_t share_of_each_part(const BfloatProductJob& job) {
+int64_t share_of_each_part(const BfloatGemmJob& job) {
   return (job.upcoming_count + job.parts - 1) / job.parts;
 }
 
-INGOT_INLINE void prefetch_destination(const BfloatProductJob& job) {
+INGOT_INLINE void prefetch_destination(const BfloatGemmJob& job) {
   const Destination& to = job.destination;
   for (int64_t row = 0; row < job.rows; ++row) {
     for (int64_t column = 0; column < job.columns; column += lanes) {
@@ -49,7 +49,7 @@ INGOT_INLINE void prefetch_destination(const BfloatProductJob& job) {
 
 using BlockSums = float[bfloat_block][bfloat_block];
 
-INGOT_INLINE void deliver_block(const BfloatProductJob& job, const BlockSums& sums) {
+INGOT_INLINE void deliver_block(const BfloatGemmJob& job, const BlockSums& sums) {
   const Destination to = job.destination;  // A copy, which the stores cannot alias.
   const int64_t rows = job.rows;
   for_each_vector(job.columns, [&](int64_t column, int64_t count) __attribute__((always_inline)) {
@@ -62,7 +62,7 @@ INGOT_INLINE void deliver_block(const BfloatProductJob& job, const BlockSums& su
 
 /// Registers 0 to 3 hold sums, 4 and 5 inputs, and 6 and 7 weights.
 template <bool IsTall>
-INGOT_INLINE void multiply_matrices(const BfloatProductJob& job, BlockSums& sums) {
+INGOT_INLINE void multiply_matrices(const BfloatGemmJob& job, BlockSums& sums) {
   constexpr int64_t row_bytes = 2 * bfloat_block;
   const int64_t share = share_of_each_part(job);
   _tile_zero(0);
@@ -95,7 +95,7 @@ INGOT_INLINE void multiply_matrices(const BfloatProductJob& job, BlockSums& sums
   if constexpr (IsTall) _tile_stored(3, &sums[side][side], sizeof(sums[0]));
 }
 
-void multiply_on_matrix_unit(const BfloatProductJob& job) {
+void multiply_on_amx(const BfloatGemmJob& job) {
   alignas(64) BlockSums sums;
   prefetch_destination(job);
   (job.rows > side ? multiply_matrices<true> : multiply_matrices<false>)(job, sums);
@@ -115,7 +115,7 @@ INGOT_INLINE Vec pair_in_all_lanes(const uint16_t* from) {
 }
 
 template <int Rows>
-void multiply_rows(const BfloatProductJob& job, int64_t first_row, BlockSums& sums) {
+void multiply_rows(const BfloatGemmJob& job, int64_t first_row, BlockSums& sums) {
   const int64_t share = first_row == 0 ? share_of_each_part(job) : 0;
   Vec tile[Rows][2] = {};
   for (int64_t part = 0; part < job.parts; ++part) {
@@ -140,7 +140,7 @@ void multiply_rows(const BfloatProductJob& job, int64_t first_row, BlockSums& su
   }
 }
 
-void multiply_on_vectors(const BfloatProductJob& job) {
+void multiply_on_vectors(const BfloatGemmJob& job) {
   constexpr int tall = 8;
   alignas(64) BlockSums sums;
   prefetch_destination(job);
@@ -153,7 +153,6 @@ void multiply_on_vectors(const BfloatProductJob& job) {
 }  // namespace
 
 constinit const BfloatKernels vector_kernels{narrow, [] {}, multiply_on_vectors};
-constinit const BfloatKernels matrix_kernels{narrow, configure_matrix_unit,
-                                             multiply_on_matrix_unit};
+constinit const BfloatKernels matrix_kernels{narrow, configure_amx, multiply_on_amx};
 
 }  // namespace ingot::cpu::INGOT_ISA

@@ -1,4 +1,4 @@
-// The product on Intel's matrix unit.
+// The GEMM on Intel's AMX.
 #include "cpu/int8/microkernels/words.h"
 
 #if defined(__AMX_INT8__)
@@ -47,8 +47,8 @@ void multiply_block(const Block& block, int64_t words, WeightPrefetcher& prefetc
 
 }  // namespace
 
-void multiply_matrices(const IntegerProductJob& job) {
-  configure_matrix_unit();
+void multiply_matrices(const IntegerGemmJob& job) {
+  configure_amx();
   const int64_t width = (job.filters + side - 1) / side * side;
   const int64_t stride = job.row_count > 1 ? job.rows[1] - job.rows[0] : 0;
   const int64_t blocks = (job.row_count + 31) / 32 * ((width + 31) / 32);

@@ -1,4 +1,4 @@
-// The register-tiled product of words. A tile keeps its sums for the whole depth.
+// The register-tiled GEMM of words. A tile keeps its sums for all of K.
 #include "cpu/int8/microkernels/words.h"
 
 namespace ingot::cpu::INGOT_ISA {
@@ -15,7 +15,7 @@ struct Band {
 };
 
 template <int Rows, int Vectors>
-[[gnu::noinline]] void cover(const IntegerProductJob& job, const Band& band,
+[[gnu::noinline]] void cover(const IntegerGemmJob& job, const Band& band,
                              WeightPrefetcher& shared_prefetcher) {
   WeightPrefetcher prefetcher = shared_prefetcher;
   IntVec offsets[Vectors]{};
@@ -64,7 +64,7 @@ template <int Rows, int Vectors>
 }
 
 template <int Rows = tile_rows, int Vectors = tile_vectors>
-INGOT_INLINE void dispatch(const IntegerProductJob& job, const Band& band,
+INGOT_INLINE void dispatch(const IntegerGemmJob& job, const Band& band,
                            WeightPrefetcher& prefetcher) {
   if constexpr (Vectors > 1 && Rows == tile_rows) {
     if (band.vectors < Vectors) return dispatch<Rows, Vectors - 1>(job, band, prefetcher);
@@ -77,18 +77,18 @@ INGOT_INLINE void dispatch(const IntegerProductJob& job, const Band& band,
 
 }  // namespace
 
-void multiply_words(const IntegerProductJob& job) {
+void multiply_words(const IntegerGemmJob& job) {
   const int64_t vectors = (job.filters + lanes - 1) / lanes;
   const int64_t panels = (vectors + tile_vectors - 1) / tile_vectors;
-  const int64_t depth = job.runs * job.words;
+  const int64_t k_size = job.runs * job.words;
   // Tiles differ by at most one row, as a last tile of one or two would wait on its own sums.
   const int64_t tiles = (job.row_count + tile_rows - 1) / tile_rows;
   const int64_t height = job.row_count / tiles;
   const int64_t taller_end = job.row_count % tiles * (height + 1);
-  WeightPrefetcher prefetcher(job, panels * tiles * depth);
+  WeightPrefetcher prefetcher(job, panels * tiles * k_size);
   for (int64_t first = 0; first < vectors; first += tile_vectors) {
     const int64_t width = smaller(tile_vectors, vectors - first);
-    const int32_t* panel = job.weights + first * lanes * depth;
+    const int32_t* panel = job.weights + first * lanes * k_size;
     int32_t* sums = job.sums + first * lanes;
     if (taller_end > 0) dispatch(job, {0, taller_end, height + 1, width, panel, sums}, prefetcher);
     dispatch(job, {taller_end, job.row_count, height, width, panel, sums}, prefetcher);

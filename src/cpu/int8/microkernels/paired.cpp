@@ -1,4 +1,4 @@
-// The product of words with half the multiplications, for cores with one integer multiplier.
+// The GEMM of words with half the multiplications, for cores with one integer multiplier.
 //
 // For two neighbouring words, (a0 + w1)(a1 + w0) = a0 w0 + a1 w1 + a0 a1 + w0 w1. The last two
 // terms depend on the row alone and on the filter alone, so each is summed once and taken off. All
@@ -22,7 +22,7 @@ INGOT_INLINE void add_paired_products(IntVec& sums, const IntVec (&inputs)[2], I
 }
 
 /// The negative sum of a0 a1 over a row, in all lanes.
-INGOT_INLINE IntVec row_correction(const IntegerProductJob& job, const uint8_t* row) {
+INGOT_INLINE IntVec row_correction(const IntegerGemmJob& job, const uint8_t* row) {
   const int64_t paired_words = job.words & ~int64_t{1};
   __m256i sums{};
   for (int64_t run = 0; run < job.runs; ++run) {
@@ -42,7 +42,7 @@ INGOT_INLINE IntVec row_correction(const IntegerProductJob& job, const uint8_t* 
 }
 
 /// The sum of w0 w1 for one vector of a panel that is `vectors` wide.
-IntVec filter_term(const IntegerProductJob& job, const int32_t* weights, int64_t vectors) {
+IntVec filter_term(const IntegerGemmJob& job, const int32_t* weights, int64_t vectors) {
   const int64_t stride = vectors * lanes;
   IntVec sums{};
   for (int64_t run = 0; run < job.runs; ++run, weights += job.words * stride) {
@@ -55,7 +55,7 @@ IntVec filter_term(const IntegerProductJob& job, const int32_t* weights, int64_t
 
 /// One tile. Its sums start from the corrections that `output` holds.
 template <int Rows, int Vectors>
-INGOT_INLINE void finish_tile(const IntegerProductJob& job, const uint8_t* const* rows,
+INGOT_INLINE void finish_tile(const IntegerGemmJob& job, const uint8_t* const* rows,
                               const int32_t* panel, int32_t* output, WeightPrefetcher& prefetcher) {
   IntVec sums[Rows][Vectors];
   INGOT_UNROLL
@@ -96,7 +96,7 @@ INGOT_INLINE void finish_tile(const IntegerProductJob& job, const uint8_t* const
 }
 
 template <int Vectors>
-[[gnu::noinline]] void finish_panel(const IntegerProductJob& job, int64_t first_vector,
+[[gnu::noinline]] void finish_panel(const IntegerGemmJob& job, int64_t first_vector,
                                     WeightPrefetcher& shared_prefetcher) {
   WeightPrefetcher prefetcher = shared_prefetcher;
   const int32_t* panel = job.weights + first_vector * lanes * job.runs * job.words;
@@ -114,14 +114,14 @@ template <int Vectors>
 
 }  // namespace
 
-void multiply_paired_words(const IntegerProductJob& job) {
+void multiply_paired_words(const IntegerGemmJob& job) {
   static_assert(tile_vectors == 2);
   const int64_t vectors = (job.filters + lanes - 1) / lanes;
-  const int64_t depth = job.runs * job.words;
+  const int64_t k_size = job.runs * job.words;
   IntVec filter_terms[most_vectors];
   for (int64_t v = 0; v < vectors; ++v) {
     const int64_t first = v - v % tile_vectors;
-    const int32_t* weights = job.weights + (first * depth + v - first) * lanes;
+    const int32_t* weights = job.weights + (first * k_size + v - first) * lanes;
     filter_terms[v] = filter_term(job, weights, smaller(tile_vectors, vectors - first));
   }
   for (int64_t row = 0; row < job.row_count; ++row) {
@@ -131,7 +131,7 @@ void multiply_paired_words(const IntegerProductJob& job) {
   }
 
   const int64_t tiles = (vectors + 1) / 2 * ((job.row_count + band_rows - 1) / band_rows);
-  WeightPrefetcher prefetcher(job, tiles * ((depth + 1) / 2));
+  WeightPrefetcher prefetcher(job, tiles * ((k_size + 1) / 2));
   for (int64_t v = 0; v + 1 < vectors; v += 2) finish_panel<2>(job, v, prefetcher);
   if (vectors % 2 != 0) finish_panel<1>(job, vectors - 1, prefetcher);
 }

@@ -58,20 +58,20 @@ class Rescaler {
     for (int v = 0; v < Vectors; ++v) terms[v] = terms_at(job, first + v * lanes, count);
     for (int64_t row = 0; row < job.rows; ++row) {
       const int64_t place = row * job.output_stride + first;
-      IntVec codes[Vectors];
+      IntVec quantized[Vectors];
       INGOT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         const Vec x = result_at(job, terms[v], row, first + v * lanes, count);
         if constexpr (ToBytes) {
-          codes[v] = rounded(min(x, splat(255))) + (HasBounds ? job.zero_point : 0);
+          quantized[v] = rounded(min(x, splat(255))) + (HasBounds ? job.zero_point : 0);
         } else {
           store(static_cast<float*>(job.output) + place + v * lanes, x, count);
         }
       }
       if constexpr (ToBytes && Vectors == 4) {
-        store_bytes(static_cast<uint8_t*>(job.output) + place, codes);
+        store_bytes(static_cast<uint8_t*>(job.output) + place, quantized);
       } else if constexpr (ToBytes) {
-        store_bytes(static_cast<uint8_t*>(job.output) + place, codes[0], count);
+        store_bytes(static_cast<uint8_t*>(job.output) + place, quantized[0], count);
       }
     }
   }

@@ -14,7 +14,7 @@ void copy_channels(const uint8_t* __restrict input, void* __restrict output, int
   }
 }
 
-constexpr IntegerKernels table_with(const char* name, void (*multiply)(const IntegerProductJob&),
+constexpr IntegerKernels table_with(const char* name, void (*multiply)(const IntegerGemmJob&),
                                     int64_t matrix_side) {
   return {.name = name,
           .lanes = lanes,

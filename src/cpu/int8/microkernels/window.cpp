@@ -103,11 +103,12 @@ INGOT_INLINE int64_t pool_pixel(const ByteWindowJob& job, int64_t pixel, uint8_t
       for (int64_t across = 0; across < job.horizontal.kernel; ++across) {
         const int64_t x = left + across * job.horizontal.dilation;
         if (!is_inside(x, job.horizontal.input)) continue;
-        Bytes codes;
-        __builtin_memcpy(
-            &codes, job.image + (y * job.horizontal.input + x) * job.pixel_stride + first, width);
-        codes ^= flip;
-        peak = codes > peak ? codes : peak;
+        Bytes quantized;
+        __builtin_memcpy(&quantized,
+                         job.image + (y * job.horizontal.input + x) * job.pixel_stride + first,
+                         width);
+        quantized ^= flip;
+        peak = quantized > peak ? quantized : peak;
       }
     }
     peak ^= flip;

@@ -83,7 +83,7 @@ INGOT_INLINE IntVec word_in_all_lanes(const uint8_t* from) {
 /// Walks over a job's upcoming weights in `steps` steps, of at most a cache line each.
 class WeightPrefetcher {
  public:
-  WeightPrefetcher(const IntegerProductJob& job, int64_t steps)
+  WeightPrefetcher(const IntegerGemmJob& job, int64_t steps)
       : next_(reinterpret_cast<const char*>(job.upcoming_words > 0 ? job.upcoming : job.weights)),
         step_bytes_(smaller((4 * job.upcoming_words + steps - 1) / steps, 64)) {}
 
@@ -97,9 +97,9 @@ class WeightPrefetcher {
   int64_t step_bytes_;
 };
 
-void multiply_words(const IntegerProductJob& job);
-void multiply_paired_words(const IntegerProductJob& job);
-void multiply_matrices(const IntegerProductJob& job);
+void multiply_words(const IntegerGemmJob& job);
+void multiply_paired_words(const IntegerGemmJob& job);
+void multiply_matrices(const IntegerGemmJob& job);
 void convolve_depthwise(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
                         int32_t* sums);
 void max_pool_bytes(const ByteWindowJob& job, bool is_signed, uint8_t* output);

@@ -15,19 +15,19 @@ namespace {
 constexpr int deepest_search = 12;
 
 /// The node, if there is one nearby, whose order of summing already decides the last bits of `x`.
-const Node* rounded_source(const Value* x, int depth_left = deepest_search) {
+const Node* rounded_source(const Value* x, int k_left = deepest_search) {
   const Node* node = x->producer;
-  if (node == nullptr || depth_left == 0) return nullptr;
+  if (node == nullptr || k_left == 0) return nullptr;
   if (node->as<Conv>() || node->as<MatMul>() || node->as<LayerNormalization>() ||
       node->as<Attention>()) {
     return node;
   }
   if (dequantizes(node) || node->as<ViewOperator>()) {
-    return rounded_source(node->inputs[0], depth_left - 1);
+    return rounded_source(node->inputs[0], k_left - 1);
   }
   if (!node->as<Elementwise>()) return nullptr;
   for (const Value* input : node->inputs) {
-    if (const Node* found = rounded_source(input, depth_left - 1)) return found;
+    if (const Node* found = rounded_source(input, k_left - 1)) return found;
   }
   return nullptr;
 }
@@ -59,7 +59,7 @@ class LinearForm {
 
   Value* write(Graph& graph, ChannelArithmetic& arithmetic) {
     // The last layer is the one whose epilogue this becomes, and it needs no further work.
-    const auto last_layer = std::ranges::max_element(terms_, {}, [&](const Term& term) {
+    const auto last_layer = std::ranges::max_element(terms_, {}, [&](const Expr& term) {
       return can_rescale(term.value) ? term.value->id : -1;
     });
     if (can_rescale(last_layer->value)) {
@@ -77,7 +77,7 @@ class LinearForm {
   }
 
  private:
-  struct Term {
+  struct Expr {
     Value* value;
     PerChannel factors;
   };
@@ -88,8 +88,8 @@ class LinearForm {
            filter_axis(*layer) == axis_;
   }
 
-  void collect(Value* x, const PerChannel& factors, int depth_left) {
-    const Node* node = x->type == DataType::float32 && depth_left > 0 ? x->producer : nullptr;
+  void collect(Value* x, const PerChannel& factors, int k_left) {
+    const Node* node = x->type == DataType::float32 && k_left > 0 ? x->producer : nullptr;
     const auto encoding = dequantizes(node) ? Encoding::of(node) : std::nullopt;
     if (encoding && (encoding->is_per_tensor() || encoding->axis == axis_)) {
       terms_.push_back({node->inputs[0], factors * encoding->scales});
@@ -101,11 +101,11 @@ class LinearForm {
       terms_.push_back({x, factors});
       return;
     }
-    for (Value* addend : node->inputs) collect(addend, factors, depth_left - 1);
+    for (Value* addend : node->inputs) collect(addend, factors, k_left - 1);
   }
 
   size_t axis_;
-  std::vector<Term> terms_;
+  std::vector<Expr> terms_;
   PerChannel offsets_;
 };
 
@@ -128,7 +128,7 @@ Value* encode_merged(Graph& graph, Value* x, const Encoding& encoding, const Per
   const std::optional<double> high = take_bound(x, ScalarOp::min);
   const std::optional<double> low = take_bound(x, ScalarOp::max);
   Value* result = LinearForm(x, factors, offsets, arithmetic.axis).write(graph, arithmetic);
-  // Saturation does the work of a bound that lies outside the codes.
+  // Saturation does the work of a bound that lies outside the quantised values.
   const auto code_of = [&](double bound) { return factors * bound + encoding.zero_points; };
   if (low && code_of(*low).most() > lowest_of(encoding.type)) {
     result = arithmetic.apply("Max", result, factors * *low + offsets);
@@ -169,9 +169,9 @@ void spell_out_q(Graph& graph, Node& node, const Encoding& encoding) {
 /// For a Q or DQ with one scale and zero point that only a run knows.
 void spell_out_dynamic(Graph& graph, Node& node) {
   Value* x = node.inputs[0];
-  const DataType codes = quantizes(&node) ? node.output()->type : x->type;
+  const DataType quantized = quantizes(&node) ? node.output()->type : x->type;
   const DataType reals = quantizes(&node) ? x->type : node.output()->type;
-  if (!is_8_bit(codes) || is_floating(codes) || reals != DataType::float32 ||
+  if (!is_8_bit(quantized) || is_floating(quantized) || reals != DataType::float32 ||
       node.inputs[1]->type != reals || product(node.inputs[1]->shape) != 1 ||
       node.attributes.contains("precision")) {
     return;
@@ -183,7 +183,7 @@ void spell_out_dynamic(Graph& graph, Node& node) {
   if (quantizes(&node)) {
     x = build.add("Div", {x, number(1)});
     if (node.input(2) != nullptr) x = build.add("Add", {build.add("Round", {x}), number(2)});
-    return replace_node(graph, node, saturate(build, x, codes));
+    return replace_node(graph, node, saturate(build, x, quantized));
   }
   x = cast_to(build, x, reals);
   if (node.input(2) != nullptr) x = build.add("Sub", {x, number(2)});
@@ -192,8 +192,8 @@ void spell_out_dynamic(Graph& graph, Node& node) {
 
 Value* decode(Graph& graph, const Node& node, const Encoding& encoding, Node& before) {
   ChannelArithmetic arithmetic{NodeBuilder(graph, &before, node.origin), encoding.axis};
-  Value* codes = cast_to(arithmetic.build, node.inputs[0], encoding.real_type);
-  return arithmetic.times(arithmetic.plus(codes, encoding.zero_points * -1), encoding.scales);
+  Value* quantized = cast_to(arithmetic.build, node.inputs[0], encoding.real_type);
+  return arithmetic.times(arithmetic.plus(quantized, encoding.zero_points * -1), encoding.scales);
 }
 
 /// Each element-wise reader decodes for itself, so that the wide values need not be stored.

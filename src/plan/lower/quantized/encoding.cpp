@@ -99,21 +99,21 @@ PerChannel operator/(const PerChannel& a, const PerChannel& b) {
 
 std::optional<Encoding> Encoding::of(const Node* node) {
   if (!quantizes(node) && !dequantizes(node)) return std::nullopt;
-  const Value* codes = quantizes(node) ? node->output() : node->inputs[0];
+  const Value* quantized = quantizes(node) ? node->output() : node->inputs[0];
   const Value* reals = quantizes(node) ? node->inputs[0] : node->output();
   const Value* scales = node->inputs[1];
   const Value* zero_points = node->input(2);
   const auto& op = *node->as<LinearQuantization>();
   const auto* q = node->as<QuantizeLinear>();
-  const bool is_fp8 = codes->type == DataType::float8_e4m3fn;
-  if (!is_8_bit(codes->type) || reals->type != scales->type || !is_floating(reals->type) ||
-      is_tiny(reals->type) || reals->type == DataType::float64 || !scales->constant ||
+  const bool is_fp8 = quantized->type == DataType::float8_e4m3fn;
+  if (!is_8_bit(quantized->type) || reals->type != scales->type || !is_floating(reals->type) ||
+      is_sub_byte_or_fp8(reals->type) || reals->type == DataType::float64 || !scales->constant ||
       (zero_points != nullptr && !zero_points->constant) || op.block_size != 0 ||
       (q != nullptr &&
        (q->quotient_type(reals->type, reals->type) != reals->type || (is_fp8 && !q->saturates)))) {
     return std::nullopt;
   }
-  Encoding encoding{codes->type, reals->type, PerChannel::of(*scales->constant)};
+  Encoding encoding{quantized->type, reals->type, PerChannel::of(*scales->constant)};
   if (zero_points != nullptr) encoding.zero_points = PerChannel::of(*zero_points->constant);
   const auto is_ordinary = [](double scale) { return std::isnormal(static_cast<float>(scale)); };
   if (!std::ranges::all_of(encoding.scales.values(), is_ordinary) ||
@@ -121,8 +121,8 @@ std::optional<Encoding> Encoding::of(const Node* node) {
     return std::nullopt;
   }
   if (encoding.is_per_tensor()) return encoding;
-  encoding.axis = op.axis(codes->shape, scales->shape).value();
-  return codes->shape[encoding.axis].is_static() ? std::optional(encoding) : std::nullopt;
+  encoding.axis = op.axis(quantized->shape, scales->shape).value();
+  return quantized->shape[encoding.axis].is_static() ? std::optional(encoding) : std::nullopt;
 }
 
 Encoding Encoding::flipped() const {
@@ -136,8 +136,8 @@ Value* Encoding::quantize(NodeBuilder& build, Value* x) const {
   return add_conversion("QuantizeLinear", *this, build, x);
 }
 
-Value* Encoding::dequantize(NodeBuilder& build, Value* codes) const {
-  return add_conversion("DequantizeLinear", *this, build, codes);
+Value* Encoding::dequantize(NodeBuilder& build, Value* quantized) const {
+  return add_conversion("DequantizeLinear", *this, build, quantized);
 }
 
 void replace_node(Graph& graph, Node& node, Value* value) {

@@ -55,7 +55,7 @@ struct Encoding {
   /// The same values in the other 8-bit integer type.
   Encoding flipped() const;
   Value* quantize(NodeBuilder& build, Value* x) const;
-  Value* dequantize(NodeBuilder& build, Value* codes) const;
+  Value* dequantize(NodeBuilder& build, Value* quantized) const;
 
   bool operator==(const Encoding&) const = default;
 

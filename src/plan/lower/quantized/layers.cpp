@@ -1,4 +1,4 @@
-// Finds the layers that can multiply codes in place of the numbers that they stand for.
+// Finds the layers that can multiply quantised values in place of the numbers that they stand for.
 #include <algorithm>
 #include <ranges>
 
@@ -11,17 +11,17 @@
 namespace ingot {
 namespace {
 
-/// Weights as int8 or FP8 codes with a zero point of 0.
-struct WeightCodes {
-  Value* codes;
+/// Weights as int8 or FP8 quantised values with a zero point of 0.
+struct QuantizedWeights {
+  Value* quantized;
   /// Of each filter.
   PerChannel sums;
 };
 
 template <class Code>
-std::vector<double> filter_sums(const Tensor& codes, const Lanes& filters) {
+std::vector<double> filter_sums(const Tensor& quantized, const Lanes& filters) {
   Ints sums(filters.length);
-  const Code* code = codes.data<Code>();
+  const Code* code = quantized.data<Code>();
   for (int64_t outer = 0; outer < filters.outer; ++outer) {
     for (int64_t& sum : sums) {
       for (int64_t inner = 0; inner < filters.inner; ++inner) sum += *code++;
@@ -31,25 +31,26 @@ std::vector<double> filter_sums(const Tensor& codes, const Lanes& filters) {
 }
 
 /// Nothing if the differences from the zero points do not fit in int8.
-std::optional<WeightCodes> centred_weights(Graph& graph, Value* codes,
-                                           const PerChannel& zero_points, size_t axis) {
-  if (codes->type == DataType::float8_e4m3fn) return WeightCodes{codes, 0};
-  const Tensor source = codes->constant.value();
+std::optional<QuantizedWeights> centred_weights(Graph& graph, Value* quantized,
+                                                const PerChannel& zero_points, size_t axis) {
+  if (quantized->type == DataType::float8_e4m3fn) return QuantizedWeights{quantized, 0};
+  const Tensor source = quantized->constant.value();
   const Lanes filters(source.shape(), axis);
-  if (codes->type != DataType::int8 || zero_points != 0) {
+  if (quantized->type != DataType::int8 || zero_points != 0) {
     Tensor centred(DataType::int8, source.shape());
     for (int64_t i = 0; i < source.element_count(); ++i) {
       const double code = real_at(source, i) - zero_points[i / filters.inner % filters.length];
       if (code < INT8_MIN || code > INT8_MAX) return std::nullopt;
       centred.data<int8_t>()[i] = static_cast<int8_t>(code);
     }
-    codes = graph.add_constant(centred);
+    quantized = graph.add_constant(centred);
   }
-  return WeightCodes{codes, PerChannel(filter_sums<int8_t>(codes->constant.value(), filters))};
+  return QuantizedWeights{quantized,
+                          PerChannel(filter_sums<int8_t>(quantized->constant.value(), filters))};
 }
 
-Value* as_unsigned(NodeBuilder& build, Value* codes) {
-  Value* reals = cast_to(build, codes, DataType::float32);
+Value* as_unsigned(NodeBuilder& build, Value* quantized) {
+  Value* reals = cast_to(build, quantized, DataType::float32);
   return saturate(build, build.add("Add", {reals, build.scalar(DataType::float32, 128)}),
                   DataType::uint8);
 }
@@ -64,7 +65,7 @@ const Node* integer_product_behind(const Value* value) {
   return node != nullptr && (node->as<ConvInteger>() || node->as<MatMulInteger>()) ? node : nullptr;
 }
 
-/// A layer's operands as codes.
+/// A layer's operands as quantised values.
 struct Operands {
   Value* x;
   /// Nothing if only a run can tell.
@@ -76,7 +77,7 @@ struct Operands {
 class LayerFormer {
  public:
   LayerFormer(Graph& graph, const Backend& backend)
-      : graph_(graph), backend_(backend), is_derived_(find_derived_values(graph)) {}
+      : graph_(graph), backend_(backend), is_shape_only_(find_shape_only_values(graph)) {}
 
   void visit(Node& node) {
     if (node.as<Conv>() || node.as<MatMul>()) return form_between_dq(node);
@@ -92,33 +93,34 @@ class LayerFormer {
   struct Draft {
     Node layer;
     int64_t filters;
-    /// What has been added to the input's codes.
+    /// What has been added to the input's quantised values.
     double shift;
     PerChannel weight_sums;
   };
 
-  std::optional<Draft> draft_like(const Node& model, const Operands& codes, NodeBuilder& build) {
+  std::optional<Draft> draft_like(const Node& model, const Operands& quantized,
+                                  NodeBuilder& build) {
     Node layer = model;
-    layer.inputs = {codes.x, codes.weights};
+    layer.inputs = {quantized.x, quantized.weights};
     if (!is_weighted_layer(layer)) return std::nullopt;
-    const bool flips = codes.x->type == DataType::int8 && backend_.needs_unsigned_codes();
+    const bool flips = quantized.x->type == DataType::int8 && backend_.needs_unsigned_activations();
     const double shift = flips ? 128 : 0;
-    ConvWork work = describe_layer(layer);
-    if (work.is_padded()) {
-      if (!codes.zero_point) return std::nullopt;
-      work.padding = static_cast<int>(*codes.zero_point + shift);
+    ConvDesc desc = describe_layer(layer);
+    if (desc.is_padded()) {
+      if (!quantized.zero_point) return std::nullopt;
+      desc.padding = static_cast<int>(*quantized.zero_point + shift);
     }
-    if (!sums_fit_in_32_bits(work) ||
-        !backend_.runs_in_8_bits(work, flips ? DataType::uint8 : codes.x->type)) {
+    if (!sums_fit_in_32_bits(desc) ||
+        !backend_.runs_in_8_bits(desc, flips ? DataType::uint8 : quantized.x->type)) {
       return std::nullopt;
     }
-    const auto centred =
-        centred_weights(graph_, codes.weights, codes.weight_zero_points, model.as<Conv>() ? 0 : 1);
+    const auto centred = centred_weights(graph_, quantized.weights, quantized.weight_zero_points,
+                                         model.as<Conv>() ? 0 : 1);
     if (!centred) return std::nullopt;
-    layer.inputs = {flips ? as_unsigned(build, codes.x) : codes.x, centred->codes, nullptr, nullptr,
-                    build.scalar(DataType::int32, work.padding)};
+    layer.inputs = {flips ? as_unsigned(build, quantized.x) : quantized.x, centred->quantized,
+                    nullptr, nullptr, build.scalar(DataType::int32, desc.padding)};
     layer.outputs.clear();
-    return Draft{std::move(layer), work.filters, shift, centred->sums};
+    return Draft{std::move(layer), desc.filters, shift, centred->sums};
   }
 
   void complete(Draft draft, Value* bias, Value* scale, Node& replaced) {
@@ -144,20 +146,20 @@ class LayerFormer {
     if (!x || !w || !x->is_per_tensor() ||
         (!w->is_per_tensor() && w->axis != (node.as<Conv>() ? 0 : 1)) ||
         is_floating(x->type) != is_floating(w->type) || (bias != nullptr && !bias->constant) ||
-        is_derived_[node.inputs[0]->id]) {
+        is_shape_only_[node.inputs[0]->id]) {
       return;
     }
     NodeBuilder build(graph_, &node, node.origin);
-    Value* codes = input->inputs[0];
+    Value* quantized = input->inputs[0];
     for (const Node* reshape : std::views::reverse(reshapes)) {
       std::vector<Value*> inputs = reshape->inputs;
-      inputs[0] = codes;
-      codes = build.add(reshape->op_type, inputs, reshape->attributes);
+      inputs[0] = quantized;
+      quantized = build.add(reshape->op_type, inputs, reshape->attributes);
     }
     auto draft =
-        draft_like(node, {codes, x->zero_points[0], weights->inputs[0], w->zero_points}, build);
+        draft_like(node, {quantized, x->zero_points[0], weights->inputs[0], w->zero_points}, build);
     if (!draft) {
-      if (!reshapes.empty()) graph_.remove_if_unused(*codes->producer);
+      if (!reshapes.empty()) graph_.remove_if_unused(*quantized->producer);
       return;
     }
     const PerChannel scales = x->scales * w->scales;
@@ -176,7 +178,7 @@ class LayerFormer {
     const Value* weight_zero_points = product.input(3);
     const bool is_conv = product.as<ConvInteger>() != nullptr;
     const size_t axis = is_conv ? 1 : product.output()->shape.size() - 1;
-    if (!weights->constant || (!is_conv && weights->rank() != 2) || is_derived_[x->id] ||
+    if (!weights->constant || (!is_conv && weights->rank() != 2) || is_shape_only_[x->id] ||
         (zero_point != nullptr && ingot::product(zero_point->shape) != 1) ||
         (weight_zero_points != nullptr &&
          (!weight_zero_points->constant || weight_zero_points->rank() > 1)) ||
@@ -232,7 +234,7 @@ class LayerFormer {
 
   Graph& graph_;
   const Backend& backend_;
-  std::vector<bool> is_derived_;
+  std::vector<bool> is_shape_only_;
 };
 
 }  // namespace

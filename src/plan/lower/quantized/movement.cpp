@@ -10,23 +10,23 @@ namespace {
 
 bool is_better_flipped(const Encoding& encoding, const Backend& backend) {
   if (encoding.type == DataType::float8_e4m3fn) return false;
-  if (backend.needs_unsigned_codes()) return encoding.type == DataType::int8;
+  if (backend.needs_unsigned_activations()) return encoding.type == DataType::int8;
   return encoding.flipped().zero_points == 0;
 }
 
-/// The codes must not be seen by anything but DQ nodes.
-void flip_type(Graph& graph, Value* codes, const Backend& backend) {
-  const auto encoding = Encoding::of(codes->producer);
-  const std::vector<Node*> readers = codes->consumers;
+/// The quantised values must not be seen by anything but DQ nodes.
+void flip_type(Graph& graph, Value* quantized, const Backend& backend) {
+  const auto encoding = Encoding::of(quantized->producer);
+  const std::vector<Node*> readers = quantized->consumers;
   const auto only_decodes = [&](const Node* node) {
-    return dequantizes(node) && Encoding::of(node) && node->inputs[0] == codes;
+    return dequantizes(node) && Encoding::of(node) && node->inputs[0] == quantized;
   };
-  if (!encoding || !is_better_flipped(*encoding, backend) || codes->is_output ||
+  if (!encoding || !is_better_flipped(*encoding, backend) || quantized->is_output ||
       !std::ranges::all_of(readers, only_decodes)) {
     return;
   }
-  NodeBuilder build(graph, codes->producer, codes->producer->origin);
-  Value* flipped = encoding->flipped().quantize(build, codes->producer->inputs[0]);
+  NodeBuilder build(graph, quantized->producer, quantized->producer->origin);
+  Value* flipped = encoding->flipped().quantize(build, quantized->producer->inputs[0]);
   for (Node* reader : readers) {
     NodeBuilder at_reader(graph, reader, reader->origin);
     replace_node(graph, *reader,
@@ -34,7 +34,7 @@ void flip_type(Graph& graph, Value* codes, const Backend& backend) {
   }
 }
 
-/// Whether encoding the node's inputs gives the same codes as encoding its result.
+/// Whether encoding the node's inputs gives the same quantised values as encoding its result.
 bool commutes(const Node& node, const Encoding& encoding) {
   if (node.outputs.size() != 1 || !node.size_deciding_inputs.empty()) return false;
   if (const auto* pool = node.as<Pool>()) {
@@ -66,7 +66,7 @@ Encoding part_of(Encoding encoding, int64_t begin, int64_t length) {
 Value* encode(Graph& graph, Value* x, const Encoding& encoding, Node& user, const Origin& origin,
               int moves_left) {
   Node* source = x->producer;
-  // An FP16 value has too few digits to keep all codes apart whatever the scale.
+  // An FP16 value has too few digits to keep all quantised values apart whatever the scale.
   if (dequantizes(source) && Encoding::of(source) == encoding && x->type == DataType::float32) {
     return source->inputs[0];
   }
@@ -95,7 +95,7 @@ void move_quantization(Graph& graph, const Backend& backend) {
   for (const Node& node : graph.nodes()) {
     if (quantizes(&node)) encoded.push_back(node.output());
   }
-  for (Value* codes : encoded) flip_type(graph, codes, backend);
+  for (Value* quantized : encoded) flip_type(graph, quantized, backend);
   for_each_node(graph, [&](Node& node) {
     constexpr int most_moves = 16;  // Bounds the recursion.
     const auto encoding = quantizes(&node) ? Encoding::of(&node) : std::nullopt;

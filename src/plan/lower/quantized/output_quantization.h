@@ -4,7 +4,8 @@
 
 namespace ingot {
 
-/// Lets each norm and attention write the codes that a step behind it would make of its result.
-void merge_output_codings(Schedule& schedule);
+/// Lets each norm and attention write the quantised values that a step behind it would make of its
+/// result.
+void fuse_output_quantization(Schedule& schedule);
 
 }  // namespace ingot

@@ -6,11 +6,11 @@
 
 namespace ingot {
 
-bool sums_fit_in_32_bits(const ConvWork& work) {
-  return work.taps() * work.group_channels() <= INT32_MAX / (255 * 128);
+bool sums_fit_in_32_bits(const ConvDesc& desc) {
+  return desc.taps() * desc.group_channels() <= INT32_MAX / (255 * 128);
 }
 
-bool has_codes(const Graph& graph) {
+bool has_quantized_values(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) {
     return quantizes(&node) || dequantizes(&node) || node.as<ConvInteger>() ||
            node.as<MatMulInteger>();

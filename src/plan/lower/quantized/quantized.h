@@ -1,9 +1,9 @@
 // Turns a graph's Q and DQ nodes into what steps are made of, for one back end.
 //
 // A Conv or MatMul whose input and weights both come from a DQ becomes an 8-bit layer: the same
-// operator with the inputs (codes, weight codes, bias, scale, padding), and the result
-// sum * scale + bias. The other Q and DQ nodes become element-wise arithmetic, so that they fuse
-// like any other. Such a graph is only for lowering, and is never stored.
+// operator with the inputs (quantised values, weight quantised values, bias, scale, padding), and
+// the result sum * scale + bias. The other Q and DQ nodes become element-wise arithmetic, so that
+// they fuse like any other. Such a graph is only for lowering, and is never stored.
 #pragma once
 
 #include "plan/backend.h"
@@ -20,10 +20,10 @@ inline bool is_8_bit_layer(const Node* node) {
          node->inputs.size() > layer_scale_input;
 }
 
-bool sums_fit_in_32_bits(const ConvWork& work);
+bool sums_fit_in_32_bits(const ConvDesc& desc);
 
-/// Whether the graph computes with 8-bit codes that have scales.
-bool has_codes(const Graph& graph);
+/// Whether the graph computes with 8-bit values that have scales.
+bool has_quantized_values(const Graph& graph);
 
 Graph with_quantization_prepared(Graph graph, const Backend& backend);
 
