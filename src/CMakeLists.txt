@@ -38,6 +38,11 @@ else()
   target_sources(ingot_internals PRIVATE cuda/absent/backend.cpp)
 endif()
 
+# Source files register their operators and tactics, so the linker must keep those that nothing names.
+add_library(ingot_all_internals INTERFACE)
+target_link_libraries(ingot_all_internals INTERFACE
+  -Wl,--whole-archive ingot_internals -Wl,--no-whole-archive)
+
 # Plugins need the headers alone.
 add_library(plugin INTERFACE)
 add_library(Ingot::plugin ALIAS plugin)
@@ -52,7 +57,7 @@ target_compile_features(ingot PUBLIC cxx_std_20)
 if(NOT WIN32)
   target_link_options(ingot PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 endif()
-target_link_libraries(ingot PRIVATE -Wl,--whole-archive ingot_internals -Wl,--no-whole-archive)
+target_link_libraries(ingot PRIVATE ingot_all_internals)
 set_target_properties(ingot PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

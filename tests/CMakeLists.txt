@@ -18,7 +18,7 @@ if(WIN32 OR CMAKE_CXX_FLAGS MATCHES sanitize)
 endif()
 add_executable(ingot_tests main.cpp ${sources})
 target_include_directories(ingot_tests PRIVATE .)
-target_link_libraries(ingot_tests PRIVATE ingot_internals GTest::gtest)
+target_link_libraries(ingot_tests PRIVATE ingot_all_internals GTest::gtest)
 # GoogleTest's macros compile much faster this way.
 target_compile_options(ingot_tests PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(ingot_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -33,7 +33,7 @@ add_test(NAME ingot_tests COMMAND ingot_tests)
 add_executable(ingot_fuzz EXCLUDE_FROM_ALL fuzz/protobuf_mutator.cpp fuzz/targets.cpp
   ../cli/io/platform.cpp ../cli/io/shapes.cpp ../cli/io/terminal.cpp)
 target_include_directories(ingot_fuzz PRIVATE . ../cli)
-target_link_libraries(ingot_fuzz PRIVATE ingot_internals)
+target_link_libraries(ingot_fuzz PRIVATE ingot_all_internals)
 target_link_options(ingot_fuzz PRIVATE -fsanitize=fuzzer)
 
 set_source_files_properties(runtime/mutation_test.cpp PROPERTIES

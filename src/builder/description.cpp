@@ -7,6 +7,9 @@
 
 #include "ops/control/control.h"
 #include "plan/lower/calls.h"
+#include "plan/steps/conv.h"
+#include "plan/steps/host.h"
+#include "plan/steps/plugin.h"
 #include "plugin/plugin_operator.h"
 
 namespace ingot {

@@ -7,7 +7,7 @@
 #include "import/importer.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/lower.h"
-#include "plan/lower/quantized/quantized.h"
+#include "plan/steps/host.h"
 #include "plugin/registry.h"
 #include "runtime/engine_state.h"
 
@@ -45,7 +45,7 @@ EngineBuilder::EngineBuilder(EngineFile stored, EngineIndex stored_index,
       index(std::move(stored_index)),
       backend_(std::move(device)),
       weights_(file.map_weights()),
-      graph_(with_quantization_prepared(read_graph(index, weights_), *backend_)),
+      graph_(prepared_for_lowering(read_graph(index, weights_), *backend_)),
       schedule_(lower(graph_, *backend_)),
       points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
       can_time_(!points_.empty()) {

@@ -27,7 +27,7 @@ struct Atom {
   int depth = 1;
 };
 
-using OperandTypes = std::vector<std::shared_ptr<const Atom>>;
+using Factors = std::vector<std::shared_ptr<const Atom>>;
 
 struct Bounds {
   long double low;
@@ -51,7 +51,7 @@ int64_t floor_quotient(int64_t a, int64_t b) {
 
 struct Dim::Term {
   int64_t coefficient;
-  OperandTypes factors;  // Sorted. Empty only while a constant is being handled as a term.
+  Factors factors;  // Sorted. Empty only while a constant is being handled as a term.
 };
 
 /// Everything that looks inside a `Dim`.
@@ -69,7 +69,7 @@ class DimAlgebra {
   }
 
   /// Higher degrees come first. Multiplying both sides keeps the order, as division needs.
-  static std::strong_ordering compare(const OperandTypes& a, const OperandTypes& b) {
+  static std::strong_ordering compare(const Factors& a, const Factors& b) {
     if (a.size() != b.size()) return b.size() <=> a.size();
     for (size_t i = 0; i < a.size(); ++i) {
       if (const auto order = compare(*a[i], *b[i]); std::is_neq(order)) return order;
@@ -92,7 +92,7 @@ class DimAlgebra {
     return std::strong_ordering::equal;
   }
 
-  static bool precedes(const OperandTypes::value_type& a, const OperandTypes::value_type& b) {
+  static bool precedes(const Factors::value_type& a, const Factors::value_type& b) {
     return std::is_lt(compare(*a, *b));
   }
 
@@ -370,7 +370,7 @@ Dim operator*(const Dim& a, const Dim& b) {
   int64_t atoms = 0;
   for (const auto& left : DimAlgebra::all_terms(a)) {
     for (const auto& right : DimAlgebra::all_terms(b)) {
-      OperandTypes factors;
+      Factors factors;
       std::ranges::merge(left.factors, right.factors, std::back_inserter(factors),
                          DimAlgebra::precedes);
       atoms += std::ssize(factors);

@@ -4,17 +4,14 @@
 
 #include "cpu/conv/chain.h"
 #include "cpu/conv/conv_input.h"
-#include "cpu/conv/conv_kernels.h"
-#include "cpu/conv/conv_tactics.h"
 #include "cpu/device/host.h"
 #include "cpu/device/queue.h"
-#include "cpu/int8/integer.h"
-#include "cpu/ops/bulk.h"
-#include "cpu/ops/plugin.h"
+#include "cpu/tactics.h"
 #include "ops/math/elementwise.h"
 #include "ops/tensor/gather.h"
 #include "os/os.h"
 #include "plan/lower/quantized/encoding.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {
@@ -39,7 +36,7 @@ bool compares_with_small_integers(const Node& node) {
 class CpuBackend : public Backend {
  public:
   CpuBackend(int threads, Isa isa, bool allows_bfloat = false)
-      : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_, allows_bfloat} {}
+      : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_, allows_bfloat, isa} {}
 
   std::string device() const override { return "cpu"; }
   std::string target() const override { return to_string(isa_); }
@@ -72,6 +69,9 @@ class CpuBackend : public Backend {
            std::ranges::all_of(node.inputs, is_float_or_bool, &ValueInfo::type);
   }
 
+  bool has_tactics_for(std::type_index key) const override {
+    return std::ranges::count(Registered<TacticFamily>::all(), key, &TacticFamily::key) > 0;
+  }
   bool repacks_input(const ConvDesc& conv) const override { return merges_taps(conv); }
   bool runs_in_8_bits(const ConvDesc& /*conv*/, DataType input) const override {
     return input == DataType::uint8;
@@ -84,24 +84,12 @@ class CpuBackend : public Backend {
   Ints typical_batches() const override { return {1, 8}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
-    if (is_integer_step(step)) return integer_tactics(step, isa_, symbols);
-    if (step.as<ChainDesc>()) return chain_tactics({machine_, step}, symbols);
-    if (!step.as<ConvDesc>()) return {{"vector"}};
-    return conv_tactics({machine_, step}, symbols);
+    return family_of(step).tactics({machine_, step}, symbols);
   }
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
-    const StepContext context{machine_, step};
-    if (is_integer_step(step)) return make_integer_kernel(context, isa_, tactic, weights);
-    if (step.as<PointwiseDesc>()) return make_pointwise(context);
-    if (step.as<MatMulDesc>()) return make_matmul(context);
-    if (step.as<AttentionDesc>()) return make_attention(context);
-    if (step.as<ConvDesc>()) return make_conv(context, tactic, weights);
-    if (step.as<ChainDesc>()) return make_chain(context, tactic, weights);
-    if (step.as<PluginDesc>()) return make_plugin_kernel(step, pool_);
-    if (auto kernel = make_bulk_kernel(context)) return kernel;
-    return make_row_kernel(context);
+    return family_of(step).make({machine_, step}, tactic, weights);
   }
 
   double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
@@ -133,6 +121,14 @@ class CpuBackend : public Backend {
   }
 
  private:
+  const TacticFamily& family_of(const Step& step) const {
+    for (const TacticFamily& family : Registered<TacticFamily>::all()) {
+      if (family.key != step.desc->table_key()) continue;
+      if (!family.tactics({machine_, step}, step.any_sizes()).empty()) return family;
+    }
+    fail("{}: the CPU has no kernel for its {} step", step.origins.front(), kind_of(step));
+  }
+
   Isa isa_;
   ThreadPool pool_;
   Machine machine_;

@@ -6,37 +6,19 @@
 #include "cuda/device/copies.h"
 #include "cuda/device/timer.h"
 #include "cuda/gemm/conv.h"
-#include "cuda/ops/bulk.h"
-#include "cuda/ops/plugin.h"
+#include "cuda/kernel.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/matrix.h"
+#include "ops/math/reduction.h"
 #include "ops/nn/normalization.h"
 #include "ops/tensor/gather.h"
 #include "plan/lower/quantized/quantized.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {
 
 constexpr int oldest_arch = 75;
-
-using Family = Candidates (*)(const TacticRequest&);
-
-constexpr Family own_families[] = {
-    pointwise_candidates,  simt_conv_candidates,     mma_conv_candidates,
-    wgmma_conv_candidates, patch_conv_candidates,    depthwise_candidates,
-    matmul_candidates,     attention_candidates,     wgmma_attention_candidates,
-    pool_candidates,       row_reduction_candidates, sampling_candidates,
-    scatter_candidates,    selection_candidates,     recurrent_candidates,
-    plugin_candidates};
-
-constexpr Family vendor_families[] = {
-#if INGOT_WITH_CUBLAS
-    cublas_candidates,
-#endif
-#if INGOT_WITH_CUDNN
-    cudnn_candidates,
-#endif
-    [](const TacticRequest&) { return Candidates(); }};
 
 int parse_arch(std::string_view name) {
   constexpr std::string_view prefix = "sm_";
@@ -126,6 +108,9 @@ class GpuBackend final : public Backend {
     return is_floating(x.type) && x.type != DataType::float64;
   }
 
+  bool has_tactics_for(std::type_index key) const override {
+    return std::ranges::count(Registered<TacticFamily>::all(), key, &TacticFamily::key) > 0;
+  }
   bool repacks_input(const ConvDesc& conv) const override { return needs_repacking(conv, target_); }
   bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     const bool is_dense = conv.groups == 1 && conv.channels % 16 == 0;
@@ -198,17 +183,17 @@ class GpuBackend final : public Backend {
 
   Candidates candidates(const Step& step, const SymbolValues& symbols) const {
     Candidates all;
-    const auto ask = [&](Family family) {
-      std::ranges::move(family({step, target_, symbols}), std::back_inserter(all));
-    };
-    std::ranges::for_each(own_families, ask);
-    if (gpu_ && options_.uses_vendor_libraries) std::ranges::for_each(vendor_families, ask);
+    const bool uses_vendors = gpu_ && options_.uses_vendor_libraries;
+    for (const TacticFamily& family : Registered<TacticFamily>::all()) {
+      if (family.key != step.desc->table_key() || (family.is_vendor && !uses_vendors)) continue;
+      std::ranges::move(family.candidates({step, target_, symbols}), std::back_inserter(all));
+    }
     std::ranges::stable_sort(all, {}, &Candidate::estimated_cost);
     return all;
   }
 
   std::unique_ptr<GpuKernel> describe(const Step& step, const std::string& tactic) const {
-    for (const Candidate& candidate : candidates(step, SymbolValues(symbols_needed(step), 1))) {
+    for (const Candidate& candidate : candidates(step, step.any_sizes())) {
       if (candidate.tactic.name == tactic) return candidate.make();
     }
     fail("{}: there is no tactic {} for it", step.origins.front(), in_quotes(tactic));
@@ -221,16 +206,6 @@ class GpuBackend final : public Backend {
       function = gpu().load_function(code_.at(source.name()), source.entry);
     }
     return function;
-  }
-
-  static int symbols_needed(const Step& step) {
-    int needed = 0;
-    for (const auto* operands : {&step.inputs, &step.outputs}) {
-      for (const Operand& operand : *operands) {
-        needed = std::max(needed, ingot::symbols_needed(operand.shape));
-      }
-    }
-    return needed;
   }
 
   PackedWeights upload(const Tensor& packed) {

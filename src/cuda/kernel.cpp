@@ -5,6 +5,9 @@
 #include <cstring>
 #include <limits>
 
+#include "ops/nn/window.h"
+#include "plan/steps/output_quantization.h"
+
 namespace ingot::cuda {
 
 Candidates shortlisted(Candidates candidates, size_t count) {

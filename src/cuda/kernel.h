@@ -1,11 +1,16 @@
 // What the families of GPU kernels have in common.
 #pragma once
 
+#include "core/registry.h"
 #include "cuda/codegen/params.cuh"
 #include "cuda/device/compiler.h"
 #include "cuda/device/queue.h"
+#include "ops/nn/window.h"
+#include "plan/steps/output_quantization.h"
 
 namespace ingot::cuda {
+
+constexpr int64_t warp_size = 32;
 
 /// Constructing one needs no GPU, and only writes its sources.
 class GpuKernel : public Kernel {
@@ -56,20 +61,26 @@ Candidate candidate_of(const Step& step, std::string name, double cost,
 /// Sorts by cost, and leaves only the first `count` on the shortlist.
 Candidates shortlisted(Candidates candidates, size_t count);
 
-Candidates pointwise_candidates(const TacticRequest& request);
-Candidates simt_conv_candidates(const TacticRequest& request);
-Candidates mma_conv_candidates(const TacticRequest& request);
-Candidates wgmma_conv_candidates(const TacticRequest& request);
-Candidates patch_conv_candidates(const TacticRequest& request);
-Candidates depthwise_candidates(const TacticRequest& request);
-Candidates matmul_candidates(const TacticRequest& request);
-Candidates attention_candidates(const TacticRequest& request);
-Candidates wgmma_attention_candidates(const TacticRequest& request);
-Candidates pool_candidates(const TacticRequest& request);
-/// Layer norm, softmax, reductions and running sums.
-Candidates row_reduction_candidates(const TacticRequest& request);
-Candidates cublas_candidates(const TacticRequest& request);
-Candidates cudnn_candidates(const TacticRequest& request);
+/// A row of the back end's table of tactics. Each source file lists its own in a
+/// `Registered<TacticFamily>`.
+struct TacticFamily {
+  std::type_index key;
+  Candidates (*candidates)(const TacticRequest& request);
+  /// Whether it needs one of NVIDIA's libraries.
+  bool is_vendor = false;
+};
+
+/// `Key` is a kind of step, or the operator of a `NodeDesc`.
+template <class Key>
+TacticFamily tactics_for(Candidates (*candidates)(const TacticRequest&), bool is_vendor = false) {
+  return {typeid(Key), candidates, is_vendor};
+}
+
+/// For a family of one tactic, whose kernel `K` is constructed from the step and has a `name`.
+template <class K>
+Candidates only_candidate(const TacticRequest& request) {
+  return {candidate_of<K>(request.step, K::name, baseline_cost)};
+}
 
 /// Writes the `Config` that specialises a kernel.
 class Config {
@@ -123,6 +134,22 @@ class Arguments {
 
 Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
                    const Grid& grid, Arguments arguments);
+
+inline Fault fault_of(const Binding& binding) {
+  return {GpuQueue::of(binding).fault_flag(), binding.step_number + 1};
+}
+
+/// Enough blocks for a thread each.
+inline Grid grid_of(int64_t threads) {
+  constexpr int64_t block_threads = 256;
+  return {ceil_div(threads, block_threads), block_threads};
+}
+
+inline Launch in_order(std::vector<Launch> launches) {
+  return [launches = std::move(launches)] {
+    for (const Launch& launch : launches) launch();
+  };
+}
 
 /// Steps take their rows in alternating order, so each starts with what is freshest in the cache.
 inline bool runs_in_reverse(const Binding& binding) { return binding.step_number % 2 == 1; }

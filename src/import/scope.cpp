@@ -108,8 +108,7 @@ OnnxValues Scope::items_called(const Names& names) const {
 }
 
 OnnxValues Scope::translated(const BlockNode& node) {
-  if (const auto found = container_table().find(node.op_type);
-      found != container_table().end()) {
+  if (const auto found = container_table().find(node.op_type); found != container_table().end()) {
     return apply(found->second, *this, node);
   }
   Values inputs;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 
+#include "core/registry.h"
 #include "core/tensors.h"
 #include "core/text.h"
 #include "graph/graph.h"
@@ -90,6 +91,7 @@ class Operator {
   virtual bool is_random() const { return false; }
 };
 
+/// Each source file lists its operators in a `Registered<OperatorEntry>`.
 struct OperatorEntry {
   const char* op_type;
   size_t min_inputs;

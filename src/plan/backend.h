@@ -7,11 +7,14 @@
 #include <memory>
 #include <span>
 
+#include "core/tensors.h"
 #include "ingot/error.h"
 #include "ingot/progress.h"
 #include "plan/schedule/step.h"
 
 namespace ingot {
+
+struct ConvDesc;
 
 /// Memory on the back end's device, aligned to `buffer_alignment`.
 using Memory = std::shared_ptr<void>;
@@ -187,6 +190,8 @@ class Backend {
   virtual bool has_kernels() const { return true; }
   /// Whether the node has a kernel here, or can be part of a `Program`.
   virtual bool handles(const Node& node) const = 0;
+  /// Whether it lists tactics under this key; see `StepDesc::Kind::table_key`.
+  virtual bool has_tactics_for(std::type_index /*key*/) const { return false; }
   /// Whether the convolution copies its input anyway, and so takes any layout and type.
   virtual bool repacks_input(const ConvDesc& /*conv*/) const { return false; }
   /// Whether a layer, whose weights are int8 or FP8, can take an input of this 8-bit type.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/families.h"
+#include "ops/operator.h"
 
 namespace ingot {
 namespace {
@@ -166,12 +166,6 @@ void PluginOperator::reference(InputTensors inputs, OutputTensors outputs) const
   }
 }
 
-OperatorTable plugin_operators() {
-  // A limit, unlike `any_number`, lets inputs be absent.
-  constexpr size_t most_inputs = 1 << 16;
-  return {operator_entry<PluginOperator>("ingot.Plugin", 0, most_inputs)};
-}
-
 std::vector<Value*> add_plugin(NodeBuilder& build, const std::string& name,
                                const std::vector<Value*>& inputs, Attributes attributes,
                                size_t output_count) {
@@ -199,4 +193,15 @@ std::vector<Value*> add_plugin(NodeBuilder& build, const std::string& name,
   return outputs;
 }
 
+namespace {
+
+OperatorTable plugin_operators() {
+  // A limit, unlike `any_number`, lets inputs be absent.
+  constexpr size_t most_inputs = 1 << 16;
+  return {operator_entry<PluginOperator>("ingot.Plugin", 0, most_inputs)};
+}
+
+const Registered<OperatorEntry> registered_plugin_operators(plugin_operators());
+
+}  // namespace
 }  // namespace ingot

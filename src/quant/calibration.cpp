@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plan/lower/lowering.h"
+#include "plan/lower/fusion.h"
 #include "quant/graph_copy.h"
 #include "quant/ranges.h"
 #include "quant/smoothing.h"

@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "ops/math/elementwise.h"
-#include "plan/lower/lowering.h"
+#include "plan/lower/fusion.h"
 #include "plan/lower/quantized/quantized.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::quant {
 namespace {

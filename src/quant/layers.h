@@ -4,6 +4,7 @@
 
 #include "plan/backend.h"
 #include "plan/lower/quantized/encoding.h"
+#include "plan/steps/conv.h"
 #include "quant/recipe.h"
 
 namespace ingot::quant {

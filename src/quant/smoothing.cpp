@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plan/lower/lowering.h"
+#include "plan/lower/fusion.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::quant {
 namespace {

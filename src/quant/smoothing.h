@@ -4,7 +4,7 @@
 
 namespace ingot::quant {
 
-/// OperandTypes of at most 1, by which a site's channels are divided and its readers' weights
+/// Factors of at most 1, by which a site's channels are divided and its readers' weights
 /// multiplied. `peaks` and `mean_squares` are those of each channel.
 PerChannel smoothing_factors(const QuantizedTensor& activation, const Layers& layers,
                              const std::vector<double>& peaks,

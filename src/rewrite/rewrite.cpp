@@ -55,7 +55,23 @@ void check_names(const Rules& rules, const std::vector<std::string>& disabled) {
   }
 }
 
+/// Widening 2-bit weights to FP32 makes them 16 times as large.
+int64_t free_folding_bytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const Value& value : graph.values()) {
+    if (value.constant) bytes += 16 * static_cast<int64_t>(value.constant->byte_count());
+  }
+  return bytes;
+}
+
 }  // namespace
+
+void tidy(Graph& graph) {
+  const Rules rules = joined(folding_rules(), movement_rules());
+  int64_t folded_bytes = -free_folding_bytes(graph);
+  RewriteReport report;
+  while (run_pass(graph, rules, true, folded_bytes, report)) report.declined.clear();
+}
 
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled) {
   const Rules tidying = joined(folding_rules(), movement_rules());
@@ -66,11 +82,7 @@ RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled) {
   const auto is_disabled = [&](const char* name) { return std::ranges::count(disabled, name) > 0; };
   RewriteReport report;
   for_each_graph(graph, [&](Graph& part) {
-    // Widening 2-bit weights to FP32 makes them 16 times as large.
-    int64_t folded_bytes = 0;
-    for (const Value& value : part.values()) {
-      if (value.constant) folded_bytes -= 16 * static_cast<int64_t>(value.constant->byte_count());
-    }
+    int64_t folded_bytes = -free_folding_bytes(part);
     const size_t settled = report.declined.size();
     for (Rules rules : {tidying, recognising, all}) {
       std::erase_if(rules, [&](const Rule& rule) { return is_disabled(rule.name); });

@@ -18,6 +18,9 @@ struct RewriteReport {
 /// Applies the device-neutral rewrites until none fires. Throws if `disabled` has an unknown name.
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled);
 
+/// Only folds constants and removes needless movement, in this graph alone.
+void tidy(Graph& graph);
+
 /// Rounds the weights of convolutions, matrix products and lookup tables to `type`.
 void lower_weight_precision(Graph& graph, DataType type);
 

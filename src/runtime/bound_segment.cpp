@@ -6,6 +6,8 @@
 #include "core/limits.h"
 #include "ops/node_builder.h"
 #include "plan/memory/memory_plan.h"
+#include "plan/steps/host.h"
+#include "plan/steps/plugin.h"
 #include "runtime/host_steps.h"
 #include "runtime/input_check.h"
 

@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "ops/control/control.h"
 #include "ops/node_builder.h"
+#include "plan/steps/host.h"
 
 namespace ingot {
 namespace {
@@ -96,7 +97,7 @@ class ControlCall : public Call {
  protected:
   ControlCall(const Step& called, size_t own_arguments, RunResources where)
       : step(called),
-        node(*std::get<CallDesc>(step.desc).node),
+        node(*step.get<CallDesc>().node),
         resources(where),
         aligned_(step.inputs.size() - node.as<Control>()->first_argument()) {
     arguments.resize(own_arguments + aligned_.size());
@@ -250,7 +251,7 @@ class LoopCall final : public ControlCall {
 }  // namespace
 
 std::unique_ptr<Call> make_call(const Step& step, Bodies& bodies, RunResources resources) {
-  if (std::get<CallDesc>(step.desc).node->as<If>()) {
+  if (step.get<CallDesc>().node->as<If>()) {
     return std::make_unique<IfCall>(step, bodies, resources);
   }
   return std::make_unique<LoopCall>(step, bodies, resources);

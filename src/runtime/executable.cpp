@@ -8,6 +8,8 @@
 #include "ops/control/control.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/fusion.h"
+#include "plan/steps/conv.h"
+#include "plan/steps/host.h"
 #include "runtime/host_steps.h"
 
 namespace ingot {

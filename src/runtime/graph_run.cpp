@@ -2,6 +2,7 @@
 
 #include "ops/control/control.h"
 #include "ops/node_builder.h"
+#include "plan/steps/host.h"
 #include "runtime/calls.h"
 #include "runtime/host_steps.h"
 
@@ -72,7 +73,7 @@ const std::vector<void*>& GraphRun::cross(size_t segment, const BoundSegment& bo
     read_back_sizes(step, inputs, resources_.queue, symbols);
     return bound.addresses;
   }
-  const auto& desc = std::get<CallDesc>(step.desc);
+  const auto& desc = step.get<CallDesc>();
   with_results_ = bound.addresses;
   at_node(desc.node->origin, [&] {
     if (times == nullptr) {

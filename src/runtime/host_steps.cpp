@@ -1,6 +1,7 @@
 #include "runtime/host_steps.h"
 
 #include "ops/node_builder.h"
+#include "plan/steps/host.h"
 
 namespace ingot {
 namespace {
@@ -55,7 +56,7 @@ std::unique_ptr<Kernel> make_host_kernel(const Step& step, const Backend& backen
 
 void read_back_sizes(const Step& step, const std::vector<void*>& inputs, Queue& queue,
                      SymbolValues& symbols) {
-  const auto& desc = std::get<ShapeReadbackDesc>(step.desc);
+  const auto& desc = step.get<ShapeReadbackDesc>();
   const Node& node = *desc.node;
   if (desc.reads_count) {
     const auto symbol = static_cast<size_t>(node.output()->shape[0].as_symbol().value());

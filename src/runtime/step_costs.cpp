@@ -5,31 +5,6 @@
 namespace ingot {
 namespace {
 
-double count_of(const Shape& shape, const SymbolValues& symbols) {
-  return static_cast<double>(product(evaluate(shape, symbols)));
-}
-
-double operations_of(const Step& step, const SymbolValues& symbols) {
-  if (step.outputs.empty()) return 0;
-  const double results = count_of(step.outputs.front().shape, symbols);
-  const auto size = [&](size_t input, size_t axis) {
-    return static_cast<double>(step.inputs[input].shape[axis].evaluate(symbols));
-  };
-  if (const auto* conv = step.as<ConvDesc>()) {
-    return 2 * results * static_cast<double>(conv->taps() * conv->group_channels());
-  }
-  if (step.as<ChainDesc>()) {
-    double operations = 0;
-    for (const Step& link : layers_of(step)) operations += operations_of(link, symbols);
-    return operations;
-  }
-  if (step.as<MatMulDesc>()) return 2 * results * size(0, 3);
-  if (step.as<AttentionDesc>()) {
-    return 2 * (count_of(step.inputs[0].shape, symbols) + results) * size(1, 2);
-  }
-  return 0;
-}
-
 /// An element that is broadcast counts once.
 int64_t bytes_of(const Operand& operand, const Buffer& buffer, const SymbolValues& symbols) {
   int64_t count = 1;
@@ -44,7 +19,7 @@ int64_t bytes_of(const Operand& operand, const Buffer& buffer, const SymbolValue
 void add_costs(StepTime& time, const Executable& executable, const SymbolValues& symbols) {
   const std::vector<Buffer>& buffers = executable.schedule.buffers;
   const Step& step = executable.schedule.steps[time.number];
-  time.operations = operations_of(step, symbols);
+  time.operations = step.desc->operations(step, symbols);
   const Kernel& kernel = *executable.variant_for(time.number, symbols).kernel;
   for (const PackedWeights& weights : kernel.all_weights()) time.bytes_moved += weights.bytes;
   for (const auto* operands : {&step.inputs, &step.outputs}) {

@@ -186,8 +186,10 @@ void compile_without_gpu(cuda::BackendOptions options, const std::string& case_p
   std::list<LoweredCase> cases;
   std::vector<KernelRequest> requests;
   std::set<std::string> seen;
+  // Narrows the test down while a kernel is being written.
+  const std::string wanted = os::environment("INGOT_TEST_CASES").value_or("");
   for (const Case& source : all_cases()) {
-    if (!source.name.starts_with(case_prefix)) continue;
+    if (!source.name.starts_with(case_prefix) || !source.name.starts_with(wanted)) continue;
     const LoweredCase& lowered = cases.emplace_back(source, *backend);
     const std::vector<std::string> tactics = lowered.first_tactics();
     for (size_t step = 0; step < tactics.size(); ++step) {

@@ -1,5 +1,6 @@
 #include "backend/case.h"
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -52,6 +53,15 @@ Value* Sketch::slice(Value* x, int64_t axis, int64_t begin, int64_t end, int64_t
   return add("Slice", {x, integers({begin}), integers({end}), integers({axis}), integers({step})});
 }
 
+Value* reals(Sketch& g, std::vector<float> list) {
+  return g.constant(borrowed_tensor(DataType::float32, {std::ssize(list)}, list.data()).clone());
+}
+
+/// An image as a layer leaves it: with its channels last, and stored as activations are.
+Value* layer_output(Sketch& g, int64_t channels, const Dim& height, const Dim& width) {
+  return g.add("Conv", {g.input({g.batch, 8, height, width}), g.weights({channels, 8, 1, 1}, 8)});
+}
+
 unsigned Case::seed() const {
   unsigned result = 0;
   for (const char letter : name) result = result * 31 + letter;
@@ -61,12 +71,8 @@ unsigned Case::seed() const {
 const Cases& all_cases() {
   static const Cases cases = [] {
     Cases list;
-    add_bulk_cases(list);
-    add_join_cases(list);
-    add_layer_cases(list);
-    add_pointwise_cases(list);
-    add_quantized_cases(list);
-    add_row_cases(list);
+    for (const CaseFamily add : Registered<CaseFamily>::all()) add(list);
+    std::ranges::sort(list, {}, &Case::name);
     return list;
   }();
   return cases;

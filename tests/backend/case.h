@@ -2,8 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <random>
 
+#include "core/registry.h"
 #include "ops/node_builder.h"
 
 namespace ingot::test {
@@ -51,6 +53,14 @@ class Sketch : public NodeBuilder {
   std::mt19937 generator_;
 };
 
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Value* reals(Sketch& g, std::vector<float> list);
+/// An image that a convolution made, so that it is stored as activations are.
+Value* layer_output(Sketch& g, int64_t channels, const Dim& height, const Dim& width);
+
 struct Case {
   std::string name;
   /// Returns the graph's output.
@@ -63,12 +73,10 @@ struct Case {
 
 using Cases = std::vector<Case>;
 
-void add_bulk_cases(Cases& cases);
-void add_join_cases(Cases& cases);
-void add_layer_cases(Cases& cases);
-void add_pointwise_cases(Cases& cases);
-void add_quantized_cases(Cases& cases);
-void add_row_cases(Cases& cases);
+/// Each source file lists its own in a `Registered<CaseFamily>`.
+using CaseFamily = void (*)(Cases& cases);
+
+/// In the order of their names.
 const Cases& all_cases();
 
 }  // namespace ingot::test

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/backend.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::test {
 
@@ -36,6 +37,7 @@ class GuardedBackend final : public Backend {
     return inner_.storage_type(type, is_activation);
   }
   bool handles(const Node& node) const override { return inner_.handles(node); }
+  bool has_tactics_for(std::type_index key) const override { return inner_.has_tactics_for(key); }
   bool repacks_input(const ConvDesc& conv) const override { return inner_.repacks_input(conv); }
   bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     return inner_.runs_in_8_bits(conv, input);

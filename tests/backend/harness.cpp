@@ -6,7 +6,6 @@
 
 #include "backend/guarded_backend.h"
 #include "plan/lower/lower.h"
-#include "plan/lower/quantized/quantized.h"
 #include "rewrite/rewrite.h"
 #include "runtime/context_state.h"
 #include "runtime/input_check.h"
@@ -116,7 +115,7 @@ LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
   lower_weight_precision(graph, backend.uses_host_memory()
                                     ? backend.coarsest_type()
                                     : backend.storage_type(DataType::float32, true));
-  graph = with_quantization_prepared(std::move(graph), backend);
+  graph = prepared_for_lowering(std::move(graph), backend);
   schedule = lower(graph, backend);
   for (const Step& step : schedule.steps) {
     tactics.push_back(step.is_on_host() ? std::vector<Tactic>()

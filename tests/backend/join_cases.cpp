@@ -66,8 +66,6 @@ Value* branches(Sketch& g) {
               8, 1);
 }
 
-}  // namespace
-
 void add_join_cases(Cases& cases) {
   cases.push_back({"join_dense_block", dense_block});
   cases.push_back({"join_parts_read_elsewhere", parts_read_elsewhere});
@@ -77,4 +75,7 @@ void add_join_cases(Cases& cases) {
   cases.push_back({"join_branches", branches});
 }
 
+const Registered<CaseFamily> join_cases{add_join_cases};
+
+}  // namespace
 }  // namespace ingot::test

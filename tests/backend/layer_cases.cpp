@@ -292,8 +292,6 @@ void add_chains(Cases& cases) {
   }
 }
 
-}  // namespace
-
 void add_layer_cases(Cases& cases) {
   add_conv_shapes(cases);
   add_linear_shapes(cases);
@@ -302,4 +300,7 @@ void add_layer_cases(Cases& cases) {
   add_chains(cases);
 }
 
+const Registered<CaseFamily> layer_cases{add_layer_cases};
+
+}  // namespace
 }  // namespace ingot::test

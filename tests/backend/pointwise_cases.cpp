@@ -227,8 +227,6 @@ void add_movements(Cases& cases, DataType type) {
   }
 }
 
-}  // namespace
-
 void add_pointwise_cases(Cases& cases) {
   add_functions(cases);
   add_casts(cases);
@@ -236,4 +234,7 @@ void add_pointwise_cases(Cases& cases) {
   for (const DataType type : {float32, float16, int64, boolean}) add_movements(cases, type);
 }
 
+const Registered<CaseFamily> pointwise_cases{add_pointwise_cases};
+
+}  // namespace
 }  // namespace ingot::test

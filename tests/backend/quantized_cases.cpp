@@ -140,8 +140,6 @@ void add_epilogues(Cases& cases, const Codes& codes) {
       [=](Sketch& g) { return output.quantize(g, g.input({g.batch, 5, 21}, {-40, 40, 0x1p-5})); });
 }
 
-}  // namespace
-
 void add_quantized_cases(Cases& cases) {
   for (const Codes& codes : {signed_codes, unsigned_codes, shifted_codes, fp8_codes}) {
     add_layer_shapes(cases, codes);
@@ -166,4 +164,7 @@ void add_quantized_cases(Cases& cases) {
                    }});
 }
 
+const Registered<CaseFamily> quantized_cases{add_quantized_cases};
+
+}  // namespace
 }  // namespace ingot::test

@@ -252,8 +252,6 @@ void add_attentions(Cases& cases) {
   });
 }
 
-}  // namespace
-
 void add_row_cases(Cases& cases) {
   add_pools(cases);
   add_reductions(cases);
@@ -263,4 +261,7 @@ void add_row_cases(Cases& cases) {
   add_attentions(cases);
 }
 
+const Registered<CaseFamily> row_cases{add_row_cases};
+
+}  // namespace
 }  // namespace ingot::test

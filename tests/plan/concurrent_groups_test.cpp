@@ -9,6 +9,11 @@
 #include "core/tensors.h"
 #include "cuda/backend.h"
 #include "plan/memory/concurrent_groups.h"
+#include "plan/steps/conv.h"
+#include "plan/steps/host.h"
+#include "plan/steps/plugin.h"
+#include "plan/steps/pointwise.h"
+#include "plan/steps/softmax.h"
 
 namespace ingot {
 namespace {
@@ -115,7 +120,7 @@ TEST(ConcurrentGroups, StepsThatTouchOneElementKeepTheirOrder) {
       const int64_t count = 1 + static_cast<int64_t>(random() % most);
       return part(static_cast<int>(random() % 6), axis, first, count, stride);
     };
-    std::vector<Step> steps(20);
+    std::vector<Step> steps(20, Step{PointwiseDesc{}});
     for (Step& step : steps) step = step_of({any_part()}, any_part());
     const ConcurrentGroups groups = groups_of(schedule_of(steps));
     shared += steps.size() - groups.size();

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "cpu/conv/layer_run.h"
 #include "cpu/device/host.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {

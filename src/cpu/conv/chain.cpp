@@ -6,7 +6,9 @@
 #include "cpu/conv/conv_input.h"
 #include "cpu/conv/conv_tactics.h"
 #include "cpu/elementwise/epilogue.h"
+#include "cpu/tactics.h"
 #include "plan/lower/chains.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {
@@ -104,6 +106,8 @@ bool can_lead_in_chain(const StepContext& context) {
          context.step.outputs[0].type == DataType::float32 && Epilogue(context).is_plain();
 }
 
+namespace {
+
 std::vector<Tactic> chain_tactics(const StepContext& context, const SymbolValues& symbols) {
   const std::span<const Step> links = layers_of(context.step);
   std::vector<Tactic> tactics{{"bands"}};
@@ -146,4 +150,8 @@ std::unique_ptr<Kernel> make_chain(const StepContext& context, const std::string
   return parts;
 }
 
+const Registered<TacticFamily> registered_chain_tactics{
+    tactics_for<ChainDesc>(chain_tactics, make_chain)};
+
+}  // namespace
 }  // namespace ingot::cpu

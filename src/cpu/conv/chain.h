@@ -6,9 +6,6 @@
 namespace ingot::cpu {
 
 bool can_lead_in_chain(const StepContext& layer);
-std::vector<Tactic> chain_tactics(const StepContext& context, const SymbolValues& symbols);
-std::unique_ptr<Kernel> make_chain(const StepContext& context, const std::string& tactic,
-                                   WeightPool& weights);
 
 /// How the links of a fused chain are shared out.
 enum class ChainSplit {

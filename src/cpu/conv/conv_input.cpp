@@ -1,6 +1,7 @@
 #include "cpu/conv/conv_input.h"
 
 #include "cpu/conv/panels.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 

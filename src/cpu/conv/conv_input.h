@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/device/machine.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 

@@ -1,15 +1,10 @@
-// The kernels for each kind of work.
+// The kernels for convolutions and linear layers in FP32.
 #pragma once
 
 #include "cpu/device/machine.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
-
-std::unique_ptr<Kernel> make_pointwise(const StepContext& context);
-std::unique_ptr<Kernel> make_matmul(const StepContext& context);
-std::unique_ptr<Kernel> make_attention(const StepContext& context);
-/// Layer normalisation, softmax, pooling, reduction and cumulative sums.
-std::unique_ptr<Kernel> make_row_kernel(const StepContext& context);
 
 /// Any convolution, as GEMMs of its input's rows with panels of weights.
 std::unique_ptr<Kernel> make_direct_conv(const StepContext& context, WeightPool& weights);

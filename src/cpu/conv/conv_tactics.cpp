@@ -7,6 +7,10 @@
 #include "cpu/bf16/bfloat_conv.h"
 #include "cpu/conv/conv_kernels.h"
 #include "cpu/device/host.h"
+#include "cpu/int8/integer.h"
+#include "cpu/tactics.h"
+#include "ops/nn/window.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {
@@ -142,6 +146,7 @@ class CostModel {
 }  // namespace
 
 std::vector<Tactic> conv_tactics(const StepContext& context, const SymbolValues& symbols) {
+  if (is_integer_step(context.step)) return {};
   constexpr double shortlist_margin = 1.25;
   const CostModel model(context, symbols);
   std::vector<std::pair<double, const Recipe*>> ranked;
@@ -184,4 +189,9 @@ std::unique_ptr<Kernel> make_conv(const StepContext& context, const std::string&
   }
 }
 
+namespace {
+
+const Registered<TacticFamily> float_conv_tactics{tactics_for<ConvDesc>(conv_tactics, make_conv)};
+
+}  // namespace
 }  // namespace ingot::cpu

@@ -2,6 +2,7 @@
 #include "cpu/conv/conv_kernels.h"
 #include "cpu/conv/panels.h"
 #include "cpu/elementwise/epilogue.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {

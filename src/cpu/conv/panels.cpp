@@ -2,6 +2,7 @@
 
 #include "core/tensors.h"
 #include "cpu/device/host.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 

@@ -3,6 +3,7 @@
 
 #include "cpu/device/machine.h"
 #include "cpu/elementwise/copy_2d.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 

@@ -5,6 +5,7 @@
 #include "cpu/conv/conv_kernels.h"
 #include "cpu/conv/layer_run.h"
 #include "cpu/conv/panels.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {

@@ -4,7 +4,9 @@
 #include <algorithm>
 
 #include "core/thread_pool.h"
+#include "cpu/backend.h"
 #include "cpu/microkernels/kernels.h"
+#include "ops/nn/window.h"
 #include "plan/backend.h"
 
 namespace ingot::cpu {
@@ -14,6 +16,7 @@ struct Machine {
   ThreadPool& pool;
   /// Whether layers may round their inputs to BF16.
   bool allows_bfloat = false;
+  Isa isa = Isa::portable;
 };
 
 struct StepContext : Machine {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "plan/schedule/program.h"
+#include "plan/steps/conv.h"
+
 namespace ingot::cpu {
 namespace {
 

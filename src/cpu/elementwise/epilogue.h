@@ -2,6 +2,7 @@
 
 #include "cpu/device/machine.h"
 #include "cpu/elementwise/interpreter.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 

@@ -5,6 +5,7 @@
 
 #include "core/tensors.h"
 #include "core/text.h"
+#include "plan/schedule/program.h"
 
 namespace ingot::cpu {
 namespace {

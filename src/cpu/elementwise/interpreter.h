@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/elementwise/copy_2d.h"
+#include "plan/schedule/program.h"
 #include "plan/schedule/step.h"
 
 namespace ingot::cpu {

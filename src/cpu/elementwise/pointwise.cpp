@@ -1,7 +1,10 @@
 // Element-wise steps and copies, cut into tiles for the interpreter.
-#include "cpu/conv/conv_kernels.h"
+#include "plan/steps/pointwise.h"
+
 #include "cpu/device/queue.h"
 #include "cpu/elementwise/interpreter.h"
+#include "cpu/tactics.h"
+#include "plan/schedule/program.h"
 
 namespace ingot::cpu {
 namespace {
@@ -114,12 +117,13 @@ class PointwiseRun {
   int step_number_ = 0;
 };
 
-}  // namespace
-
 std::unique_ptr<Kernel> make_pointwise(const StepContext& context) {
   const Program& program = context.step.as<PointwiseDesc>()->program;
   return std::make_unique<KernelOf<PointwiseRun>>(
       PointwiseRun::Fixed{context, Interpreter(context.kernels, program)});
 }
 
+const Registered<TacticFamily> pointwise_tactics{kernel_for<PointwiseDesc>(make_pointwise)};
+
+}  // namespace
 }  // namespace ingot::cpu

@@ -9,10 +9,6 @@ namespace ingot::cpu {
 
 /// Whether it is a layer or a pool that takes quantised values.
 bool is_integer_step(const Step& step);
-/// A tactic is named for its instruction set. Best first.
-std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValues& symbols);
-std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, Isa isa,
-                                            const std::string& tactic, WeightPool& weights);
 
 struct Int8Context : StepContext {
   const IntegerKernels& integers;

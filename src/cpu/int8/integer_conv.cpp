@@ -6,6 +6,7 @@
 #include "cpu/device/host.h"
 #include "cpu/int8/integer_epilogue.h"
 #include "cpu/int8/integer_input.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {

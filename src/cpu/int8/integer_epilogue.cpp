@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "core/tensors.h"
+#include "plan/schedule/program.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/steps/conv.h"
+
 namespace ingot::cpu {
 namespace {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/int8/integer.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cpu {
 

@@ -1,6 +1,9 @@
 // 8-bit depthwise convolutions and max pools, one output row at a time.
 #include "cpu/device/host.h"
 #include "cpu/int8/integer_epilogue.h"
+#include "ops/nn/window.h"
+#include "plan/steps/conv.h"
+#include "plan/steps/pool.h"
 
 namespace ingot::cpu {
 namespace {

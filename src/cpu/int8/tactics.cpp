@@ -1,8 +1,12 @@
+#include "cpu/tactics.h"
+
 #include "core/text.h"
 #include "cpu/device/host.h"
 #include "cpu/int8/integer.h"
 #include "os/os.h"
 #include "plan/lower/quantized/encoding.h"
+#include "plan/steps/conv.h"
+#include "plan/steps/pool.h"
 
 namespace ingot::cpu {
 namespace {
@@ -39,11 +43,16 @@ bool is_integer_step(const Step& step) {
   return (step.as<ConvDesc>() || step.as<PoolDesc>()) && is_8_bit(step.inputs[0].type);
 }
 
-std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValues& symbols) {
+namespace {
+
+/// A tactic is named for its instruction set.
+std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValues& symbols) {
+  const Step& step = context.step;
+  if (!is_integer_step(step)) return {};
   const auto* conv = step.as<ConvDesc>();
   std::vector<Tactic> tactics;
   bool prefers_vectors = false;
-  for (const IntegerKernels* table : kernels_within(isa)) {
+  for (const IntegerKernels* table : kernels_within(context.isa)) {
     const bool is_paired = std::string_view(table->name).ends_with("paired");
     if (table->matrix_side != 0 || is_paired) {
       if (conv == nullptr || conv->is_depthwise()) continue;
@@ -62,9 +71,9 @@ std::vector<Tactic> integer_tactics(const Step& step, Isa isa, const SymbolValue
   return tactics;
 }
 
-std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, Isa isa,
-                                            const std::string& tactic, WeightPool& weights) {
-  for (const IntegerKernels* table : kernels_within(isa)) {
+std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, const std::string& tactic,
+                                            WeightPool& weights) {
+  for (const IntegerKernels* table : kernels_within(context.isa)) {
     if (table->name != tactic) continue;
     const auto* conv = context.step.as<ConvDesc>();
     if (conv == nullptr) return make_integer_pool({context, *table});
@@ -74,4 +83,9 @@ std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, Isa isa,
   fail("there is no tactic called {}", in_quotes(tactic));
 }
 
+const Registered<TacticFamily> int8_tactics{
+    tactics_for<ConvDesc>(integer_tactics, make_integer_kernel),
+    tactics_for<PoolDesc>(integer_tactics, make_integer_kernel)};
+
+}  // namespace
 }  // namespace ingot::cpu

@@ -1,8 +1,10 @@
 // Attention, head by head. A block of queries goes through both products and the softmax while its
 // scores are in the cache.
-#include "cpu/conv/conv_kernels.h"
+#include "plan/steps/attention.h"
+
 #include "cpu/conv/panels.h"
 #include "cpu/ops/matrix_stack.h"
+#include "cpu/tactics.h"
 
 namespace ingot::cpu {
 namespace {
@@ -15,7 +17,7 @@ class AttentionRun {
 
   AttentionRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        desc_(*fixed.step.as<AttentionDesc>()),
+        desc_(fixed.step.get<AttentionDesc>()),
         queries_(fixed.step.inputs[0], symbols),
         keys_(fixed.step.inputs[1], symbols),
         values_(fixed.step.inputs[2], symbols),
@@ -112,10 +114,8 @@ class AttentionRun {
   void* memory_ = nullptr;
 };
 
+const Registered<TacticFamily> attention_tactics{
+    kernel_for<AttentionDesc>(make_kernel<KernelOf<AttentionRun>>)};
+
 }  // namespace
-
-std::unique_ptr<Kernel> make_attention(const StepContext& context) {
-  return std::make_unique<KernelOf<AttentionRun>>(context);
-}
-
 }  // namespace ingot::cpu

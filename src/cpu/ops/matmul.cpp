@@ -1,7 +1,9 @@
 // GEMMs of two computed tensors. Each task packs the panel that it multiplies by.
-#include "cpu/conv/conv_kernels.h"
+#include "plan/steps/matmul.h"
+
 #include "cpu/conv/panels.h"
 #include "cpu/ops/matrix_stack.h"
+#include "cpu/tactics.h"
 
 namespace ingot::cpu {
 namespace {
@@ -88,10 +90,8 @@ class MatMulRun {
   void* memory_ = nullptr;
 };
 
+const Registered<TacticFamily> matmul_tactics{
+    kernel_for<MatMulDesc>(make_kernel<KernelOf<MatMulRun>>)};
+
 }  // namespace
-
-std::unique_ptr<Kernel> make_matmul(const StepContext& context) {
-  return std::make_unique<KernelOf<MatMulRun>>(context);
-}
-
 }  // namespace ingot::cpu

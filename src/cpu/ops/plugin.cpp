@@ -1,13 +1,14 @@
-#include "cpu/ops/plugin.h"
 
-#include "plan/lower/plugin_step.h"
+#include "plan/steps/plugin.h"
+
+#include "cpu/tactics.h"
 
 namespace ingot::cpu {
 namespace {
 
 class PluginKernel final : public Kernel {
  public:
-  PluginKernel(const Step& step, ThreadPool& pool) : step_(step), pool_(pool) {}
+  explicit PluginKernel(const StepContext& context) : step_(context.step), pool_(context.pool) {}
 
   size_t workspace_bytes(const SymbolValues& symbols) const override {
     return at_node(step_.origins.front(),
@@ -27,10 +28,7 @@ class PluginKernel final : public Kernel {
   ThreadPool& pool_;
 };
 
+const Registered<TacticFamily> plugin_tactics{kernel_for<PluginDesc>(make_kernel<PluginKernel>)};
+
 }  // namespace
-
-std::unique_ptr<Kernel> make_plugin_kernel(const Step& step, ThreadPool& pool) {
-  return std::make_unique<PluginKernel>(step, pool);
-}
-
 }  // namespace ingot::cpu

@@ -3,8 +3,8 @@
 
 #include "cpu/conv/panels.h"
 #include "cpu/device/queue.h"
-#include "cpu/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "cpu/tactics.h"
+#include "plan/steps/recurrent.h"
 
 namespace ingot::cpu {
 namespace {
@@ -111,7 +111,7 @@ class RecurrentRun {
 
   RecurrentRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        desc_(*fixed.step.as<RecurrentDesc>()),
+        desc_(fixed.step.get<RecurrentDesc>()),
         hidden_(fixed.step.outputs[0].shape[3].evaluate(symbols)),
         width_(desc_.op->gates() * hidden_),
         layout_(fixed.kernels, desc_.op->cells.front(), hidden_) {
@@ -274,10 +274,8 @@ class RecurrentRun {
   int step_number_ = 0;
 };
 
-}  // namespace
-
 std::unique_ptr<Kernel> make_recurrent(const StepContext& context) {
-  const RecurrentDesc& desc = *context.step.as<RecurrentDesc>();
+  const RecurrentDesc& desc = context.step.get<RecurrentDesc>();
   PackedWeights packed;
   if (desc.weights != nullptr) {
     const Tensor weights = converted(desc.weights->constant.value(), DataType::float32);
@@ -289,4 +287,7 @@ std::unique_ptr<Kernel> make_recurrent(const StepContext& context) {
   return std::make_unique<KernelOf<RecurrentRun>>(context, packed);
 }
 
+const Registered<TacticFamily> recurrent_tactics{kernel_for<RecurrentDesc>(make_recurrent)};
+
+}  // namespace
 }  // namespace ingot::cpu

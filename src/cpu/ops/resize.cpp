@@ -1,8 +1,8 @@
 // Resize: an output row is a blend of input rows, whose pixels are then blended.
 #include <algorithm>
 
-#include "cpu/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "cpu/tactics.h"
+#include "plan/steps/resize.h"
 
 namespace ingot::cpu {
 namespace {
@@ -13,7 +13,7 @@ class ResizeRun {
 
   ResizeRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
-        desc_(*fixed.step.as<ResizeDesc>()),
+        desc_(fixed.step.get<ResizeDesc>()),
         input_shape_(evaluate(fixed.step.inputs[0].shape, symbols)),
         output_shape_(evaluate(fixed.step.outputs[0].shape, symbols)),
         output_strides_(evaluate(fixed.step.outputs[0].strides, symbols)),
@@ -123,10 +123,8 @@ class ResizeRun {
   void* memory_ = nullptr;
 };
 
+const Registered<TacticFamily> resize_tactics{
+    kernel_for<ResizeDesc>(make_kernel<KernelOf<ResizeRun>>)};
+
 }  // namespace
-
-std::unique_ptr<Kernel> make_resize(const StepContext& context) {
-  return std::make_unique<KernelOf<ResizeRun>>(context);
-}
-
 }  // namespace ingot::cpu

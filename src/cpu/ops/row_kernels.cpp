@@ -1,5 +1,10 @@
 // Steps that need no weights, and whose rows are independent.
-#include "cpu/conv/conv_kernels.h"
+#include "cpu/int8/integer.h"
+#include "cpu/tactics.h"
+#include "plan/steps/layer_norm.h"
+#include "plan/steps/pool.h"
+#include "plan/steps/reduce.h"
+#include "plan/steps/softmax.h"
 
 namespace ingot::cpu {
 namespace {
@@ -38,7 +43,7 @@ class RowKernel final : public Kernel {
     if (const auto* desc = step_.as<ReduceDesc>()) {
       return reduce(*desc, arrays, static_cast<float*>(binding.workspace));
     }
-    return cumulative_sum(std::get<CumSumDesc>(step_.desc), arrays);
+    return cumulative_sum(step_.get<CumSumDesc>(), arrays);
   }
 
  private:
@@ -179,10 +184,19 @@ class RowKernel final : public Kernel {
   ThreadPool& pool_;
 };
 
-}  // namespace
-
-std::unique_ptr<Kernel> make_row_kernel(const StepContext& context) {
-  return std::make_unique<RowKernel>(context);
+/// Pools of 8-bit values are in `cpu/int8/`.
+TacticFamily float_pool_family() {
+  TacticFamily family = kernel_for<PoolDesc>(make_kernel<RowKernel>);
+  family.tactics = [](const StepContext& context, const SymbolValues& symbols) {
+    return is_integer_step(context.step) ? std::vector<Tactic>() : only_tactic(context, symbols);
+  };
+  return family;
 }
 
+const Registered<TacticFamily> row_tactics{
+    kernel_for<LayerNormDesc>(make_kernel<RowKernel>),
+    kernel_for<SoftmaxDesc>(make_kernel<RowKernel>), kernel_for<ReduceDesc>(make_kernel<RowKernel>),
+    kernel_for<CumSumDesc>(make_kernel<RowKernel>), float_pool_family()};
+
+}  // namespace
 }  // namespace ingot::cpu

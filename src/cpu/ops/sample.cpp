@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "cpu/device/queue.h"
-#include "cpu/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "cpu/tactics.h"
+#include "plan/steps/sample.h"
 
 namespace ingot::cpu {
 namespace {
@@ -142,10 +142,8 @@ class SampleRun {
   int step_number_ = 0;
 };
 
+const Registered<TacticFamily> sample_tactics{
+    kernel_for<SampleDesc>(make_kernel<KernelOf<SampleRun>>)};
+
 }  // namespace
-
-std::unique_ptr<Kernel> make_sample(const StepContext& context) {
-  return std::make_unique<KernelOf<SampleRun>>(context);
-}
-
 }  // namespace ingot::cpu

@@ -1,7 +1,9 @@
 // Scatters run on one thread, so updates of one element always meet in the same order.
+#include "plan/steps/scatter.h"
+
 #include "cpu/device/queue.h"
-#include "cpu/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "cpu/ops/stored_type.h"
+#include "cpu/tactics.h"
 
 namespace ingot::cpu {
 namespace {
@@ -75,10 +77,11 @@ class ScatterKernel final : public Kernel {
   std::optional<ScalarOp> reduction_;
 };
 
-}  // namespace
-
 std::unique_ptr<Kernel> make_scatter(const StepContext& context) {
   return std::make_unique<ScatterKernel>(context.step);
 }
 
+const Registered<TacticFamily> scatter_tactics{kernel_for<ScatterDesc>(make_scatter)};
+
+}  // namespace
 }  // namespace ingot::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/gemm/tensor_cores.h"
+#include "plan/steps/attention.h"
 
 namespace ingot::cuda {
 namespace {
@@ -62,9 +63,10 @@ bool AttentionKernel::suits_tensor_cores(const Step& step, const Target& target)
 }
 
 Config AttentionKernel::common_config() const {
-  const auto& desc = std::get<AttentionDesc>(step_.desc);
-  const bool has_mask = main_inputs(step_).size() > mask_input;
-  const Operand& mask = main_inputs(step_).back();
+  const auto& desc = step_.get<AttentionDesc>();
+  const bool has_mask =
+      main_inputs(step_, step_.get<AttentionDesc>().quantization).size() > mask_input;
+  const Operand& mask = main_inputs(step_, step_.get<AttentionDesc>().quantization).back();
   return Config()
       .type("Input", step_.inputs[0].type)
       .type("Output", step_.outputs[0].type)
@@ -87,21 +89,21 @@ AttentionParams AttentionKernel::params_for(const Binding& binding) const {
   return {.q = input(0),
           .k = input(1),
           .v = input(2),
-          .mask = input(main_inputs(step_).size() - 1),
+          .mask = input(main_inputs(step_, step_.get<AttentionDesc>().quantization).size() - 1),
           .output = stack_params(step_.outputs[0], binding.outputs[0], binding),
           .heads = checked_int32(shape[1]),
           .queries = checked_int32(shape[2]),
           .keys = checked_int32(binding(step_.inputs[1].shape[2])),
-          .scale = std::get<AttentionDesc>(step_.desc).scale,
+          .scale = step_.get<AttentionDesc>().scale,
           .batch = checked_int32(shape[0]),
           .is_reversed = runs_in_reverse(binding),
-          .quantization =
-              quantization_params(std::get<AttentionDesc>(step_.desc).quantization, binding)};
+          .quantization = quantization_params(step_.get<AttentionDesc>().quantization, binding)};
 }
+
+namespace {
 
 Candidates attention_candidates(const TacticRequest& request) {
   const Step& step = request.step;
-  if (!step.as<AttentionDesc>()) return {};
   Candidates candidates;
   if (AttentionKernel::suits_tensor_cores(step, request.target)) {
     // They follow those on wgmma, in the table's order.
@@ -119,4 +121,7 @@ Candidates attention_candidates(const TacticRequest& request) {
   return candidates;
 }
 
+const Registered<TacticFamily> attention_tactics{tactics_for<AttentionDesc>(attention_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

@@ -1,6 +1,7 @@
 // What the attention kernels share.
 #pragma once
 
+#include "cuda/attention/attention_params.cuh"
 #include "cuda/kernel.h"
 
 namespace ingot::cuda {

@@ -4,6 +4,7 @@
 // zeroes_nan_rows.
 #pragma once
 
+#include "cuda/attention/attention_params.cuh"
 #include "cuda/codegen/common.cuh"
 
 struct Head {

@@ -3,6 +3,7 @@
 #include "cuda/attention/attention.h"
 #include "cuda/device/tensor_map.h"
 #include "cuda/gemm/tensor_cores.h"
+#include "plan/steps/attention.h"
 
 namespace ingot::cuda {
 namespace {
@@ -86,8 +87,6 @@ bool walks_forwards(const Operand& operand) {
   return std::ranges::all_of(operand.strides, &Dim::is_never_negative);
 }
 
-}  // namespace
-
 Candidates wgmma_attention_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   if (request.target.arch != 90 || !AttentionKernel::suits_tensor_cores(step, request.target) ||
@@ -115,4 +114,8 @@ Candidates wgmma_attention_candidates(const TacticRequest& request) {
   return shortlisted(std::move(candidates), 4);
 }
 
+const Registered<TacticFamily> attention_wgmma_tactics{
+    tactics_for<AttentionDesc>(wgmma_attention_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

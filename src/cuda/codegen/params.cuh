@@ -5,6 +5,14 @@ namespace ingot::cuda {
 
 using i64 = long long;
 
+/// How a kernel says that an index is out of range.
+struct Fault {
+  int* flag;
+  int code;
+
+  void raise() const { *flag = code; }
+};
+
 struct AxisParams {
   int kernel;
   int stride;
@@ -51,35 +59,10 @@ struct StackParams {
   i64 strides[4];
 };
 
-struct MatMulParams {
-  StackParams a;
-  StackParams b;
-  void* output;
-  int inner;
-  int rows;
-  int columns;
-  int k_size;
-};
-
 struct QuantizationParams {
   const float* column_factors;
   float factor;
   float offset;
-};
-
-struct AttentionParams {
-  StackParams q;
-  StackParams k;
-  StackParams v;
-  StackParams mask;
-  StackParams output;
-  int heads;
-  int queries;
-  int keys;
-  float scale;
-  int batch;
-  bool is_reversed;
-  QuantizationParams quantization;
 };
 
 /// A dense tensor seen as [outer, length, inner].

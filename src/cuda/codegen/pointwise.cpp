@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cuda/codegen/program_source.h"
+#include "plan/schedule/program.h"
+#include "plan/steps/pointwise.h"
 
 namespace ingot::cuda {
 namespace {
@@ -11,8 +13,10 @@ constexpr int64_t block_threads = 256;
 
 class PointwiseKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "generated";
+
   explicit PointwiseKernel(const Step& step)
-      : GpuKernel(step), program_(std::get<PointwiseDesc>(step.desc).program) {
+      : GpuKernel(step), program_(step.get<PointwiseDesc>().program) {
     const Operand& output = step.outputs[0];
     const auto narrowest = std::ranges::count(step.inputs, DataType::float16, &Operand::type) > 0
                                ? DataType::float16
@@ -161,11 +165,8 @@ extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant
   Shape dynamic_sizes_;
 };
 
+const Registered<TacticFamily> pointwise_tactics{
+    tactics_for<PointwiseDesc>(only_candidate<PointwiseKernel>)};
+
 }  // namespace
-
-Candidates pointwise_candidates(const TacticRequest& request) {
-  if (!request.step.as<PointwiseDesc>()) return {};
-  return {candidate_of<PointwiseKernel>(request.step, "generated", 0)};
-}
-
 }  // namespace ingot::cuda

@@ -2,6 +2,9 @@
 
 #include <bit>
 
+#include "plan/schedule/program.h"
+#include "plan/steps/conv.h"
+
 namespace ingot::cuda {
 namespace {
 

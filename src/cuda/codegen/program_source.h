@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernel.h"
+#include "plan/schedule/program.h"
 
 namespace ingot::cuda {
 

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "ops/nn/window.h"
+
 namespace ingot::cuda {
 namespace {
 

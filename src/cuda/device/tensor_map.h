@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernel.h"
+#include "ops/nn/window.h"
 
 namespace ingot::cuda {
 

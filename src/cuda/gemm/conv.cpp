@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/gemm/tensor_cores.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/codegen/program_source.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 

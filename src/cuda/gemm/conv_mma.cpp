@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "cuda/gemm/tensor_core_conv.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {
@@ -75,8 +76,6 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
          per_tile * static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
 }
 
-}  // namespace
-
 Candidates mma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
@@ -95,4 +94,7 @@ Candidates mma_conv_candidates(const TacticRequest& request) {
   return shortlisted(std::move(candidates), 3);
 }
 
+const Registered<TacticFamily> conv_mma_tactics{tactics_for<ConvDesc>(mma_conv_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

@@ -2,6 +2,8 @@
 
 #include "cuda/device/tensor_map.h"
 #include "cuda/gemm/tensor_core_conv.h"
+#include "ops/nn/window.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {
@@ -115,8 +117,6 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   return 4000 + waves * std::max(products, epilogue) + std::min(products, epilogue);
 }
 
-}  // namespace
-
 Candidates patch_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto view = TensorCoreView::of(step, request.target);
@@ -137,4 +137,7 @@ Candidates patch_conv_candidates(const TacticRequest& request) {
   return shortlisted(std::move(candidates), 3);
 }
 
+const Registered<TacticFamily> conv_patches_tactics{tactics_for<ConvDesc>(patch_conv_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

@@ -1,5 +1,8 @@
 // Convolutions and GEMMs without tensor cores: true FP32, and the check on the others.
+#include "cuda/gemm/matmul_params.cuh"
 #include "cuda/gemm/tensor_core_conv.h"
+#include "plan/steps/conv.h"
+#include "plan/steps/matmul.h"
 
 namespace ingot::cuda {
 namespace {
@@ -56,7 +59,7 @@ class Gemv final : public GpuKernel {
 
   std::optional<Packing> packing() const override {
     return Packing{"by filter",
-                   [this] { return weights_by_filter(*step_.as<ConvDesc>(), DataType::float32); }};
+                   [this] { return weights_by_filter(step_.get<ConvDesc>(), DataType::float32); }};
   }
 
   Launch bind(const Binding& binding) const override {
@@ -104,8 +107,6 @@ double large_tile_cost(const TacticRequest& request) {
   return baseline_cost * (is_wide && tiles >= request.target.multiprocessors ? 0.5 : 2);
 }
 
-}  // namespace
-
 Candidates simt_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto* conv = step.as<ConvDesc>();
@@ -126,9 +127,12 @@ Candidates simt_conv_candidates(const TacticRequest& request) {
 }
 
 Candidates matmul_candidates(const TacticRequest& request) {
-  if (!request.step.as<MatMulDesc>()) return {};
   return {candidate_of<SimtMatMul>(request.step, "simt_64", baseline_cost, 64),
           candidate_of<SimtMatMul>(request.step, "simt_128", large_tile_cost(request), 128)};
 }
 
+const Registered<TacticFamily> conv_simt_tactics{tactics_for<ConvDesc>(simt_conv_candidates),
+                                                 tactics_for<MatMulDesc>(matmul_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

@@ -2,6 +2,7 @@
 
 #include "cuda/device/tensor_map.h"
 #include "cuda/gemm/tensor_core_conv.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {
@@ -146,8 +147,6 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   return start + busy * (spills ? 1.25 : 1) * (tiling.multicast_blocks > 1 ? 1.12 : 1);
 }
 
-}  // namespace
-
 Candidates wgmma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
@@ -165,4 +164,7 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
   return shortlisted(std::move(candidates), 8);
 }
 
+const Registered<TacticFamily> conv_wgmma_tactics{tactics_for<ConvDesc>(wgmma_conv_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "cuda/gemm/conv.h"
+#include "ops/nn/window.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {
@@ -85,8 +87,6 @@ double estimate(const TacticRequest& request, const ConvDesc& conv, Tiling tilin
          (2 + static_cast<double>(threads) / (128.0 * request.target.multiprocessors));
 }
 
-}  // namespace
-
 Candidates depthwise_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto* conv = step.as<ConvDesc>();
@@ -112,4 +112,7 @@ Candidates depthwise_candidates(const TacticRequest& request) {
   return shortlisted(std::move(candidates), 5);
 }
 
+const Registered<TacticFamily> depthwise_tactics{tactics_for<ConvDesc>(depthwise_candidates)};
+
+}  // namespace
 }  // namespace ingot::cuda

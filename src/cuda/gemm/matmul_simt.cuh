@@ -1,6 +1,7 @@
 // GEMMs of two stacks of computed matrices, with any strides.
 //
 // Config: tile, Input, Output.
+#include "cuda/gemm/matmul_params.cuh"
 #include "cuda/gemm/simt_gemm.cuh"
 
 extern "C" __global__ void __launch_bounds__(threads)

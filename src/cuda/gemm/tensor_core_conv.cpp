@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "core/thread_pool.h"
+#include "ops/nn/window.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 namespace {

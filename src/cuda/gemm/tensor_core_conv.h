@@ -3,6 +3,8 @@
 
 #include "cuda/gemm/conv.h"
 #include "cuda/gemm/tensor_cores.h"
+#include "ops/nn/window.h"
+#include "plan/steps/conv.h"
 
 namespace ingot::cuda {
 

@@ -1,8 +1,8 @@
-#include "cuda/ops/plugin.h"
 
 #include <cstring>
 
-#include "plan/lower/plugin_step.h"
+#include "cuda/kernel.h"
+#include "plan/steps/plugin.h"
 
 namespace ingot::cuda {
 namespace {
@@ -23,6 +23,8 @@ constexpr const char* fp16_preamble = R"(struct Real {
 
 class PluginKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "plugin";
+
   explicit PluginKernel(const Step& step) : GpuKernel(step) {
     const IngotPlugin& plugin = plugin_of(step).definition();
     if (plugin.cuda_source == nullptr) return;
@@ -70,11 +72,8 @@ class PluginKernel final : public GpuKernel {
   }
 };
 
+const Registered<TacticFamily> plugin_tactics{
+    tactics_for<PluginDesc>(only_candidate<PluginKernel>)};
+
 }  // namespace
-
-Candidates plugin_candidates(const TacticRequest& request) {
-  if (!request.step.as<PluginDesc>()) return {};
-  return {candidate_of<PluginKernel>(request.step, "plugin", baseline_cost)};
-}
-
 }  // namespace ingot::cuda

@@ -1,15 +1,18 @@
 #include <algorithm>
 
 #include "cuda/kernel.h"
+#include "plan/steps/pool.h"
 
 namespace ingot::cuda {
 namespace {
 
 class PoolKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "pool";
+
   explicit PoolKernel(const Step& step)
       : GpuKernel(step),
-        desc_(std::get<PoolDesc>(step.desc)),
+        desc_(step.get<PoolDesc>()),
         width_(vector_width(step.inputs[0].shape[3], step.inputs[0].type)) {
     sources.push_back(Config()
                           .type("Input", step.inputs[0].type)
@@ -44,11 +47,7 @@ class PoolKernel final : public GpuKernel {
   int64_t width_;
 };
 
+const Registered<TacticFamily> pool_tactics{tactics_for<PoolDesc>(only_candidate<PoolKernel>)};
+
 }  // namespace
-
-Candidates pool_candidates(const TacticRequest& request) {
-  if (!request.step.as<PoolDesc>()) return {};
-  return {candidate_of<PoolKernel>(request.step, "pool", 0)};
-}
-
 }  // namespace ingot::cuda

@@ -1,15 +1,18 @@
 // A launch for each step in time, so that every step has the whole GPU.
 #include <algorithm>
 
-#include "cuda/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "cuda/kernel.h"
+#include "cuda/ops/recurrent_params.cuh"
+#include "plan/steps/recurrent.h"
 
 namespace ingot::cuda {
 namespace {
 
 class RecurrentKernel final : public GpuKernel {
  public:
-  explicit RecurrentKernel(const Step& step) : GpuKernel(step), desc_(*step.as<RecurrentDesc>()) {
+  static constexpr const char* name = "stepwise";
+
+  explicit RecurrentKernel(const Step& step) : GpuKernel(step), desc_(step.get<RecurrentDesc>()) {
     const formulas::Cell& cell = desc_.op->cells.front();
     for (const bool only_resets : {true, false}) {
       if (only_resets && !cell.resets_first) continue;
@@ -69,11 +72,8 @@ class RecurrentKernel final : public GpuKernel {
   const RecurrentDesc& desc_;
 };
 
+const Registered<TacticFamily> recurrent_tactics{
+    tactics_for<RecurrentDesc>(only_candidate<RecurrentKernel>)};
+
 }  // namespace
-
-Candidates recurrent_candidates(const TacticRequest& request) {
-  if (!request.step.as<RecurrentDesc>()) return {};
-  return {candidate_of<RecurrentKernel>(request.step, "stepwise", 0)};
-}
-
 }  // namespace ingot::cuda

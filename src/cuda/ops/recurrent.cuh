@@ -1,7 +1,7 @@
 // One step in time of an RNN, GRU or LSTM. A warp takes one hidden unit of a few items.
 //
 // Config: gates, resets_first, and only_resets for the pass that such a GRU needs beforehand.
-#include "cuda/ops/bulk_params.cuh"
+#include "cuda/ops/recurrent_params.cuh"
 
 constexpr int gates = Config::gates;
 constexpr int items = recurrent_items;

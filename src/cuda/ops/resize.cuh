@@ -1,7 +1,7 @@
 // Resize. A thread makes `width` channels of one pixel.
 //
 // Config: Input, Output, width, and taps_y and taps_x, which are 0 where the run decides them.
-#include "cuda/ops/bulk_params.cuh"
+#include "cuda/ops/resize_params.cuh"
 
 extern "C" __global__ void __launch_bounds__(256) resize(const __grid_constant__ ResizeParams p) {
   constexpr int width = Config::width;

@@ -1,5 +1,5 @@
 // Lists the taps of each output row and column for `resize`, a thread for each.
-#include "cuda/ops/bulk_params.cuh"
+#include "cuda/ops/resize_params.cuh"
 
 extern "C" __global__ void resize_taps(const __grid_constant__ ResizeParams p,
                                        const __grid_constant__ ingot::formulas::ResizeLists lists) {

@@ -2,11 +2,12 @@
 #include <algorithm>
 
 #include "cuda/kernel.h"
+#include "plan/steps/layer_norm.h"
+#include "plan/steps/reduce.h"
+#include "plan/steps/softmax.h"
 
 namespace ingot::cuda {
 namespace {
-
-constexpr int64_t warp_size = 32;
 
 int64_t power_of_two_from(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
@@ -29,15 +30,18 @@ class LayerNormKernel final : public GpuKernel {
         row_threads_(row_threads),
         threads_(row_threads <= warp_size ? 4 * warp_size : row_threads) {
     const Dim& length = step.inputs[0].shape[1];
-    sources.push_back(typed_config(step)
-                          .number("length", length.value())
-                          .number("width", vector_width(length, step.inputs[0].type))
-                          .number("row_threads", row_threads)
-                          .number("threads", threads_)
-                          .flag("has_bias", main_inputs(step).size() > 2)
-                          .flag("has_column_factors", main_inputs(step).size() < step.inputs.size())
-                          .type("Quantized", step.outputs.back().type)
-                          .source("ops/layer_norm"));
+    sources.push_back(
+        typed_config(step)
+            .number("length", length.value())
+            .number("width", vector_width(length, step.inputs[0].type))
+            .number("row_threads", row_threads)
+            .number("threads", threads_)
+            .flag("has_bias", main_inputs(step, step.get<LayerNormDesc>().quantization).size() > 2)
+            .flag("has_column_factors",
+                  main_inputs(step, step.get<LayerNormDesc>().quantization).size() <
+                      step.inputs.size())
+            .type("Quantized", step.outputs.back().type)
+            .source("ops/layer_norm"));
   }
 
   Launch bind(const Binding& binding) const override {
@@ -46,12 +50,13 @@ class LayerNormKernel final : public GpuKernel {
         binding.inputs[0],
         binding.outputs[0],
         static_cast<const float*>(binding.inputs[1]),
-        static_cast<const float*>(binding.inputs[main_inputs(step_).size() - 1]),
+        static_cast<const float*>(
+            binding.inputs[main_inputs(step_, step_.get<LayerNormDesc>().quantization).size() - 1]),
         rows,
-        std::get<LayerNormDesc>(step_.desc).epsilon,
+        step_.get<LayerNormDesc>().epsilon,
         runs_in_reverse(binding),
         binding.outputs.back(),
-        quantization_params(std::get<LayerNormDesc>(step_.desc).quantization, binding)};
+        quantization_params(step_.get<LayerNormDesc>().quantization, binding)};
     return make_launch(binding, functions[0], {ceil_div(rows * row_threads_, threads_), threads_},
                        Arguments().add(params));
   }
@@ -79,7 +84,7 @@ Candidates layer_norm_candidates(const TacticRequest& request) {
 class SoftmaxKernel final : public GpuKernel {
  public:
   explicit SoftmaxKernel(const Step& step) : GpuKernel(step) {
-    const bool is_log = std::get<SoftmaxDesc>(step.desc).is_log;
+    const bool is_log = step.get<SoftmaxDesc>().is_log;
     sources.push_back(typed_config(step).flag("is_log", is_log).source("ops/softmax"));
   }
 
@@ -107,7 +112,7 @@ class ReduceKernel final : public GpuKernel {
  public:
   explicit ReduceKernel(const Step& step)
       : GpuKernel(step), width_(vector_width(step.inputs[0].shape[2], step.inputs[0].type)) {
-    sources.push_back(reducing_config(step, std::get<ReduceDesc>(step.desc).kind)
+    sources.push_back(reducing_config(step, step.get<ReduceDesc>().kind)
                           .number("width", width_)
                           .source("ops/reduce"));
   }
@@ -170,8 +175,10 @@ Candidates with_short_rows(const TacticRequest& request, Candidate usual) {
 
 class CumSumKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "cumsum";
+
   explicit CumSumKernel(const Step& step) : GpuKernel(step) {
-    const auto& desc = std::get<CumSumDesc>(step.desc);
+    const auto& desc = step.get<CumSumDesc>();
     sources.push_back(
         typed_config(step)
             .type("Total", is_floating(step.inputs[0].type) ? DataType::float64 : DataType::int64)
@@ -187,17 +194,20 @@ class CumSumKernel final : public GpuKernel {
   }
 };
 
-}  // namespace
-
-Candidates row_reduction_candidates(const TacticRequest& request) {
-  const Step& step = request.step;
-  if (step.as<LayerNormDesc>()) return layer_norm_candidates(request);
-  if (step.as<SoftmaxDesc>())
-    return with_short_rows(request, candidate_of<SoftmaxKernel>(step, "softmax", baseline_cost));
-  if (step.as<ReduceDesc>())
-    return with_short_rows(request, candidate_of<ReduceKernel>(step, "reduce", baseline_cost));
-  if (step.as<CumSumDesc>()) return {candidate_of<CumSumKernel>(step, "cumsum", 0)};
-  return {};
+Candidates softmax_candidates(const TacticRequest& request) {
+  return with_short_rows(request,
+                         candidate_of<SoftmaxKernel>(request.step, "softmax", baseline_cost));
 }
 
+Candidates reduce_candidates(const TacticRequest& request) {
+  return with_short_rows(request,
+                         candidate_of<ReduceKernel>(request.step, "reduce", baseline_cost));
+}
+
+const Registered<TacticFamily> row_tactics{tactics_for<LayerNormDesc>(layer_norm_candidates),
+                                           tactics_for<SoftmaxDesc>(softmax_candidates),
+                                           tactics_for<ReduceDesc>(reduce_candidates),
+                                           tactics_for<CumSumDesc>(only_candidate<CumSumKernel>)};
+
+}  // namespace
 }  // namespace ingot::cuda

@@ -1,7 +1,7 @@
 // Sampling. A thread makes `width` channels of one pixel.
 //
 // Config: Input, Output, width, reports_places and rule().
-#include "cuda/ops/bulk_params.cuh"
+#include "cuda/ops/sample_params.cuh"
 
 struct Sink {
   static constexpr int width = Config::width;

@@ -1,13 +1,16 @@
-#include "cuda/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "plan/steps/scatter.h"
+
+#include "cuda/kernel.h"
 
 namespace ingot::cuda {
 namespace {
 
 class ScatterKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "scatter";
+
   explicit ScatterKernel(const Step& step) : GpuKernel(step) {
-    const ScatterDesc& desc = *step.as<ScatterDesc>();
+    const ScatterDesc& desc = step.get<ScatterDesc>();
     const DataType type = step.outputs[0].type;
     sources.push_back(
         Config()
@@ -29,11 +32,8 @@ class ScatterKernel final : public GpuKernel {
   }
 };
 
+const Registered<TacticFamily> scatter_tactics{
+    tactics_for<ScatterDesc>(only_candidate<ScatterKernel>)};
+
 }  // namespace
-
-Candidates scatter_candidates(const TacticRequest& request) {
-  if (!request.step.as<ScatterDesc>()) return {};
-  return {candidate_of<ScatterKernel>(request.step, "scatter", 0)};
-}
-
 }  // namespace ingot::cuda

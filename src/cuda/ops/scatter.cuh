@@ -1,7 +1,7 @@
 // Scatters, a thread for each update. Those that meet in one element do so in any order.
 //
 // Config: Element, Index, Word, rank, depth, reduces and combine().
-#include "cuda/ops/bulk_params.cuh"
+#include "ops/formulas/scattering.h"
 
 using Element = Config::Element;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/ops/bulk_params.cuh"
+#include "cuda/ops/selection_params.cuh"
 
 using ingot::formulas::Ranked;
 

@@ -1,17 +1,18 @@
 #include <algorithm>
 
-#include "cuda/ops/bulk.h"
-#include "plan/schedule/bulk_binding.h"
+#include "cuda/kernel.h"
+#include "cuda/ops/selection_params.cuh"
+#include "plan/steps/selection.h"
 
 namespace ingot::cuda {
 namespace {
 
 using formulas::Ranked;
 
-constexpr int64_t warp_size = 32;
-
 class TopKKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "radix_select";
+
   explicit TopKKernel(const Step& step) : GpuKernel(step) {
     sources.push_back(Config()
                           .type("Element", step.inputs[0].type)
@@ -40,6 +41,8 @@ class TopKKernel final : public GpuKernel {
 
 class ArgExtremeKernel final : public GpuKernel {
  public:
+  static constexpr const char* name = "arg_extreme";
+
   explicit ArgExtremeKernel(const Step& step) : GpuKernel(step), team_(team_for(step)) {
     const ArgExtreme& op = *step.as<ArgExtremeDesc>()->op;
     sources.push_back(Config()
@@ -68,39 +71,9 @@ class ArgExtremeKernel final : public GpuKernel {
   int64_t team_;
 };
 
-class NmsKernel final : public GpuKernel {
- public:
-  explicit NmsKernel(const Step& step) : GpuKernel(step) {
-    sources = {Config().source("ops/nms"), Config().source("ops/nms_list")};
-  }
-
-  size_t workspace_bytes(const SymbolValues& symbols) const override {
-    const Ints shape = evaluate(step_.inputs[NonMaxSuppression::scores].shape, symbols);
-    return product(shape) * sizeof(Ranked) + shape[0] * shape[1] * sizeof(int);
-  }
-
-  Launch bind(const Binding& binding) const override {
-    constexpr int64_t block_threads = 512;
-    const formulas::Detections found = detections_of(step_, binding);
-    auto* room = static_cast<Ranked*>(binding.workspace);
-    const NmsParams params{
-        found, room, reinterpret_cast<int*>(room + found.lanes() * checked_int32(found.count)),
-        static_cast<int64_t*>(binding.outputs[0]), static_cast<int64_t*>(binding.outputs[1])};
-    const int64_t blocks = std::max<int64_t>(found.lanes(), 1);
-    return in_order(
-        {make_launch(binding, functions[0], {blocks, block_threads}, Arguments().add(params)),
-         make_launch(binding, functions[1], {blocks, warp_size}, Arguments().add(params))});
-  }
-};
+const Registered<TacticFamily> top_k_tactics{
+    tactics_for<TopKDesc>(only_candidate<TopKKernel>),
+    tactics_for<ArgExtremeDesc>(only_candidate<ArgExtremeKernel>)};
 
 }  // namespace
-
-Candidates selection_candidates(const TacticRequest& request) {
-  const Step& step = request.step;
-  if (step.as<TopKDesc>()) return {candidate_of<TopKKernel>(step, "radix_select", 0)};
-  if (step.as<ArgExtremeDesc>()) return {candidate_of<ArgExtremeKernel>(step, "arg_extreme", 0)};
-  if (step.as<NmsDesc>()) return {candidate_of<NmsKernel>(step, "nms", 0)};
-  return {};
-}
-
 }  // namespace ingot::cuda

@@ -60,23 +60,20 @@ auto gelu_after_bias(const char* approximation) {
   };
 }
 
+const Registered<Translation> activation_translations{
+    {"Celu", 1, in_fp32(celu)},
+    {"GeGLU", 2, in_fp32(geglu)},
+    {"Selu", 1, in_fp32(selu)},
+    {"Shrink", 1, in_fp32(shrink)},
+    {"Softsign", 1, in_fp32(softsign)},
+    {"SwiGLU", 2, in_fp32(swiglu)},
+    {"Swish", 1, in_fp32(swish(1))},
+    {"ThresholdedRelu", 1, in_fp32(thresholded_relu)},
+    {"com.microsoft.BiasGelu", 2, gelu_after_bias("none")},
+    {"com.microsoft.FastGelu", 2, gelu_after_bias("tanh")},
+    {"com.microsoft.Gelu", 1, gelu_after_bias("none")},
+    {"com.microsoft.QuickGelu", 1, in_fp32(swish(1.702F))},
+};
+
 }  // namespace
-
-Translations activation_translations() {
-  return {
-      {"Celu", 1, in_fp32(celu)},
-      {"GeGLU", 2, in_fp32(geglu)},
-      {"Selu", 1, in_fp32(selu)},
-      {"Shrink", 1, in_fp32(shrink)},
-      {"Softsign", 1, in_fp32(softsign)},
-      {"SwiGLU", 2, in_fp32(swiglu)},
-      {"Swish", 1, in_fp32(swish(1))},
-      {"ThresholdedRelu", 1, in_fp32(thresholded_relu)},
-      {"com.microsoft.BiasGelu", 2, gelu_after_bias("none")},
-      {"com.microsoft.FastGelu", 2, gelu_after_bias("tanh")},
-      {"com.microsoft.Gelu", 1, gelu_after_bias("none")},
-      {"com.microsoft.QuickGelu", 1, in_fp32(swish(1.702F))},
-  };
-}
-
 }  // namespace ingot::onnx

@@ -247,17 +247,14 @@ Values microsoft_rotary_embedding(SourceNode& node) {
   return {rotated(node, x, cosines, node.input(3).gathered(positions), heads)};
 }
 
+const Registered<Translation> attention_translations{
+    {"Attention", 7, standard_attention},
+    {"RotaryEmbedding", 4, rotary_embedding},
+    {"com.microsoft.Attention", 6, microsoft_attention},
+    {"com.microsoft.MultiHeadAttention", 8, multi_head_attention},
+    {"com.microsoft.QAttention", 9, quantized_attention},
+    {"com.microsoft.RotaryEmbedding", 4, microsoft_rotary_embedding},
+};
+
 }  // namespace
-
-Translations attention_translations() {
-  return {
-      {"Attention", 7, standard_attention},
-      {"RotaryEmbedding", 4, rotary_embedding},
-      {"com.microsoft.Attention", 6, microsoft_attention},
-      {"com.microsoft.MultiHeadAttention", 8, multi_head_attention},
-      {"com.microsoft.QAttention", 9, quantized_attention},
-      {"com.microsoft.RotaryEmbedding", 4, microsoft_rotary_embedding},
-  };
-}
-
 }  // namespace ingot::onnx

@@ -197,8 +197,7 @@ Values einsum(SourceNode& node) {
   return {result.keeping(wanted).in_order(wanted).expr.cast(node.input(0)->type)};
 }
 
+const Registered<Translation> einsum_translations{{"Einsum", any_number, einsum}};
+
 }  // namespace
-
-Translations einsum_translations() { return {{"Einsum", any_number, einsum}}; }
-
 }  // namespace ingot::onnx

@@ -136,18 +136,47 @@ Values matmul_n_bits(SourceNode& node) {
   return {plus_optional(matmul(a, weights.with_last_axes_swapped()), node.optional_input(5))};
 }
 
-}  // namespace
-
-Translations product_translations() {
-  return {
-      {"CausalConvWithState", 4, causal_conv_with_state},
-      {"GroupedMatMul", 4, grouped_matmul},
-      {"com.microsoft.FusedConv", 4, fused_conv},
-      {"com.microsoft.FusedGemm", 3, fused_gemm},
-      {"com.microsoft.FusedMatMul", 2, fused_matmul},
-      {"com.microsoft.GemmFastGelu", 3, gemm_fast_gelu},
-      {"com.microsoft.MatMulNBits", 6, matmul_n_bits},
+Values gemm(SourceNode& node) {
+  const auto matrix = [&](size_t index, const char* flag) {
+    const Expr value = node.input(index);
+    const bool takes_any_rank = index == 0 && node.opset >= 29;
+    if (value->rank() != 2 && !takes_any_rank) {
+      fail("input {} must be a matrix, but is {}", index, value->shape);
+    }
+    const bool is_transposed = node.attributes.take_int(flag, 0) != 0;
+    return is_transposed && value->rank() > 1 ? value.with_last_axes_swapped() : value;
   };
+  const Expr a = matrix(0, "transA");
+  const Expr product = matmul(a, matrix(1, "transB"));
+  const float alpha = node.attributes.take_float("alpha", 1);
+  const float beta = node.attributes.take_float("beta", 1);
+  const Expr addend = node.optional_input(2);
+  const bool adds = addend && beta != 0;
+  // Integers are scaled as real numbers, and the sum is truncated.
+  const bool is_scaled = alpha != 1 || (adds && beta != 1);
+  const auto scaled = [&](Expr value, float factor) {
+    if (is_scaled && !is_floating(value->type)) value = value.cast(DataType::float64);
+    return factor == 1 ? value : value * factor;
+  };
+  Expr sum = scaled(product, alpha);
+  if (adds) sum = sum + scaled(addend, beta);
+  if (sum->rank() > product->rank() ||
+      (is_static(sum->shape) && is_static(product->shape) && sum->shape != product->shape)) {
+    fail("C {} cannot broadcast to {}", addend->shape, product->shape);
+  }
+  return {sum.cast(product->type)};
 }
 
+const Registered<Translation> product_translations{
+    {"Gemm", 3, gemm},
+    {"CausalConvWithState", 4, causal_conv_with_state},
+    {"GroupedMatMul", 4, grouped_matmul},
+    {"com.microsoft.FusedConv", 4, fused_conv},
+    {"com.microsoft.FusedGemm", 3, fused_gemm},
+    {"com.microsoft.FusedMatMul", 2, fused_matmul},
+    {"com.microsoft.GemmFastGelu", 3, gemm_fast_gelu},
+    {"com.microsoft.MatMulNBits", 6, matmul_n_bits},
+};
+
+}  // namespace
 }  // namespace ingot::onnx

@@ -188,19 +188,16 @@ Values compress(SourceNode& node) {
   return {x.gathered(chosen.reshaped({chosen.size(1)}), axis.value_or(0))};
 }
 
+const Registered<Translation> movement_translations{
+    {"CenterCropPad", 2, center_crop_pad},
+    {"Compress", 2, compress},
+    {"ConstantOfShape", 1, constant_of_shape},
+    {"DepthToSpace", 1, depth_to_space},
+    {"Pad", 4, pad},
+    {"ReverseSequence", 2, reverse_sequence},
+    {"SpaceToDepth", 1, space_to_depth},
+    {"Tile", 2, tile},
+};
+
 }  // namespace
-
-Translations movement_translations() {
-  return {
-      {"CenterCropPad", 2, center_crop_pad},
-      {"Compress", 2, compress},
-      {"ConstantOfShape", 1, constant_of_shape},
-      {"DepthToSpace", 1, depth_to_space},
-      {"Pad", 4, pad},
-      {"ReverseSequence", 2, reverse_sequence},
-      {"SpaceToDepth", 1, space_to_depth},
-      {"Tile", 2, tile},
-  };
-}
-
 }  // namespace ingot::onnx

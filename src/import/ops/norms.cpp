@@ -226,23 +226,20 @@ Values quantized_embed_layer_normalization(SourceNode& node) {
   return embed_layer_normalization(node);
 }
 
+const Registered<Translation> norm_translations{
+    {"BatchNormalization", 5, batch_normalization},
+    {"GroupNormalization", 3, group_normalization},
+    {"InstanceNormalization", 3, instance_normalization},
+    {"LRN", 1, local_response_normalization},
+    {"LayerNormalization", 3, over_trailing_axes(true)},
+    {"MeanVarianceNormalization", 1, mean_variance_normalization},
+    {"RMSNormalization", 2, over_trailing_axes(false)},
+    {"SimplifiedLayerNormalization", 2, over_trailing_axes(false)},
+    {"com.microsoft.EmbedLayerNormalization", 9, embed_layer_normalization},
+    {"com.microsoft.QEmbedLayerNormalization", 18, quantized_embed_layer_normalization},
+    {"com.microsoft.SkipLayerNormalization", 5, skip_normalization(true)},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 4, skip_normalization(false)},
+};
+
 }  // namespace
-
-Translations norm_translations() {
-  return {
-      {"BatchNormalization", 5, batch_normalization},
-      {"GroupNormalization", 3, group_normalization},
-      {"InstanceNormalization", 3, instance_normalization},
-      {"LRN", 1, local_response_normalization},
-      {"LayerNormalization", 3, over_trailing_axes(true)},
-      {"MeanVarianceNormalization", 1, mean_variance_normalization},
-      {"RMSNormalization", 2, over_trailing_axes(false)},
-      {"SimplifiedLayerNormalization", 2, over_trailing_axes(false)},
-      {"com.microsoft.EmbedLayerNormalization", 9, embed_layer_normalization},
-      {"com.microsoft.QEmbedLayerNormalization", 18, quantized_embed_layer_normalization},
-      {"com.microsoft.SkipLayerNormalization", 5, skip_normalization(true)},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", 4, skip_normalization(false)},
-  };
-}
-
 }  // namespace ingot::onnx

@@ -117,27 +117,24 @@ auto in_default_domain(const char* op_type) {
   };
 }
 
+const Registered<Translation> quantized_translations{
+    {"DynamicQuantizeLinear", 1, dynamic_quantize_linear},
+    {"QLinearConv", 9, qlinear_conv},
+    {"QLinearMatMul", 8, qlinear_matmul},
+    {"com.microsoft.DequantizeLinear", 3, in_default_domain("DequantizeLinear")},
+    {"com.microsoft.DynamicQuantizeMatMul", 5, dynamic_quantize_matmul},
+    {"com.microsoft.MatMulIntegerToFloat", 7, matmul_integer_to_float},
+    {"com.microsoft.QGemm", 9, qgemm},
+    {"com.microsoft.QLinearAdd", 8, between_quantized("Add", 2)},
+    {"com.microsoft.QLinearAveragePool", 5, between_quantized("AveragePool", 1)},
+    {"com.microsoft.QLinearConcat", any_number, qlinear_concat},
+    {"com.microsoft.QLinearGlobalAveragePool", 5, between_quantized("GlobalAveragePool", 1)},
+    {"com.microsoft.QLinearLeakyRelu", 5, between_quantized("LeakyRelu", 1)},
+    {"com.microsoft.QLinearMul", 8, between_quantized("Mul", 2)},
+    {"com.microsoft.QLinearSigmoid", 5, between_quantized("Sigmoid", 1)},
+    {"com.microsoft.QLinearSoftmax", 5, between_quantized("Softmax", 1)},
+    {"com.microsoft.QuantizeLinear", 3, in_default_domain("QuantizeLinear")},
+};
+
 }  // namespace
-
-Translations quantized_translations() {
-  return {
-      {"DynamicQuantizeLinear", 1, dynamic_quantize_linear},
-      {"QLinearConv", 9, qlinear_conv},
-      {"QLinearMatMul", 8, qlinear_matmul},
-      {"com.microsoft.DequantizeLinear", 3, in_default_domain("DequantizeLinear")},
-      {"com.microsoft.DynamicQuantizeMatMul", 5, dynamic_quantize_matmul},
-      {"com.microsoft.MatMulIntegerToFloat", 7, matmul_integer_to_float},
-      {"com.microsoft.QGemm", 9, qgemm},
-      {"com.microsoft.QLinearAdd", 8, between_quantized("Add", 2)},
-      {"com.microsoft.QLinearAveragePool", 5, between_quantized("AveragePool", 1)},
-      {"com.microsoft.QLinearConcat", any_number, qlinear_concat},
-      {"com.microsoft.QLinearGlobalAveragePool", 5, between_quantized("GlobalAveragePool", 1)},
-      {"com.microsoft.QLinearLeakyRelu", 5, between_quantized("LeakyRelu", 1)},
-      {"com.microsoft.QLinearMul", 8, between_quantized("Mul", 2)},
-      {"com.microsoft.QLinearSigmoid", 5, between_quantized("Sigmoid", 1)},
-      {"com.microsoft.QLinearSoftmax", 5, between_quantized("Softmax", 1)},
-      {"com.microsoft.QuantizeLinear", 3, in_default_domain("QuantizeLinear")},
-  };
-}
-
 }  // namespace ingot::onnx

@@ -57,16 +57,13 @@ Values dropout(SourceNode& node) {
   return {x * (is_kept.cast(ratio->type) / (ratio.number(1) - ratio)).cast(x->type), is_kept};
 }
 
+const Registered<Translation> random_translations{
+    {"Bernoulli", 1, bernoulli},
+    {"Dropout", 3, dropout},
+    {"Multinomial", 1, multinomial},
+    {"RandomNormal", 0, of_given_shape("RandomNormalLike")},
+    {"RandomUniform", 0, of_given_shape("RandomUniformLike")},
+};
+
 }  // namespace
-
-Translations random_translations() {
-  return {
-      {"Bernoulli", 1, bernoulli},
-      {"Dropout", 3, dropout},
-      {"Multinomial", 1, multinomial},
-      {"RandomNormal", 0, of_given_shape("RandomNormalLike")},
-      {"RandomUniform", 0, of_given_shape("RandomUniformLike")},
-  };
-}
-
 }  // namespace ingot::onnx

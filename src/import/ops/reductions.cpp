@@ -169,21 +169,28 @@ Values softmax_cross_entropy_loss(SourceNode& node) {
           log_probabilities.cast(x->type)};
 }
 
-}  // namespace
-
-Translations reduction_translations() {
-  return {
-      {"GlobalLpPool", 1, global_lp_pool},
-      {"LpNormalization", 1, lp_normalization},
-      {"LpPool", 1, lp_pool},
-      {"NegativeLogLikelihoodLoss", 3, negative_log_likelihood_loss},
-      {"ReduceL1", 2, reduction(sum_of_magnitudes)},
-      {"ReduceL2", 2, reduction(euclidean_norm)},
-      {"ReduceLogSum", 2, reduction(log_sum)},
-      {"ReduceLogSumExp", 2, reduction(log_sum_exp)},
-      {"ReduceSumSquare", 2, reduction(sum_of_squares)},
-      {"SoftmaxCrossEntropyLoss", 3, softmax_cross_entropy_loss},
+auto over_spatial_axes(const char* op_type) {
+  return [=](SourceNode& node) -> Values {
+    const Expr x = node.input(0);
+    if (x->rank() < 2) fail("the input {} needs batch and channel axes", x->shape);
+    return {x.reduced(op_type, axes_between(2, x->rank()))};
   };
 }
 
+const Registered<Translation> reduction_translations{
+    {"GlobalAveragePool", 1, over_spatial_axes("ReduceMean")},
+    {"GlobalMaxPool", 1, over_spatial_axes("ReduceMax")},
+    {"GlobalLpPool", 1, global_lp_pool},
+    {"LpNormalization", 1, lp_normalization},
+    {"LpPool", 1, lp_pool},
+    {"NegativeLogLikelihoodLoss", 3, negative_log_likelihood_loss},
+    {"ReduceL1", 2, reduction(sum_of_magnitudes)},
+    {"ReduceL2", 2, reduction(euclidean_norm)},
+    {"ReduceLogSum", 2, reduction(log_sum)},
+    {"ReduceLogSumExp", 2, reduction(log_sum_exp)},
+    {"ReduceSumSquare", 2, reduction(sum_of_squares)},
+    {"SoftmaxCrossEntropyLoss", 3, softmax_cross_entropy_loss},
+};
+
+}  // namespace
 }  // namespace ingot::onnx

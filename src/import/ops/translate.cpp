@@ -11,16 +11,9 @@ namespace {
 
 const std::map<std::string, Translation>& translations() {
   static const auto table = [] {
-    const Translations families[] = {
-        activation_translations(), attention_translations(), basic_translations(),
-        bulk_translations(),       einsum_translations(),    movement_translations(),
-        norm_translations(),       pattern_translations(),   product_translations(),
-        quantized_translations(),  random_translations(),    reduction_translations(),
-        upgrade_translations(),    window_translations(),
-    };
     std::map<std::string, Translation> entries;
-    for (const Translations& family : families) {
-      for (const Translation& entry : family) entries.emplace(entry.op_type, entry);
+    for (const Translation& entry : Registered<Translation>::all()) {
+      entries.emplace(entry.op_type, entry);
     }
     return entries;
   }();
@@ -28,6 +21,11 @@ const std::map<std::string, Translation>& translations() {
 }
 
 }  // namespace
+
+Shape spatial_sizes(Expr x) {
+  if (x->rank() < 3) fail("the input {} needs batch, channel and spatial axes", x->shape);
+  return axes_of(x->shape, 2, x->rank());
+}
 
 Expr SourceNode::optional_input(size_t index) {
   return expr(index < inputs.size() ? inputs[index] : nullptr);

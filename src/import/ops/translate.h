@@ -46,30 +46,17 @@ struct SourceNode {
   NodeBuilder build;
 };
 
+/// The sizes behind the batch and the channels. Throws if there are none.
+Shape spatial_sizes(Expr x);
+
+/// Each source file lists its operators in a `Registered<Translation>`. An operator that none lists
+/// enters the graph unchanged.
 struct Translation {
   const char* op_type;
   size_t most_inputs;
   /// Returns the node's outputs. Any beyond `output_count` are dropped.
   std::function<Values(SourceNode&)> apply;
 };
-
-/// Each family lists its members in its own source file. An operator that no family lists enters
-/// the graph unchanged.
-using Translations = std::vector<Translation>;
-Translations activation_translations();
-Translations attention_translations();
-Translations basic_translations();
-Translations bulk_translations();
-Translations einsum_translations();
-Translations movement_translations();
-Translations norm_translations();
-Translations pattern_translations();
-Translations product_translations();
-Translations quantized_translations();
-Translations random_translations();
-Translations reduction_translations();
-Translations upgrade_translations();
-Translations window_translations();
 
 /// The operators that a model may use. Those of other domains start with the domain and a dot.
 std::vector<std::string> translated_operators();

@@ -39,24 +39,31 @@ Values softmax(SourceNode& node) {
   return {x.apply("Flatten", {}, {{"axis", axis}}).apply(node.op_type).reshaped(x->shape)};
 }
 
-}  // namespace
-
-Translations upgrade_translations() {
-  return {
-      {"DFT", 3, dft},
-      {"LogSoftmax", 1, softmax},
-
-      {"ReduceMax", 2, with_list_before(18, "axes")},
-      {"ReduceMean", 2, with_list_before(18, "axes")},
-      {"ReduceMin", 2, with_list_before(18, "axes")},
-      {"ReduceProd", 2, with_list_before(18, "axes")},
-      {"ReduceSum", 2, with_list_before(13, "axes")},
-      {"Slice", 5, slice},
-      {"Softmax", 1, softmax},
-      {"Split", 2, with_list_before(13, "split")},
-      {"Squeeze", 2, with_list_before(13, "axes")},
-      {"Unsqueeze", 2, with_list_before(13, "axes")},
-  };
+Values top_k(SourceNode& node) {
+  if (node.opset < 10) {
+    node.limit_inputs(1);
+    const auto k = node.attributes.take_required<int64_t>("k");
+    node.inputs.push_back(node.constant(integer_tensor({k})));
+  }
+  return node.unchanged();
 }
 
+const Registered<Translation> upgrade_translations{
+    {"TopK", 2, top_k},
+    {"DFT", 3, dft},
+    {"LogSoftmax", 1, softmax},
+
+    {"ReduceMax", 2, with_list_before(18, "axes")},
+    {"ReduceMean", 2, with_list_before(18, "axes")},
+    {"ReduceMin", 2, with_list_before(18, "axes")},
+    {"ReduceProd", 2, with_list_before(18, "axes")},
+    {"ReduceSum", 2, with_list_before(13, "axes")},
+    {"Slice", 5, slice},
+    {"Softmax", 1, softmax},
+    {"Split", 2, with_list_before(13, "split")},
+    {"Squeeze", 2, with_list_before(13, "axes")},
+    {"Unsqueeze", 2, with_list_before(13, "axes")},
+};
+
+}  // namespace
 }  // namespace ingot::onnx

@@ -1,7 +1,5 @@
 #include "ops/control/check.h"
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -62,6 +60,9 @@ void add_check(NodeBuilder& build, const Requirement& requirement) {
              {"ranks", ranks}});
 }
 
-OperatorTable check_operators() { return {operator_entry<Check>(check_op_type, 1, 1)}; }
+namespace {
 
+const Registered<OperatorEntry> check_operators{operator_entry<Check>(check_op_type, 1, 1)};
+
+}  // namespace
 }  // namespace ingot

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -222,11 +220,12 @@ void check_slice(const Ints& slice, const Ints& earlier) {
   fail("one trip gives shape {} and a later one {}, so they cannot be stacked", earlier, slice);
 }
 
-OperatorTable control_operators() {
-  return {
-      operator_entry<If>("ingot.If", 1, any_number),
-      operator_entry<Loop>("ingot.Loop", 2, any_number),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> control_operators{
+    operator_entry<If>("ingot.If", 1, any_number),
+    operator_entry<Loop>("ingot.Loop", 2, any_number),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/families.h"
 #include "ops/tensor/concat.h"
 
 namespace ingot {
@@ -321,15 +320,16 @@ Shape shape_row(const Shape& shape) {
   return row;
 }
 
-OperatorTable sequence_operators() {
-  return {
-      operator_entry<ConcatFromSequence>("ingot.ConcatFromSequence", 2, 2),
-      operator_entry<OptionalGetElement>("ingot.OptionalGetElement", 2, 2),
-      operator_entry<SequenceAt>("ingot.SequenceAt", 3, 3),
-      operator_entry<SequenceErase>("ingot.SequenceErase", 3, 3),
-      operator_entry<SequenceInsert>("ingot.SequenceInsert", 4, 4),
-      operator_entry<SplitToSequence>("ingot.SplitToSequence", 2, 2),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> sequence_operators{
+    operator_entry<ConcatFromSequence>("ingot.ConcatFromSequence", 2, 2),
+    operator_entry<OptionalGetElement>("ingot.OptionalGetElement", 2, 2),
+    operator_entry<SequenceAt>("ingot.SequenceAt", 3, 3),
+    operator_entry<SequenceErase>("ingot.SequenceErase", 3, 3),
+    operator_entry<SequenceInsert>("ingot.SequenceInsert", 4, 4),
+    operator_entry<SplitToSequence>("ingot.SplitToSequence", 2, 2),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -204,6 +202,8 @@ void Elementwise::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
+namespace {
+
 OperatorTable elementwise_operators() {
   using enum Elementwise::Accepts;
   const auto entry = [](const char* op_type, ScalarOp op, Elementwise::Accepts accepts) {
@@ -275,4 +275,7 @@ OperatorTable elementwise_operators() {
   };
 }
 
+const Registered<OperatorEntry> registered_elementwise_operators(elementwise_operators());
+
+}  // namespace
 }  // namespace ingot

@@ -3,7 +3,7 @@
 #include <complex>
 #include <numbers>
 
-#include "ops/families.h"
+#include "ops/operator.h"
 
 namespace ingot {
 namespace {
@@ -141,8 +141,7 @@ class Dft final : public Operator {
   bool is_onesided_;
 };
 
+const Registered<OperatorEntry> fourier_operators{operator_entry<Dft>("DFT", 1, 3)};
+
 }  // namespace
-
-OperatorTable fourier_operators() { return {operator_entry<Dft>("DFT", 1, 3)}; }
-
 }  // namespace ingot

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -140,11 +138,12 @@ void Attention::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable matrix_operators() {
-  return {
-      operator_entry<MatMul>("MatMul", 2, 2),
-      operator_entry<Attention>("ingot.Attention", 3, 4),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> matrix_operators{
+    operator_entry<MatMul>("MatMul", 2, 2),
+    operator_entry<Attention>("ingot.Attention", 3, 4),
+};
+
+}  // namespace
 }  // namespace ingot

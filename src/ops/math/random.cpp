@@ -5,7 +5,6 @@
 #include <numbers>
 #include <random>
 
-#include "ops/families.h"
 #include "ops/math/elementwise.h"
 
 namespace ingot {
@@ -69,13 +68,10 @@ class Random final : public Operator {
   mutable std::atomic<uint32_t> runs_ = 0;
 };
 
+const Registered<OperatorEntry> random_operators{
+    operator_entry<Random>("RandomNormalLike", 1, 1, true),
+    operator_entry<Random>("RandomUniformLike", 1, 1, false),
+};
+
 }  // namespace
-
-OperatorTable random_operators() {
-  return {
-      operator_entry<Random>("RandomNormalLike", 1, 1, true),
-      operator_entry<Random>("RandomUniformLike", 1, 1, false),
-  };
-}
-
 }  // namespace ingot

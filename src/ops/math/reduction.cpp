@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "ops/families.h"
 #include "ops/math/scalar.h"
 
 namespace ingot {
@@ -131,15 +130,16 @@ void CumSum::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable reduction_operators() {
-  return {
-      operator_entry<CumSum>("CumSum", 2, 2),
-      operator_entry<Reduce>("ReduceMax", 1, 2, ReduceKind::max),
-      operator_entry<Reduce>("ReduceMean", 1, 2, ReduceKind::mean),
-      operator_entry<Reduce>("ReduceMin", 1, 2, ReduceKind::min),
-      operator_entry<Reduce>("ReduceProd", 1, 2, ReduceKind::product),
-      operator_entry<Reduce>("ReduceSum", 1, 2, ReduceKind::sum),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> reduction_operators{
+    operator_entry<CumSum>("CumSum", 2, 2),
+    operator_entry<Reduce>("ReduceMax", 1, 2, ReduceKind::max),
+    operator_entry<Reduce>("ReduceMean", 1, 2, ReduceKind::mean),
+    operator_entry<Reduce>("ReduceMin", 1, 2, ReduceKind::min),
+    operator_entry<Reduce>("ReduceProd", 1, 2, ReduceKind::product),
+    operator_entry<Reduce>("ReduceSum", 1, 2, ReduceKind::sum),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -1,7 +1,7 @@
 // Attention as a recurrence over a state matrix for each head.
 #include <cmath>
 
-#include "ops/families.h"
+#include "ops/operator.h"
 
 namespace ingot {
 namespace {
@@ -157,10 +157,8 @@ class LinearAttention final : public Operator {
   bool corrects_;
 };
 
+const Registered<OperatorEntry> linear_attention_operators{
+    operator_entry<LinearAttention>("LinearAttention", 3, 6)};
+
 }  // namespace
-
-OperatorTable linear_attention_operators() {
-  return {operator_entry<LinearAttention>("LinearAttention", 3, 6)};
-}
-
 }  // namespace ingot

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/families.h"
 #include "ops/math/elementwise.h"
 
 namespace ingot {
@@ -90,12 +89,13 @@ void LayerNormalization::reference(InputTensors inputs, OutputTensors outputs) c
   }
 }
 
-OperatorTable normalization_operators() {
-  return {
-      operator_entry<LayerNormalization>("LayerNormalization", 2, 3),
-      operator_entry<Softmax>("LogSoftmax", 1, 1, true),
-      operator_entry<Softmax>("Softmax", 1, 1, false),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> normalization_operators{
+    operator_entry<LayerNormalization>("LayerNormalization", 2, 3),
+    operator_entry<Softmax>("LogSoftmax", 1, 1, true),
+    operator_entry<Softmax>("Softmax", 1, 1, false),
+};
+
+}  // namespace
 }  // namespace ingot

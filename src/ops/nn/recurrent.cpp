@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cctype>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -232,12 +230,13 @@ void Recurrent::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable recurrent_operators() {
-  return {
-      operator_entry<Recurrent>("GRU", 3, 6, formulas::gru_gates),
-      operator_entry<Recurrent>("LSTM", 3, 8, formulas::lstm_gates),
-      operator_entry<Recurrent>("RNN", 3, 6, formulas::plain_gates),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> recurrent_operators{
+    operator_entry<Recurrent>("GRU", 3, 6, formulas::gru_gates),
+    operator_entry<Recurrent>("LSTM", 3, 8, formulas::lstm_gates),
+    operator_entry<Recurrent>("RNN", 3, 6, formulas::plain_gates),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -218,6 +216,9 @@ void Resize::reference(InputTensors inputs, OutputTensors outputs) const {
   convert_elements(result, outputs[0]);
 }
 
-OperatorTable resize_operators() { return {operator_entry<Resize>("Resize", 1, 4)}; }
+namespace {
 
+const Registered<OperatorEntry> resize_operators{operator_entry<Resize>("Resize", 1, 4)};
+
+}  // namespace
 }  // namespace ingot

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -300,13 +298,14 @@ Sampling sampling_of(const Pool& pool, const Shape& input) {
           .input_pixels = pixels_of(input)};
 }
 
-OperatorTable sampling_operators() {
-  return {
-      operator_entry<Col2Im>("Col2Im", 3, 3),
-      operator_entry<GridSample>("GridSample", 2, 2),
-      operator_entry<MaxRoiPool>("MaxRoiPool", 2, 2),
-      operator_entry<RoiAlign>("RoiAlign", 3, 3),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> sampling_operators{
+    operator_entry<Col2Im>("Col2Im", 3, 3),
+    operator_entry<GridSample>("GridSample", 2, 2),
+    operator_entry<MaxRoiPool>("MaxRoiPool", 2, 2),
+    operator_entry<RoiAlign>("RoiAlign", 3, 3),
+};
+
+}  // namespace
 }  // namespace ingot

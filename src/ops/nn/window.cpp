@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -346,13 +344,25 @@ void Pool::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable window_operators() {
-  return {
-      operator_entry<Pool>("AveragePool", 1, 1, PoolKind::average),
-      operator_entry<Conv>("Conv", 2, 3),
-      operator_entry<ConvTranspose>("ConvTranspose", 2, 3),
-      operator_entry<Pool>("MaxPool", 1, 1, PoolKind::max),
-  };
+std::string window_text(const std::array<WindowAxis, 2>& axes) {
+  std::string result = text("{}x{}", axes[0].kernel, axes[1].kernel);
+  if (axes[0].stride * axes[1].stride > 1) {
+    result += text(" stride {}x{}", axes[0].stride, axes[1].stride);
+  }
+  if (axes[0].dilation * axes[1].dilation > 1) {
+    result += text(" dilation {}x{}", axes[0].dilation, axes[1].dilation);
+  }
+  return result;
 }
 
+namespace {
+
+const Registered<OperatorEntry> window_operators{
+    operator_entry<Pool>("AveragePool", 1, 1, PoolKind::average),
+    operator_entry<Conv>("Conv", 2, 3),
+    operator_entry<ConvTranspose>("ConvTranspose", 2, 3),
+    operator_entry<Pool>("MaxPool", 1, 1, PoolKind::max),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -1,6 +1,8 @@
 // Operators that slide a window over the spatial axes: convolution and pooling.
 #pragma once
 
+#include <array>
+
 #include "ops/operator.h"
 
 namespace ingot {
@@ -114,5 +116,8 @@ class Pool final : public Operator {
  private:
   Window window_;
 };
+
+/// As in "3x3 stride 2x2".
+std::string window_text(const std::array<WindowAxis, 2>& axes);
 
 }  // namespace ingot

@@ -1,7 +1,6 @@
 // Operators that work on the bits of elements.
 #include <algorithm>
 
-#include "ops/families.h"
 #include "ops/math/elementwise.h"
 
 namespace ingot {
@@ -148,14 +147,11 @@ class Unpack final : public Packing {
   }
 };
 
+const Registered<OperatorEntry> packing_operators{
+    operator_entry<BitCast>("BitCast", 1, 1),
+    operator_entry<Pack>("Pack", 1, 1),
+    operator_entry<Unpack>("Unpack", 2, 2),
+};
+
 }  // namespace
-
-OperatorTable packing_operators() {
-  return {
-      operator_entry<BitCast>("BitCast", 1, 1),
-      operator_entry<Pack>("Pack", 1, 1),
-      operator_entry<Unpack>("Unpack", 2, 2),
-  };
-}
-
 }  // namespace ingot

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/families.h"
 #include "ops/math/elementwise.h"
 
 namespace ingot {
@@ -231,13 +230,14 @@ void ConvInteger::reference(InputTensors inputs, OutputTensors outputs) const {
   compute_as(conv, {centred(inputs, 0, 0), centred(inputs, 1, 0)}, outputs[0]);
 }
 
-OperatorTable quantization_operators() {
-  return {
-      operator_entry<ConvInteger>("ConvInteger", 2, 4),
-      operator_entry<DequantizeLinear>("DequantizeLinear", 2, 3),
-      operator_entry<MatMulInteger>("MatMulInteger", 2, 4),
-      operator_entry<QuantizeLinear>("QuantizeLinear", 2, 3),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> quantization_operators{
+    operator_entry<ConvInteger>("ConvInteger", 2, 4),
+    operator_entry<DequantizeLinear>("DequantizeLinear", 2, 3),
+    operator_entry<MatMulInteger>("MatMulInteger", 2, 4),
+    operator_entry<QuantizeLinear>("QuantizeLinear", 2, 3),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -124,12 +122,13 @@ void Pad::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable join_operators() {
-  return {
-      operator_entry<Concat>("Concat", 1, any_number),
-      operator_entry<Pad>("Pad", 2, 4),
+namespace {
 
-  };
-}
+const Registered<OperatorEntry> join_operators{
+    operator_entry<Concat>("Concat", 1, any_number),
+    operator_entry<Pad>("Pad", 2, 4),
 
+};
+
+}  // namespace
 }  // namespace ingot

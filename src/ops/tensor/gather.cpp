@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -131,12 +129,13 @@ void GatherNd::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable gather_operators() {
-  return {
-      operator_entry<Gather>("Gather", 2, 2),
-      operator_entry<GatherElements>("GatherElements", 2, 2),
-      operator_entry<GatherNd>("GatherND", 2, 2),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> gather_operators{
+    operator_entry<Gather>("Gather", 2, 2),
+    operator_entry<GatherElements>("GatherElements", 2, 2),
+    operator_entry<GatherNd>("GatherND", 2, 2),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/families.h"
 #include "ops/math/elementwise.h"
 
 namespace ingot {
@@ -135,15 +134,16 @@ void Sizes::reference(InputTensors /*inputs*/, OutputTensors /*outputs*/) const 
   fail("its content comes from the symbols' values, not from a kernel");
 }
 
-OperatorTable generator_operators() {
-  return {
+namespace {
 
-      operator_entry<NonZero>("NonZero", 1, 1),
-      operator_entry<Range>("Range", 3, 3),
-      operator_entry<Measure>("Shape", 1, 1, false),
-      operator_entry<Measure>("Size", 1, 1, true),
-      operator_entry<Sizes>("ingot.Sizes", 0, any_number),
-  };
-}
+const Registered<OperatorEntry> generator_operators{
 
+    operator_entry<NonZero>("NonZero", 1, 1),
+    operator_entry<Range>("Range", 3, 3),
+    operator_entry<Measure>("Shape", 1, 1, false),
+    operator_entry<Measure>("Size", 1, 1, true),
+    operator_entry<Sizes>("ingot.Sizes", 0, any_number),
+};
+
+}  // namespace
 }  // namespace ingot

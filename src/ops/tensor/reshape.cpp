@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "ops/families.h"
 #include "ops/tensor/view.h"
 
 namespace ingot {
@@ -130,12 +129,13 @@ std::vector<Strided> Reshaping::views(const InputInfos& /*inputs*/, const Stride
   return {};
 }
 
-OperatorTable reshape_operators() {
-  return {
-      operator_entry<Flatten>("Flatten", 1, 1),     operator_entry<Identity>("Identity", 1, 1),
-      operator_entry<Reshape>("Reshape", 2, 2),     operator_entry<Squeeze>("Squeeze", 1, 2),
-      operator_entry<Unsqueeze>("Unsqueeze", 2, 2),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> reshape_operators{
+    operator_entry<Flatten>("Flatten", 1, 1),     operator_entry<Identity>("Identity", 1, 1),
+    operator_entry<Reshape>("Reshape", 2, 2),     operator_entry<Squeeze>("Squeeze", 1, 2),
+    operator_entry<Unsqueeze>("Unsqueeze", 2, 2),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/families.h"
 #include "ops/tensor/gather.h"
 
 namespace ingot {
@@ -83,11 +82,12 @@ void Scatter::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-OperatorTable scatter_operators() {
-  return {
-      operator_entry<Scatter>("ScatterElements", 3, 3, false),
-      operator_entry<Scatter>("ScatterND", 3, 3, true),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> scatter_operators{
+    operator_entry<Scatter>("ScatterElements", 3, 3, false),
+    operator_entry<Scatter>("ScatterND", 3, 3, true),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -161,13 +159,14 @@ void NonMaxSuppression::reference(InputTensors inputs, OutputTensors outputs) co
   std::ranges::copy(rows, outputs[0].data<int64_t>());
 }
 
-OperatorTable selection_operators() {
-  return {
-      operator_entry<ArgExtreme>("ArgMax", 1, 1, true),
-      operator_entry<ArgExtreme>("ArgMin", 1, 1, false),
-      operator_entry<NonMaxSuppression>("NonMaxSuppression", 2, 5),
-      operator_entry<TopK>("TopK", 2, 2),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> selection_operators{
+    operator_entry<ArgExtreme>("ArgMax", 1, 1, true),
+    operator_entry<ArgExtreme>("ArgMin", 1, 1, false),
+    operator_entry<NonMaxSuppression>("NonMaxSuppression", 2, 5),
+    operator_entry<TopK>("TopK", 2, 2),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ops/families.h"
-
 namespace ingot {
 namespace {
 
@@ -210,13 +208,14 @@ std::vector<Strided> Transpose::views(const InputInfos& inputs, const Strided& s
   return {source.transposed(permutation(inputs[0].rank()))};
 }
 
-OperatorTable view_operators() {
-  return {
-      operator_entry<Expand>("Expand", 2, 2),
-      operator_entry<Slice>("Slice", 3, 5),
-      operator_entry<Split>("Split", 1, 2),
-      operator_entry<Transpose>("Transpose", 1, 1),
-  };
-}
+namespace {
 
+const Registered<OperatorEntry> view_operators{
+    operator_entry<Expand>("Expand", 2, 2),
+    operator_entry<Slice>("Slice", 3, 5),
+    operator_entry<Split>("Split", 1, 2),
+    operator_entry<Transpose>("Transpose", 1, 1),
+};
+
+}  // namespace
 }  // namespace ingot

@@ -4,6 +4,7 @@
 
 #include "ops/control/control.h"
 #include "plan/lower/lower.h"
+#include "plan/steps/host.h"
 
 namespace ingot {
 namespace {

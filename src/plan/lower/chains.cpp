@@ -1,5 +1,7 @@
 #include "plan/lower/chains.h"
 
+#include "plan/steps/conv.h"
+
 namespace ingot {
 namespace {
 

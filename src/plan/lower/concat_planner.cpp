@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ops/tensor/concat.h"
+#include "plan/schedule/program.h"
 
 namespace ingot {
 namespace {

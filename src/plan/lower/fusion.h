@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "plan/backend.h"
+#include "plan/steps/conv.h"
 
 namespace ingot {
 
@@ -21,6 +22,11 @@ std::vector<bool> find_shape_only_values(const Graph& graph);
 std::unordered_map<const Node*, Group> find_groups(const Graph& graph, const Backend& backend,
                                                    const std::vector<bool>& is_shape_only);
 
+class ScheduleBuilder;
+void lower_group(const Group& group, ScheduleBuilder& builder);
+
+/// A weighted layer without its epilogue.
+ConvDesc describe_layer(const Node& layer);
 /// Whether the node can be a `ConvDesc`.
 bool is_weighted_layer(const Node& node);
 /// The axis of a weighted layer's output that its filters run along.

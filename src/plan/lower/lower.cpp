@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ops/composite.h"
 #include "ops/control/control.h"
+#include "ops/math/elementwise.h"
 #include "ops/tensor/view.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/chains.h"
-#include "plan/lower/lower_bulk.h"
+#include "plan/lower/fusion.h"
 #include "plan/lower/lowering.h"
 #include "plan/lower/quantized/output_quantization.h"
+#include "plan/lower/quantized/quantized.h"
+#include "plan/steps/host.h"
+#include "plan/steps/node.h"
+#include "rewrite/rewrite.h"
 
 namespace ingot {
 namespace {
@@ -53,6 +59,49 @@ void lower_to_reference(const Node& node, ScheduleBuilder& builder) {
   builder.add_step(ReferenceDesc{&node}, inputs, outputs);
 }
 
+bool lower_by_table(const Node& node, ScheduleBuilder& builder, bool counts_own_results) {
+  return std::ranges::any_of(Registered<Lowering>::all(), [&](const Lowering& lowering) {
+    return lowering.counts_own_results == counts_own_results &&
+           lowering.accepts(node, builder.backend) && lowering.lower(node, builder);
+  });
+}
+
+bool has_own_tactics(const Node& node, const Backend& backend) {
+  return backend.has_tactics_for(NodeDesc{&node}.table_key()) && backend.handles(node);
+}
+
+bool lower_to_node_step(const Node& node, ScheduleBuilder& builder) {
+  if (!has_own_tactics(node, builder.backend)) return false;
+  std::vector<Operand> inputs;
+  bool is_activation = false;
+  for (const Value* input : node.inputs) {
+    if (input == nullptr) continue;
+    inputs.push_back(builder.dense(input, builder.kernel_type(input)));
+    is_activation = is_activation || builder.is_activation(inputs.back(), input->type);
+  }
+  std::vector<Operand> outputs;
+  for (const Value* output : node.outputs) {
+    outputs.push_back(builder.allocate_for(output, first_integers(output->rank()), is_activation));
+  }
+  builder.add_step(NodeDesc{&node}, inputs, outputs);
+  return true;
+}
+
+/// Returns whether there were any.
+bool decompose_declined_nodes(Graph& graph, const Backend& backend) {
+  bool has_changed = false;
+  for_each_node(graph, [&](Node& node) {
+    const auto accepts = [&](const Lowering& lowering) { return lowering.accepts(node, backend); };
+    if (!node.as<CompositeOperator>() || has_own_tactics(node, backend) ||
+        std::ranges::any_of(Registered<Lowering>::all(), accepts)) {
+      return;
+    }
+    decompose(graph, node);
+    has_changed = true;
+  });
+  return has_changed;
+}
+
 std::vector<Origin> origins_of(const Group& group) {
   std::vector<Origin> origins;
   if (group.anchor != nullptr) origins.push_back(group.anchor->origin);
@@ -66,6 +115,23 @@ std::vector<Origin> origins_of(const Group& group) {
 
 }  // namespace
 
+bool is_handled(const Node& node, const Backend& backend) { return backend.handles(node); }
+
+bool takes_floats(const Node& node, const Backend& backend) {
+  return takes_any_type(node, backend) && fits_in_float(node.inputs[0]->type);
+}
+
+bool takes_any_type(const Node& node, const Backend& backend) {
+  return backend.has_kernels() && node.input(0) != nullptr && !has_sub_byte_or_fp8_type(node);
+}
+
+Graph prepared_for_lowering(Graph graph, const Backend& backend) {
+  for_each_graph(graph, [&](Graph& part) {
+    while (decompose_declined_nodes(part, backend)) tidy(part);
+  });
+  return with_quantization_prepared(std::move(graph), backend);
+}
+
 Schedule lower(const Graph& graph, const Backend& backend) {
   const std::vector<bool> is_shape_only = find_shape_only_values(graph);
   const auto groups = find_groups(graph, backend, is_shape_only);
@@ -73,28 +139,25 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   for (const auto& [last, group] : groups) grouped.insert(group.nodes.begin(), group.nodes.end());
 
   ScheduleBuilder builder(graph, backend);
-  ConcatPlanner concats(graph, builder);
   for (const Node& node : graph.nodes()) {
     builder.set_origins({node.origin});
     if (node.as<Control>()) {
       lower_call(node, builder);
       continue;
     }
-    const bool is_bulk = backend.has_kernels() && has_bulk_form(node);
-    if (!node.size_deciding_inputs.empty() && !(is_bulk && counts_own_results(node))) {
+    if (!node.size_deciding_inputs.empty()) {
+      if (lower_by_table(node, builder, true)) continue;
       add_shape_readback(node, builder);
     }
     if (const auto group = groups.find(&node); group != groups.end()) {
       builder.set_origins(origins_of(group->second));
-      lower_group(group->second, builder, concats);
+      lower_group(group->second, builder);
     }
     const Value* result = node.output();
     if (grouped.contains(&node) || result->constant || result->sizes) continue;
-    if (lower_view(node, builder) || is_shape_only[result->id] || concats.lower(node)) continue;
-    if (is_bulk) {
-      lower_bulk(node, builder, concats);
-    } else if (!lower_plugin(node, builder) &&
-               !(backend.handles(node) && lower_to_kernel(node, builder))) {
+    if (lower_view(node, builder) || is_shape_only[result->id] || builder.concats().lower(node))
+      continue;
+    if (!lower_by_table(node, builder, false) && !lower_to_node_step(node, builder)) {
       lower_to_reference(node, builder);
     }
   }

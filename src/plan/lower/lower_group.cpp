@@ -3,8 +3,11 @@
 
 #include "ops/math/elementwise.h"
 #include "ops/tensor/gather.h"
+#include "plan/lower/fusion.h"
 #include "plan/lower/lowering.h"
 #include "plan/lower/quantized/quantized.h"
+#include "plan/schedule/program.h"
+#include "plan/steps/conv.h"
 
 namespace ingot {
 namespace {
@@ -97,7 +100,7 @@ void add_lookup(const Node& node, ScheduleBuilder& builder, ProgramWriter& write
   writer.define(node.output(), writer.emit(load));
 }
 
-void lower_pointwise(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats) {
+void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
   const Value* result = group.nodes.back()->output();
   std::optional<Ints> order;
   ProgramWriter writer([&](const Value* value) {
@@ -121,7 +124,7 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder, ConcatPlanner
   const bool is_power = applies(&last, ScalarOp::pow) ||
                         (applies(&last, ScalarOp::mul) && last.inputs[0] == last.inputs[1]);
   builder.add_pointwise(writer.program, writer.inputs,
-                        concats.allocate_for(result, *order, is_activation && !is_power));
+                        builder.concats().allocate_for(result, *order, is_activation && !is_power));
 }
 
 Operand layer_input(const Node& layer, const ConvDesc& desc, ScheduleBuilder& builder) {
@@ -154,7 +157,7 @@ Operand layer_input(const Node& layer, const ConvDesc& desc, ScheduleBuilder& bu
   return source.seen_as(layout);
 }
 
-void lower_layer(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats) {
+void lower_layer(const Group& group, ScheduleBuilder& builder) {
   const Node& layer = *group.anchor;
   const Value* result = group.nodes.back()->output();
   const size_t rank = result->shape.size();
@@ -194,7 +197,7 @@ void lower_layer(const Group& group, ScheduleBuilder& builder, ConcatPlanner& co
     if (node != &layer) writer.add_elementwise(*node);
   }
   desc.epilogue = writer.program;
-  const Operand place = concats.allocate_for(result, order, true);
+  const Operand place = builder.concats().allocate_for(result, order, true);
   const Operand output = place.is_dense(order)
                              ? with_shape(place, rows)
                              : place.seen_as(place.transposed(order).reshaped(rows).value());
@@ -226,11 +229,11 @@ ConvDesc describe_layer(const Node& layer) {
   return desc;
 }
 
-void lower_group(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats) {
+void lower_group(const Group& group, ScheduleBuilder& builder) {
   if (group.anchor != nullptr) {
-    lower_layer(group, builder, concats);
+    lower_layer(group, builder);
   } else {
-    lower_pointwise(group, builder, concats);
+    lower_pointwise(group, builder);
   }
 }
 

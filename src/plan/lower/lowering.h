@@ -1,27 +1,44 @@
-// The parts of `lower`.
+// The table of ways to turn one node into steps. Each file in `plan/steps/` adds its own.
 #pragma once
 
+#include "core/registry.h"
 #include "plan/lower/concat_planner.h"
-#include "plan/lower/fusion.h"
+#include "plan/lower/operands.h"
 
 namespace ingot {
 
-void lower_group(const Group& group, ScheduleBuilder& builder, ConcatPlanner& concats);
-/// False if the node's form has no kernel, so that it needs the reference.
-bool lower_to_kernel(const Node& node, ScheduleBuilder& builder);
+struct Lowering {
+  using Guard = bool (*)(const Node& node, const Backend& backend);
 
-/// A weighted layer without its epilogue.
-ConvDesc describe_layer(const Node& layer);
+  /// Whether the node is of the right operator, and of types that the back end has kernels for.
+  std::function<bool(const Node&, const Backend&)> accepts;
+  /// Adds the steps. Returns false, having added none, if no step can describe the node's form.
+  /// That must not happen to a `CompositeOperator`, which is decomposed only if not accepted.
+  std::function<bool(const Node&, ScheduleBuilder&)> lower;
+  /// Whether the steps find the node's sizes themselves, so that the host need not read its inputs.
+  bool counts_own_results = false;
+};
 
-/// False if the node is no plugin, or one that has to run on the host.
-bool lower_plugin(const Node& node, ScheduleBuilder& builder);
+/// Guards, from the usual one to the widest.
+bool is_handled(const Node& node, const Backend& backend);
+bool takes_floats(const Node& node, const Backend& backend);
+bool takes_any_type(const Node& node, const Backend& backend);
 
-/// Batch, the spatial axes, then channels.
-Ints channels_last(size_t rank);
-/// A tensor with one or two spatial axes, as [batch, height, width, channels].
-Operand as_image(const Operand& operand);
-std::array<WindowAxis, 2> as_image_axes(const std::vector<WindowAxis>& axes);
-/// A dense operand under another shape.
-Operand with_shape(const Operand& operand, const Shape& shape);
+/// No two lowerings may take the same node, as the table has no order.
+template <class Op>
+Lowering lowering_of(bool (*lower)(const Node&, const Op&, ScheduleBuilder&),
+                     Lowering::Guard guard = is_handled) {
+  return {[guard](const Node& node, const Backend& backend) {
+            return node.as<Op>() != nullptr && guard(node, backend);
+          },
+          [lower](const Node& node, ScheduleBuilder& builder) {
+            return lower(node, *node.as<Op>(), builder);
+          }};
+}
+
+inline Lowering counting_own_results(Lowering lowering) {
+  lowering.counts_own_results = true;
+  return lowering;
+}
 
 }  // namespace ingot

@@ -1,11 +1,18 @@
 #include "plan/lower/schedule_builder.h"
 
+#include "plan/lower/concat_planner.h"
+#include "plan/schedule/program.h"
+#include "plan/steps/pointwise.h"
+
 namespace ingot {
 
 ScheduleBuilder::ScheduleBuilder(const Graph& graph, const Backend& target)
     : backend(target), places_(graph.values().size()) {
   for (const Value* input : graph.inputs()) receive(input);
+  concats_ = std::make_unique<ConcatPlanner>(graph, *this);
 }
+
+ScheduleBuilder::~ScheduleBuilder() = default;
 
 Operand ScheduleBuilder::receive(const Value* value) {
   place(value, add_buffer({Buffer::Kind::input, value->type, 0, value}, value->shape));
@@ -22,6 +29,7 @@ Operand ScheduleBuilder::add_buffer(Buffer buffer, const Shape& shape) {
 void ScheduleBuilder::add_step(StepDesc desc, std::vector<Operand> inputs,
                                std::vector<Operand> outputs) {
   schedule_.steps.push_back({std::move(desc), std::move(inputs), std::move(outputs), origins_});
+  schedule_.steps.back().check();
 }
 
 void ScheduleBuilder::add_pointwise(Program program, std::vector<Operand> inputs, Operand output) {

@@ -1,14 +1,20 @@
 #pragma once
 
 #include "plan/backend.h"
+#include "plan/schedule/program.h"
 
 namespace ingot {
+
+class ConcatPlanner;
 
 /// Keeps track of where each value lies while a graph is lowered, and adds the copies that bring a
 /// value into the layout or type that a step needs.
 class ScheduleBuilder {
  public:
   ScheduleBuilder(const Graph& graph, const Backend& target);
+  ~ScheduleBuilder();
+
+  ConcatPlanner& concats() { return *concats_; }
 
   /// Names the steps that are added from now on.
   void set_origins(std::vector<Origin> origins) { origins_ = std::move(origins); }
@@ -49,6 +55,7 @@ class ScheduleBuilder {
   /// By source buffer: what was copied, and the copy.
   std::multimap<int, std::pair<Operand, Operand>> copies_;
   std::vector<Origin> origins_;
+  std::unique_ptr<ConcatPlanner> concats_;
 };
 
 }  // namespace ingot

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "plan/steps/plugin.h"
+
 namespace ingot {
 namespace {
 

@@ -5,6 +5,7 @@
 
 #include "core/hash.h"
 #include "plan/lower/calls.h"
+#include "plan/steps/conv.h"
 #include "plan/tune/tactic_bench.h"
 #include "plan/tune/timing.h"
 

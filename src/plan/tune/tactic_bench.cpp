@@ -4,6 +4,8 @@
 #include <cmath>
 #include <random>
 
+#include "plan/steps/conv.h"
+
 namespace ingot {
 namespace {
 
@@ -73,7 +75,7 @@ TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
     binding.inputs.push_back(random_input(i, step.inputs[i], symbols));
   }
   if (step.as<ConvDesc>() && element_bytes(step.inputs[0].type) == 1) {
-    binding.inputs[1] = small_scales(*step.as<ConvDesc>(), step.inputs[0].type);
+    binding.inputs[1] = small_scales(step.get<ConvDesc>(), step.inputs[0].type);
   }
   const Operand& output = step.outputs.front();
   const int64_t elements = extent_of(output, symbols).second;

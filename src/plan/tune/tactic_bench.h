@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/backend.h"
+#include "plan/steps/conv.h"
 
 namespace ingot {
 

@@ -5,8 +5,9 @@
 #include "ops/math/elementwise.h"
 #include "ops/quant/quantization.h"
 #include "ops/tensor/view.h"
-#include "plan/lower/lowering.h"
+#include "plan/lower/fusion.h"
 #include "plan/lower/quantized/quantized.h"
+#include "plan/steps/conv.h"
 
 namespace ingot {
 namespace {

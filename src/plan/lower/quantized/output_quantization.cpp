@@ -2,6 +2,13 @@
 
 #include <algorithm>
 
+#include "core/tensors.h"
+#include "plan/schedule/program.h"
+#include "plan/steps/attention.h"
+#include "plan/steps/layer_norm.h"
+#include "plan/steps/output_quantization.h"
+#include "plan/steps/pointwise.h"
+
 namespace ingot {
 namespace {
 
@@ -9,7 +16,7 @@ using Kind = Instruction::Kind;
 
 /// Reads saturate(x * factor + offset) from the end of a program, where x is input 0.
 std::optional<OutputQuantization> quantization_in(const Step& step) {
-  const Program& program = std::get<PointwiseDesc>(step.desc).program;
+  const Program& program = step.get<PointwiseDesc>().program;
   const Instruction* at = &program.back();
   const auto take_operand = [&](ScalarOp op) -> const Instruction* {
     if (at->kind != Kind::apply || at->function.op != op) return nullptr;
@@ -77,7 +84,7 @@ void fuse_output_quantization(Schedule& schedule) {
         may_encode ? quantization_in(step) : std::nullopt;
     Step* producer = quantization ? &kept[producers.at(step.inputs[0].buffer)] : nullptr;
     const bool is_only_reader = quantization && readers[step.inputs[0].buffer] == 1;
-    auto* norm = quantization ? std::get_if<LayerNormDesc>(&producer->desc) : nullptr;
+    const auto* norm = quantization ? producer->as<LayerNormDesc>() : nullptr;
     if (!quantization || (norm == nullptr && !is_only_reader) ||
         !fits(*producer, step, *quantization, schedule)) {
       if (step.as<LayerNormDesc>() || step.as<AttentionDesc>())
@@ -85,8 +92,12 @@ void fuse_output_quantization(Schedule& schedule) {
       kept.push_back(std::move(step));
       continue;
     }
-    (norm != nullptr ? norm->quantization : std::get<AttentionDesc>(producer->desc).quantization) =
-        quantization;
+    const auto quantizing = [&](auto desc) -> StepDesc {
+      desc.quantization = quantization;
+      return desc;
+    };
+    producer->desc =
+        norm != nullptr ? quantizing(*norm) : quantizing(producer->get<AttentionDesc>());
     if (quantization->has_column_factors) {
       const Operand& factors = step.inputs[1];
       producer->inputs.push_back(factors.seen_as(Strided::dense({factors.shape.back()})));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/quant/quantization.h"
+#include "plan/steps/conv.h"
 
 namespace ingot {
 

@@ -8,6 +8,7 @@
 
 #include "plan/backend.h"
 #include "plan/lower/quantized/encoding.h"
+#include "plan/steps/conv.h"
 
 namespace ingot {
 

@@ -1,0 +1,28 @@
+// Arguments of the kernels for TopK and NMS, shared with the host.
+#pragma once
+
+#include "cuda/codegen/params.cuh"
+#include "ops/formulas/ranking.h"
+
+namespace ingot::cuda {
+
+struct TopKParams {
+  const void* input;
+  void* values;
+  int64_t* indices;
+  /// For `k` entries of each row.
+  formulas::Ranked* room;
+  int length;
+  int k;
+};
+
+struct NmsParams {
+  formulas::Detections found;
+  /// For each lane: room for all its boxes, which ends up starting with those that it keeps.
+  formulas::Ranked* room;
+  int* kept_counts;
+  int64_t* rows;
+  int64_t* row_count;
+};
+
+}  // namespace ingot::cuda

@@ -1,0 +1,41 @@
+// Scatters.
+#include "backend/case.h"
+
+namespace ingot::test {
+namespace {
+
+void add_scatter_cases(Cases& cases) {
+  const std::pair<const char*, DataType> forms[] = {{"add", DataType::float32},
+                                                    {"mul", DataType::int64},
+                                                    {"max", DataType::int8},
+                                                    {"min", DataType::float16},
+                                                    {"add", DataType::boolean}};
+  for (const auto& form : forms) {
+    cases.push_back({text("scatter_elements_{}_{}", form.first, form.second), [=](Sketch& g) {
+                       const Draw values{-4, 4, 1};
+                       Value* data = g.input({g.batch, 5, 4}, values, form.second);
+                       Value* indices = g.input({g.batch, 9, 3}, {-5, 4, 1}, DataType::int32);
+                       Value* updates = g.input({g.batch, 9, 3}, values, form.second);
+                       return g.add("ScatterElements", {data, indices, updates},
+                                    {{"axis", 1}, {"reduction", form.first}});
+                     }});
+  }
+  cases.push_back({"scatter_slices", [](Sketch& g) {
+                     Value* data = g.transpose(layer_output(g, 8, 5, 6), {2, 3, 0, 1});
+                     Value* tuples =
+                         g.constant(integer_tensor({0, 1, -1, 2, 3, -6}).reshaped({3, 2}));
+                     return g.add("ScatterND", {data, tuples, g.input({3, g.batch, 8})});
+                   }});
+  cases.push_back({"scatter_single_elements",
+                   [](Sketch& g) {
+                     Value* tuples = g.input({g.length, 2, 2}, {-3, 2, 1}, DataType::int64);
+                     return g.add("ScatterND", {g.input({3, 4}), tuples, g.input({g.length, 2})},
+                                  {{"reduction", "max"}});
+                   },
+                   {{1, 50}, {1, 0}}});
+}
+
+const Registered<CaseFamily> scatter_cases{add_scatter_cases};
+
+}  // namespace
+}  // namespace ingot::test
