@@ -194,6 +194,10 @@ class Backend {
   virtual bool has_tactics_for(std::type_index /*key*/) const { return false; }
   /// Whether the convolution copies its input anyway, and so takes any layout and type.
   virtual bool repacks_input(const ConvDesc& /*conv*/) const { return false; }
+  /// Whether a `ConvDesc` may have a `depth`. If not, its planes are stacked as channels first.
+  virtual bool convolves_volumes() const { return false; }
+  /// Whether a `MatMulDesc` may have 8-bit factors.
+  virtual bool multiplies_integers() const { return false; }
   /// Whether a layer, whose weights are int8 or FP8, can take an input of this 8-bit type.
   virtual bool runs_in_8_bits(const ConvDesc& conv, DataType input) const = 0;
   /// Whether integer quantised values must be uint8. If not, they take the type whose zero point is

@@ -41,6 +41,9 @@ struct ConvParams {
   /// What the next layer will read.
   const void* next_weights;
   int next_weight_bytes;
+  /// The axis across the planes of a volume. Then the first of `input_strides` is that of a plane.
+  AxisParams z;
+  i64 volume_stride;
 };
 
 /// How an image is cut into patches of output pixels.

@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-/// A two-dimensional convolution, or a GEMM with constant weights as a 1x1 convolution.
+/// A convolution, or a GEMM with constant weights as a 1x1 convolution.
 /// Input 0 is [batch, height, width, channels], and its pixels are evenly spaced unless the back
 /// end `repacks_input`. The output is [pixels, filters] with contiguous rows. The other inputs feed
 /// the epilogue and have that shape too; each either has a row stride of 0 or is dense.
@@ -27,14 +27,21 @@ struct ConvDesc {
   /// filter.
   int padding = 0;
   Program epilogue;
+  /// The outermost axis of a three-dimensional convolution, whose input 0 is
+  /// [batch, depth, height, width, channels].
+  WindowAxis depth;
+  /// Owns `weights` where lowering has rearranged them.
+  std::shared_ptr<const Value> own_weights;
 
-  int64_t taps() const { return axes[0].kernel * axes[1].kernel; }
+  int64_t taps() const { return depth.kernel * axes[0].kernel * axes[1].kernel; }
   int64_t group_channels() const { return channels / groups; }
   int64_t group_filters() const { return filters / groups; }
-  bool is_pointwise() const { return axes[0].is_identity() && axes[1].is_identity(); }
+  bool is_pointwise() const {
+    return depth.is_identity() && axes[0].is_identity() && axes[1].is_identity();
+  }
   bool is_padded() const {
     return axes[0].pad_before != 0 || axes[0].pad_after != 0 || axes[1].pad_before != 0 ||
-           axes[1].pad_after != 0;
+           axes[1].pad_after != 0 || depth.pad_before != 0 || depth.pad_after != 0;
   }
   bool is_depthwise() const { return groups > 1 && groups == channels && groups == filters; }
 
