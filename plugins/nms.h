@@ -1,3 +1,4 @@
+// What the built-in plugins for non-maximum suppression (NMS) share.
 #pragma once
 
 #include "ingot/plugin.h"

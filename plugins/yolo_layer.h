@@ -1,3 +1,4 @@
+// The built-in plugin that decodes a YOLO head.
 #pragma once
 
 #include "ingot/plugin.h"

@@ -1,3 +1,4 @@
+// The subcommands of `ingot`.
 #pragma once
 
 #include "commands/arguments.h"

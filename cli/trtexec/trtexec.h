@@ -1,3 +1,4 @@
+// The stand-in for TensorRT's trtexec command.
 #pragma once
 
 #include <string>

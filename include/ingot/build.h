@@ -1,3 +1,4 @@
+// Building engines from models, loading them, and adding plans to them.
 #pragma once
 
 #include <cstddef>

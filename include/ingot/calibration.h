@@ -1,3 +1,4 @@
+// The options of calibration, which finds the ranges for 8-bit precisions.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Engines, which hold a compiled model, and the contexts that run them.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// The exception that Ingot throws.
 #pragma once
 
 #include <stdexcept>

@@ -1,3 +1,4 @@
+// The macro that marks what the shared library exports.
 #pragma once
 
 // INGOT_API marks the symbols that the shared library exports; everything else is hidden.

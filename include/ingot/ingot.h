@@ -1,3 +1,4 @@
+// Ingot's C++ interface, in one header.
 #pragma once
 
 #include "ingot/build.h"

@@ -1,3 +1,4 @@
+// Limits on the resources that a model or an engine may ask for.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Where Ingot's warnings and other messages go.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Reading a model's inputs and outputs without building it.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Defining a model in code, without an ONNX file.
 #pragma once
 
 #include <map>

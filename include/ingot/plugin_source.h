@@ -1,3 +1,4 @@
+// Naming the plugins that a build or a load may use.
 #pragma once
 
 #include <concepts>

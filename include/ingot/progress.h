@@ -1,3 +1,4 @@
+// The callback that follows a build, and may stop it.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// The range of shapes of a dynamic input.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Element types, and the tensors that go into and come out of an engine.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// The JSON description of an engine, which `ingot inspect` shows.
 #pragma once
 
 #include "ingot/engine.h"

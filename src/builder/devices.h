@@ -1,3 +1,4 @@
+// Opens the back end that a device's name stands for.
 #pragma once
 
 #include "runtime/engine_file.h"

@@ -1,3 +1,4 @@
+// Turns a stored graph into an engine: lowering, planning and packing of weights.
 #pragma once
 
 #include "ingot/engine.h"

@@ -1,3 +1,4 @@
+// The keys under which the cache keeps engines and plans.
 #pragma once
 
 #include "ingot/build.h"

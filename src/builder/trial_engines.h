@@ -1,3 +1,4 @@
+// The trial engines that calibration and the precision search run.
 #pragma once
 
 #include "builder/devices.h"

@@ -1,3 +1,4 @@
+// Chooses the values of dynamic sizes that tactics are tuned for.
 #pragma once
 
 #include "import/importer.h"

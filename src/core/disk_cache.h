@@ -1,3 +1,4 @@
+// The on-disk cache of engines, kernels, plans and timings.
 #pragma once
 
 #include <filesystem>

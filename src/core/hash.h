@@ -1,3 +1,4 @@
+// Hashes for checksums and cache keys.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Enforces the limits of `ingot/limits.h`.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,4 @@
+// The thread pool behind parallel loops.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The entry points of the CPU back end.
 #pragma once
 
 #include "plan/backend.h"

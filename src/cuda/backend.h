@@ -1,3 +1,4 @@
+// The entry point of the CUDA back end.
 #pragma once
 
 #include "core/disk_cache.h"

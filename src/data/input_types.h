@@ -1,3 +1,4 @@
+// Converts an array from a file to the element type of an input.
 #pragma once
 
 #include "ingot/engine.h"

@@ -1,3 +1,4 @@
+// A node's attributes, which keep track of the ones that have been read.
 #pragma once
 
 #include <map>

@@ -1,3 +1,4 @@
+// Turns a model's declared input shapes into symbolic sizes.
 #pragma once
 
 #include "import/importer.h"

@@ -1,3 +1,4 @@
+// Exposes inner tensors as outputs, for debugging.
 #pragma once
 
 #include "graph/graph.h"

@@ -1,3 +1,4 @@
+// Inlines a model's ONNX functions.
 #pragma once
 
 #include "onnx/proto.h"

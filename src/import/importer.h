@@ -1,3 +1,4 @@
+// The entry points of the ONNX importer.
 #pragma once
 
 #include "graph/model.h"

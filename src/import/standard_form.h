@@ -1,3 +1,4 @@
+// Prepares a graph for export as standard ONNX.
 #pragma once
 
 #include "graph/graph.h"

@@ -1,3 +1,4 @@
+// Writes a graph as an ONNX model.
 #pragma once
 
 #include <functional>

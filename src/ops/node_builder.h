@@ -1,3 +1,4 @@
+// Adds checked nodes to a graph.
 #pragma once
 
 #include "graph/graph.h"

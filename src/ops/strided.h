@@ -1,3 +1,4 @@
+// Strided layouts, which let views share a buffer.
 #pragma once
 
 #include "core/dim.h"

@@ -1,3 +1,4 @@
+// Passes a node's attributes to a plugin.
 #pragma once
 
 #include "graph/attributes.h"

@@ -1,3 +1,4 @@
+// Finds the ranges of activations from sample inputs.
 #pragma once
 
 #include "quant/layers.h"

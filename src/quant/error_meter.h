@@ -1,3 +1,4 @@
+// Measures how far a quantised engine's outputs are from those in FP32.
 #pragma once
 
 #include "quant/samples.h"

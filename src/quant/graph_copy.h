@@ -1,3 +1,4 @@
+// Copies a graph, with changes on the way.
 #pragma once
 
 #include "ops/node_builder.h"

@@ -1,3 +1,4 @@
+// The choice of precision for each layer.
 #pragma once
 
 #include <vector>

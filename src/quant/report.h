@@ -1,3 +1,4 @@
+// The report on quantisation that an engine keeps.
 #pragma once
 
 #include "quant/layers.h"

@@ -1,3 +1,4 @@
+// Moves the outliers of activations into the weights, as SmoothQuant does.
 #pragma once
 
 #include "quant/layers.h"

@@ -1,3 +1,4 @@
+// Times the precision search's trial engines.
 #pragma once
 
 #include "quant/layers.h"

@@ -1,3 +1,4 @@
+// Lets quantisation build engines without depending on the builder.
 #pragma once
 
 #include "core/disk_cache.h"

@@ -1,3 +1,4 @@
+// The entry points of the graph rewrites.
 #pragma once
 
 #include <map>

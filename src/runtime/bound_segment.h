@@ -1,3 +1,4 @@
+// Binds a run of steps to sizes and addresses, and caches the bindings.
 #pragma once
 
 #include <list>

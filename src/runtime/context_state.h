@@ -1,3 +1,4 @@
+// What a `Context` holds.
 #pragma once
 
 #include "ingot/engine.h"

@@ -1,3 +1,4 @@
+// What an `Engine` holds.
 #pragma once
 
 #include <mutex>

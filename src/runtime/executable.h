@@ -1,3 +1,4 @@
+// The part of an engine that runs: its steps, kernels and constants.
 #pragma once
 
 #include "graph/model.h"

@@ -1,3 +1,4 @@
+// Runs one graph, segment by segment.
 #pragma once
 
 #include "runtime/bound_segment.h"

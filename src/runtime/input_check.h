@@ -1,3 +1,4 @@
+// Checks a run's inputs, and reads the dynamic sizes off them.
 #pragma once
 
 #include "ingot/engine.h"

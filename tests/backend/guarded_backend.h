@@ -1,3 +1,4 @@
+// A back end that catches stray writes and reads of unwritten memory.
 #pragma once
 
 #include "plan/backend.h"

@@ -1,3 +1,4 @@
+// Mutates protocol buffers without breaking their structure.
 #pragma once
 
 #include <random>

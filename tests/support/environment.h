@@ -1,3 +1,4 @@
+// Changes the environment for one test.
 #pragma once
 
 #include <cstdlib>

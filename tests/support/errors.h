@@ -1,3 +1,4 @@
+// Catches an error, so that a test can check its text.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// A small model for tests of the runtime.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// A scratch folder for one test.
 #pragma once
 
 #include <filesystem>

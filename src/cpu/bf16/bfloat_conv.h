@@ -1,3 +1,4 @@
+// Convolutions and GEMMs in BF16.
 #pragma once
 
 #include "cpu/bf16/bfloat_kernels.h"

@@ -1,3 +1,4 @@
+// How a floating-point convolution finds the window of each output pixel.
 #pragma once
 
 #include "cpu/device/machine.h"

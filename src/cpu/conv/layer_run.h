@@ -1,3 +1,4 @@
+// The base of one run of a floating-point convolution or GEMM.
 #pragma once
 
 #include "cpu/conv/conv_input.h"

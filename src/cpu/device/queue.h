@@ -1,3 +1,4 @@
+// The CPU's queue.
 #pragma once
 
 #include <atomic>

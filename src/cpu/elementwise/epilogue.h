@@ -1,3 +1,4 @@
+// The element-wise work that is fused behind a convolution or a GEMM.
 #pragma once
 
 #include "cpu/device/machine.h"

@@ -1,3 +1,4 @@
+// The vectorised interpreter of element-wise programs.
 #pragma once
 
 #include "cpu/elementwise/copy_2d.h"

@@ -1,3 +1,4 @@
+// Requantisation, and the element-wise work that is fused behind an INT8 layer.
 #pragma once
 
 #include "cpu/elementwise/interpreter.h"

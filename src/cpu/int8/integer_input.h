@@ -1,3 +1,4 @@
+// How an INT8 convolution finds the window of each output pixel.
 #pragma once
 
 #include "cpu/int8/integer.h"

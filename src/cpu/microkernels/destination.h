@@ -1,3 +1,4 @@
+// How microkernels add the bias, finish their sums and store them.
 #pragma once
 
 #include "cpu/microkernels/kernels.h"

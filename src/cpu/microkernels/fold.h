@@ -1,3 +1,4 @@
+// Vectorised reduction of one row.
 #pragma once
 
 #include "cpu/microkernels/simd.h"

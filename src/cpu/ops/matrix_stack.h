@@ -1,3 +1,4 @@
+// Addresses the matrices of a batched operand.
 #pragma once
 
 #include "cpu/elementwise/copy_2d.h"

@@ -1,3 +1,4 @@
+// Compiles kernels with NVRTC, through the cache.
 #pragma once
 
 #include <span>

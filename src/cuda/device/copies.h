@@ -1,3 +1,4 @@
+// Several device-to-device copies in one launch.
 #pragma once
 
 #include "cuda/device/compiler.h"

@@ -1,3 +1,4 @@
+// Captures launches as a CUDA graph, and replays it.
 #pragma once
 
 #include <array>

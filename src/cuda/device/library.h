@@ -1,3 +1,4 @@
+// Opens NVIDIA's libraries at run time, so that Ingot also starts without them.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// The GPU's queue: a CUDA stream, with its transfers and timing.
 #pragma once
 
 #include "cuda/device/copies.h"

@@ -1,3 +1,4 @@
+// Times tactics on the GPU.
 #pragma once
 
 #include "cuda/device/queue.h"

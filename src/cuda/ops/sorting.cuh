@@ -1,3 +1,4 @@
+// A bitonic sort within one block.
 #pragma once
 
 #include "cuda/ops/selection_params.cuh"

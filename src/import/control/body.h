@@ -1,3 +1,4 @@
+// Imports the subgraphs of control flow.
 #pragma once
 
 #include "import/scope.h"

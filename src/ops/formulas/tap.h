@@ -1,3 +1,4 @@
+// The interpolation tap that resizing and sampling share.
 #pragma once
 
 namespace ingot::formulas {

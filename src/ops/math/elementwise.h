@@ -1,3 +1,4 @@
+// The element-wise operators.
 #pragma once
 
 #include "ops/math/scalar.h"

@@ -1,3 +1,4 @@
+// Operators that multiply matrices.
 #pragma once
 
 #include "ops/operator.h"

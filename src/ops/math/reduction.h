@@ -1,3 +1,4 @@
+// Reductions and cumulative sums.
 #pragma once
 
 #include "ops/operator.h"

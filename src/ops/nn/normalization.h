@@ -1,3 +1,4 @@
+// Softmax and the normalisation operators.
 #pragma once
 
 #include "ops/operator.h"

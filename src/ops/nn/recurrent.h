@@ -1,3 +1,4 @@
+// The recurrent operators.
 #pragma once
 
 #include "ops/formulas/cells.h"

@@ -1,3 +1,4 @@
+// The Resize operator.
 #pragma once
 
 #include "ops/formulas/resizing.h"

@@ -1,3 +1,4 @@
+// The operators that read by index.
 #pragma once
 
 #include "ops/tensor/view.h"

@@ -1,3 +1,4 @@
+// The operators that write by index.
 #pragma once
 
 #include "ops/math/scalar.h"

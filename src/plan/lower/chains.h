@@ -1,3 +1,4 @@
+// Fuses neighbouring layers into one step.
 #pragma once
 
 #include "plan/backend.h"

@@ -1,3 +1,4 @@
+// Plans concatenations, so that their parts are written in place.
 #pragma once
 
 #include <set>

@@ -1,3 +1,4 @@
+// Decides which nodes are fused into one step.
 #pragma once
 
 #include <unordered_map>

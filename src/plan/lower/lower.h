@@ -1,3 +1,4 @@
+// Lowering, which turns a graph into a schedule of steps.
 #pragma once
 
 #include "plan/backend.h"

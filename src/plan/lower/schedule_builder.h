@@ -1,3 +1,4 @@
+// What lowerings use to add steps and buffers to a schedule.
 #pragma once
 
 #include "plan/backend.h"

@@ -1,3 +1,4 @@
+// Places buffers in one arena, by their lifetimes.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Times and checks the tactics of one step.
 #pragma once
 
 #include "plan/backend.h"

@@ -1,3 +1,4 @@
+// One entry of the timing cache.
 #pragma once
 
 #include <optional>

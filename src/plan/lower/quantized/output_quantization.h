@@ -1,3 +1,4 @@
+// Fuses a quantisation into the step that makes its input.
 #pragma once
 
 #include "plan/schedule/step.h"
