@@ -10,6 +10,7 @@
 #include "ops/math/elementwise.h"
 #include "ops/math/matrix.h"
 #include "ops/math/reduction.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/normalization.h"
 #include "ops/tensor/gather.h"
 #include "plan/lower/quantized/quantized.h"

@@ -4,8 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "ops/expr.h"
-#include "ops/math/matrix.h"
+#include "ops/composite.h"
 #include "ops/tensor/generator.h"
 
 namespace ingot {
@@ -75,18 +74,22 @@ Value* spell_sizes(const Graph& graph, const Node& node, NodeBuilder& build) {
   return list.reshaped(result.shape).cast(result.type);
 }
 
-Value* spell_attention(const Node& node, const Attention& attention, NodeBuilder& build) {
-  const auto input = [&](size_t index) { return Expr(build, node.input(index)); };
-  const Expr scores = matmul(input(0), input(1)) * attention.scale;
-  Expr weights = plus_optional(scores, input(Attention::mask_input)).apply("Softmax");
-  if (attention.zeroes_nan_rows)
-    weights = weights.apply("IsNaN").choose(weights.number(0), weights);
-  return matmul(weights, input(2));
+/// A decomposition may add other operators of Ingot's own.
+void decompose_own_operators(Graph& graph) {
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+      Node& node = *next++;
+      if (!node.op_type.starts_with("ingot.") || !node.as<CompositeOperator>()) continue;
+      decompose(graph, node);
+      has_changed = true;
+    }
+  }
 }
 
 }  // namespace
 
 std::vector<std::string> spell_in_standard_onnx(Graph& graph) {
+  decompose_own_operators(graph);
   std::set<std::string> remaining;
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
@@ -94,8 +97,6 @@ std::vector<std::string> spell_in_standard_onnx(Graph& graph) {
     NodeBuilder build(graph, &node, node.origin);
     if (node.as<Sizes>()) {
       graph.replace_uses(node.output(), spell_sizes(graph, node, build));
-    } else if (const auto* attention = node.as<Attention>()) {
-      graph.replace_uses(node.output(), spell_attention(node, *attention, build));
     } else if (node.op_type == "ingot.Check") {
       node.op_type = "Identity";  // A check is never removed under its own name.
     } else {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/math/matrix.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/normalization.h"
 #include "rewrite/rule.h"
 

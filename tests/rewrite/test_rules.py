@@ -257,7 +257,7 @@ CASES = {
         "over queries": ("not over the keys", lambda g: attention(g, axis=2)),
         "shared keys": ("leading axes", lambda g: attention(g, key_heads=1)),
         "dynamic head": ("head size", lambda g: attention(g, head="h")),
-        "wide head": ("head size", lambda g: attention(g, head=264, scale=0.06)),
+        "wide head": ("head size", lambda g: attention(g, head=520, scale=0.04)),
         "zero scale": ("does not fit a float", lambda g: attention(g, scale=0.0)),
         "other guard": (IGNORES, lambda g: attention(g, finish=nan_guard(g, 1.0))),
         "scale by head": (IGNORES, lambda g: attention(g, scale=g.positive(2, 1, 1))),

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/math/matrix.h"
+#include "ops/nn/attention.h"
 
 namespace ingot::onnx {
 namespace {

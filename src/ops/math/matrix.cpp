@@ -1,7 +1,6 @@
 #include "ops/math/matrix.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace ingot {
 namespace {
@@ -81,68 +80,10 @@ void MatMul::reference(InputTensors inputs, OutputTensors outputs) const {
   }
 }
 
-void Attention::infer(Inference& inference) const {
-  const Shape& q = inference.inputs[0].shape;
-  const Shape& k = inference.inputs[1].shape;
-  const Shape& v = inference.inputs[2].shape;
-  inference.require_floating(0);
-  for (size_t i = 1; i < inference.inputs.size(); ++i) inference.require_same_type(0, i);
-  const size_t rank = q.size();
-  if (rank < 2 || k.size() != rank || v.size() != rank) {
-    fail("Q {}, K {} and V {} must be of one rank, at least 2", q, k, v);
-  }
-  const std::string message = "Q {}, transposed K {} and V {} do not fit together";
-  for (size_t axis = 0; axis + 2 < rank; ++axis) {
-    inference.require_equal(q[axis], k[axis], message, {q, k, v});
-    inference.require_equal(q[axis], v[axis], message, {q, k, v});
-  }
-  inference.require_equal(q.back(), k[rank - 2], message, {q, k, v});
-  inference.require_equal(k.back(), v[rank - 2], message, {q, k, v});
-  Shape shape = q;
-  shape.back() = k.back();
-  if (inference.inputs.has(mask_input)) {
-    inference.require_broadcast_to(inference.inputs[mask_input].shape, shape);
-  }
-  shape.back() = v.back();
-  inference.add_output(inference.inputs[0].type, shape);
-}
-
-void Attention::reference(InputTensors inputs, OutputTensors outputs) const {
-  Ints rows = inputs[0].shape();
-  const int64_t depth = rows.back();
-  rows.pop_back();
-  const int64_t keys = inputs[1].shape().back();
-  const int64_t width = inputs[2].shape().back();
-  const bool has_mask = inputs.size() > mask_input;
-  const Ints mask_strides =
-      broadcast_strides(has_mask ? inputs[mask_input].shape() : Ints{}, rows.size() + 1);
-  std::vector<double> scores(keys);
-  std::vector<double> sums(width);
-  Tensor weights(DataType::float64, {keys});
-  for (Position at(rows); at.is_valid(); at.advance()) {
-    const int64_t matrix = at.flat() / rows.back();
-    multiply_row(inputs[0], at.flat() * depth, inputs[1], matrix * depth * keys, depth, scores);
-    double peak = -std::numeric_limits<double>::infinity();
-    for (int64_t key = 0; key < keys; ++key) {
-      const int64_t place = at.offset(mask_strides) + key * mask_strides.back();
-      scores[key] = scores[key] * scale + (has_mask ? real_at(inputs[mask_input], place) : 0);
-      peak = std::max(peak, scores[key]);
-    }
-    double total = 0;
-    for (double& score : scores) total += score = std::exp(score - peak);
-    for (int64_t key = 0; key < keys; ++key) {
-      set_real(weights, key, zeroes_nan_rows && std::isnan(total) ? 0 : scores[key] / total);
-    }
-    multiply_row(weights, 0, inputs[2], matrix * keys * width, keys, sums);
-    for (int64_t n = 0; n < width; ++n) set_real(outputs[0], at.flat() * width + n, sums[n]);
-  }
-}
-
 namespace {
 
 const Registered<OperatorEntry> matrix_operators{
     operator_entry<MatMul>("MatMul", 2, 2),
-    operator_entry<Attention>("ingot.Attention", 3, 4),
 };
 
 }  // namespace

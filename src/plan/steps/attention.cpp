@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/math/matrix.h"
+#include "ops/nn/attention.h"
 #include "plan/lower/lowering.h"
 
 namespace ingot {
@@ -11,14 +11,13 @@ namespace {
 bool lower_attention(const Node& node, const Attention& attention, ScheduleBuilder& builder) {
   const Value* result = node.output();
   const size_t rank = result->shape.size();
-  if (!node.inputs[0]->shape.back().is_static() || !result->shape.back().is_static()) return false;
   std::vector<Operand> inputs;
   for (size_t i = 0; i < 3; ++i) {
     Operand side = as_stack(as_activation(node.inputs[i], builder), builder);
     if (i == 1) side = side.seen_as(side.transposed({0, 1, 3, 2}));
     inputs.push_back(is_aligned(side) ? side : builder.dense(side, side.type));
   }
-  if (const Value* mask = node.input(Attention::mask_input)) {
+  if (const Value* mask = node.input(Attention::bias_input)) {
     Shape scores = result->shape;
     scores.back() = node.inputs[1]->shape.back();
     const Operand source = as_stored(mask, builder);
@@ -32,7 +31,21 @@ bool lower_attention(const Node& node, const Attention& attention, ScheduleBuild
   return true;
 }
 
-const Registered<Lowering> attention_lowerings{lowering_of<Attention>(lower_attention)};
+bool has_attention_kernels(const Node& node, const Backend& backend) {
+  const Attention& attention = *node.as<Attention>();
+  const Shape& result = node.output()->shape;
+  const auto fits = [&](const Value* side) {
+    return axes_of(side->shape, 0, result.size() - 2) == axes_of(result, 0, result.size() - 2);
+  };
+  const auto is_narrow = [](const Dim& size) { return size.is_static() && size.value() <= 256; };
+  return node.inputs.size() <= Attention::second_bias_input && !attention.has_window() &&
+         attention.softcap == 0 && std::ranges::all_of(std::span(node.inputs).first(3), fits) &&
+         is_narrow(node.inputs[0]->shape.back()) && is_narrow(result.back()) &&
+         backend.handles(node);
+}
+
+const Registered<Lowering> attention_lowerings{
+    lowering_of<Attention>(lower_attention, has_attention_kernels)};
 
 }  // namespace
 

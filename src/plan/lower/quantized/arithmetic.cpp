@@ -4,6 +4,7 @@
 
 #include "ops/math/elementwise.h"
 #include "ops/math/matrix.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/normalization.h"
 #include "ops/tensor/view.h"
 #include "plan/lower/fusion.h"
