@@ -40,9 +40,9 @@ set_source_files_properties(runtime/mutation_test.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # The benchmarks compile these themselves. The target gives clang-tidy their compile commands.
-add_library(ingot_bench_programs OBJECT EXCLUDE_FROM_ALL ../bench/peak.cpp)
+add_library(ingot_bench_programs OBJECT EXCLUDE_FROM_ALL ../bench/harness/peak.cpp)
 target_link_libraries(ingot_bench_programs PRIVATE Ingot::ingot)
 if(INGOT_CUDA)
-  target_sources(ingot_bench_programs PRIVATE ../bench/enqueue.cpp)
+  target_sources(ingot_bench_programs PRIVATE ../bench/gpu/enqueue.cpp)
   target_include_directories(ingot_bench_programs SYSTEM PRIVATE ${INGOT_CUDA_INCLUDE})
 endif()

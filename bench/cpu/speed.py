@@ -3,17 +3,14 @@
 import argparse
 import functools
 import math
-import platform
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import ingot
 import torch
 
-from bench.harness import checks, common, contest
+from bench.harness import checks, common, contest, machine
 from bench.harness.common import Arrays
 from bench.models import zoo
 
@@ -48,15 +45,23 @@ def operations_of(path: Path, inputs: Arrays) -> float:
     return sum(step["operations"] for step in context.profile(1))
 
 
-def peak_gflops(threads: int) -> float:
-    """Of multiply-adds on the widest vectors."""
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "peak"
-        flags = ["-O2", "-std=c++20", "-march=native", "-ffp-contract=fast", "-pthread"]
-        subprocess.run(
-            ["c++", *flags, Path(__file__).parents[1] / "peak.cpp", "-o", program], check=True
-        )
-        return float(subprocess.check_output([program, str(threads)]))
+def compete(
+    result: contest.Result,
+    path: Path,
+    inputs: Arrays,
+    reference: checks.Reference,
+    threads: int,
+    rounds: int,
+) -> None:
+    """Builds and checks each contender, and then times them in turn."""
+    blocks = {}
+    for contender, make_runner in CONTENDERS.items():
+        with result.attempt(contender):
+            contest.wait_until_idle()  # Builds time kernels too.
+            run = functools.partial(make_runner(path, inputs, threads), inputs)
+            result.errors[contender] = reference.require(run()).error
+            blocks[contender] = functools.partial(contest.time_block, run)
+    contest.alternate(result, blocks, rounds)
 
 
 def measure(name: str, args: argparse.Namespace) -> tuple[contest.Result, float]:
@@ -67,39 +72,23 @@ def measure(name: str, args: argparse.Namespace) -> tuple[contest.Result, float]
         expected = checks.onnx_runtime(path, args.threads)(inputs)
     except ImportError:
         expected = checks.pytorch_outputs(name, zoo.build_model(name), inputs, "cpu", torch.float32)
-    reference = checks.Reference(expected)
-
     result = contest.Result(name, args.batch)
-    blocks = {}
-    for contender, make_runner in CONTENDERS.items():
-        with result.attempt(contender):
-            contest.wait_until_idle()  # Builds time kernels too.
-            run = functools.partial(make_runner(path, inputs, args.threads), inputs)
-            result.errors[contender] = reference.require(run()).error
-            blocks[contender] = functools.partial(contest.time_block, run)
-    contest.alternate(result, blocks, args.rounds)
+    compete(result, path, inputs, checks.Reference(expected), args.threads, args.rounds)
     return result, operations_of(path, inputs)
-
-
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    for line in info.read_text().splitlines() if info.exists() else []:
-        if line.startswith("model name"):
-            return line.partition(":")[2].strip()
-    return platform.processor() or platform.machine()
 
 
 def report(measured: list[tuple[contest.Result, float]], args: argparse.Namespace) -> bool:
     """Prints the table and returns whether the targets are met."""
     results = [result for result, _ in measured]
     ratios = [result.ratio("Ingot", PEERS) for result in results]
-    peak = peak_gflops(args.threads)
+    peak = machine.peak_gflops(args.threads)
     rows = []
     for (result, operations), ratio in zip(measured, ratios, strict=True):
         share = operations / (1e6 * peak * result.ms.get("Ingot", math.nan))
         times = map(result.cell, CONTENDERS)
         rows.append([result.model, *times, contest.format_ratio(ratio), f"{share:.0%}"])
-    print(f"{cpu_name()}, {args.threads} threads, FP32, batch {args.batch}, length {zoo.LENGTH}.")
+    cpu = machine.cpu_name()
+    print(f"{cpu}, {args.threads} threads, FP32, batch {args.batch}, length {zoo.LENGTH}.")
     print(f"Median ms. Ingot {ingot.__version__}, {common.versions('onnxruntime', 'openvino')}.\n")
     header = ["Model", *CONTENDERS, "Ingot vs faster peer", f"Share of {peak:.0f} GFLOP/s"]
     print(common.markdown_table(header, rows), end="\n\n")

@@ -20,8 +20,8 @@ def compile_program(folder: Path) -> Path:
     """Links it against the library that `import ingot` loaded."""
     mapped = Path("/proc/self/maps").read_text().splitlines()
     library = Path(next(line.split(maxsplit=5)[5] for line in mapped if "/libingot.so" in line))
-    source, program = Path(__file__).resolve().parents[1] / "enqueue.cpp", folder / "enqueue"
-    flags = ["-O2", "-std=c++20", f"-I{source.parents[1] / 'include'}"]
+    source, program = Path(__file__).resolve().with_suffix(".cpp"), folder / "enqueue"
+    flags = ["-O2", "-std=c++20", f"-I{source.parents[2] / 'include'}"]
     linking = [f"-L{library.parent}", "-lingot", "-Xlinker", f"-rpath={library.parent}"]
     subprocess.run(["nvcc", *flags, source, *linking, "-o", program], check=True)
     return program
