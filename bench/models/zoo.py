@@ -206,7 +206,7 @@ def dynamic_axes(rank: int) -> dict[int, str]:
 def export_module(
     model: nn.Module, inputs: Arrays, outputs: Sequence[str], path: Path, exporter: str
 ) -> None:
-    """Exports with a dynamic batch and, for text, length. `path` appears only when complete."""
+    """Exports with a dynamic batch and, for text, length."""
     axes = {key: dynamic_axes(array.ndim) for key, array in inputs.items()}
     options: dict[str, Any]
     if exporter == "dynamo":
@@ -215,7 +215,11 @@ def export_module(
         for key in outputs:
             axes[key] = {0: "batch", 1: "sequence"} if key == "last_hidden_state" else {0: "batch"}
         options = {"dynamo": False, "opset_version": 17, "dynamic_axes": axes}
+    write_onnx(model, inputs, path, {"output_names": list(outputs), **options})
 
+
+def write_onnx(model: nn.Module, inputs: Arrays, path: Path, options: dict[str, Any]) -> None:
+    """Calls torch.onnx.export with these options. `path` appears only when it is complete."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
         draft = Path(scratch) / path.name
         with warnings.catch_warnings():
@@ -225,7 +229,6 @@ def export_module(
                 to_tensors(inputs),
                 str(draft),
                 input_names=list(inputs),
-                output_names=list(outputs),
                 verbose=False,
                 **options,
             )
