@@ -1,6 +1,5 @@
 """One model at one batch size on the GPU: its contenders, checked and then timed."""
 
-import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,14 @@ import torch
 
 from bench.harness import checks, contest, torch_peers
 from bench.harness.common import Arrays
+from bench.harness.cuda_graphs import GraphTimer, Replay
 from bench.models import zoo
 
 INGOT = "Ingot"
 INGOT_OWN = "Ingot, no vendor kernels"
 PEERS = ["eager", "cudnn", "compile"]
 
-WARM_UP_RUNS = 3
 ROUNDS = 7
-BLOCK_MS = 40.0
 
 
 class Case:
@@ -27,9 +25,7 @@ class Case:
     def __init__(self, name: str, batch: int, peers: Sequence[str], folder: Path) -> None:
         self.result = contest.Result(name, batch)
         self.steps = ""
-        self._stream = torch.cuda.Stream()
-        # Even a rejected graph is kept: destroying it can free a cuBLAS workspace others use.
-        self._captures: list[tuple[torch.cuda.CUDAGraph, Any]] = []
+        self._timer = GraphTimer()
         torch.set_grad_enabled(False)
         torch.backends.cuda.matmul.allow_tf32 = False
         torch.backends.cudnn.allow_tf32 = False
@@ -53,7 +49,7 @@ class Case:
         torch.cuda.empty_cache()
 
     def measure(self, with_steps: bool) -> None:
-        replays: dict[str, Callable[[], None]] = {}
+        replays: dict[str, Replay] = {}
         contexts = {}
         for peer, function in self._peers.items():
             with self.result.attempt(peer):
@@ -61,12 +57,9 @@ class Case:
         for label in (INGOT, INGOT_OWN):
             with self.result.attempt(label):
                 contexts[label] = self._build_ingot(label)
-                replays[label] = functools.partial(
-                    contexts[label].enqueue, stream=self._stream.cuda_stream
-                )
+                replays[label] = self._timer.replay_of(contexts[label])
 
-        blocks = {label: functools.partial(self._time_block, run) for label, run in replays.items()}
-        contest.alternate(self.result, blocks, ROUNDS)
+        self._timer.alternate(self.result, replays, ROUNDS)
         if with_steps:
             for label, context in contexts.items():
                 with self.result.attempt(f"profile of {label}"):
@@ -88,19 +81,11 @@ class Case:
     def _check(self, label: str, outputs: Arrays) -> None:
         self.result.errors[label] = self._reference.require(outputs).error
 
-    def _capture_peer(self, label: str, function: Callable[..., Any]) -> Callable[[], None]:
-        with torch.cuda.stream(self._stream):
-            for _ in range(WARM_UP_RUNS):
-                function(*self._arguments)
-        torch.cuda.synchronize()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream):
-            outputs = function(*self._arguments)
-        self._captures.append((graph, outputs))
-        graph.replay()
-        torch.cuda.synchronize()
+    def _capture_peer(self, label: str, function: Callable[..., Any]) -> Replay:
+        self._timer.warm_up(function, self._arguments)
+        replay, outputs = self._timer.capture(function, self._arguments)
         self._check(label, zoo.to_arrays(self.result.model, outputs))
-        return graph.replay
+        return replay
 
     def _build_ingot(self, label: str) -> Any:
         engine = ingot.build(
@@ -113,25 +98,9 @@ class Case:
         checks.require_on_device(engine)
         context = engine.create_context()
         context.set_inputs(self._inputs)
-        for _ in range(WARM_UP_RUNS):  # So that the outputs checked are those of a replay.
-            context.enqueue(stream=self._stream.cuda_stream)
+        self._timer.warm_up(self._timer.replay_of(context))  # The outputs checked are a replay's.
         self._check(label, context.outputs())
         return context
-
-    def _time_replays(self, replay: Callable[[], None], count: int) -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        with torch.cuda.stream(self._stream):
-            replay()  # Keeps the GPU busy while the first timed replay is launched.
-            start.record()
-            for _ in range(count):
-                replay()
-            end.record()
-        end.synchronize()
-        return start.elapsed_time(end) / count
-
-    def _time_block(self, replay: Callable[[], None]) -> list[float]:
-        estimate = self._time_replays(replay, WARM_UP_RUNS)
-        return [self._time_replays(replay, max(10, round(BLOCK_MS / estimate)))]
 
     def _format_steps(self, label: str, steps: list[dict[str, Any]]) -> str:
         total = sum(step["ms"] for step in steps)

@@ -17,9 +17,6 @@ import numpy as np
 Arrays = dict[str, np.ndarray]
 T = TypeVar("T")
 
-# Set on import, before an exporter or a check loads ONNX Runtime.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
 
 def add_zoo_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

@@ -1,5 +1,6 @@
 """The zoo as someone who wants speed from PyTorch would run it."""
 
+import contextlib
 import copy
 import itertools
 from collections.abc import Callable, Sequence
@@ -21,7 +22,20 @@ def fold_batch_norm(model: nn.Module) -> None:
         for (conv_name, conv), (norm_name, norm) in itertools.pairwise(children):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(parent, conv_name, fuse_conv_bn_eval(conv, norm))
-                setattr(parent, norm_name, nn.Identity())
+                # Some of timm's norms hold the activation too.
+                setattr(parent, norm_name, getattr(norm, "act", nn.Identity()))
+
+
+def channels_last(tensor: Tensor) -> Tensor:
+    """Other tensors than batches of pictures or volumes, and their filters, stay as they are."""
+    formats = {4: torch.channels_last, 5: torch.channels_last_3d}
+    return tensor.contiguous(memory_format=formats.get(tensor.ndim, torch.contiguous_format))
+
+
+def make_filters_channels_last(model: nn.Module) -> None:
+    for module in model.modules():
+        if isinstance(module, nn.modules.conv._ConvNd):
+            module.weight.data = channels_last(module.weight.data)
 
 
 class MergedLayer(nn.Module):
@@ -150,8 +164,7 @@ def compiled(model: nn.Module, arguments: Sequence[Tensor]) -> Callable[..., Any
         return run_unless_compiling
 
     function = torch.compile(model, backend=inductor, dynamic=False)
-    try:
+    with contextlib.suppress(_CompiledError):
         function(*arguments)
-    except _CompiledError:
-        compiling = False
+    compiling = False
     return function
