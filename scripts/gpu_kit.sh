@@ -2,12 +2,18 @@
 # Takes a build to a GPU machine that has no network and perhaps another Python, and checks it there.
 #
 #   scripts/gpu_kit.sh pack [BUILD]            fills dist/gpu-kit from BUILD (default: build)
-#   scripts/gpu_kit.sh check LOGS [STAGE...]   runs cpp, python, accuracy and bench, or those named
-#                                              memcheck and racecheck run only if named
+#   scripts/gpu_kit.sh check LOGS [STAGE...]   runs the stages named, or cpp python accuracy bench
 #   eval "$(scripts/gpu_kit.sh env)"           makes `ingot` and `import ingot` work in this shell
 #
-# Copy the source tree with dist/gpu-kit in it. That machine needs CMake, a C++ compiler, CUDA and
-# the Python packages nanobind, pytest and those in bench/requirements.txt.
+# The other stages run only if named:
+#   core                  a sample of the C++ and Python tests, in under four minutes
+#   survey                time by kind of step, over the whole catalogue of architectures
+#   race, draw            Ingot against PyTorch, on the named models or on a blind draw (DRAW_SEED)
+#   memcheck, racecheck   the C++ tests under compute-sanitizer
+#
+# Copy the source tree with dist/gpu-kit in it. That machine needs CUDA, pytest and the packages in
+# bench/requirements.txt. It also needs CMake, a C++ compiler and nanobind to build the binding,
+# unless `pack` built it: set KIT_PYTHON to a Python of that machine's version that has nanobind.
 #
 # Each stage takes further arguments and a time limit from the environment, as in
 #   ACCURACY_ARGS="--models resnet18" ACCURACY_SECONDS=60 CPP_ARGS="--gtest_filter=*Conv*"
@@ -19,7 +25,8 @@ work=${GPU_KIT_WORK:-${TMPDIR:-/tmp}/ingot-gpu-kit}
 python=${PYTHON:-python3}
 cores=$(env -u OMP_NUM_THREADS nproc)
 declare -A default_seconds=([cpp]=900 [python]=600 [accuracy]=600 [bench]=600
-  [memcheck]=1800 [racecheck]=1800)
+  [core]=225 [survey]=240 [race]=300 [draw]=300 [memcheck]=1800 [racecheck]=1800)
+stages_with_python='python|accuracy|bench|core|survey|race( |$)|draw'
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "scripts/$(basename "$0")" >&2
@@ -35,6 +42,10 @@ pack() {
   # Every machine has the C and C++ runtimes, and its Python needs its own.
   ldd "$kit"/ingot* "$kit"/*.so | awk '$2 == "=>" && $1 !~ /^lib(ingot|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
     print $3 }' | sort -u | xargs -r cp -L -t "$kit"
+  if [[ -n ${KIT_PYTHON:-} ]]; then
+    compile_binding "$KIT_PYTHON" "$build/kit-binding" >/dev/null
+    cp "$build"/kit-binding/ingot/_core.*.so "$kit"
+  fi
   du -sh "$kit"
 }
 
@@ -44,10 +55,21 @@ exports() {
   printf 'export LD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\n' "$kit"
 }
 
+# For the Python $1, in the folder $2.
+compile_binding() {
+  cmake -S python -B "$2" -DINGOT_LIBRARY="$kit/libingot.so" -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_SKIP_RPATH=ON -DPython_EXECUTABLE="$(command -v "$1")" &&
+    cmake --build "$2" --parallel "$cores"
+}
+
 build_binding() {
-  cmake -S python -B "$work/binding" -DINGOT_LIBRARY="$kit/libingot.so" \
-    -DCMAKE_BUILD_TYPE=Release -DPython_EXECUTABLE="$(command -v "$python")" &&
-    cmake --build "$work/binding" --parallel "$cores"
+  local packed
+  packed=$kit/_core$("$python" -c 'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))')
+  if [[ -e $packed ]]; then
+    mkdir -p "$work/binding" && cp -r python/ingot "$work/binding" && cp "$packed" "$work/binding/ingot"
+  else
+    compile_binding "$python" "$work/binding"
+  fi
 }
 
 # Runs a GoogleTest command on all cores.
@@ -69,7 +91,7 @@ in_shards() {
   awk '/^\[       OK \]/ { ++passed } /^\[  SKIPPED \] .* ms\)$/ { ++skipped }
        /^\[  FAILED  \] .* ms\)$/ { ++failed } /^shard [0-9]+ ended/ { ++shards }
        END { printf "%d passed, %d skipped, %d failed; %d shards ended badly\n",
-             passed, skipped, failed, shards }' "$work/shards.log"
+             passed, skipped, failed, shards; exit !passed }' "$work/shards.log" || status=1
   return $status
 }
 
@@ -92,6 +114,31 @@ stage_python() {
   if "$python" -c 'import xdist' 2>/dev/null; then parallel=(-n "$cores"); fi
   limited "$python" -m pytest -q --tb=short -p no:cacheprovider "${parallel[@]}" "$@"
 }
+
+# Each case with its first tactics, and each other tactic on three cases. Python runs meanwhile.
+stage_core() {
+  local status=0 python_tests
+  cores=$((cores / 4 + 1)) stage_python -m gpu tests/cuda tests/builder tests/python/test_package.py \
+    >"$work/core-python.log" 2>&1 &
+  python_tests=$!
+  INGOT_TEST_SAMPLE=3 stage_cpp --gtest_filter='*/cuda_fp16_*:*/cuda_fp32_*' "$@" \
+    >"$work/core-cpp.log" || status=$?
+  wait $python_tests || status=$?
+  cat "$work"/core-{cpp,python}.log
+  echo "C++: $(tail -n 1 "$work/core-cpp.log"). Python: $(tail -n 1 "$work/core-python.log")"
+  return $status
+}
+
+# Runs the module $2 for the stage $1, and has it report in time. These stages share their kernels.
+campaign() {
+  INGOT_CACHE_DIR=$work/cache limited "$python" -m "$2" --keep-cache \
+    --seconds $((deadline - SECONDS - 10)) --json "$logs/$1.json" --steps "$logs/$1-steps.txt" \
+    "${@:3}" | tee "$work/$1.report"
+}
+
+stage_survey() { campaign survey bench.survey "$@"; }
+stage_race() { campaign race bench.race "$@"; }
+stage_draw() { campaign draw bench.race --draw "${DRAW_SEED:-0}" "$@"; }
 
 stage_accuracy() {
   local precision status=0
@@ -147,7 +194,7 @@ check() {
   eval "$(exports)"
   export PYTHONUNBUFFERED=1
 
-  if [[ ${stages[*]} =~ python|accuracy|bench ]]; then
+  if [[ ${stages[*]} =~ $stages_with_python ]]; then
     build_binding >"$work/binding.log" 2>&1 &
     binding=$!
   fi
@@ -158,9 +205,11 @@ check() {
     zoo=$!
   fi
   for stage in "${stages[@]}"; do
-    if [[ $stage =~ python|accuracy|bench ]]; then await binding; fi
+    if [[ $stage =~ $stages_with_python ]]; then await binding; fi
     if [[ $stage =~ accuracy|bench ]]; then await zoo; fi
+    rm -f "$work/$stage.report"
     line=$(run_stage "$stage") || status=1
+    if [[ -e $work/$stage.report ]]; then cat "$work/$stage.report"; fi
     echo "$line" >&2
     summary+=("$line")
   done

@@ -51,6 +51,12 @@ std::optional<size_t> sanitizer_samples() {
   return setting ? std::optional(std::stoul(*setting)) : std::nullopt;
 }
 
+/// INGOT_TEST_SAMPLE is the same for a quick run, which keeps its guard bytes and vendors' tactics.
+std::optional<size_t> cases_for_each_tactic() {
+  const auto setting = os::environment("INGOT_TEST_SAMPLE");
+  return setting ? std::optional(std::stoul(*setting)) : sanitizer_samples();
+}
+
 /// Pairs of a tactic and a case, spread evenly over the cases that each tactic is offered for.
 using Sample = std::set<std::pair<std::string, std::string>>;
 
@@ -59,7 +65,8 @@ Sample sample_tactics(const Backend& backend, size_t cases_each) {
   for (const Case& source : all_cases()) {
     for (const std::vector<Tactic>& offered : LoweredCase(source, backend).tactics) {
       for (const Tactic& tactic : offered) {
-        if (!tactic.is_vendor) cases_by_tactic[tactic.name].push_back(source.name);
+        if (tactic.is_vendor && sanitizer_samples()) continue;
+        cases_by_tactic[tactic.name].push_back(source.name);
       }
     }
   }
@@ -100,7 +107,7 @@ class BackendTest : public testing::TestWithParam<std::tuple<size_t, size_t>> {
     } catch (const Error& error) {
       entry->second.obstacle = error.what();
     }
-    if (const auto count = sanitizer_samples(); count && is_new && entry->second.backend) {
+    if (const auto count = cases_for_each_tactic(); count && is_new && entry->second.backend) {
       entry->second.sample = sample_tactics(*entry->second.backend, *count);
     }
     return entry->second;
