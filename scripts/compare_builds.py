@@ -16,22 +16,25 @@ from pathlib import Path
 from typing import Any
 
 TARGETS = {"cpu": [], "cuda": ["--arch", "sm_90", "--precision", "fp16"]}
-# The lines of a disassembly that hold an instruction, which do not name their kernel.
-INSTRUCTION = re.compile(r"/\*[0-9a-f]{4,}\*/.*")
+# The offset and the size of a kernel's instructions, as readelf lists them.
+CODE_SECTION = re.compile(r"\] \.text\.\S+ +PROGBITS +\S+ (\S+) (\S+)")
 
 
-def machine_code(cache: Path) -> list[list[str]]:
+def machine_code(cache: Path) -> list[bytes]:
     kernels = []
     for entry in (path for path in (cache / "kernels").rglob("*") if path.is_file()):
         content = entry.read_bytes()
-        cubin = cache / "kernel.cubin"
-        cubin.write_bytes(content[content.index(b"\x7fELF") :])
-        listing = subprocess.check_output(["cuobjdump", "--dump-sass", cubin], text=True)
-        kernels.append(INSTRUCTION.findall(listing))
+        cubin = content[content.index(b"\x7fELF") :]
+        (cache / "cubin").write_bytes(cubin)
+        sections = subprocess.run(
+            ["readelf", "-SW", cache / "cubin"], check=True, capture_output=True, text=True
+        )
+        for offset, size in CODE_SECTION.findall(sections.stdout):
+            kernels.append(cubin[int(offset, 16) :][: int(size, 16)])
     return sorted(kernels)
 
 
-def build(ingot: str, model: str, device: str) -> tuple[list[dict[str, Any]], list[list[str]]]:
+def build(ingot: str, model: str, device: str) -> tuple[list[dict[str, Any]], list[bytes]]:
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"INGOT_CACHE_DIR": folder}
         engine = Path(folder, "model.engine")
