@@ -12,6 +12,7 @@
 #include "os/os.h"
 #include "plan/lower/quantized/encoding.h"
 #include "plan/steps/conv.h"
+#include "plan/tune/unfused_tactics.h"
 
 namespace ingot::cpu {
 namespace {
@@ -84,11 +85,13 @@ class CpuBackend : public Backend {
   Ints typical_batches() const override { return {1, 8}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
-    return family_of(step).tactics({machine_, step}, symbols);
+    return with_unfused_tactics(family_of(step).tactics({machine_, step}, symbols), *this, step,
+                                symbols);
   }
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
+    if (is_unfused(tactic)) return make_unfused_kernel(*this, step, tactic, weights);
     return family_of(step).make({machine_, step}, tactic, weights);
   }
 

@@ -15,6 +15,7 @@
 #include "ops/tensor/gather.h"
 #include "plan/lower/quantized/quantized.h"
 #include "plan/steps/conv.h"
+#include "plan/tune/unfused_tactics.h"
 
 namespace ingot::cuda {
 namespace {
@@ -119,6 +120,7 @@ class GpuBackend final : public Backend {
            (input != DataType::float8_e4m3fn || target_.arch >= 89);
   }
   bool quantizes_outputs() const override { return true; }
+  bool generates_kernels() const override { return true; }
   bool overlaps_steps() const override { return target_.arch >= 90; }
   Ints typical_batches() const override { return {1, 8, 64}; }
 
@@ -126,13 +128,13 @@ class GpuBackend final : public Backend {
     std::vector<Tactic> tactics;
     for (const Candidate& candidate : candidates(step, symbols))
       tactics.push_back(candidate.tactic);
-    return tactics;
+    return with_unfused_tactics(std::move(tactics), *this, step, symbols);
   }
 
   CodeStore compile(std::span<const KernelRequest> requests,
                     const ProgressHandler& progress) override {
     std::vector<KernelSource> sources{Copier::kernel_source()};
-    for (const KernelRequest& request : requests) {
+    for (const KernelRequest& request : with_parts_requested(requests, *this)) {
       const std::unique_ptr<GpuKernel> kernel = describe(*request.step, request.tactic);
       sources.insert(sources.end(), kernel->sources.begin(), kernel->sources.end());
     }
@@ -146,6 +148,7 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
+    if (is_unfused(tactic)) return make_unfused_kernel(*this, step, tactic, weights);
     std::unique_ptr<GpuKernel> kernel = describe(step, tactic);
     for (const KernelSource& source : kernel->sources) {
       kernel->functions.push_back(function_of(source));

@@ -209,6 +209,9 @@ class Backend {
   virtual bool needs_aligned_rows() const { return true; }
   /// Whether a layer can be a link of a `ChainDesc` that others follow.
   virtual bool can_lead_in_chain(const Step& /*layer*/) const { return false; }
+  /// Whether kernels are written for each step, so that they compute in any type and reach their
+  /// operands through any index arithmetic.
+  virtual bool generates_kernels() const { return false; }
   /// Whether steps that do not depend on each other can run at once.
   virtual bool overlaps_steps() const { return false; }
   /// The batch sizes to tune for where the user names none.

@@ -18,8 +18,8 @@ int64_t index_at(const View2d& indices, int64_t row, int64_t column) {
   return *static_cast<const int64_t*>(element);
 }
 
-Source source_of(const View2d& plane) {
-  return {static_cast<const float*>(plane.data), plane.row_stride, 1};
+Source source_of(const View2d& view) {
+  return {static_cast<const float*>(view.data), view.row_stride, 1};
 }
 
 template <class Function>
@@ -52,11 +52,15 @@ bool ends_in_silu(const Program& program) {
          high == gate;
 }
 
-Interpreter::Interpreter(const Kernels& kernels, Program program)
+Interpreter::Interpreter(const Kernels& kernels, Program program, std::vector<int> further_results)
     : kernels_(kernels),
       program_(std::move(program)),
+      further_results_(std::move(further_results)),
       literals_(program_.size()),
-      ends_in_silu_(ends_in_silu(program_)) {
+      ends_in_silu_(ends_in_silu(program_) &&
+                    std::ranges::none_of(further_results_, [&](int position) {
+                      return position + 2 >= std::ssize(program_);
+                    })) {
   if (ends_in_silu_) program_.pop_back();
   if (program_.size() > most_values) fail("a program of {} values is too long", program_.size());
   for (size_t i = 0; i < program_.size(); ++i) {
@@ -122,10 +126,12 @@ void Interpreter::apply(const Instruction& instruction, const Source* values, co
 bool Interpreter::run(const Tile& tile) const {
   // Plain moves skip FP32, which cannot hold every value of every type.
   const Instruction& last = program_.back();
-  if (last.kind == Kind::load && tile.inputs[last.input].type == tile.output.type) {
+  const bool has_one_result = further_results_.empty();
+  if (has_one_result && last.kind == Kind::load &&
+      tile.inputs[last.input].type == tile.output.type) {
     return load(last, tile, tile.output);
   }
-  if (last.kind == Kind::literal && last.literal.type() == tile.output.type) {
+  if (has_one_result && last.kind == Kind::literal && last.literal.type() == tile.output.type) {
     const View2d literal{const_cast<void*>(last.literal.data()), last.literal.type(), 0, 0};
     copy_2d(kernels_, literal, tile.output, tile.rows, tile.columns);
     return true;
@@ -170,6 +176,11 @@ bool Interpreter::run(const Tile& tile) const {
   }
   if (place.data != tile.output.data) {
     copy_2d(kernels_, place, tile.output, tile.rows, tile.columns);
+  }
+  for (size_t i = 0; i < further_results_.size(); ++i) {
+    const Source& result = values[further_results_[i]];
+    copy_2d(kernels_, float_view(result.data, result.row_stride, result.step),
+            tile.further_outputs[i], tile.rows, tile.columns);
   }
   return true;
 }

@@ -29,9 +29,11 @@ class Interpreter {
     float* scratch;
     /// Needed for lookups only.
     const SymbolValues* symbols;
+    const View2d* further_outputs = nullptr;
   };
 
-  Interpreter(const Kernels& kernels, Program program);
+  /// `further_results` are positions in the program, as in `PointwiseDesc`.
+  Interpreter(const Kernels& kernels, Program program, std::vector<int> further_results = {});
 
   int64_t scratch_floats() const { return std::ssize(program_) * tile_elements; }
   /// Returns false if an index was out of range.
@@ -44,6 +46,7 @@ class Interpreter {
 
   const Kernels& kernels_;
   Program program_;
+  std::vector<int> further_results_;
   /// By instruction.
   std::vector<std::array<float, most_lanes>> literals_;
   /// If so, the final product is dropped from `program_`, and done along with the sigmoid.

@@ -28,12 +28,12 @@ class PointwiseRun {
     }
     choose_tile();
     scratch_ = workspace.add(fixed.interpreter.scratch_floats(), fixed.pool.size());
-    planes_ = workspace.add<View2d>(std::ssize(operands_), fixed.pool.size());
+    views_ = workspace.add<View2d>(std::ssize(operands_), fixed.pool.size());
   }
 
   void bind(const Binding& binding) {
-    for (size_t i = 0; i < binding.inputs.size(); ++i) operands_[i].data = binding.inputs[i];
-    operands_.back().data = binding.outputs[0];
+    const std::vector<void*> addresses = joined(binding.inputs, binding.outputs);
+    for (size_t i = 0; i < addresses.size(); ++i) operands_[i].data = addresses[i];
     memory_ = binding.workspace;
     queue_ = &dynamic_cast<ImmediateQueue&>(binding.queue);
     step_number_ = binding.step_number;
@@ -80,13 +80,13 @@ class PointwiseRun {
   }
 
   void run_tile(int64_t number, int worker) const {
-    View2d* planes = planes_.in(memory_, worker);
+    View2d* views = views_.in(memory_, worker);
     for (size_t i = 0; i < operands_.size(); ++i) {
       const Layout& operand = operands_[i];
-      planes[i] = {operand.data, operand.type, operand.strides[row_axis_], operand.strides.back()};
+      views[i] = {operand.data, operand.type, operand.strides[row_axis_], operand.strides.back()};
     }
     Interpreter::Tile tile{
-        .inputs = planes, .scratch = scratch_.in(memory_, worker), .symbols = &symbols_};
+        .inputs = views, .scratch = scratch_.in(memory_, worker), .symbols = &symbols_};
     for (size_t axis = shape_.size(); axis-- > 0;) {
       const int64_t start = number % tile_counts_[axis] * tile_[axis];
       number /= tile_counts_[axis];
@@ -94,33 +94,34 @@ class PointwiseRun {
       if (axis == row_axis_) tile.rows = size;
       if (axis == shape_.size() - 1) tile.columns = size;
       for (size_t i = 0; start > 0 && i < operands_.size(); ++i) {
-        planes[i].data =
-            View2d{planes[i].data, planes[i].type, operands_[i].strides[axis], 0}.at(start, 0);
+        views[i].data =
+            View2d{views[i].data, views[i].type, operands_[i].strides[axis], 0}.at(start, 0);
       }
     }
-    tile.output = planes[operands_.size() - 1];
+    tile.output = views[fixed_.step.inputs.size()];
+    tile.further_outputs = views + fixed_.step.inputs.size() + 1;
     if (!fixed_.interpreter.run(tile)) queue_->report_bad_index(step_number_);
   }
 
   const Fixed& fixed_;
   SymbolValues symbols_;
   Ints shape_;
-  /// The inputs, then the output.
+  /// The inputs, then the outputs.
   std::vector<Layout> operands_;
   size_t row_axis_ = 0;
   Ints tile_;
   Ints tile_counts_;
   Region<float> scratch_;
-  Region<View2d> planes_;
+  Region<View2d> views_;
   void* memory_ = nullptr;
   ImmediateQueue* queue_ = nullptr;
   int step_number_ = 0;
 };
 
 std::unique_ptr<Kernel> make_pointwise(const StepContext& context) {
-  const Program& program = context.step.as<PointwiseDesc>()->program;
-  return std::make_unique<KernelOf<PointwiseRun>>(
-      PointwiseRun::Fixed{context, Interpreter(context.kernels, program)});
+  const auto& desc = context.step.get<PointwiseDesc>();
+  return std::make_unique<KernelOf<PointwiseRun>>(PointwiseRun::Fixed{
+      context, Interpreter(context.kernels, desc.program, desc.further_results)});
 }
 
 const Registered<TacticFamily> pointwise_tactics{kernel_for<PointwiseDesc>(make_pointwise)};

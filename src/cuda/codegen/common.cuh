@@ -270,6 +270,21 @@ INLINE void store(T* address, const Wide<T> (&values)[N]) {
   *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
 }
 
+/// As `load` and `store`, for elements that lie apart. `place(i)` gives the address of each.
+template <class T, int N, class Place>
+INLINE Packed<T, N> load_each(Place place) {
+  Wide<T> values[N];
+#pragma unroll
+  for (int i = 0; i < N; ++i) values[i] = widen(*place(i));
+  return Packed<T, N>::from(values);
+}
+
+template <class T, int N, class Place>
+INLINE void store_each(Place place, const Wide<T> (&values)[N]) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) *place(i) = Stored<T>::narrow(values[i]);
+}
+
 /// Stores real numbers as the nearest quantised values.
 template <class T, int N>
 INLINE void store_rounded(T* address, const float (&values)[N]) {

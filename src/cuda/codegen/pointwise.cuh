@@ -4,26 +4,28 @@
 #include "cuda/codegen/scalar.cuh"
 
 /// Takes the position along the innermost remaining axis out of `index`.
-INLINE i64 take_position(u64& index, u64 size) {
-  const u64 rest = index / size;
+template <class Index>
+INLINE i64 take_position(Index& index, Index size) {
+  const Index rest = index / size;
   const i64 position = index - rest * size;
   index = rest;
   return position;
 }
 
-template <int N, class T>
+/// Takes as many whole strides out of `distance` as it holds.
+template <class Index>
+INLINE i64 take_steps(Index& distance, Index stride) {
+  // Only the layout of an empty tensor has a stride of 0, and nothing lies inside it.
+  const Index steps = stride == 0 ? 0 : distance / stride;
+  distance -= steps * stride;
+  return steps;
+}
+
+template <class T, int N>
 struct Elements {
   Wide<T> values[N];
   INLINE Wide<T> operator[](int i) const { return values[i]; }
 };
-
-template <int N, class T>
-INLINE Elements<N, T> load_strided(const T* address, i64 stride) {
-  Elements<N, T> result;
-#pragma unroll
-  for (int i = 0; i < N; ++i) result.values[i] = widen(address[i * stride]);
-  return result;
-}
 
 template <class T, int N>
 INLINE void store_strided(T* address, i64 stride, const Wide<T> (&values)[N]) {

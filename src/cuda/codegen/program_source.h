@@ -15,6 +15,9 @@ std::string program_statements(const Program& program, DataType output_type,
                                bool leaves_rounding_to_store,
                                const std::function<std::string(const Instruction&)>& read);
 
+/// The expression for an instruction's result as it goes into an output of that type.
+std::string stored_value(const Program& program, int position, DataType output_type);
+
 /// The `Epilogue` struct for a `ConvDesc`, and the words that fill it.
 std::string epilogue_source(const Step& step);
 Ints epilogue_words(const Step& step, const Binding& binding);

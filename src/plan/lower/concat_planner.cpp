@@ -106,6 +106,10 @@ bool ConcatPlanner::lower_pad(const Node& node) {
     return false;
   }
   const Value* x = node.inputs[0];
+  if (node.output()->shape == x->shape) {
+    builder_.place(node.output(), builder_.operand(x));
+    return true;
+  }
   const Operand whole = allocate_like_parts(node, 1);
   const Tensor literal =
       filling != nullptr ? filling->constant->clone() : scalar_tensor(x->type, 0);

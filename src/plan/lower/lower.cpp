@@ -11,6 +11,7 @@
 #include "plan/lower/chains.h"
 #include "plan/lower/fusion.h"
 #include "plan/lower/lowering.h"
+#include "plan/lower/passes/passes.h"
 #include "plan/lower/quantized/output_quantization.h"
 #include "plan/lower/quantized/quantized.h"
 #include "plan/steps/host.h"
@@ -163,7 +164,14 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   }
   Schedule schedule = builder.finish(graph);
   if (backend.quantizes_outputs()) fuse_output_quantization(schedule);
+  if (!backend.has_kernels()) return schedule;
+  inline_pointwise_steps(schedule, backend);
+  extend_epilogues(schedule, backend);
+  write_in_place(schedule);
+  if (backend.generates_kernels()) form_pointwise_trees(schedule);
+  merge_pointwise_siblings(schedule);
   merge_chains(schedule, backend);
+  offer_unfused_epilogues(schedule);
   return schedule;
 }
 

@@ -67,7 +67,7 @@ void carry_strides(const Strided& source, size_t from, size_t count, Strided& ta
 /// The three gathers differ only in which of the output's axes walk the data and the indices.
 void add_lookup(const Node& node, ScheduleBuilder& builder, ProgramWriter& writer) {
   const Operand data = builder.operand(node.inputs[0]);
-  const Operand indices = builder.operand(node.inputs[1]);
+  const Operand indices = builder.indices(node.inputs[1]);
   const Shape& shape = node.output()->shape;
   const size_t data_rank = data.shape.size();
   const size_t index_rank = indices.shape.size();
@@ -167,13 +167,13 @@ void lower_layer(const Group& group, ScheduleBuilder& builder) {
       product(axes_of(Strided::dense(result->shape).transposed(order).shape, 0, rank - 1)),
       desc.filters};
 
-  const auto per_filter = [&](const Value* value) {
-    const Operand list = builder.dense(value, DataType::float32);
+  const auto per_filter = [&](const Value* value, DataType type) {
+    const Operand list = builder.dense(value, type);
     return list.seen_as({rows, {0, 1}, list.offset});
   };
   ProgramWriter writer([&](const Value* value) {
     if (is_per_filter(*value, layer) && (value->constant || value->shape != result->shape)) {
-      return per_filter(value);
+      return per_filter(value, value->constant ? DataType::float32 : builder.kernel_type(value));
     }
     return with_shape(builder.dense(builder.operand(value), order, builder.kernel_type(value)),
                       rows);
@@ -186,7 +186,7 @@ void lower_layer(const Group& group, ScheduleBuilder& builder) {
     if (list == nullptr) continue;
     const int load = writer.emit({.kind = Instruction::Kind::load,
                                   .type = result_type,
-                                  .input = writer.add_input(per_filter(list))});
+                                  .input = writer.add_input(per_filter(list, DataType::float32))});
     sum = writer.emit({.kind = Instruction::Kind::apply,
                        .type = result_type,
                        .function = {op},

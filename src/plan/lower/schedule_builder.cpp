@@ -1,5 +1,8 @@
 #include "plan/lower/schedule_builder.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "plan/lower/concat_planner.h"
 #include "plan/schedule/program.h"
 #include "plan/steps/pointwise.h"
@@ -33,15 +36,8 @@ void ScheduleBuilder::add_step(StepDesc desc, std::vector<Operand> inputs,
 }
 
 void ScheduleBuilder::add_pointwise(Program program, std::vector<Operand> inputs, Operand output) {
-  const Ints order = output.storage_order();
-  std::vector<Strided*> layouts{&output};
-  for (Operand& input : inputs) layouts.push_back(&input);
-  for (Strided* layout : layouts) *layout = layout->transposed(order);
-  merge_axes(layouts);
-  for (Strided* layout : layouts) {
-    if (layout->shape.empty()) *layout = {{1}, {1}, layout->offset};
-  }
-  add_step(PointwiseDesc{std::move(program)}, std::move(inputs), {std::move(output)});
+  Step step = pointwise_step(std::move(program), std::move(inputs), std::move(output));
+  add_step(step.desc, std::move(step.inputs), std::move(step.outputs));
 }
 
 void ScheduleBuilder::add_copy(const Operand& from, const Operand& to) {
@@ -107,6 +103,19 @@ Operand ScheduleBuilder::dense(const Value* value, DataType type) {
     return add_buffer({Buffer::Kind::constant, type, 0, value}, value->shape);
   }
   return dense(source, type);
+}
+
+Operand ScheduleBuilder::indices(const Value* value) {
+  constexpr int64_t fewest_worth_converting = 4096;
+  const Operand given = operand(value);
+  if (!given.is_constant || given.type != DataType::int64) return given;
+  const Value* source = schedule_.buffers[given.buffer].value;
+  const Ints content = integers_of(source->constant.value());
+  if (std::ssize(content) < fewest_worth_converting ||
+      !std::ranges::all_of(content, std::in_range<int32_t, int64_t>)) {
+    return given;
+  }
+  return dense(source, DataType::int32).seen_as(given);
 }
 
 Schedule ScheduleBuilder::finish(const Graph& graph) {

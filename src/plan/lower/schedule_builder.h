@@ -44,6 +44,9 @@ class ScheduleBuilder {
   /// As above, but constants are converted ahead of time.
   Operand dense(const Value* value, DataType type);
 
+  /// In 32 bits if they are constants that fit, which halves what a gather reads of them.
+  Operand indices(const Value* value);
+
   Schedule finish(const Graph& graph);
 
   const Backend& backend;

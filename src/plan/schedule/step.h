@@ -47,6 +47,7 @@ constexpr int64_t vector_elements = 8;
 bool is_aligned(const Operand& operand);
 
 struct ConvDesc;
+struct UnfusedForm;
 
 struct Step {
   StepDesc desc;
@@ -54,6 +55,8 @@ struct Step {
   std::vector<Operand> outputs;
   /// The model's nodes that it stands for, the main one first.
   std::vector<Origin> origins;
+  /// For a step that fusion made: the same work as several steps, which competes with it.
+  std::shared_ptr<const UnfusedForm> unfused;
 
   template <class T>
   const T* as() const {

@@ -1,5 +1,6 @@
 #include "plan/steps/conv.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace ingot {
@@ -22,6 +23,13 @@ bool absorb_operand(const Step& step, const Instruction& operand, ScalarOp op,
 
 }  // namespace
 
+bool TileLayout::has_vectors() const {
+  const auto is_whole = [](const Dim& size) { return size.is_multiple_of(vector_elements); };
+  return !filters.shape.empty() && filters.strides.back() == 1 && is_whole(filters.shape.back()) &&
+         std::all_of(filters.strides.begin(), filters.strides.end() - 1, is_whole) &&
+         std::ranges::all_of(rows.strides, is_whole);
+}
+
 const ConvDesc& Step::conv() const { return get<ConvDesc>(); }
 
 std::string ConvDesc::name() const {
@@ -34,6 +42,13 @@ std::string ConvDesc::parameters(const Step& /*step*/) const {
   if (!is_pointwise()) parts.push_back(window_text(axes));
   if (groups > 1) parts.push_back(text("{} groups", groups));
   parts.push_back(functions_of(epilogue));
+  for (const auto& [input, layout] : input_layouts) {
+    parts.push_back(text("input {} by {} {}", input, layout.rows.strides, layout.filters.strides));
+  }
+  if (output_layout) {
+    parts.push_back(
+        text("stored by {} {}", output_layout->rows.strides, output_layout->filters.strides));
+  }
   std::erase(parts, "");
   return join(parts, ", ");
 }
@@ -62,6 +77,7 @@ std::span<const Step> layers_of(const Step& step) {
 
 std::optional<SimpleEpilogue> SimpleEpilogue::match(const Step& step) {
   const Program& program = step.conv().epilogue;
+  if (step.conv().has_layouts()) return std::nullopt;
   SimpleEpilogue epilogue;
   int running = 0;
   for (int i = 1; i < std::ssize(program); ++i) {

@@ -1,11 +1,23 @@
 // The steps for convolutions and for GEMMs with weights. `lower_group.cpp` makes them.
 #pragma once
 
+#include <map>
+
 #include "ops/nn/window.h"
 #include "plan/schedule/program.h"
 #include "plan/schedule/step.h"
 
 namespace ingot {
+
+/// Where an epilogue's operand lies if two strides cannot say it: the number of a row and that of a
+/// filter are each taken apart into positions along some axes.
+struct TileLayout {
+  Strided rows;
+  Strided filters;
+
+  /// Whether each `vector_elements` filters are neighbours, aligned as the operand's start is.
+  bool has_vectors() const;
+};
 
 /// A convolution, or a GEMM with constant weights as a 1x1 convolution.
 /// Input 0 is [batch, height, width, channels], and its pixels are evenly spaced unless the back
@@ -27,6 +39,9 @@ struct ConvDesc {
   /// filter.
   int padding = 0;
   Program epilogue;
+  /// Only where the back end `generates_kernels`. The step's operand then gives just the start.
+  std::map<size_t, TileLayout> input_layouts;
+  std::optional<TileLayout> output_layout;
   /// The outermost axis of a three-dimensional convolution, whose input 0 is
   /// [batch, depth, height, width, channels].
   WindowAxis depth;
@@ -34,6 +49,7 @@ struct ConvDesc {
   std::shared_ptr<const Value> own_weights;
 
   int64_t taps() const { return depth.kernel * axes[0].kernel * axes[1].kernel; }
+  bool has_layouts() const { return !input_layouts.empty() || output_layout; }
   int64_t group_channels() const { return channels / groups; }
   int64_t group_filters() const { return filters / groups; }
   bool is_pointwise() const {

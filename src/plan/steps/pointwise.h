@@ -1,4 +1,4 @@
-// The step for element-wise work, gathers and copies. `lower_group.cpp` makes it.
+// The steps for element-wise work, gathers and copies.
 #pragma once
 
 #include "plan/schedule/program.h"
@@ -6,12 +6,29 @@
 
 namespace ingot {
 
-/// All inputs and the output have one shape, of at least one axis, in the output's storage order.
+/// All inputs and outputs have one shape, of at least one axis, in the first output's storage
+/// order.
 struct PointwiseDesc {
   Program program;
+  /// For each output after the first, the position of the instruction that gives it.
+  std::vector<int> further_results;
 
   std::string name() const { return functions_of(program).empty() ? "copy" : "pointwise"; }
   std::string parameters(const Step& /*step*/) const { return functions_of(program); }
+};
+
+/// Brings the operands into the output's storage order, and merges their axes.
+Step pointwise_step(Program program, std::vector<Operand> inputs, Operand output);
+
+/// Steps with a `PointwiseDesc` and one output each, of which only the last, the root, stores
+/// anything. An element of an inner buffer is computed where it is read, by the last link whose
+/// output covers it. The step has the links' inputs from other buffers, in their order.
+struct PointwiseTreeDesc {
+  std::vector<Step> links;
+
+  bool is_inner(int buffer) const;
+  std::string name() const;
+  std::string parameters(const Step& step) const;
 };
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 
+#include "plan/schedule/unfused_form.h"
 #include "plan/steps/conv.h"
 
 namespace ingot {
@@ -11,16 +12,35 @@ namespace {
 
 constexpr int64_t stretch_elements = 4096;
 
-/// The offsets, in elements from the first, of the lowest element and one past the highest.
-std::pair<int64_t, int64_t> extent_of(const Operand& operand, const SymbolValues& symbols) {
-  int64_t low = 0;
-  int64_t high = 1;
+/// The distance, in elements, from the first element to one past the highest.
+int64_t extent_of(const Operand& operand, const SymbolValues& symbols) {
+  int64_t extent = 1;
   for (size_t axis = 0; axis < operand.shape.size(); ++axis) {
     const int64_t last = std::max<int64_t>(operand.shape[axis].evaluate(symbols) - 1, 0);
-    const int64_t reach = last * operand.strides[axis].evaluate(symbols);
-    (reach < 0 ? low : high) += reach;
+    extent += last * std::max<int64_t>(operand.strides[axis].evaluate(symbols), 0);
   }
-  return {low, high};
+  return extent;
+}
+
+/// How much of a buffer the step reaches, fused or not.
+int64_t elements_reached(const Step& step, int buffer, const SymbolValues& symbols) {
+  int64_t end = 0;
+  for (const auto* operands : {&step.inputs, &step.outputs}) {
+    for (const Operand& operand : *operands) {
+      if (operand.buffer != buffer) continue;
+      end = std::max(end, operand.offset.evaluate(symbols) + extent_of(operand, symbols));
+    }
+  }
+  if (!step.unfused) return end;
+  for (const Step& part : step.unfused->parts) {
+    end = std::max(end, elements_reached(part, buffer, symbols));
+  }
+  return end;
+}
+
+/// Operands in one buffer share the block of the first of them.
+size_t first_in_buffer(const std::vector<Operand>& operands, const Operand& operand) {
+  return std::ranges::find(operands, operand.buffer, &Operand::buffer) - operands.begin();
 }
 
 }  // namespace
@@ -32,15 +52,15 @@ bool TacticBench::reserve(Block& block, int64_t bytes) {
   return true;
 }
 
-void* TacticBench::random_input(size_t position, const Operand& operand,
+void* TacticBench::random_input(const Step& step, const Operand& operand,
                                 const SymbolValues& symbols) {
-  const auto [low, high] = extent_of(operand, symbols);
+  const size_t position = first_in_buffer(step.inputs, operand);
+  const int64_t elements = elements_reached(step, operand.buffer, symbols);
   const auto width = static_cast<int64_t>(element_bytes(operand.type));
-  const int64_t lead = round_up(-low, buffer_alignment);
   Block& block = inputs_[{position, operand.type}];
-  if (reserve(block, (lead + high) * width)) {
+  if (reserve(block, elements * width)) {
     // A prime length keeps the repeats from lining up with rows.
-    Tensor pattern(operand.type, {std::min<int64_t>(65521, lead + high)});
+    Tensor pattern(operand.type, {std::min<int64_t>(65521, elements)});
     std::mt19937 generator(position);
     const bool is_quantized_input =
         operand.type == DataType::int8 || operand.type == DataType::uint8;
@@ -54,7 +74,15 @@ void* TacticBench::random_input(size_t position, const Operand& operand,
       queue_->copy_on_device(offset_by(start, done), start, std::min(done, block.bytes - done));
     }
   }
-  return offset_by(block.memory.get(), lead * width);
+  return offset_by(block.memory.get(), operand.offset.evaluate(symbols) * width);
+}
+
+void* TacticBench::output_address(const Step& step, const Operand& operand,
+                                  const SymbolValues& symbols) {
+  const auto width = static_cast<int64_t>(element_bytes(operand.type));
+  Block& block = outputs_[first_in_buffer(step.outputs, operand)];
+  reserve(block, elements_reached(step, operand.buffer, symbols) * width);
+  return offset_by(block.memory.get(), operand.offset.evaluate(symbols) * width);
 }
 
 /// Scales that keep an 8-bit layer's results from overflowing, or from all saturating.
@@ -71,23 +99,18 @@ void* TacticBench::small_scales(const ConvDesc& conv, DataType input) {
 TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
                                      const SymbolValues& symbols) {
   Binding binding{symbols, *queue_};
-  for (size_t i = 0; i < step.inputs.size(); ++i) {
-    binding.inputs.push_back(random_input(i, step.inputs[i], symbols));
+  for (const Operand& input : step.inputs)
+    binding.inputs.push_back(random_input(step, input, symbols));
+  for (const Operand& output : step.outputs) {
+    binding.outputs.push_back(output_address(step, output, symbols));
   }
   if (step.as<ConvDesc>() && element_bytes(step.inputs[0].type) == 1) {
     binding.inputs[1] = small_scales(step.get<ConvDesc>(), step.inputs[0].type);
   }
   const Operand& output = step.outputs.front();
-  const int64_t elements = extent_of(output, symbols).second;
+  const int64_t elements = extent_of(output, symbols);
   const auto width = static_cast<int64_t>(element_bytes(output.type));
-  reserve(output_, elements * width);
   reserve(workspace_, static_cast<int64_t>(kernel.workspace_bytes(symbols)));
-  binding.outputs = {output_.memory.get()};
-  if (step.outputs.size() > 1) {
-    // Only a norm's codes, which are no larger than its result.
-    reserve(second_output_, elements * width);
-    binding.outputs.push_back(second_output_.memory.get());
-  }
   binding.workspace = workspace_.memory.get();
   binding.weights = kernel.weights.memory.get();
 
@@ -114,7 +137,8 @@ double TacticBench::tolerance_for(const Step& step, const Backend& backend) {
     if (element_bytes(type) == 1) return 5e-2;
     return type == DataType::float16 ? 5e-3 : 1e-4;
   };
-  const DataType input = is_floating(step.inputs[0].type) ? step.inputs[0].type : DataType::float32;
+  const bool reads_reals = !step.inputs.empty() && is_floating(step.inputs[0].type);
+  const DataType input = reads_reals ? step.inputs[0].type : DataType::float32;
   return std::max(
       {of_type(backend.coarsest_type()), of_type(input), of_type(step.outputs[0].type)});
 }

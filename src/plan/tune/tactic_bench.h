@@ -35,8 +35,9 @@ class TacticBench {
 
   /// Returns whether the block had to grow, which loses its content.
   bool reserve(Block& block, int64_t bytes);
-  void* random_input(size_t position, const Operand& operand, const SymbolValues& symbols);
-
+  /// Integers other than bytes are all 0, so that they are good indices.
+  void* random_input(const Step& step, const Operand& operand, const SymbolValues& symbols);
+  void* output_address(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* small_scales(const ConvDesc& conv, DataType input);
 
   Backend& backend_;
@@ -44,8 +45,7 @@ class TacticBench {
   size_t weight_bytes_;
   std::map<std::pair<size_t, DataType>, Block> inputs_;
   Block scales_;
-  Block output_;
-  Block second_output_;
+  std::map<size_t, Block> outputs_;
   Block workspace_;
 };
 

@@ -1,0 +1,24 @@
+// Fusion over a finished schedule, in the order of the passes. Here reshapes, transposes, slices
+// and broadcasts are only strides, so steps fuse across them whatever operators they came from.
+#pragma once
+
+#include "plan/backend.h"
+
+namespace ingot {
+
+/// Computes an element-wise step's result where other such steps read it.
+void inline_pointwise_steps(Schedule& schedule, const Backend& backend);
+/// Adds an element-wise step or a copy to the epilogue of the layer whose result only it reads.
+void extend_epilogues(Schedule& schedule, const Backend& backend);
+/// Removes a copy of a whole buffer into another, as its writers can write there at once.
+void write_in_place(Schedule& schedule);
+/// Where kernels are generated: makes one step of element-wise steps that meet in a Concat, a Pad,
+/// a gather, or a reshape that strides cannot express.
+void form_pointwise_trees(Schedule& schedule);
+/// Makes one step with several results of element-wise steps over the same elements.
+void merge_pointwise_siblings(Schedule& schedule);
+/// Lets each layer with more than bias, residual and clamp compete with a plain layer and a step
+/// for the rest.
+void offer_unfused_epilogues(Schedule& schedule);
+
+}  // namespace ingot
