@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "cuda/attention/attention.h"
 #include "cuda/device/copies.h"
 #include "cuda/device/timer.h"
 #include "cuda/gemm/conv.h"
@@ -102,11 +103,7 @@ class GpuBackend final : public Backend {
       const Shape row = axes_of(x.shape, norm->axis(x.rank()), x.rank());
       if (!LayerNormalization::has_kernels_for(row)) return false;
     }
-    if (node.as<Attention>()) {
-      const Dim depths = x.shape.back() + node.output()->shape.back();
-      if (!depths.is_static() || 192 * depths.value() + 128 > target_.shared_bytes_per_block)
-        return false;
-    }
+    if (node.as<Attention>() && !has_attention_kernels(node, target_)) return false;
     return is_floating(x.type) && x.type != DataType::float64;
   }
 

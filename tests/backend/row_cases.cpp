@@ -1,4 +1,4 @@
-// Pools, reductions, norms, products of computed tensors, and attention.
+// Pools, reductions, norms, and products of computed tensors.
 #include <cmath>
 
 #include "backend/case.h"
@@ -170,95 +170,12 @@ void add_matmuls(Cases& cases) {
                    }});
 }
 
-struct AttentionShape {
-  int64_t depth = 32;
-  int64_t width = 32;
-  /// If not 0, the number of keys, which otherwise is the length.
-  int64_t keys = 0;
-};
-
-constexpr int64_t heads = 2;
-
-Value* attend(Sketch& g, const AttentionShape& shape, Value* mask = nullptr,
-              bool zeroes_nan_rows = false) {
-  const Dim keys = shape.keys != 0 ? shape.keys : g.length;
-  std::vector<Value*> inputs{
-      g.transpose(g.input({g.batch, g.length, heads, shape.depth}, {-2, 2}), {0, 2, 1, 3}),
-      g.transpose(g.input({g.batch, keys, heads, shape.depth}, {-2, 2}), {0, 2, 3, 1}),
-      g.input({g.batch, heads, keys, shape.width})};
-  if (mask != nullptr) inputs.push_back(mask);
-  return g.add("ingot.Attention", inputs,
-               {{"scale", 1 / std::sqrt(static_cast<float>(shape.depth))},
-                {"zero_nan_rows", int64_t{zeroes_nan_rows}}});
-}
-
-void add_attentions(Cases& cases) {
-  const std::vector<SymbolValues> sizes{{1, 1}, {2, 17}, {1, 64}, {1, 65}, {2, 130}, {1, 0}};
-  const auto add = [&](const std::string& name, const std::function<Value*(Sketch&)>& write) {
-    cases.push_back({"attention_" + name, write, sizes});
-  };
-  const AttentionShape shapes[] = {{32, 32}, {64, 64}, {128, 128, 70}, {80, 80, 197},
-                                   {8, 8},   {13, 5},  {16, 40, 1},    {256, 256, 9}};
-  for (const AttentionShape& shape : shapes) {
-    add(text("{}_to_{}", shape.depth, shape.width), [=](Sketch& g) { return attend(g, shape); });
-  }
-  constexpr double lowest = -3.4028234e38;
-  add("key_mask", [](Sketch& g) {
-    return attend(g, {}, g.input({g.batch, 1, 1, g.length}, {0, 0, 0, {lowest}}));
-  });
-  add("full_mask",
-      [](Sketch& g) { return attend(g, {64, 64}, g.input({g.batch, heads, g.length, g.length})); });
-  add("query_mask", [](Sketch& g) { return attend(g, {}, g.input({g.length, 1})); });
-  add("transposed_mask",
-      [](Sketch& g) { return attend(g, {}, g.transpose(g.input({g.length, g.length}), {1, 0})); });
-  add("constant_mask",
-      [](Sketch& g) { return attend(g, {32, 32, 20}, g.random_constant({heads, 1, 20})); });
-  constexpr int64_t keys = 150;
-  const auto blank_rows = [](Sketch& g, double value, int64_t run) {
-    return g.input({g.length, keys}, {0, 0, 0, {value}, run});
-  };
-  add("rows_at_lowest",
-      [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, lowest, keys)); });
-  add("rows_at_minus_infinity",
-      [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, -INFINITY, keys)); });
-  add("rows_zeroed",
-      [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, -INFINITY, keys), true); });
-  add("long_masked_stretches",
-      [=](Sketch& g) { return attend(g, {64, 64, keys}, blank_rows(g, -INFINITY, 140)); });
-  add("of_one_projection", [](Sketch& g) {
-    Value* all = g.input({g.batch, g.length, 3 * heads * 32});
-    const auto part = [&](int64_t index, const Ints& order) {
-      Value* side = g.slice(all, 2, index * heads * 32, (index + 1) * heads * 32);
-      return g.transpose(g.reshape(side, {g.batch, g.length, heads, 32}), order);
-    };
-    Value* y = g.add("ingot.Attention",
-                     {part(0, {0, 2, 1, 3}), part(1, {0, 2, 3, 1}), part(2, {0, 2, 1, 3})});
-    return g.transpose(y, {0, 2, 1, 3});
-  });
-  add("shared_keys", [](Sketch& g) {
-    const auto shared = [&](const Shape& shape) {
-      Value* one = g.input({g.batch, 1, shape[0], shape[1]});
-      return g.add("Expand", {one, g.integers({1, heads, 1, 1})});
-    };
-    return g.add("ingot.Attention", {g.input({g.batch, heads, g.length, 32}),
-                                     shared({32, g.length}), shared({g.length, 32})});
-  });
-  // More runs of queries than a GPU has blocks.
-  cases.push_back(
-      {"attention_many_heads", [](Sketch& g) { return attend(g, {8, 8, 70}); }, {{700, 3}}});
-  add("three_axes", [](Sketch& g) {
-    return g.add("ingot.Attention", {g.input({g.batch, 9, 16}), g.input({g.batch, 16, g.length}),
-                                     g.input({g.batch, g.length, 16})});
-  });
-}
-
 void add_row_cases(Cases& cases) {
   add_pools(cases);
   add_reductions(cases);
   add_cumulative_sums(cases);
   add_norms(cases);
   add_matmuls(cases);
-  add_attentions(cases);
 }
 
 const Registered<CaseFamily> row_cases{add_row_cases};

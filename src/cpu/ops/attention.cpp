@@ -1,15 +1,61 @@
-// Attention, head by head. A block of queries goes through both products and the softmax while its
-// scores are in the cache.
+// Attention, head by head. A block of queries goes through both GEMMs and the softmax while its
+// scores are in the cache, and meets only the keys that it sees.
 #include "plan/steps/attention.h"
 
+#include <cmath>
+#include <numeric>
+
 #include "cpu/conv/panels.h"
-#include "cpu/ops/matrix_stack.h"
 #include "cpu/tactics.h"
 
 namespace ingot::cpu {
 namespace {
 
 constexpr int64_t block_rows = 4 * tile_rows;
+
+/// An operand of the step, as a matrix for each head of Q over the whole batch.
+class HeadMatrices {
+ public:
+  /// `group` neighbouring heads share a matrix.
+  HeadMatrices(const Operand& operand, const SymbolValues& symbols, int64_t group = 1)
+      : shape_(evaluate(operand.shape, symbols)),
+        strides_(evaluate(operand.strides, symbols)),
+        type_(operand.type),
+        group_(group),
+        count_(product(Ints(shape_.begin(), shape_.end() - 2)) * group) {}
+
+  int64_t count() const { return count_; }
+  int64_t rows() const { return shape_.end()[-2]; }
+  int64_t columns() const { return shape_.back(); }
+
+  View2d view(int64_t head, int64_t first_row = 0, int64_t first_column = 0) const {
+    int64_t start = first_row * strides_.end()[-2] + first_column * strides_.back();
+    int64_t rest = head / group_;
+    for (size_t axis = shape_.size() - 2; axis-- > 0; rest /= shape_[axis]) {
+      start += rest % shape_[axis] * strides_[axis];
+    }
+    return {offset_by(data, start * static_cast<int64_t>(element_bytes(type_))), type_,
+            strides_.end()[-2], strides_.back()};
+  }
+
+  void* data = nullptr;
+
+ private:
+  Ints shape_;
+  Ints strides_;
+  DataType type_;
+  int64_t group_;
+  int64_t count_;
+};
+
+float* floats_of(const View2d& view) { return static_cast<float*>(view.data); }
+
+/// One worker's copy of some keys and their values, in the GEMM's layout.
+struct PackedKeys {
+  Range keys;
+  Panels key_panels;
+  Panels value_panels;
+};
 
 class AttentionRun {
  public:
@@ -18,44 +64,42 @@ class AttentionRun {
   AttentionRun(const Fixed& fixed, const SymbolValues& symbols)
       : fixed_(fixed),
         desc_(fixed.step.get<AttentionDesc>()),
-        queries_(fixed.step.inputs[0], symbols),
-        keys_(fixed.step.inputs[1], symbols),
-        values_(fixed.step.inputs[2], symbols),
         output_(fixed.step.outputs[0], symbols),
-        key_panels_(fixed.kernels, keys_.columns(), keys_.rows()),
-        value_panels_(fixed.kernels, values_.rows(), values_.columns()),
-        // Each part of a head packs the keys and values anew, so heads are split only if few.
-        parts_(queries_.rows(), ceil_div(2 * fixed.pool.size() - 1, queries_.count()), block_rows),
-        score_stride_(round_up(keys_.rows(), most_lanes)) {
-    if (fixed.step.inputs.size() > mask_input)
-      mask_.emplace(fixed.step.inputs[mask_input], symbols);
+        group_(std::gcd(heads_per_group(fixed.step, 1), heads_per_group(fixed.step, 2))),
+        blocks_(ceil_div(output_.rows(), block_rows)) {
+    for (size_t i = 0; i < fixed.step.inputs.size(); ++i) {
+      const int64_t group = i == 1 || i == 2 ? heads_per_group(fixed.step, i) : 1;
+      inputs_.emplace_back(fixed.step.inputs[i], symbols, group);
+    }
     const int workers = fixed.pool.size();
-    packed_keys_ = workspace.add(key_panels_.floats(), workers);
-    packed_values_ = workspace.add(value_panels_.floats(), workers);
+    parts_ = parts_for(workers);
+    score_stride_ = round_up(keys().rows(), most_lanes);
+    const PackedKeys all = layout_for({0, keys().rows()});
+    packed_keys_ = workspace.add(all.key_panels.floats(), workers);
+    packed_values_ = workspace.add(all.value_panels.floats(), workers);
     scores_ = workspace.add(block_rows * score_stride_, workers);
-    if (mask_ && mask_->column_stride() != 1) {
-      mask_copy_ = workspace.add(block_rows * score_stride_, workers);
+    for (size_t i = 0; i < desc_.bias_count; ++i) {
+      bias_copies_[i] = workspace.add(block_rows * score_stride_, workers);
     }
   }
 
   void bind(const Binding& binding) {
-    queries_.data = binding.inputs[0];
-    keys_.data = binding.inputs[1];
-    values_.data = binding.inputs[2];
-    if (mask_) mask_->data = binding.inputs[mask_input];
+    for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i].data = binding.inputs[i];
     output_.data = binding.outputs[0];
+    query_offset_ = desc_.query_offset.evaluate(binding.symbols);
     memory_ = binding.workspace;
   }
 
   void operator()() const {
-    fixed_.pool.for_each(queries_.count() * parts_.count(), [&](int64_t task, int worker) {
-      const int64_t head = task / parts_.count();
-      const Range part = parts_[task % parts_.count()];
-      key_panels_.pack_all(float_view(keys_.row(head, 0), 1, keys_.row_stride()),
-                           packed_keys_.in(memory_, worker));
-      value_panels_.pack_all(values_.plane(head), packed_values_.in(memory_, worker));
-      for (int64_t row = part.begin; row < part.end; row += block_rows) {
-        attend(head, {row, std::min(row + block_rows, part.end)}, worker);
+    if (blocks_ == 0) return;
+    fixed_.pool.for_each(output_.count() / group_ * parts_, [&](int64_t task, int worker) {
+      const int64_t first_head = task / parts_ * group_;
+      const PackedKeys packed = pack(first_head, worker);
+      // Parts take blocks in turn, so that each has its share of a causal head's long rows.
+      for (int64_t item = task % parts_; item < group_ * blocks_; item += parts_) {
+        const int64_t row = item % blocks_ * block_rows;
+        attend(first_head + item / blocks_, {row, std::min(row + block_rows, output_.rows())},
+               packed, worker);
       }
     });
   }
@@ -63,54 +107,187 @@ class AttentionRun {
   WorkspaceLayout workspace;
 
  private:
-  static constexpr size_t mask_input = 3;
+  const HeadMatrices& queries() const { return inputs_[0]; }
+  const HeadMatrices& keys() const { return inputs_[1]; }
+  const HeadMatrices& values() const { return inputs_[2]; }
 
-  /// The block's mask, with contiguous rows.
-  View2d mask_for(int64_t head, Range block, int worker) const {
-    if (!mask_) return float_view(nullptr, 0);
-    const View2d mask = mask_->plane(head, block.begin);
-    if (mask.has_float_rows()) return mask;
-    const View2d copy = float_view(mask_copy_.in(memory_, worker), score_stride_);
-    copy_2d(fixed_.kernels, mask, copy, block.size(), keys_.rows());
-    return copy;
+  /// Each part of a group of heads packs the keys and values anew, so groups are split only if few.
+  int64_t parts_for(int64_t workers) const {
+    constexpr int64_t blocks_worth_packing = 8;
+    const int64_t groups = std::max<int64_t>(output_.count() / group_, 1);
+    const int64_t items = std::max<int64_t>(group_ * blocks_, 1);
+    const int64_t least = std::min(ceil_div(2 * workers - 1, groups), items);
+    const int64_t even = round_up(least, workers / std::gcd(groups, workers));
+    return groups < 4 * workers && items >= blocks_worth_packing * even ? even : least;
   }
 
-  void attend(int64_t head, Range block, int worker) const {
-    float* scores = scores_.in(memory_, worker);
+  SeenKeys seen_by(int64_t head) const {
+    const auto read = [&](const std::optional<size_t>& input, int64_t fallback) {
+      return input ? *static_cast<const int64_t*>(inputs_[*input].view(head).data) : fallback;
+    };
+    return {desc_, read(desc_.query_offsets_input, query_offset_),
+            std::min(read(desc_.key_lengths_input, keys().rows()), keys().rows())};
+  }
+
+  PackedKeys layout_for(Range range) const {
+    return {range, Panels(fixed_.kernels, keys().columns(), range.size()),
+            Panels(fixed_.kernels, range.size(), values().columns())};
+  }
+
+  /// Packs the keys that any query of a group of heads sees.
+  PackedKeys pack(int64_t first_head, int worker) const {
+    Range range{keys().rows(), 0};
+    for (int64_t head = first_head; head < first_head + group_; ++head) {
+      const SeenKeys seen = seen_by(head);
+      range = {std::min(range.begin, seen.begin(0)),
+               std::max(range.end, seen.end(output_.rows() - 1))};
+    }
+    const PackedKeys packed = layout_for(range);
+    if (range.size() == 0) return packed;
+    const View2d rows = keys().view(first_head, range.begin);
+    packed.key_panels.pack_all(float_view(floats_of(rows), 1, rows.row_stride),
+                               packed_keys_.in(memory_, worker));
+    packed.value_panels.pack_all(values().view(first_head, range.begin),
+                                 packed_values_.in(memory_, worker));
+    return packed;
+  }
+
+  /// Scores whole panels of keys, so also some outside `range`. Column j of the scores is key j.
+  void score(const View2d& query_rows, int64_t count, Range range, const PackedKeys& packed,
+             int worker) const {
     const float* rows[block_rows];
-    list_rows(queries_.row(head, block.begin), queries_.row_stride(), block.size(), rows);
-    key_panels_.multiply(rows, block.size(), packed_keys_.in(memory_, worker), scores,
-                         score_stride_);
-    const View2d mask = mask_for(head, block, worker);
-    fixed_.kernels.softmax({.input = scores,
-                            .output = scores,
-                            .rows = block.size(),
-                            .length = keys_.rows(),
-                            .row_stride = score_stride_,
-                            .scale = desc_.scale,
-                            .mask = static_cast<const float*>(mask.data),
-                            .mask_stride = mask.row_stride,
-                            .zeroes_nan_rows = desc_.zeroes_nan_rows});
-    list_rows(scores, score_stride_, block.size(), rows);
-    value_panels_.multiply(rows, block.size(), packed_values_.in(memory_, worker),
-                           output_.row(head, block.begin), output_.row_stride());
+    list_rows(floats_of(query_rows), query_rows.row_stride, count, rows);
+    for (int64_t panel = 0; panel < packed.key_panels.count(); ++panel) {
+      const Range columns = packed.key_panels.columns(panel);
+      const int64_t first_key = packed.keys.begin + columns.begin;
+      if (first_key >= range.end) break;
+      if (first_key + columns.size() <= range.begin) continue;
+      fixed_.kernels.multiply(
+          {.runs = rows,
+           .k_size = keys().columns(),
+           .rows = count,
+           .columns = columns.size(),
+           .panel = packed_keys_.in(memory_, worker) + packed.key_panels.offset(panel),
+           .destination = {scores_.in(memory_, worker) + first_key, score_stride_}});
+    }
+  }
+
+  void apply(ScalarOp op, Source a, Source b, float* output, int64_t rows, int64_t columns) const {
+    fixed_.kernels.apply({.function = {op},
+                          .sources = {a, b},
+                          .output = output,
+                          .output_stride = score_stride_,
+                          .rows = rows,
+                          .columns = columns});
+  }
+
+  /// The sum of the biases for a block and a range of keys, with contiguous rows.
+  View2d bias_for(int64_t head, Range block, Range range, int worker) const {
+    View2d sum = float_view(nullptr, 0);
+    for (size_t i = 0; i < desc_.bias_count; ++i) {
+      View2d bias =
+          inputs_[AttentionDesc::first_bias_input + i].view(head, block.begin, range.begin);
+      const View2d copy = float_view(bias_copies_[i].in(memory_, worker), score_stride_);
+      if (!bias.has_float_rows()) {
+        copy_2d(fixed_.kernels, bias, copy, block.size(), range.size());
+        bias = copy;
+      }
+      if (i > 0) {
+        apply(ScalarOp::add, {floats_of(sum), sum.row_stride, 1},
+              {floats_of(bias), bias.row_stride, 1}, floats_of(copy), block.size(), range.size());
+        bias = copy;
+      }
+      sum = bias;
+    }
+    return sum;
+  }
+
+  /// Turns the scores of a block and a range of keys into weights.
+  void weigh(int64_t head, Range block, Range range, const SeenKeys& seen, int worker) const {
+    float* scores = scores_.in(memory_, worker) + range.begin;
+    if (desc_.softcap != 0) {
+      std::array<float, most_lanes> factor;
+      factor.fill(desc_.scale / desc_.softcap);
+      const Source own{scores, score_stride_, 1};
+      apply(ScalarOp::mul, own, {factor.data(), 0, 0}, scores, block.size(), range.size());
+      apply(ScalarOp::tanh, own, {}, scores, block.size(), range.size());
+    }
+    const View2d bias = bias_for(head, block, range, worker);
+    const auto softmax = [&](int64_t row, int64_t rows, Range columns) {
+      float* first = scores + row * score_stride_ + columns.begin;
+      fixed_.kernels.softmax(
+          {.input = first,
+           .output = first,
+           .rows = rows,
+           .length = columns.size(),
+           .row_stride = score_stride_,
+           .scale = desc_.softcap != 0 ? desc_.softcap : desc_.scale,
+           .mask = bias.data ? static_cast<const float*>(bias.at(row, columns.begin)) : nullptr,
+           .mask_stride = bias.row_stride,
+           .zeroes_nan_rows = desc_.zeroes_nan_rows});
+    };
+    if (seen.begin(block.end - 1) == range.begin && seen.end(block.begin) == range.end) {
+      return softmax(0, block.size(), {0, range.size()});
+    }
+    for (int64_t row = 0; row < block.size(); ++row) {
+      const Range own{seen.begin(block.begin + row) - range.begin,
+                      seen.end(block.begin + row) - range.begin};
+      if (own.size() > 0) softmax(row, 1, own);
+      float* weights = scores + row * score_stride_;
+      std::fill(weights, weights + own.begin, 0.0F);
+      std::fill(weights + own.end, weights + range.size(), 0.0F);
+    }
+  }
+
+  void sum_values(const View2d& results, int64_t count, Range range, const PackedKeys& packed,
+                  int worker) const {
+    const float* rows[block_rows];
+    list_rows(scores_.in(memory_, worker) + range.begin, score_stride_, count, rows);
+    const Panels& panels = packed.value_panels;
+    for (int64_t panel = 0; panel < panels.count(); ++panel) {
+      const Range columns = panels.columns(panel);
+      const int64_t skipped = (range.begin - packed.keys.begin) * panels.width(panel);
+      fixed_.kernels.multiply(
+          {.runs = rows,
+           .k_size = range.size(),
+           .rows = count,
+           .columns = columns.size(),
+           .panel = packed_values_.in(memory_, worker) + panels.offset(panel) + skipped,
+           .destination = {floats_of(results) + columns.begin, results.row_stride}});
+    }
+  }
+
+  void attend(int64_t head, Range block, const PackedKeys& packed, int worker) const {
+    const SeenKeys seen = seen_by(head);
+    const Range range{seen.begin(block.begin), seen.end(block.end - 1)};
+    if (range.size() > 0) {
+      score(queries().view(head, block.begin), block.size(), range, packed, worker);
+      weigh(head, block, range, seen, worker);
+      sum_values(output_.view(head, block.begin), block.size(), range, packed, worker);
+    }
+    // Softmax gives NaN where all keys are hidden. Where there are none, the sum is empty.
+    const float blind_result = desc_.zeroes_nan_rows || keys().rows() == 0 ? 0 : NAN;
+    for (int64_t query = block.begin; query < block.end; ++query) {
+      if (seen.begin(query) < seen.end(query)) continue;
+      std::fill_n(floats_of(output_.view(head, query)), output_.columns(), blind_result);
+    }
   }
 
   const Fixed& fixed_;
   const AttentionDesc& desc_;
-  MatrixStack queries_;
-  MatrixStack keys_;
-  MatrixStack values_;
-  MatrixStack output_;
-  std::optional<MatrixStack> mask_;
-  Panels key_panels_;
-  Panels value_panels_;
-  Partition parts_;
+  std::vector<HeadMatrices> inputs_;
+  HeadMatrices output_;
+  /// The neighbouring heads that share both their keys and their values.
+  int64_t group_;
+  /// Of one head's queries.
+  int64_t blocks_;
+  int64_t parts_;
   int64_t score_stride_;
+  int64_t query_offset_ = 0;
   Region<float> packed_keys_;
   Region<float> packed_values_;
   Region<float> scores_;
-  Region<float> mask_copy_;
+  std::array<Region<float>, 2> bias_copies_;
   void* memory_ = nullptr;
 };
 

@@ -1,127 +1,188 @@
 #include "cuda/attention/attention.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "cuda/gemm/tensor_cores.h"
+#include "cuda/device/tensor_map.h"
 #include "plan/steps/attention.h"
 
 namespace ingot::cuda {
 namespace {
 
-constexpr size_t mask_input = 3;
-
-/// With no warps given, the plain kernel.
-struct Tiling {
-  int64_t warps = 0;
-  int64_t keys = 0;
-};
-
-constexpr Tiling tensor_core_tilings[] = {{4, 64}, {8, 32}, {4, 32}, {4, 128}, {8, 64}};
-
-int64_t block_queries(Tiling tiling) { return 16 * std::max<int64_t>(tiling.warps, 1); }
-
-int64_t shared_bytes(const Step& step, Tiling tiling) {
-  const int64_t head_size = AttentionKernel::head_size_of(step);
-  const int64_t value_head_size = AttentionKernel::value_head_size_of(step);
-  if (tiling.warps == 0) return 4 * (16 * head_size + 32 * (head_size | 1) + 32 * value_head_size);
-  const int64_t row_bytes = 2 * round_up(std::max(head_size, value_head_size), 16) + 16;
-  return (block_queries(tiling) + 4 * tiling.keys) * row_bytes;
+std::span<const Operand> biases_of(const Step& step) {
+  return std::span(step.inputs)
+      .subspan(AttentionDesc::first_bias_input, step.get<AttentionDesc>().bias_count);
 }
 
-class WarpAttention final : public AttentionKernel {
- public:
-  WarpAttention(const Step& step, Tiling tiling) : AttentionKernel(step), tiling_(tiling) {
-    const DataType type = step.inputs[0].type;
-    Config config = common_config();
-    sources.push_back(tiling.warps == 0
-                          ? config.source("attention/attention_simt")
-                          : config.number("warps", tiling.warps)
-                                .number("tile_keys", tiling.keys)
-                                .source("attention/attention_mma", mma_sync_source({type, type})));
-  }
+bool varies_by_query(const Operand& bias) {
+  return bias.strides.end()[-2] != 0 && HeadSizes(bias).rows != 1;
+}
 
-  Launch bind(const Binding& binding) const override {
-    const AttentionParams params = params_for(binding);
-    const Grid grid{
-        int64_t{params.batch} * params.heads * ceil_div(params.queries, block_queries(tiling_)),
-        tiling_.warps > 0 ? 32 * tiling_.warps : 128, shared_bytes(step_, tiling_)};
-    return make_launch(binding, functions[0], grid, Arguments().add(params));
-  }
+/// Whether a thread loads eight of its elements at once, rather than two.
+bool has_wide_loads(const Operand& bias) {
+  return varies_by_query(bias) && element_bytes(bias.type) == 2;
+}
 
- private:
-  Tiling tiling_;
-};
+bool is_aligned_bias(const Operand& bias, const Strided& layout) {
+  const int64_t width = has_wide_loads(bias) ? 8 : 2;
+  for (size_t axis = 0; axis + 1 < layout.shape.size(); ++axis) {
+    if (layout.shape[axis] != 1 && !layout.strides[axis].is_multiple_of(width)) return false;
+  }
+  // A last vector may reach into the gap before the next row, but not beyond the buffer.
+  const Dim& keys = layout.shape.back();
+  return layout.strides.back() == 1 && layout.offset.is_multiple_of(width) &&
+         (keys.is_multiple_of(width) || varies_by_query(bias));
+}
+
+std::string bias_declaration(const char* name, const Step& step, size_t index) {
+  const bool exists = index < biases_of(step).size();
+  const Operand& bias = exists ? biases_of(step)[index] : step.inputs[0];
+  return text(
+      "struct {} {{ using Type = {}; static constexpr int index = {}; static constexpr bool "
+      "exists = {}, varies_by_query = {}, has_wide_loads = {}, is_always_aligned = {}; }};",
+      name, stored_name(bias.type), index, exists, exists && varies_by_query(bias),
+      exists && has_wide_loads(bias), exists && is_aligned_bias(bias, bias));
+}
+
+HeadStack stack_of(const Operand& operand, void* address, const Binding& binding) {
+  Ints strides = evaluate(operand.strides, binding.symbols);
+  if (strides.size() == 4) strides.insert(strides.begin(), 0);
+  return {address, strides[0], strides[1], strides[2], strides[3], strides[4]};
+}
+
+/// Causal runs are sorted by length within sections, which are as large as the L2 cache allows.
+int64_t heads_per_section(const Step& step, const AttentionParams& params, const Target& target) {
+  const HeadWidths widths(step);
+  const int64_t columns = ceil_div(widths.head_size, heads_per_group(step, 1)) +
+                          ceil_div(widths.value_head_size, heads_per_group(step, 2));
+  const int64_t head_bytes =
+      params.keys * columns * static_cast<int64_t>(element_bytes(step.inputs[1].type));
+  const int64_t room = std::max<int64_t>(target.l2_bytes / 2, 1);
+  const int64_t sections = std::max<int64_t>(ceil_div(params.all_heads * head_bytes, room), 1);
+  return std::max<int64_t>(ceil_div(params.all_heads, sections), 1);
+}
 
 }  // namespace
 
-bool AttentionKernel::suits_tensor_cores(const Step& step, const Target& target) {
-  const auto suits = [](int64_t head_size) {
-    return head_size > 0 && head_size % 8 == 0 && head_size <= 128;
+HeadWidths::HeadWidths(const Step& step) : HeadWidths(step, Attention::widest_head) {}
+
+HeadWidths::HeadWidths(const Step& step, int64_t widest_part)
+    : head_size(step.inputs[0].shape.back().value()),
+      value_head_size(step.inputs[2].shape.back().value()),
+      value_parts(ceil_div(value_head_size, widest_part)),
+      part_width(round_up(ceil_div(value_head_size, value_parts), 8)) {}
+
+int64_t count_runs(const Step& step, const HeadWidths& widths, int64_t block_queries,
+                   const SymbolValues& symbols) {
+  Ints shape = evaluate(step.outputs[0].shape, symbols);
+  shape.back() = widths.value_parts;
+  shape.end()[-2] = ceil_div(shape.end()[-2], block_queries);
+  return product(shape);
+}
+
+bool suits_tensor_cores(const Step& step, const Target& target) {
+  return target.arch >= 80 && element_bytes(step.inputs[0].type) == 2;
+}
+
+bool suits_tma(const Step& step, const Target& target) {
+  const auto walks_forwards = [](const Operand& operand) {
+    return std::ranges::all_of(operand.strides, &Dim::is_never_negative);
   };
-  return step.as<AttentionDesc>() && target.arch >= 80 && element_bytes(step.inputs[0].type) == 2 &&
-         suits(head_size_of(step)) && suits(value_head_size_of(step));
+  return target.arch == 90 && suits_tensor_cores(step, target) &&
+         std::ranges::all_of(std::span(step.inputs).first(3), walks_forwards);
+}
+
+int64_t bias_registers(const Step& step, int64_t keys) {
+  int64_t bytes = 0;
+  for (const Operand& bias : biases_of(step)) {
+    bytes +=
+        keys / (varies_by_query(bias) ? 2 : 4) * static_cast<int64_t>(element_bytes(bias.type));
+  }
+  return bytes / 4;
 }
 
 Config AttentionKernel::common_config() const {
   const auto& desc = step_.get<AttentionDesc>();
-  const bool has_mask =
-      main_inputs(step_, step_.get<AttentionDesc>().quantization).size() > mask_input;
-  const Operand& mask = main_inputs(step_, step_.get<AttentionDesc>().quantization).back();
   return Config()
       .type("Input", step_.inputs[0].type)
       .type("Output", step_.outputs[0].type)
-      .type("Mask", mask.type)
-      .number("head_size", head_size_of(step_))
-      .number("value_head_size", value_head_size_of(step_))
-      .flag("has_mask", has_mask)
+      .number("head_size", widths_.head_size)
+      .number("value_head_size", widths_.value_head_size)
+      .number("value_parts", widths_.value_parts)
+      .number("part_width", widths_.part_width)
+      .number("key_group", heads_per_group(step_, 1))
+      .number("value_group", heads_per_group(step_, 2))
+      .flag("has_outer_axis", step_.outputs[0].shape.size() > 4)
+      .flag("has_left_window", desc.left_window != AttentionDesc::unbounded)
+      .flag("has_right_window", desc.right_window != AttentionDesc::unbounded)
+      .flag("has_query_offsets", desc.query_offsets_input.has_value())
+      .flag("has_key_lengths", desc.key_lengths_input.has_value())
+      .flag("has_softcap", desc.softcap != 0)
+      .member(bias_declaration("FirstBias", step_, 0))
+      .member(bias_declaration("SecondBias", step_, 1))
       .flag("has_column_factors", desc.quantization && desc.quantization->has_column_factors)
-      .flag("mask_varies_by_query", has_mask && mask.strides[2] != 0)
-      .flag("mask_is_contiguous", mask.strides[3] == 1)
-      .flag("has_positive_scale", desc.scale > 0)
+      .flag("has_positive_scale", desc.scale > 0 || desc.softcap != 0)
       .flag("zeroes_nan_rows", desc.zeroes_nan_rows);
 }
 
 AttentionParams AttentionKernel::params_for(const Binding& binding) const {
-  const auto input = [&](size_t i) {
-    return stack_params(step_.inputs[i], binding.inputs[i], binding);
+  const auto& desc = step_.get<AttentionDesc>();
+  const auto input = [&](std::optional<size_t> i) {
+    return i ? stack_of(step_.inputs[*i], binding.inputs[*i], binding) : HeadStack{};
   };
   const Ints shape = evaluate(step_.outputs[0].shape, binding.symbols);
-  return {.q = input(0),
-          .k = input(1),
-          .v = input(2),
-          .mask = input(main_inputs(step_, step_.get<AttentionDesc>().quantization).size() - 1),
-          .output = stack_params(step_.outputs[0], binding.outputs[0], binding),
-          .heads = checked_int32(shape[1]),
-          .queries = checked_int32(shape[2]),
-          .keys = checked_int32(binding(step_.inputs[1].shape[2])),
-          .scale = step_.get<AttentionDesc>().scale,
-          .batch = checked_int32(shape[0]),
-          .is_reversed = runs_in_reverse(binding),
-          .quantization = quantization_params(step_.get<AttentionDesc>().quantization, binding)};
-}
-
-namespace {
-
-Candidates attention_candidates(const TacticRequest& request) {
-  const Step& step = request.step;
-  Candidates candidates;
-  if (AttentionKernel::suits_tensor_cores(step, request.target)) {
-    // They follow those on wgmma, in the table's order.
-    constexpr double first_cost = 1e12;
-    for (const Tiling tiling : tensor_core_tilings) {
-      if (shared_bytes(step, tiling) > request.target.shared_bytes_per_block) continue;
-      candidates.push_back(candidate_of<WarpAttention>(
-          step, text("attention_{}x{}", block_queries(tiling), tiling.keys),
-          first_cost + static_cast<double>(candidates.size()), tiling));
-    }
-    candidates = shortlisted(std::move(candidates), request.target.arch == 90 ? 1 : 4);
+  const SeenKeys window(desc, desc.query_offset.evaluate(binding.symbols), 0);
+  const bool is_causal = desc.has_window() && desc.left_window == AttentionDesc::unbounded;
+  const float cap = std::abs(desc.softcap);
+  AttentionParams params{.q = input(0),
+                         .k = input(1),
+                         .v = input(2),
+                         .output = stack_of(step_.outputs[0], binding.outputs[0], binding),
+                         .batch = checked_int32(shape.end()[-4]),
+                         .heads = checked_int32(shape.end()[-3]),
+                         .all_heads = checked_int32(product(Ints(shape.begin(), shape.end() - 2))),
+                         .queries = checked_int32(shape.end()[-2]),
+                         .keys = checked_int32(binding(HeadSizes(step_.inputs[1]).rows)),
+                         .scale = cap != 0 ? cap : desc.scale,
+                         .capped_scale = cap != 0 ? desc.scale / cap : 0,
+                         .is_reversed = !is_causal && runs_in_reverse(binding),
+                         .window_begin = window.low(),
+                         .window_end = window.high(),
+                         .quantization = quantization_params(desc.quantization, binding),
+                         .query_offsets = input(desc.query_offsets_input),
+                         .key_lengths = input(desc.key_lengths_input)};
+  params.section_heads =
+      checked_int32(heads_per_section(step_, params, GpuQueue::of(binding).gpu.target));
+  for (size_t i = 0; i < desc.bias_count; ++i) {
+    const Operand& bias = biases_of(step_)[i];
+    const Strided layout{to_shape(evaluate(bias.shape, binding.symbols)),
+                         to_shape(evaluate(bias.strides, binding.symbols)), binding(bias.offset)};
+    params.biases[i] = {input(AttentionDesc::first_bias_input + i), is_aligned_bias(bias, layout)};
   }
-  candidates.push_back(
-      candidate_of<WarpAttention>(step, "attention_simt", baseline_cost, Tiling()));
-  return candidates;
+  return params;
 }
 
-const Registered<TacticFamily> attention_tactics{tactics_for<AttentionDesc>(attention_candidates)};
+std::array<CUtensorMap, 3> AttentionKernel::maps_for(const Binding& binding, int64_t row_bytes,
+                                                     int64_t block_queries,
+                                                     int64_t tile_keys) const {
+  const auto map = [&](size_t input, int64_t rows) {
+    const Operand& operand = step_.inputs[input];
+    const Ints shape = evaluate(operand.shape, binding.symbols);
+    const Ints strides = evaluate(operand.strides, binding.symbols);
+    Ints box(shape.size() - 1, 1);
+    box[0] = rows;
+    const MappedTensor tensor{.gpu = GpuQueue::of(binding).gpu,
+                              .address = binding.inputs[input],
+                              .type = operand.type,
+                              .row_bytes = row_bytes,
+                              .sizes = {shape.rbegin(), shape.rend()},
+                              .strides = {strides.rbegin() + 1, strides.rend()}};
+    return tensor.boxes(box);
+  };
+  // A map cannot be empty. Without keys, theirs is never read.
+  const bool has_keys = binding(HeadSizes(step_.inputs[1]).rows) > 0;
+  return {map(0, block_queries), map(has_keys ? 1 : 0, tile_keys),
+          map(has_keys ? 2 : 0, tile_keys)};
+}
 
-}  // namespace
 }  // namespace ingot::cuda

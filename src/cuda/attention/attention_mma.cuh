@@ -8,48 +8,72 @@
 constexpr int threads = Config::warps * warp_size;
 constexpr int block_queries = 16 * Config::warps;
 constexpr int slices = ceil_div(Config::head_size, 16);
-constexpr int value_slices = ceil_div(Config::value_head_size, 16);
+constexpr int value_slices = ceil_div(Config::part_width, 16);
 // 16 bytes of padding spread a column over all banks.
-constexpr int row_bytes = 32 * larger(slices, value_slices) + 16;
-constexpr int tile_bytes = Config::tile_keys * row_bytes;
+constexpr int row_bytes = 32 * slices + 16;
+constexpr int value_row_bytes = 32 * value_slices + 16;
+constexpr int key_tile_bytes = Config::tile_keys * row_bytes;
+constexpr int stage_bytes = key_tile_bytes + Config::tile_keys * value_row_bytes;
+/// Wider queries are read from shared memory for each tile, which leaves the registers to the sums.
+constexpr bool holds_queries = slices + value_slices <= 16;
 
-/// Copies `Rows` rows from `first` on, with zeros beyond `count` rows and `Columns` columns.
-template <int Rows, int Columns>
-INLINE void load_rows(u32 to, const Config::Input* matrix, i64 stride, int first, int count) {
-  constexpr int pieces = 2 * ceil_div(Columns, 16);
+/// Copies `bytes` to shared memory, and fills up to 16 with zeros.
+INLINE void copy_async_padded(u32 to, const void* from, int bytes) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+               : "memory");
+}
+
+/// Copies `Rows` rows from `first` on, with zeros beyond `count` rows and `columns` columns.
+template <int Rows, int RowBytes>
+INLINE void load_rows(u32 to, const Config::Input* matrix, i64 stride, int first, int count,
+                      int columns) {
+  constexpr int pieces = RowBytes / 16 - 1;
 #pragma unroll
   for (int pass = 0; pass < ceil_div(Rows * pieces, threads); ++pass) {
     const u32 index = pass * threads + threadIdx.x;
     const int row = index / pieces;
     const int piece = index % pieces;
-    const bool is_there = first + row < count && piece * 8 < Columns;
+    const bool is_there = first + row < count && piece * 8 < columns;
     if (row >= Rows) break;
-    copy_async(to + row * row_bytes + piece * 16,
-               is_there ? matrix + (first + row) * stride + piece * 8 : matrix, is_there);
+    copy_async_padded(to + row * RowBytes + piece * 16,
+                      is_there ? matrix + (first + row) * stride + piece * 8 : matrix,
+                      is_there ? min(2 * columns - 16 * piece, 16) : 0);
   }
 }
 
 struct Queries {
-  u32 fragments[slices][4];
-
+  /// Where the lane's row of the first slice lies.
+  u32 address;
+  u32 fragments[holds_queries ? slices : 1][4];
   float sums[8 * value_slices];
 
-  /// Takes `Keys` keys from `first_key` on. Unless `IsWhole`, some may lie beyond the last.
-  template <int Keys, bool IsWhole>
+  INLINE void load(u32 warp_rows) {
+    const FragmentLane left = FragmentLane::of_left();
+    address = warp_rows + left.row * row_bytes + left.piece * 16;
+#pragma unroll
+    for (int slice = 0; holds_queries && slice < slices; ++slice) {
+      load_matrices(fragments[slice], address + 32 * slice);
+    }
+  }
+
+  /// Takes `Keys` keys from `first_key` on.
+  template <int Keys>
   INLINE void attend(RunningSoftmax& softmax, u32 keys, u32 values, int first_key) {
-    const auto mask = softmax.load_mask<Keys, IsWhole>(first_key);
+    BiasTiles<Keys> biases = softmax.load_biases<Keys>(first_key);
     float scores[Keys / 2] = {};
     const FragmentLane right = FragmentLane::of_right();
 #pragma unroll
     for (int slice = 0; slice < slices; ++slice) {
+      u32(&a)[4] = fragments[holds_queries ? slice : 0];
+      if (!holds_queries) load_matrices(a, address + 32 * slice);
 #pragma unroll
       for (int n = 0; n < Keys / 16; ++n) {
         u32 b[4];
         load_matrices(b, keys + (16 * n + right.row) * row_bytes + (2 * slice + right.piece) * 16);
-        multiply_add(&scores[8 * n], fragments[slice], b);
+        multiply_add(&scores[8 * n], a, b);
       }
     }
-    softmax.weigh(scores, mask, sums);
+    softmax.weigh<false>(scores, biases, first_key).apply(sums);
 
     const FragmentLane left = FragmentLane::of_left();
 #pragma unroll
@@ -60,7 +84,7 @@ struct Queries {
       for (int slice = 0; slice < value_slices; ++slice) {
         u32 b[4];
         load_transposed_matrices(
-            b, values + (16 * n + left.row) * row_bytes + (2 * slice + left.piece) * 16);
+            b, values + (16 * n + left.row) * value_row_bytes + (2 * slice + left.piece) * 16);
         multiply_add(&sums[8 * slice], a, b);
       }
     }
@@ -72,54 +96,55 @@ extern "C" __global__ void __launch_bounds__(threads)
   extern __shared__ __align__(16) char memory[];
   const u32 query_rows = shared_address(memory);
   const auto keys_of = [&](int tile) {
-    return query_rows + block_queries * row_bytes + tile % 2 * 2 * tile_bytes;
+    return query_rows + block_queries * row_bytes + tile % 2 * stage_bytes;
   };
-  const Head head(p, block_queries, block_number(p.is_reversed));
+  const Run run(p, block_queries, block_number(p.is_reversed));
+  const int warp_row = threadIdx.x / warp_size * 16;
+  const int first_query = run.first_query + warp_row;
+
+  wait_for_previous_step();
+  const SeenKeys seen(p, run);
+  const KeyRange range = seen.by_any(p, run.first_query, block_queries);
   const auto load_tile = [&](int tile) {
-    const int first = tile * Config::tile_keys;
-    if (first < p.keys) {
-      load_rows<Config::tile_keys, Config::head_size>(
-          keys_of(tile), head.matrix<Config::Input>(p.k), p.k.strides[2], first, p.keys);
-      load_rows<Config::tile_keys, Config::value_head_size>(keys_of(tile) + tile_bytes,
-                                                            head.matrix<Config::Input>(p.v),
-                                                            p.v.strides[2], first, p.keys);
+    const int first = range.begin + tile * Config::tile_keys;
+    if (first < range.end) {
+      load_rows<Config::tile_keys, row_bytes>(keys_of(tile),
+                                              run.matrix<Config::Input, Config::key_group>(p.k),
+                                              p.k.row_stride, first, range.end, Config::head_size);
+      load_rows<Config::tile_keys, value_row_bytes>(
+          keys_of(tile) + key_tile_bytes,
+          run.matrix<Config::Input, Config::value_group>(p.v) + run.first_column, p.v.row_stride,
+          first, range.end, Config::value_head_size - run.first_column);
     }
     commit_copies();
   };
-  const int warp_row = threadIdx.x / warp_size * 16;
-  const int first_query = head.first_query + warp_row;
-  Queries queries = {};
-  RunningSoftmax softmax(p, head, first_query);
-
-  wait_for_previous_step();
-  load_rows<block_queries, Config::head_size>(query_rows, head.matrix<Config::Input>(p.q),
-                                              p.q.strides[2], head.first_query, p.queries);
+  load_rows<block_queries, row_bytes>(query_rows, run.matrix<Config::Input>(p.q), p.q.row_stride,
+                                      run.first_query, p.queries, Config::head_size);
   load_tile(0);
   load_tile(1);
+  RunningSoftmax softmax(p, run, seen, first_query);
+  const KeyRange own = seen.by_any(p, first_query, 16);
+  Queries queries = {};
   wait_for_copies<1>();
   __syncthreads();
-  const FragmentLane left = FragmentLane::of_left();
-#pragma unroll
-  for (int slice = 0; slice < slices; ++slice) {
-    load_matrices(queries.fragments[slice],
-                  query_rows + (warp_row + left.row) * row_bytes + (2 * slice + left.piece) * 16);
-  }
+  queries.load(query_rows + warp_row * row_bytes);
 
-  for (int tile = 0, first = 0; first < p.keys; ++tile, first += Config::tile_keys) {
+  for (int tile = 0, first = range.begin; first < range.end; ++tile, first += Config::tile_keys) {
     if (tile > 0) {
       wait_for_copies<0>();
       __syncthreads();
       load_tile(tile + 1);
     }
-    if (first_query >= p.queries) continue;
+    if (first_query >= p.queries || first + Config::tile_keys <= own.begin) continue;
     const u32 keys = keys_of(tile);
-    if (first + Config::tile_keys <= p.keys) {
-      queries.attend<Config::tile_keys, true>(softmax, keys, keys + tile_bytes, first);
+    const u32 values = keys + key_tile_bytes;
+    if (first + Config::tile_keys <= own.end) {
+      queries.attend<Config::tile_keys>(softmax, keys, values, first);
       continue;
     }
-    for (int done = 0; first + done < p.keys; done += 16) {
-      const u32 rest = keys + done * row_bytes;
-      queries.attend<16, false>(softmax, rest, rest + tile_bytes, first + done);
+    for (int done = 0; first + done < own.end; done += 16) {
+      queries.attend<16>(softmax, keys + done * row_bytes, values + done * value_row_bytes,
+                         first + done);
     }
   }
   softmax.write_results(queries.sums);

@@ -19,12 +19,31 @@ INLINE void load_rows(float* to, const Config::Input* matrix, i64 stride, int fi
   }
 }
 
+template <class Bias>
+INLINE float bias_at(const AttentionParams& p, const Run& run, int query, int key) {
+  if constexpr (Bias::exists) {
+    const HeadStack& bias = p.biases[Bias::index].stack;
+    return widen(
+        run.matrix<typename Bias::Type>(bias)[query * bias.row_stride + key * bias.column_stride]);
+  } else {
+    return 0;
+  }
+}
+
+INLINE float score_of(float product, const AttentionParams& p, const Run& run, const SeenKeys& seen,
+                      int query, int key) {
+  if (key < seen.begin(query) || key >= seen.end(query)) return -infinity();
+  if (Config::has_softcap) product = tanhf(product * p.capped_scale);
+  return product * p.scale + bias_at<Config::FirstBias>(p, run, query, key) +
+         bias_at<Config::SecondBias>(p, run, query, key);
+}
+
 extern "C" __global__ void __launch_bounds__(threads)
     attention_simt(const __grid_constant__ AttentionParams p) {
   extern __shared__ __align__(16) float query_rows[];
   float* const key_rows = query_rows + block_queries * Config::head_size;
   float* const value_rows = key_rows + warp_size * tile_row;
-  const Head head(p, block_queries, blockIdx.x);
+  const Run run(p, block_queries, blockIdx.x);
   const int lane = threadIdx.x % warp_size;
   const int warp_row = threadIdx.x / warp_size * warp_queries;
   float peaks[warp_queries];
@@ -34,14 +53,18 @@ extern "C" __global__ void __launch_bounds__(threads)
   for (int q = 0; q < warp_queries; ++q) peaks[q] = -infinity();
 
   wait_for_previous_step();
+  const SeenKeys seen(p, run);
+  const KeyRange range = seen.by_any(p, run.first_query, block_queries);
   load_rows<block_queries, Config::head_size, Config::head_size>(
-      query_rows, head.matrix<Config::Input>(p.q), p.q.strides[2], head.first_query, p.queries);
-  for (int first = 0; first < p.keys; first += warp_size) {
+      query_rows, run.matrix<Config::Input>(p.q), p.q.row_stride, run.first_query, p.queries);
+  for (int first = range.begin; first < range.end; first += warp_size) {
     __syncthreads();
-    load_rows<warp_size, Config::head_size, tile_row>(key_rows, head.matrix<Config::Input>(p.k),
-                                                      p.k.strides[2], first, p.keys);
+    load_rows<warp_size, Config::head_size, tile_row>(
+        key_rows, run.matrix<Config::Input, Config::key_group>(p.k), p.k.row_stride, first,
+        range.end);
     load_rows<warp_size, Config::value_head_size, Config::value_head_size>(
-        value_rows, head.matrix<Config::Input>(p.v), p.v.strides[2], first, p.keys);
+        value_rows, run.matrix<Config::Input, Config::value_group>(p.v), p.v.row_stride, first,
+        range.end);
     __syncthreads();
 
     float weights[warp_queries] = {};
@@ -54,13 +77,8 @@ extern "C" __global__ void __launch_bounds__(threads)
     }
 #pragma unroll
     for (int q = 0; q < warp_queries; ++q) {
-      const int query = min(head.first_query + warp_row + q, p.queries - 1);
-      const int key = first + lane;
-      float score = key < p.keys ? weights[q] * p.scale : -infinity();
-      if (Config::has_mask && key < p.keys) {
-        score += widen(
-            head.matrix<Config::Mask>(p.mask)[query * p.mask.strides[2] + key * p.mask.strides[3]]);
-      }
+      const int query = min(run.first_query + warp_row + q, p.queries - 1);
+      const float score = score_of(weights[q], p, run, seen, query, first + lane);
       const float peak = fmaxf(peaks[q], reduce_lanes<warp_size>(score, Larger()));
       const float decay = expf(peaks[q] - shift_for(peak));
       peaks[q] = peak;
@@ -86,14 +104,13 @@ extern "C" __global__ void __launch_bounds__(threads)
 #pragma unroll
   for (int q = 0; q < warp_queries; ++q) {
     const Normaliser normalise(reduce_lanes<warp_size>(totals[q], Sum()), p.keys);
-    const int query = head.first_query + warp_row + q;
+    const int query = run.first_query + warp_row + q;
 #pragma unroll
     for (int i = 0; i < lane_columns; ++i) {
       const int column = i * warp_size + lane;
       if (query >= p.queries || column >= Config::value_head_size) continue;
-      float result[] = {normalise(sums[q][i])};
-      write_columns(head.matrix<Config::Output>(p.output) + query * p.output.strides[2], column,
-                    result, p, head);
+      write_result(run.matrix<Config::Output>(p.output) + query * p.output.row_stride, column,
+                   normalise(sums[q][i]), p, run);
     }
   }
 }

@@ -170,7 +170,7 @@ INLINE void pin_sums(int& sum) { asm volatile("" : "+r"(sum)::"memory"); }
 template <class T, int Count>
 INLINE void pin_sums(T (&sums)[Count]) {
 #pragma unroll
-  for (T& sum : sums) pin_sums(sum);
+  for (int i = 0; i < Count; ++i) pin_sums(sums[i]);
 }
 
 template <int Registers>

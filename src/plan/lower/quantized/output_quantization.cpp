@@ -49,7 +49,7 @@ std::optional<Dim> row_length(const Step& producer) {
   const Operand& result = producer.outputs[0];
   if (result.offset != 0) return std::nullopt;
   if (producer.as<LayerNormDesc>()) return result.shape[1];
-  if (!result.is_dense({0, 2, 1, 3})) return std::nullopt;
+  if (result.shape.size() != 4 || !result.is_dense({0, 2, 1, 3})) return std::nullopt;
   return result.shape[1] * result.shape[3];
 }
 
