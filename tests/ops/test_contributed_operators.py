@@ -56,6 +56,14 @@ def multi_head_attention(g):
     return contributed(g, "MultiHeadAttention", *inputs, num_heads=HEADS)
 
 
+def causal_cross_attention(g, queries, keys, past=0):
+    inputs = [g.input("n", length, WIDTH) for length in (queries, keys, keys)]
+    inputs += [None, None, g.input(1, HEADS, queries, past + keys)] if not past else [None] * 3
+    inputs += [g.input("n", HEADS, past, WIDTH // HEADS) for _ in range(2 if past else 0)]
+    attributes = {"num_heads": HEADS, "unidirectional": 1, "outputs": 3 if past else 1}
+    return contributed(g, "MultiHeadAttention", *inputs, **attributes)
+
+
 def skip_norm(g, op_type, vectors):
     parameters = [g.weights(WIDTH) for _ in range(vectors)]
     return contributed(g, op_type, states(g), states(g), *parameters, epsilon=1e-5)
@@ -73,6 +81,9 @@ CASES = {
     "attention_by_lengths": lambda g: attention(g, g.ReduceSum(padding_mask(g), [1], keepdims=0)),
     "attention_causal": lambda g: attention(g, None, unidirectional=1),
     "multi_head_attention": multi_head_attention,
+    "causal_with_more_keys": lambda g: causal_cross_attention(g, 3, 5),
+    "causal_with_any_queries": lambda g: causal_cross_attention(g, "length", 5),
+    "causal_with_past": lambda g: causal_cross_attention(g, 3, 5, past=2),
     "embedding": embedding,
     "quantised_embedding": quantised_embedding,
     "skip_norm": lambda g: skip_norm(g, "SkipLayerNormalization", 3),

@@ -1,4 +1,5 @@
 // Attention, as ONNX and ONNX Runtime's optimiser write it.
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -38,16 +39,12 @@ void apply_mask(SourceNode& node, HeadAttention& attention, Expr mask) {
   }
 }
 
-void apply_window(SourceNode& node, HeadAttention& attention, Expr offset) {
-  const int64_t left = node.attributes.take_int("left_window_size", -1);
-  int64_t right = node.attributes.take_int("right_window_size", -1);
-  if (left < -1 || right < -1) fail("a window size is below -1");
-  if (node.attributes.take_flag("is_causal", false)) right = 0;
-  if (left < 0 && right < 0) return;
-  const Expr distances = attention.distances(node, offset);
-  if (left >= 0) attention.hide_unless(at_most(node.integer(-left), distances), minus_infinity);
-  if (right >= 0) attention.hide_unless(at_most(distances, node.integer(right)), minus_infinity);
-  if (left >= 0) attention.zeroes_blind_rows = true;
+void read_window(SourceNode& node, AttentionSettings& settings) {
+  settings.left_window = node.attributes.take_int("left_window_size", AttentionSettings::unbounded);
+  settings.right_window =
+      node.attributes.take_int("right_window_size", AttentionSettings::unbounded);
+  if (settings.left_window < -1 || settings.right_window < -1) fail("a window size is below -1");
+  if (node.attributes.take_flag("is_causal", false)) settings.right_window = 0;
 }
 
 Values standard_attention(SourceNode& node) {
@@ -62,26 +59,26 @@ Values standard_attention(SourceNode& node) {
                           .k = operand(1, key_heads, "K"),
                           .v = operand(2, key_heads, "V"),
                           .scale = node.attributes.take<float>("scale"),
-                          .softcap = node.attributes.take_float("softcap", 0)};
+                          .settings = {.softcap = node.attributes.take_float("softcap", 0)}};
   node.attributes.take<int64_t>("softmax_precision");  // It is never narrower than FP32 here.
   const Expr past = node.optional_input(4);
   remember(attention, past, node.optional_input(5));
 
-  Expr offset = node.integer(past ? past.size(2) : 0);
+  if (past) attention.query_offset = node.integer(past.size(2));
   if (const Expr mask = node.optional_input(3)) apply_mask(node, attention, mask);
   if (const Expr given = node.optional_input(6)) {
     if (past) fail("nonpad_kv_seqlen cannot be combined with past keys");
-    const Expr lengths =
-        given.with_shape({attention.q.size(0)}, "nonpad_kv_seqlen").unsqueezed({1, 2, 3});
-    attention.hide_unless(less(node.positions(attention.k.size(2)), lengths), minus_infinity);
-    offset = lengths - node.integer(attention.q.size(2));
+    attention.key_lengths = given.with_shape({attention.q.size(0)}, "nonpad_kv_seqlen");
+    attention.query_offset = attention.key_lengths - node.integer(attention.q.size(2));
   }
-  attention.zeroes_blind_rows = attention.bias != nullptr;
-  apply_window(node, attention, offset);
+  read_window(node, attention.settings);
+  attention.settings.zeroes_nan_rows =
+      !attention.biases.empty() || attention.key_lengths ||
+      attention.settings.left_window != AttentionSettings::unbounded;
 
   const int64_t stage = node.attributes.take_int("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) fail("qk_matmul_output_mode is {}, not from 0 to 3", stage);
-  HeadAttention::Stages stages;
+  Attention::Stages stages;
   const Expr y = attention.result(node, node.output_count > 3 ? &stages : nullptr);
   Values outputs{is_packed ? merged_heads(y) : y, attention.k, attention.v};
   if (node.output_count > 3) {
@@ -109,18 +106,34 @@ Expr seen_keys(SourceNode& node, const HeadAttention& attention, Expr mask) {
   return less(places, bounds.sliced(0, 0, batch)).apply("And", {has_started});
 }
 
-Expr microsoft_result(SourceNode& node, HeadAttention& attention, Expr mask, Expr bias) {
+/// ONNX Runtime puts the first query at the first new key, and lets the last query see all keys.
+/// That differs from a causal window only where the new keys are not as many as the queries.
+Expr unidirectional_result(SourceNode& node, const HeadAttention& attention, const Dim& new_keys) {
+  HeadAttention causal = attention;
+  causal.settings.right_window = 0;
+  causal.query_offset = node.integer(attention.k.size(2) - new_keys);
+  const Expr y = causal.result(node);
+  const Dim queries = attention.q.size(2);
+  if (new_keys == queries) return y;
+  const auto last_row = [](Expr x) {
+    return x->rank() < 2 ? x : x.sliced(-2, max_of(x.size(-2) - 1, 0), x.size(-2));
+  };
+  HeadAttention last = attention;
+  last.q = last_row(last.q);
+  std::ranges::transform(last.biases, last.biases.begin(), last_row);
+  return y.sliced(2, 0, max_of(queries - 1, 0)).joined(2, {last.result(node)}).reshaped(y->shape);
+}
+
+Expr microsoft_result(SourceNode& node, HeadAttention& attention, Expr mask, Expr bias,
+                      const Dim& new_keys) {
   const float scale = node.attributes.take_float("scale", 0);
   if (scale != 0) attention.scale = scale;
   const float penalty = node.attributes.take_float("mask_filter_value", -10000);
   if (mask) attention.hide_unless(seen_keys(node, attention, mask), penalty);
   if (bias) attention.add_bias(bias);
-  if (node.attributes.take_flag("unidirectional", false)) {
-    const Expr offset = node.integer(attention.k.size(2) - attention.q.size(2));
-    attention.hide_unless(at_most(attention.distances(node, offset), node.integer(0)),
-                          minus_infinity);
-  }
-  return merged_heads(attention.result(node));
+  const bool is_causal = node.attributes.take_flag("unidirectional", false);
+  return merged_heads(is_causal ? unidirectional_result(node, attention, new_keys)
+                                : attention.result(node));
 }
 
 /// `projected` holds Q, K and V side by side, and `past` is keys and values in one tensor.
@@ -141,7 +154,7 @@ Values attend_to_projection(SourceNode& node, Expr projected, Expr mask, Expr pa
                           .k = split_heads(node, node.expr(parts[1]), heads, "K"),
                           .v = split_heads(node, node.expr(parts[2]), heads, "V")};
   if (past) remember(attention, past.gathered(node.integer(0)), past.gathered(node.integer(1)));
-  Values outputs{microsoft_result(node, attention, mask, bias)};
+  Values outputs{microsoft_result(node, attention, mask, bias, attention.q.size(2))};
   if (node.output_count > 1) {
     outputs.push_back(attention.k.unsqueezed({0}).joined(0, {attention.v.unsqueezed({0})}));
   }
@@ -182,9 +195,11 @@ Values multi_head_attention(SourceNode& node) {
     return split_heads(node, x, heads, name);
   };
   HeadAttention attention{.q = operand(0, "Q"), .k = operand(1, "K"), .v = operand(2, "V")};
+  const Dim new_keys = attention.k.size(2);
   remember(attention, node.optional_input(6), node.optional_input(7));
-  return {microsoft_result(node, attention, node.optional_input(4), node.optional_input(5)),
-          attention.k, attention.v};
+  return {
+      microsoft_result(node, attention, node.optional_input(4), node.optional_input(5), new_keys),
+      attention.k, attention.v};
 }
 
 /// `cosines` and `sines` are [batch, length, pairs].

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "import/ops/translate.h"
+#include "ops/nn/attention.h"
 
 namespace ingot::onnx {
 
@@ -12,32 +13,23 @@ Expr merged_heads(Expr x);
 /// Attention over Q, K and V of shape [batch, heads, length, size]. Several heads of Q may share
 /// one of K and V.
 struct HeadAttention {
-  /// What it computes on the way, each [batch, heads, queries, keys].
-  struct Stages {
-    Expr products;
-    Expr capped;
-    Expr biased;
-    Expr weights;
-  };
-
-  /// Adds `term`, which broadcasts to the scores.
+  /// Adds `expr`, which broadcasts to the scores.
   void add_bias(Expr expr);
   /// Adds `penalty` to the scores where `is_seen` is false.
   void hide_unless(Expr is_seen, double penalty);
-  /// Each key's position minus each query's, where the first query is at `offset`.
-  Expr distances(SourceNode& node, Expr offset) const;
   /// Asking for the stages rules out the fused kernels.
-  Expr result(SourceNode& node, Stages* stages = nullptr) const;
+  Expr result(SourceNode& node, Attention::Stages* stages = nullptr) const;
 
   Expr q;
   Expr k;
   Expr v;
-  Expr bias;
-  /// By default, one over the root of the head size.
+  std::vector<Expr> biases;
+  /// As the operator's inputs of these names.
+  Expr query_offset;
+  Expr key_lengths;
+  /// By default, one over the root of the head size. It replaces the one in `settings`.
   std::optional<float> scale;
-  float softcap = 0;
-  /// Whether a query that sees no key gives zeros, rather than NaN.
-  bool zeroes_blind_rows = false;
+  AttentionSettings settings;
 };
 
 }  // namespace ingot::onnx
