@@ -34,7 +34,7 @@ def kinds_table(found: Findings) -> str:
         worst, _ = max(by_name[name], key=lambda found: found[1].share_above_floor)
         counts = [sum(kind.count for kind in kinds), sum(kind.is_cliff for kind in kinds)]
         rows.append(
-            [name, f"{lost(name):.1%}", f"{ms:.2f}", f"{floor:.2f}", *map(str, counts), worst]
+            [name, f"{lost(name):.1%}", f"{ms:.3f}", f"{floor:.3f}", *map(str, counts), worst]
         )
     header = ["Kind", "Mean share above floor", "ms", "Floor", "Steps", "Cliffs", "Worst in"]
     return common.markdown_table(header, rows)

@@ -66,7 +66,8 @@ build_binding() {
   local packed
   packed=$kit/_core$("$python" -c 'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))')
   if [[ -e $packed ]]; then
-    mkdir -p "$work/binding" && cp -r python/ingot "$work/binding" && cp "$packed" "$work/binding/ingot"
+    mkdir -p "$work/binding" && cp -rf python/ingot "$work/binding" &&
+      cp "$packed" "$work/binding/ingot"
   else
     compile_binding "$python" "$work/binding"
   fi
@@ -131,9 +132,10 @@ stage_core() {
 
 # Runs the module $2 for the stage $1, and has it report in time. These stages share their kernels.
 campaign() {
-  INGOT_CACHE_DIR=$work/cache limited "$python" -m "$2" --keep-cache \
-    --seconds $((deadline - SECONDS - 10)) --json "$logs/$1.json" --steps "$logs/$1-steps.txt" \
-    "${@:3}" | tee "$work/$1.report"
+  local seconds=$((deadline - SECONDS - 10))
+  local deadline=$((deadline + 20))  # Many workers take a while to end, and the report comes last.
+  INGOT_CACHE_DIR=$work/cache limited "$python" -m "$2" --keep-cache --seconds $seconds \
+    --json "$logs/$1.json" --steps "$logs/$1-steps.txt" "${@:3}" | tee "$work/$1.report"
 }
 
 stage_survey() { campaign survey bench.survey "$@"; }
