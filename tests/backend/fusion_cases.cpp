@@ -154,7 +154,29 @@ void add_epilogue_cases(Cases& cases) {
                    }});
 }
 
-const Registered<CaseFamily> fusion_cases{add_view_cases, add_tree_cases, add_epilogue_cases};
+void add_bypass_cases(Cases& cases) {
+  cases.push_back({"fused_layer_with_a_slice_as_residual", [](Sketch& g) -> Value* {
+                     const Expr both = linear(g, {g, g.input({g.batch, 9, 16})}, 64);
+                     return linear(g, both.sliced(2, 0, 32), 32) + both.sliced(2, 32, 64);
+                   }});
+  // As torch.nn.MultiheadAttention exports it, with the batch and the heads in one axis on the way.
+  cases.push_back({"fused_attention_with_tokens_first", [](Sketch& g) -> Value* {
+                     const Expr all = linear(g, {g, g.input({11, g.batch, 16})}, 96);
+                     const auto heads = [&](int64_t part) {
+                       return all.sliced(2, 32 * part, 32 * part + 32)
+                           .reshaped({11, g.batch * 2, 16})
+                           .transposed({1, 0, 2})
+                           .reshaped({g.batch, 2, 11, 16});
+                     };
+                     const Expr y = heads(0).apply("ingot.Attention",
+                                                   {heads(1).with_last_axes_swapped(), heads(2)},
+                                                   {{"scale", 0.125F}});
+                     return linear(g, y.transposed({2, 0, 1, 3}).reshaped({g.batch * 11, 32}), 8);
+                   }});
+}
+
+const Registered<CaseFamily> fusion_cases{add_bypass_cases, add_view_cases, add_tree_cases,
+                                          add_epilogue_cases};
 
 }  // namespace
 }  // namespace ingot::test

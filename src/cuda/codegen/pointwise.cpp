@@ -37,7 +37,7 @@ class PointwiseKernel final : public GpuKernel {
 std::optional<ThreadTile> transposing_tile(const Step& step) {
   for (const Operand& input : step.inputs) {
     const size_t axis = std::ranges::find(input.strides, Dim(1)) - input.strides.begin();
-    if (axis + 1 >= input.strides.size() || input.strides.back() == 0) continue;
+    if (axis + 1 >= input.strides.size() || std::ranges::count(input.strides, Dim(0)) > 0) continue;
     int64_t rows = vector_width(input.shape[axis], input.type);
     while (rows > 1 && !moves_as_vector(input, axis, rows)) rows /= 2;
     return ThreadTile{axis, rows, true};

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "plan/lower/passes/axis_map.h"
+#include "plan/lower/passes/epilogue_operands.h"
 #include "plan/lower/passes/passes.h"
 #include "plan/lower/passes/schedule_editor.h"
 #include "plan/lower/passes/splice.h"
@@ -13,11 +14,6 @@ namespace ingot {
 namespace {
 
 using Kind = Instruction::Kind;
-
-bool is_float_layer(const Step& step) {
-  return step.as<ConvDesc>() && element_bytes(step.inputs[0].type) > 1 &&
-         fits_in_float(step.outputs[0].type) && element_bytes(step.outputs[0].type) > 1;
-}
 
 /// Extends one layer's epilogue by the step that reads its result.
 class EpilogueExtension {
@@ -36,69 +32,21 @@ class EpilogueExtension {
     if (!epilogue.is_within_limits()) return std::nullopt;
 
     std::vector<Operand> inputs = layer_.inputs;
+    const EpilogueOperands operands(layer_, map_, backend_);
     while (inputs.size() < epilogue.inputs.size()) {
       const Operand& input = epilogue.inputs[inputs.size()];
-      const TileLayout layout = layout_of(input);
-      if (!is_readable(input.type)) return std::nullopt;
-      const std::optional<Operand> matrix = as_matrix(input, layout);
-      const bool is_plain = matrix && is_plain_input(*matrix);
-      if (!is_plain) desc_.input_layouts[inputs.size()] = layout;
-      inputs.push_back(is_plain ? *matrix : stand_in(input));
+      if (!operands.is_readable(input.type)) return std::nullopt;
+      inputs.push_back(operands.as_input(input, inputs.size(), desc_));
     }
     const Operand written = reader.outputs[0].seen_as(map_.from_writer(reader.outputs[0]));
-    std::optional<Operand> output = as_matrix(written, layout_of(written));
-    if (!output || !has_aligned_rows(*output)) {
-      desc_.output_layout = layout_of(written);
-      output = stand_in(written);
-    }
-    if (!is_readable(written.type) || !fits_in_float(written.type)) return std::nullopt;
+    const Operand output = operands.as_output(written, desc_);
+    if (!operands.is_readable(written.type) || !fits_in_float(written.type)) return std::nullopt;
     if (desc_.has_layouts() && !backend_.generates_kernels()) return std::nullopt;
     desc_.epilogue = epilogue.program;
-    return Step{desc_, inputs, {*output}, merged_origins(layer_.origins, reader.origins)};
+    return Step{desc_, inputs, {output}, merged_origins(layer_.origins, reader.origins)};
   }
 
  private:
-  bool is_readable(DataType type) const {
-    if (!backend_.generates_kernels()) return type == DataType::float32;
-    return type == DataType::boolean || (fits_in_float(type) && element_bytes(type) > 1);
-  }
-
-  TileLayout layout_of(const Operand& operand) const {
-    const size_t cut = map_.axes_from_first(1);
-    const size_t rank = operand.shape.size();
-    TileLayout layout{{axes_of(operand.shape, 0, cut), axes_of(operand.strides, 0, cut), 0},
-                      {axes_of(operand.shape, cut, rank), axes_of(operand.strides, cut, rank), 0}};
-    merge_axes({&layout.rows});
-    merge_axes({&layout.filters});
-    return layout;
-  }
-
-  /// As [rows, filters] with contiguous rows, if it can be.
-  std::optional<Operand> as_matrix(const Operand& operand, const TileLayout& layout) const {
-    if (layout.rows.shape.size() > 1 || layout.filters.shape.size() > 1 ||
-        (!layout.filters.shape.empty() && layout.filters.strides[0] != 1)) {
-      return std::nullopt;
-    }
-    const Dim row_stride = layout.rows.shape.empty() ? desc_.filters : layout.rows.strides[0];
-    if (!row_stride.is_static() || row_stride.value() < 0) return std::nullopt;
-    return operand.seen_as({layer_.outputs[0].shape, {row_stride, 1}, operand.offset});
-  }
-
-  bool has_aligned_rows(const Operand& matrix) const {
-    return !backend_.needs_aligned_rows() || is_aligned(matrix) ||
-           (matrix.is_dense() && matrix.offset.is_multiple_of(vector_elements));
-  }
-
-  bool is_plain_input(const Operand& matrix) const {
-    if (!backend_.generates_kernels()) return true;
-    return (matrix.strides[0] == 0 || matrix.strides[0] == desc_.filters) &&
-           matrix.offset.is_multiple_of(vector_elements);
-  }
-
-  Operand stand_in(const Operand& operand) const {
-    return operand.seen_as({layer_.outputs[0].shape, {desc_.filters, 1}, operand.offset});
-  }
-
   const Step& layer_;
   const AxisMap& map_;
   const Backend& backend_;
@@ -117,17 +65,6 @@ bool is_only_reader(const ScheduleEditor& editor, size_t position, const Operand
   return is_float_layer(layer) && !layer.conv().output_layout &&
          editor.schedule.is_whole(layer.outputs[0]) &&
          editor.schedule.is_whole(fed.seen_as(fed.transposed(fed.storage_order())));
-}
-
-/// Whether the threads of a tile would touch single elements that lie far apart.
-bool scatters(const ConvDesc& desc) {
-  const auto is_scattered = [](const TileLayout& layout) {
-    return !layout.filters.shape.empty() && layout.filters.strides.back() != 0 &&
-           !layout.has_vectors();
-  };
-  return (desc.output_layout && is_scattered(*desc.output_layout)) ||
-         std::ranges::any_of(desc.input_layouts,
-                             [&](const auto& entry) { return is_scattered(entry.second); });
 }
 
 /// An epilogue runs on few warps, so much arithmetic there can leave the tensor cores idle.

@@ -41,6 +41,10 @@ bool loses_vectors(const Step& before, const Step& after) {
   return has_vectors(before) && !has_vectors(after);
 }
 
+int64_t scattered_inputs(const Step& step) {
+  return std::ssize(step.inputs) - std::ranges::count_if(step.inputs, has_contiguous_rows);
+}
+
 /// The steps that a step was made of, or else itself.
 std::vector<Step> parts_of(const Step& step) {
   return step.unfused ? step.unfused->parts : std::vector{step};
@@ -106,10 +110,7 @@ class PointwiseInliner {
   /// On a GPU a little arithmetic hides behind the loads, and a launch is saved.
   bool is_cheap_to_repeat(const Step& writer) const {
     constexpr int most_cost = 4;
-    if (has_lookups(program_of(writer)) ||
-        !std::ranges::all_of(writer.inputs, has_contiguous_rows)) {
-      return false;
-    }
+    if (has_lookups(program_of(writer))) return false;
     if (!backend_.generates_kernels()) return keeps_bits(writer);
     return writer.inputs.size() <= 2 && arithmetic_cost(program_of(writer)) <= most_cost;
   }
@@ -127,6 +128,7 @@ class PointwiseInliner {
     if (parts_of(writer).size() + parts_of(reader).size() > most_parts) return std::nullopt;
     if (!step || (loses_vectors(reader, *step) && loses_vectors(writer, *step)))
       return std::nullopt;
+    if (repeats_work && scattered_inputs(*step) > scattered_inputs(reader)) return std::nullopt;
     // An index out of range is reported under the first origin.
     const bool writer_leads = is_move(program_of(reader)) ? !has_lookups(program_of(reader))
                                                           : has_lookups(program_of(writer));

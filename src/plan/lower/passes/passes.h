@@ -8,6 +8,8 @@ namespace ingot {
 
 /// Computes an element-wise step's result where other such steps read it.
 void inline_pointwise_steps(Schedule& schedule, const Backend& backend);
+/// Lets attention and the epilogues of layers reach across a copy by their own strides.
+void bypass_copies(Schedule& schedule, const Backend& backend);
 /// Adds an element-wise step or a copy to the epilogue of the layer whose result only it reads.
 void extend_epilogues(Schedule& schedule, const Backend& backend);
 /// Removes a copy of a whole buffer into another, as its writers can write there at once.
