@@ -117,9 +117,18 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
   const auto add_attribute = [&](CUlaunchAttributeID id) -> CUlaunchAttributeValue& {
     return attributes.emplace_back(CUlaunchAttribute{.id = id}).value;
   };
-  if (queue.gpu.target.arch >= 90) {
+  if (grid.is_cooperative) {
+    add_attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+  } else if (queue.gpu.target.arch >= 90) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
         .programmaticStreamSerializationAllowed = 1;
+  }
+  constexpr int64_t largest_portable_cluster = 8;
+  if (grid.cluster_size > largest_portable_cluster) {
+    const Gpu::Scope scope(queue.gpu);
+    check(driver().set_function_attribute(function.get(),
+                                          CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+          "allow a large cluster");
   }
   if (grid.cluster_size > 1) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {

@@ -111,6 +111,8 @@ struct Grid {
   /// The second axis of the grid, and of a block.
   int64_t layers = 1;
   int64_t thread_rows = 1;
+  /// Whether all blocks must be resident at once, because they wait for each other.
+  bool is_cooperative = false;
 };
 
 /// A kernel's arguments, each as bytes.

@@ -13,6 +13,8 @@ struct RecurrentForm {
   Attributes attributes;
   bool has_options = true;
   bool has_constant_weights = true;
+  /// Pairs of batch and length, besides the smallest.
+  std::vector<SymbolValues> sizes = {{7, 6}};
 };
 
 /// Each output is flattened, and all are joined.
@@ -49,21 +51,45 @@ Value* recur(Sketch& g, const RecurrentForm& form) {
   return g.add("Concat", parts, {{"axis", 0}});
 }
 
+/// As PyTorch exports two layers with the batch first.
+Value* stacked_layers(Sketch& g) {
+  constexpr int64_t hidden = 16;
+  Value* x = g.transpose(g.input({g.batch, g.length, 2 * hidden}), {1, 0, 2});
+  for (int layer = 0; layer < 2; ++layer) {
+    x = g.add("LSTM",
+              {x, g.weights({2, 4 * hidden, 2 * hidden}, 4 * hidden),
+               g.weights({2, 4 * hidden, hidden}, 4 * hidden)},
+              {{"direction", "bidirectional"}});
+    x = g.reshape(g.transpose(x, {0, 2, 1, 3}), {g.length, g.batch, 2 * hidden});
+  }
+  return g.transpose(x, {1, 0, 2});
+}
+
 void add_recurrent_cases(Cases& cases) {
   const RecurrentForm forms[] = {
       {"lstm_two_way", "LSTM", 37, {{"direction", "bidirectional"}}},
-      {"lstm_wide", "LSTM", 184, {}, false},
+      {"lstm_wide", "LSTM", 184, {}, false, true, {{35, 2}}},
+      {"lstm_widest_cluster", "LSTM", 500, {}, false, true, {}},
       {"lstm_coupled_and_clipped", "LSTM", 5, {{"input_forget", 1}, {"clip", 0.5F}, {"layout", 1}}},
       {"gru_two_way", "GRU", 33, {{"direction", "bidirectional"}}, true, false},
       {"gru_linear_first", "GRU", 20, {{"linear_before_reset", 1}, {"direction", "reverse"}}},
+      {"gru_wide",
+       "GRU",
+       201,
+       {{"direction", "bidirectional"}, {"layout", 1}},
+       true,
+       true,
+       {{9, 4}}},
+      {"rnn_wide", "RNN", 1100, {}, false, true, {}},
       {"rnn_two_way",
        "RNN",
        7,
        {{"direction", "bidirectional"}, {"activations", Strings{"Softsign", "LeakyRelu"}}}},
   };
+  cases.push_back({"lstm_stacked", stacked_layers, {{3, 5}, {1, 1}}});
   for (const RecurrentForm& form : forms) {
     std::vector<SymbolValues> sizes{{1, 3}, {2, 0}, {0, 2}};
-    if (form.has_options) sizes.push_back({7, 6});
+    sizes.insert(sizes.end(), form.sizes.begin(), form.sizes.end());
     cases.push_back({form.name, [=](Sketch& g) { return recur(g, form); }, sizes});
   }
 }

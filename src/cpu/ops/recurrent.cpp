@@ -116,7 +116,7 @@ class RecurrentRun {
         width_(desc_.op->gates() * hidden_),
         layout_(fixed.kernels, desc_.op->cells.front(), hidden_) {
     const int64_t directions = desc_.op->directions();
-    const int64_t lanes = directions * fixed.step.outputs[0].shape[1].evaluate(symbols);
+    const int64_t lanes = directions * fixed.step.outputs[1].shape[1].evaluate(symbols);
     sums_ = workspace.add(lanes * width_);
     reset_states_ = workspace.add(lanes * hidden_);
     rows_ = workspace.add<const float*>(lanes);
@@ -209,7 +209,8 @@ class RecurrentRun {
     const VectorCell vector(fixed_.kernels, cell, hidden_);
     const int64_t column = gates.begin * hidden_;
     float* sums = sums_.in(memory_) + (direction * run_.batch + item) * width_ + column;
-    const float* input = run_.from_input + run_.row(cell, direction, item, step) * width_ + column;
+    const float* input = static_cast<const float*>(run_.from_input) +
+                         run_.row(cell, direction, item, step) * width_ + column;
     vector.apply(ScalarOp::add, sums, input, sums, gates.size());
     if (run_.bias == nullptr) return;
     vector.apply(ScalarOp::add, sums, run_.bias + 2 * direction * width_ + column, sums,
@@ -239,7 +240,8 @@ class RecurrentRun {
     const int64_t lane = direction * run_.batch + item;
     float* sums = sums_.in(memory_) + lane * width_;
     float* state = run_.state + lane * hidden_;
-    float* output = run_.output + run_.row(cell, direction, item, step) * hidden_;
+    float* output =
+        static_cast<float*>(run_.output) + run_.row(cell, direction, item, step) * hidden_;
     if (step >= run_.length(item)) {
       std::fill_n(output, hidden_, 0.0F);
       return;

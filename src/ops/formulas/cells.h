@@ -71,17 +71,31 @@ struct Cell {
   template <class Real>
   INGOT_FORMULA Real advance(const Real* from_input, const Real* from_state, const Real* peepholes,
                              Real state, Real& memory) const {
+    return advance(from_input, from_state, peepholes, state, memory,
+                   [this](int which, Real x) { return activate(which, x); });
+  }
+
+  /// The same with `apply` in place of `activate`, for a kernel that has faster forms.
+  template <class Real, class Apply>
+  INGOT_FORMULA Real advance(const Real* from_input, const Real* from_state, const Real* peepholes,
+                             Real state, Real& memory, const Apply& apply) const {
     const auto sum = [&](int gate) { return from_input[gate] + from_state[gate]; };
-    if (gates == plain_gates) return activate(0, sum(0));
+    if (gates == plain_gates) return apply(0, sum(0));
     if (gates == gru_gates) {
-      const Real update = activate(0, sum(0));
-      const Real reset = resets_first ? 1 : activate(0, sum(1));
-      return (1 - update) * activate(1, from_input[2] + reset * from_state[2]) + update * state;
+      const Real update = apply(0, sum(0));
+      const Real reset = resets_first ? 1 : apply(0, sum(1));
+      return (1 - update) * apply(1, from_input[2] + reset * from_state[2]) + update * state;
     }
-    const Real input = activate(0, sum(0) + peepholes[0] * memory);
-    const Real forget = couples_gates ? 1 - input : activate(0, sum(2) + peepholes[2] * memory);
-    memory = forget * memory + input * activate(1, sum(3));
-    return activate(0, sum(1) + peepholes[1] * memory) * activate(2, memory);
+    const Real input = apply(0, sum(0) + peepholes[0] * memory);
+    const Real forget = couples_gates ? 1 - input : apply(0, sum(2) + peepholes[2] * memory);
+    memory = forget * memory + input * apply(1, sum(3));
+    return apply(0, sum(1) + peepholes[1] * memory) * apply(2, memory);
+  }
+
+  /// Where a sequence of this length is in a step. The padding after it is walked forwards.
+  template <class Integer>
+  INGOT_FORMULA Integer time_of(Integer step, Integer length) const {
+    return runs_backwards && step < length ? length - 1 - step : step;
   }
 };
 
@@ -91,14 +105,18 @@ struct Sequences {
   int64_t batch;
   int64_t directions;
   int64_t hidden;
-  const float* from_input;
+  /// In rows of `from_input` and of `output`.
+  int64_t time_stride;
+  int64_t item_stride;
+  /// This and `output` are stored as the back end's activations are.
+  const void* from_input;
   const float* weights;
   const float* bias;
   const int* lengths;
   const float* initial_state;
   const float* initial_memory;
   const float* peepholes;
-  float* output;
+  void* output;
   float* state;
   float* memory;
 
@@ -108,11 +126,12 @@ struct Sequences {
   INGOT_FORMULA int64_t length(int64_t item) const {
     return lengths != nullptr ? clamped<int64_t>(lengths[item], 0, steps) : steps;
   }
+  INGOT_FORMULA int64_t row_at(int64_t time, int64_t item, int64_t direction) const {
+    return time * time_stride + item * item_stride + direction;
+  }
   /// The row of `from_input` and of `output` that an item is at in a step.
   INGOT_FORMULA int64_t row(const Cell& cell, int64_t direction, int64_t item, int64_t step) const {
-    const int64_t end = length(item);
-    const int64_t time = cell.runs_backwards && step < end ? end - 1 - step : step;
-    return (time * batch + item) * directions + direction;
+    return row_at(cell.time_of(step, length(item)), item, direction);
   }
 };
 

@@ -9,16 +9,19 @@
 namespace ingot {
 
 /// The steps in time of an RNN, GRU or LSTM. Input 0 is X times W, [time, batch, directions, gates
-/// times hidden]. The outputs are [time, batch, directions, hidden], then the last state and the
-/// last memory, each [directions, batch, hidden] as the first are. All are dense, and FP32 or
-/// int32.
+/// times hidden], and output 0 is [time, batch, directions, hidden]. These two are stored as
+/// activations, and have the batch first if `is_batch_major`. The last state and the last memory
+/// follow, each [directions, batch, hidden] as the first are, in FP32. All operands are dense.
 struct RecurrentDesc {
   const Recurrent* op;
   /// R, if it is constant. Kernels then pack it, and it is not among the inputs.
   const Value* weights = nullptr;
+  bool is_batch_major = false;
   InputPlaces inputs;
 
   std::string name() const { return "recurrent"; }
+  std::string parameters(const Step& step) const;
+  double operations(const Step& step, const SymbolValues& symbols) const;
   void check(const Step& step) const { step.expect_dense(step.inputs[0], 4); }
 };
 

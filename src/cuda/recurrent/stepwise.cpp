@@ -1,26 +1,27 @@
-// A launch for each step in time, so that every step has the whole GPU.
+// The baseline tactic of RNN, GRU and LSTM: a launch for each step in time, with R in FP32.
 #include <algorithm>
 
 #include "cuda/kernel.h"
-#include "cuda/ops/recurrent_params.cuh"
+#include "cuda/recurrent/params.cuh"
 #include "plan/steps/recurrent.h"
 
 namespace ingot::cuda {
 namespace {
 
-class RecurrentKernel final : public GpuKernel {
+class StepwiseKernel final : public GpuKernel {
  public:
   static constexpr const char* name = "stepwise";
 
-  explicit RecurrentKernel(const Step& step) : GpuKernel(step), desc_(step.get<RecurrentDesc>()) {
+  explicit StepwiseKernel(const Step& step) : GpuKernel(step), desc_(step.get<RecurrentDesc>()) {
     const formulas::Cell& cell = desc_.op->cells.front();
     for (const bool only_resets : {true, false}) {
       if (only_resets && !cell.resets_first) continue;
       sources.push_back(Config()
+                            .type("Element", step.inputs[0].type)
                             .number("gates", cell.gates)
                             .flag("resets_first", cell.resets_first)
                             .flag("only_resets", only_resets)
-                            .source("ops/recurrent"));
+                            .source("recurrent/stepwise"));
     }
   }
 
@@ -37,7 +38,7 @@ class RecurrentKernel final : public GpuKernel {
 
   Launch bind(const Binding& binding) const override {
     constexpr int64_t block_warps = 4;
-    RecurrentParams params{.run = sequences_of(step_, binding), .fault = fault_of(binding)};
+    StepwiseParams params{.run = sequences_of(step_, binding), .fault = fault_of(binding)};
     formulas::Sequences& run = params.run;
     if (desc_.weights != nullptr) run.weights = static_cast<const float*>(binding.weights);
     std::ranges::copy(desc_.op->cells, params.cells);
@@ -45,7 +46,7 @@ class RecurrentKernel final : public GpuKernel {
     params.reset_state = spare_state + state_floats(binding.symbols);
     params.old_state = run.initial_state;
     params.old_memory = run.initial_memory;
-    const int64_t warps = run.hidden * ceil_div(run.batch, recurrent_items);
+    const int64_t warps = run.hidden * ceil_div(run.batch, stepwise_items);
     const Grid grid{.blocks = ceil_div(warps, block_warps),
                     .threads = 32 * block_warps,
                     .layers = run.directions};
@@ -72,8 +73,8 @@ class RecurrentKernel final : public GpuKernel {
   const RecurrentDesc& desc_;
 };
 
-const Registered<TacticFamily> recurrent_tactics{
-    tactics_for<RecurrentDesc>(only_candidate<RecurrentKernel>)};
+const Registered<TacticFamily> stepwise_tactics{
+    tactics_for<RecurrentDesc>(only_candidate<StepwiseKernel>)};
 
 }  // namespace
 }  // namespace ingot::cuda

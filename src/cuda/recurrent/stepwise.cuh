@@ -1,17 +1,20 @@
 // One step in time of an RNN, GRU or LSTM. A warp takes one hidden unit of a few items.
 //
-// Config: gates, resets_first, and only_resets for the pass that such a GRU needs beforehand.
-#include "cuda/ops/recurrent_params.cuh"
+// Config: Element, gates, resets_first, and only_resets for the pass that such a GRU needs
+// beforehand.
+#include "cuda/recurrent/params.cuh"
+
+using Element = Config::Element;
 
 constexpr int gates = Config::gates;
-constexpr int items = recurrent_items;
+constexpr int items = stepwise_items;
 
 INLINE float element_or_zero(const float* list, i64 index) {
   return list != nullptr ? list[index] : 0.0f;
 }
 
 /// Gives lane `i` of the warp the products with R of item `first_item + i`.
-INLINE void multiply_states(const RecurrentParams& p, int direction, i64 first_item, i64 unit,
+INLINE void multiply_states(const StepwiseParams& p, int direction, i64 first_item, i64 unit,
                             float (&from_state)[ingot::formulas::lstm_gates]) {
   const auto& run = p.run;
   const int member = threadIdx.x % warp_size;
@@ -47,7 +50,7 @@ INLINE void multiply_states(const RecurrentParams& p, int direction, i64 first_i
 }
 
 extern "C" __global__ void __launch_bounds__(128)
-    recurrent(const __grid_constant__ RecurrentParams p) {
+    stepwise(const __grid_constant__ StepwiseParams p) {
   const auto& run = p.run;
   const i64 warp = (i64(blockIdx.x) * blockDim.x + threadIdx.x) / warp_size;
   const i64 unit = warp % run.hidden;
@@ -73,7 +76,7 @@ extern "C" __global__ void __launch_bounds__(128)
     if (!is_active) break;
     const i64 column = gate * run.hidden + unit;
     const i64 width = gates * run.hidden;
-    from_input[gate] = run.from_input[row * width + column] +
+    from_input[gate] = widen(static_cast<const Element*>(run.from_input)[row * width + column]) +
                        element_or_zero(run.bias, 2 * direction * width + column);
     from_state[gate] += element_or_zero(run.bias, (2 * direction + 1) * width + column);
   }
@@ -91,5 +94,7 @@ extern "C" __global__ void __launch_bounds__(128)
   if (is_active) state = cell.advance(from_input, from_state, peepholes, state, memory);
   p.new_state[place] = state;
   run.memory[place] = memory;
-  if (p.step < run.steps) run.output[row * run.hidden + unit] = is_active ? state : 0;
+  if (p.step >= run.steps) return;
+  static_cast<Element*>(run.output)[row * run.hidden + unit] =
+      Stored<Element>::narrow(is_active ? state : 0);
 }
