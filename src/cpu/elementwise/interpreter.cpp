@@ -5,18 +5,13 @@
 
 #include "core/tensors.h"
 #include "core/text.h"
+#include "cpu/elementwise/lookup.h"
 #include "plan/schedule/program.h"
 
 namespace ingot::cpu {
 namespace {
 
 using Kind = Instruction::Kind;
-
-int64_t index_at(const View2d& indices, int64_t row, int64_t column) {
-  const void* element = indices.at(row, column);
-  if (indices.type == DataType::int32) return *static_cast<const int32_t*>(element);
-  return *static_cast<const int64_t*>(element);
-}
 
 Source source_of(const View2d& view) {
   return {static_cast<const float*>(view.data), view.row_stride, 1};
@@ -78,30 +73,8 @@ Interpreter::Interpreter(const Kernels& kernels, Program program, std::vector<in
 }
 
 bool Interpreter::load(const Instruction& instruction, const Tile& tile, const View2d& to) const {
-  const View2d& from = tile.inputs[instruction.input];
-  if (instruction.lookups.empty()) {
-    copy_2d(kernels_, from, to, tile.rows, tile.columns);
-    return true;
-  }
-  const bool moves_whole_rows = std::ranges::all_of(instruction.lookups, [&](const Lookup& lookup) {
-    return tile.inputs[lookup.index_input].column_stride == 0;
-  });
-  const int64_t run = moves_whole_rows ? tile.columns : 1;
-  const auto width = static_cast<int64_t>(element_bytes(from.type));
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    for (int64_t column = 0; column < tile.columns; column += run) {
-      int64_t offset = 0;
-      for (const Lookup& lookup : instruction.lookups) {
-        const int64_t size = lookup.size.evaluate(*tile.symbols);
-        const int64_t index = index_at(tile.inputs[lookup.index_input], row, column);
-        if (index < -size || index >= size) return false;
-        offset += (index < 0 ? index + size : index) * lookup.stride.evaluate(*tile.symbols);
-      }
-      void* source = static_cast<char*>(from.at(row, column)) + offset * width;
-      copy_2d(kernels_, {source, from.type, 0, from.column_stride},
-              {to.at(row, column), to.type, 0, to.column_stride}, 1, run);
-    }
-  }
+  if (!instruction.lookups.empty()) return load_by_index(kernels_, instruction, tile, to);
+  copy_2d(kernels_, tile.inputs[instruction.input], to, tile.rows, tile.columns);
   return true;
 }
 
