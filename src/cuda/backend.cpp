@@ -36,7 +36,7 @@ int parse_arch(std::string_view name) {
   return arch;
 }
 
-/// Integer division by zero must be an error, which only the host can raise.
+/// Integer division by zero must be an error, which a step of its own raises.
 bool may_divide_by_zero(const Node& node, ScalarOp op) {
   const bool divides = op == ScalarOp::div || op == ScalarOp::mod || op == ScalarOp::fmod;
   return divides && node.inputs[1]->known_scalar().value_or(0) == 0;

@@ -2,6 +2,7 @@
 
 #include "ops/control/control.h"
 #include "ops/node_builder.h"
+#include "plan/steps/exact_elementwise.h"
 #include "plan/steps/host.h"
 #include "runtime/calls.h"
 #include "runtime/host_steps.h"
@@ -11,7 +12,9 @@ namespace ingot {
 void RunResources::synchronize() const {
   const std::optional<int> faulty_step = queue.wait();
   if (!faulty_step) return;
-  const std::vector<Origin>& origins = root.step_numbered(*faulty_step).origins;
+  const Step& step = root.step_numbered(*faulty_step);
+  const std::vector<Origin>& origins = step.origins;
+  if (step.as<ExactElementwiseDesc>()) fail("{}: integer division by zero", origins.front());
   std::vector<std::string> suspects;
   for (const Origin& origin : origins) {
     if (origin.op_type.starts_with("Gather")) suspects.push_back(to_string(origin));

@@ -59,7 +59,8 @@ void read_back_sizes(const Step& step, const std::vector<void*>& inputs, Queue& 
   const auto& desc = step.get<ShapeReadbackDesc>();
   const Node& node = *desc.node;
   if (desc.reads_count) {
-    const auto symbol = static_cast<size_t>(node.output()->shape[0].as_symbol().value());
+    const auto symbol =
+        static_cast<size_t>(node.output()->shape[desc.counted_axis].as_symbol().value());
     symbols.resize(std::max(symbols.size(), symbol + 1));
     return queue.download(&symbols[symbol], inputs[0], sizeof(int64_t));
   }

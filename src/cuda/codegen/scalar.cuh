@@ -150,6 +150,17 @@ INLINE T pow(T a, Exponent b) {
   return ::pow(a, T(b));
 }
 
+/// Wraps around. Only 1 and -1 have negative powers other than 0, which depend on the parity alone.
+template <class T, class Exponent>
+INLINE T integer_power(T a, Exponent b) {
+  if (i64(b) < 0 && i64(a) != 1 && i64(a) != -1) return 0;
+  u64 result = 1;
+  for (u64 square = i64(a), bits = i64(b); bits != 0; bits >>= 1, square *= square) {
+    if (bits % 2 == 1) result *= square;
+  }
+  return T(result);
+}
+
 /// Rounds and wraps as storing in a `T` would.
 template <class T, class From>
 INLINE Wide<T> cast(From a) {

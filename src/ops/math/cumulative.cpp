@@ -1,51 +1,18 @@
-// CumProd and LogCumSumExp. CumSum is in reduction.cpp.
+// LogCumSumExp: the logarithms of the running sums of exponentials along one axis.
+
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "ops/operator.h"
 
 namespace ingot {
-namespace {
 
-class CumProd final : public Operator {
- public:
-  explicit CumProd(AttributeReader& attributes)
-      : is_exclusive_(attributes.take_flag("exclusive", false)),
-        is_reversed_(attributes.take_flag("reverse", false)) {}
-
-  void infer(Inference& inference) const override {
-    inference.require_index_type(1);
-    if (inference.list_length(1) != 1) fail("the axis must be a scalar");
-    inference.add_output(inference.inputs[0].type, inference.inputs[0].shape);
-  }
-
-  void reference(InputTensors inputs, OutputTensors outputs) const override {
-    const Tensor& x = inputs[0];
-    const Lanes lanes(x.shape(), checked_axis(integer_at(inputs[1], 0), std::ssize(x.shape())));
-    if (is_floating(x.type())) {
-      accumulate<double>(lanes, x, outputs[0], real_at, set_real);
-    } else {
-      accumulate<uint64_t>(lanes, x, outputs[0], integer_at, set_integer);
-    }
-  }
-
- private:
-  template <class Number>
-  void accumulate(const Lanes& lanes, const Tensor& x, Tensor& y, auto read, auto write) const {
-    for (int64_t lane = 0; lane < lanes.count(); ++lane) {
-      Number total = 1;
-      for (int64_t step = 0; step < lanes.length; ++step) {
-        const int64_t index = lanes.index(lane, is_reversed_ ? lanes.length - 1 - step : step);
-        const Number before = std::exchange(total, total * read(x, index));
-        write(y, index, is_exclusive_ ? before : total);
-      }
-    }
-  }
-
-  bool is_exclusive_;
-  bool is_reversed_;
-};
+/// log(exp(a) + exp(b)), without overflow.
+template <class Real>
+Real log_add_exp(Real a, Real b) {
+  const Real gap = a == b ? 0 : std::abs(a - b);  // Equal infinities would give NaN.
+  return std::max(a, b) + std::log1p(std::exp(-gap));
+}
 
 class LogCumSumExp final : public Operator {
  public:
@@ -58,26 +25,25 @@ class LogCumSumExp final : public Operator {
   }
 
   void reference(InputTensors inputs, OutputTensors outputs) const override {
-    const Lanes lanes(inputs[0].shape(), checked_axis(axis_, std::ssize(inputs[0].shape())));
+    const Lanes lanes = lanes_of(inputs[0].shape());
     for (int64_t lane = 0; lane < lanes.count(); ++lane) {
       double total = -std::numeric_limits<double>::infinity();
       for (int64_t i = 0; i < lanes.length; ++i) {
-        const double next = real_at(inputs[0], lanes.index(lane, i));
-        const double gap = next == total ? 0 : std::abs(next - total);
-        total = std::max(total, next) + std::log1p(std::exp(-gap));
+        total = log_add_exp(total, real_at(inputs[0], lanes.index(lane, i)));
         set_real(outputs[0], lanes.index(lane, i), total);
       }
     }
+  }
+
+  Lanes lanes_of(const Ints& shape) const {
+    return {shape, checked_axis(axis_, std::ssize(shape))};
   }
 
  private:
   int64_t axis_;
 };
 
-const Registered<OperatorEntry> cumulative_operators{
-    operator_entry<CumProd>("CumProd", 2, 2),
-    operator_entry<LogCumSumExp>("LogCumSumExp", 1, 1),
-};
+const Registered<OperatorEntry> log_cum_sum_exp_operator{
+    operator_entry<LogCumSumExp>("LogCumSumExp", 1, 1)};
 
-}  // namespace
 }  // namespace ingot

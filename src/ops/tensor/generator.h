@@ -1,9 +1,24 @@
-// Operators that make a tensor out of sizes.
+// Operators that make a tensor out of sizes and positions.
 #pragma once
 
 #include "ops/operator.h"
 
 namespace ingot {
+
+class RangeOperator final : public Operator {
+ public:
+  // Each element is computed afresh in double precision, which meets any stash_type.
+  explicit RangeOperator(AttributeReader& attributes) { attributes.take<int64_t>("stash_type"); }
+
+  void infer(Inference& inference) const override;
+  void reference(InputTensors inputs, OutputTensors outputs) const override;
+};
+
+class NonZero final : public Operator {
+ public:
+  void infer(Inference& inference) const override;
+  void reference(InputTensors inputs, OutputTensors outputs) const override;
+};
 
 /// Shape and Size. They read no elements, and their content is always known as symbols.
 class Measure final : public Operator {

@@ -18,8 +18,9 @@ struct ReferenceDesc {
 /// Reads the node's size-deciding inputs, which gives values to the symbols in its outputs' shapes.
 struct ShapeReadbackDesc {
   const Node* node;
-  /// Whether its one input is instead the first size of the node's result, as a kernel counted it.
+  /// Whether its one input is instead one size of the node's result, as a kernel counted it.
   bool reads_count = false;
+  size_t counted_axis = 0;
 
   static constexpr bool is_on_host = true;
   std::string name() const { return "discovery"; }
