@@ -1,4 +1,5 @@
 // LogCumSumExp: the logarithms of the running sums of exponentials along one axis.
+#pragma once
 
 #include <algorithm>
 #include <cmath>
@@ -43,7 +44,7 @@ class LogCumSumExp final : public Operator {
   int64_t axis_;
 };
 
-const Registered<OperatorEntry> log_cum_sum_exp_operator{
+inline const Registered<OperatorEntry> log_cum_sum_exp_operator{
     operator_entry<LogCumSumExp>("LogCumSumExp", 1, 1)};
 
 }  // namespace ingot
