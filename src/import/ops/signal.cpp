@@ -52,7 +52,7 @@ Values mel_weight_matrix(SourceNode& node) {
               .cast(node.take_type("output_datatype", DataType::float32))};
 }
 
-/// Frames are gathered, weighted and transformed.
+/// Brings the node into the one form that graphs have.
 Values stft(SourceNode& node) {
   Expr signal = node.input(0);
   if (signal->rank() == 2) signal = signal.unsqueezed({2});
@@ -65,15 +65,8 @@ Values stft(SourceNode& node) {
     if (node.optional_input(3)) window.with_shape({length}, "the window");
     length = window.with_rank(1, "the window").size(0);
   }
-  node.require_at_least(step, 1, "frame_step must be positive", {});
-  node.require_at_least(signal.size(1), length, "the signal {} is shorter than a frame of {}",
-                        {signal->shape, {length}});
-  const Dim count = floor_div(signal.size(1) - length, step) + 1;
-  const Expr starts = node.positions(count, 1) * node.integer(step);
-  Expr frames = signal.gathered(starts + node.positions(length), 1);
-  if (window) frames = frames * window.unsqueezed({1});
-  const int64_t is_onesided = node.attributes.take_int("onesided", 1);
-  return {node.spell("DFT", {frames}, {{"onesided", is_onesided}})};
+  node.inputs = {signal, node.integer(step), window, node.integer(length)};
+  return node.unchanged();
 }
 
 const Registered<Translation> signal_translations{
