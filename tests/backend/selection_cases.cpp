@@ -27,6 +27,12 @@ void add_selection_cases(Cases& cases) {
                      },
                      lengths});
   }
+  cases.push_back({"top_k_of_few",
+                   [=](Sketch& g) {
+                     Value* x = g.input({g.batch, g.length}, ties);
+                     return g.add_node("TopK", {x, g.integers({3})}, {}, 2).outputs[1];
+                   },
+                   {{70, 3}, {9, 200}, {2, 30001}}});
   cases.push_back({"arg_min_columns", [](Sketch& g) {
                      return g.add("ArgMin", {g.input({g.batch, 9, 2, 150}, {-3, 3, 1})},
                                   {{"axis", 1}, {"keepdims", 0}});

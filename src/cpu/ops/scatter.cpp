@@ -1,7 +1,8 @@
-// Scatters run on one thread, so updates of one element always meet in the same order.
+// Scatters. Each element is one thread's alone, so its updates always meet in the same order.
 #include "plan/steps/scatter.h"
 
 #include "cpu/device/queue.h"
+#include "cpu/ops/combine.h"
 #include "cpu/ops/stored_type.h"
 #include "cpu/tactics.h"
 
@@ -10,21 +11,11 @@ namespace {
 
 using formulas::ScatterArgs;
 
-template <class T>
-T reduced(ScalarOp op, T a, T b) {
-  if (op == ScalarOp::max) return a > b || formulas::is_nan(a) ? a : b;
-  if (op == ScalarOp::min) return a < b || formulas::is_nan(a) ? a : b;
-  // Integers wrap around.
-  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  const auto left = static_cast<Wide>(+a);
-  const auto right = static_cast<Wide>(+b);
-  return static_cast<T>(op == ScalarOp::add ? left + right : left * right);
-}
-
 class ScatterKernel final : public Kernel {
  public:
-  explicit ScatterKernel(const Step& step)
+  explicit ScatterKernel(const Step& step, ThreadPool& pool)
       : step_(step),
+        pool_(pool),
         rank_(static_cast<int>(step.outputs[0].shape.size())),
         depth_(static_cast<int>(step.as<ScatterDesc>()->sizes.size())),
         has_wide_indices_(step.inputs[1].type == DataType::int64),
@@ -36,41 +27,74 @@ class ScatterKernel final : public Kernel {
   }
 
   Launch bind(const Binding& binding) const override {
-    const auto run = with_stored_type(step_.outputs[0].type,
-                                      []<class T>(T) { return &ScatterKernel::scatter<T>; });
-    return [this, run, context = scatter_args(step_, binding), number = binding.step_number,
+    const ScatterArgs args = scatter_args(step_, binding);
+    const Move move = with_stored_type(step_.outputs[0].type, [&]<class T>(T) -> Move {
+      if (!reduction_) return move_run<T, ScalarOp::cast>;
+      return with_combining_op(*reduction_, []<ScalarOp Op>() -> Move { return move_run<T, Op>; });
+    });
+    // Every thread reads all indices, which pays only if each moves many updates.
+    constexpr int64_t least_run = 32;
+    constexpr int64_t least_updates = 1 << 16;
+    const int64_t owners =
+        run_of(args) >= least_run && args.count >= least_updates ? pool_.size() : 1;
+    return [=, this, number = binding.step_number,
             &queue = dynamic_cast<ImmediateQueue&>(binding.queue)] {
-      if (!(this->*run)(context)) queue.report_bad_index(number);
+      pool_.for_each(owners, [&](int64_t owner, int /*worker*/) {
+        if (!scatter(args, move, owner, owners)) queue.report_bad_index(number);
+      });
     };
   }
 
  private:
-  /// False if an index is out of range.
-  template <class T>
-  bool scatter(const ScatterArgs& context) const {
-    const ScatterArgs::Axis along = context.walk[rank_ - 1];
-    // The updates that one index moves.
-    const int64_t run = along.index_stride == 0 ? along.size : 1;
-    for (int64_t first = 0; first < context.count; first += along.size) {
-      const ScatterArgs::Offsets row = context.offsets_of(first, rank_);
-      for (int64_t start = 0; start < along.size; start += run) {
+  using Move = void (*)(const ScatterArgs& args, const ScatterArgs::Axis& run, int64_t update,
+                        int64_t output);
+
+  /// `cast` stands for no reduction.
+  template <class T, ScalarOp Op>
+  static void move_run(const ScatterArgs& args, const ScatterArgs::Axis& run, int64_t update,
+                       int64_t output) {
+    const T* from = static_cast<const T*>(args.updates) + update;
+    T* to = static_cast<T*>(args.output) + output;
+    const auto move = [&, size = run.size](int64_t from_stride, int64_t to_stride) {
+      for (int64_t i = 0; i < size; ++i) {
+        const T value = from[i * from_stride];
+        to[i * to_stride] = Op == ScalarOp::cast ? value : combined<Op>(to[i * to_stride], value);
+      }
+    };
+    if (run.update_stride == 1 && run.output_stride == 1) return move(1, 1);
+    move(run.update_stride, run.output_stride);
+  }
+
+  /// The number of updates that one index moves.
+  int64_t run_of(const ScatterArgs& args) const {
+    const ScatterArgs::Axis& along = args.walk[rank_ - 1];
+    return along.index_stride == 0 ? along.size : 1;
+  }
+
+  /// Moves the runs whose place belongs to `owner`. False if an index is out of range.
+  bool scatter(const ScatterArgs& args, Move move, int64_t owner, int64_t owners) const {
+    const ScatterArgs::Axis along = args.walk[rank_ - 1];
+    ScatterArgs::Axis run = along;
+    run.size = run_of(args);
+    for (int64_t first = 0; first < args.count; first += along.size) {
+      const ScatterArgs::Offsets row = args.offsets_of(first, rank_);
+      for (int64_t start = 0; start < along.size; start += run.size) {
         const int64_t index = row.index + start * along.index_stride;
-        const int64_t shift = has_wide_indices_ ? context.shift_by<int64_t>(index, depth_)
-                                                : context.shift_by<int32_t>(index, depth_);
+        const int64_t shift = has_wide_indices_ ? args.shift_by<int64_t>(index, depth_)
+                                                : args.shift_by<int32_t>(index, depth_);
         if (shift < 0) return false;
-        const T* updates = static_cast<const T*>(context.updates) + row.update;
-        T* output = static_cast<T*>(context.output) + row.output + shift;
-        for (int64_t i = start; i < start + run; ++i) {
-          T& element = output[i * along.output_stride];
-          const T update = updates[i * along.update_stride];
-          element = reduction_ ? reduced(*reduction_, element, update) : update;
-        }
+        // Runs that overlap start at the same place, so a hash of that gives them one owner.
+        const int64_t place = row.output + shift + start * along.output_stride;
+        if (owners > 1 && int64_t(uint64_t(place) * 0x9E3779B97F4A7C15 >> 40) % owners != owner)
+          continue;
+        move(args, run, row.update + start * along.update_stride, place);
       }
     }
     return true;
   }
 
   const Step& step_;
+  ThreadPool& pool_;
   int rank_;
   int depth_;
   bool has_wide_indices_;
@@ -78,7 +102,7 @@ class ScatterKernel final : public Kernel {
 };
 
 std::unique_ptr<Kernel> make_scatter(const StepContext& context) {
-  return std::make_unique<ScatterKernel>(context.step);
+  return std::make_unique<ScatterKernel>(context.step, context.pool);
 }
 
 const Registered<TacticFamily> scatter_tactics{kernel_for<ScatterDesc>(make_scatter)};

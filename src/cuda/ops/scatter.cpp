@@ -12,11 +12,15 @@ class ScatterKernel final : public GpuKernel {
   explicit ScatterKernel(const Step& step) : GpuKernel(step) {
     const ScatterDesc& desc = step.get<ScatterDesc>();
     const DataType type = step.outputs[0].type;
+    const DataType word = element_bytes(type) == 8 ? DataType::uint64 : DataType::uint32;
+    const DataType addend = is_floating(type) && element_bytes(type) >= 4 ? type : word;
     sources.push_back(
         Config()
             .type("Element", type)
             .type("Index", step.inputs[1].type)
-            .type("Word", element_bytes(type) == 8 ? DataType::uint64 : DataType::uint32)
+            .type("Word", word)
+            .type("Addend", addend)
+            .flag("adds_natively", desc.reduction == ScalarOp::add && element_bytes(type) >= 4)
             .number("rank", std::ssize(step.outputs[0].shape))
             .number("depth", std::ssize(desc.sizes))
             .flag("reduces", desc.reduction.has_value())

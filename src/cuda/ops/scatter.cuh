@@ -1,6 +1,6 @@
 // Scatters, a thread for each update. Those that meet in one element do so in any order.
 //
-// Config: Element, Index, Word, rank, depth, reduces and combine().
+// Config: Element, Index, Word, Addend, rank, depth, reduces, adds_natively and combine().
 #include "ops/formulas/scattering.h"
 
 using Element = Config::Element;
@@ -35,7 +35,9 @@ extern "C" __global__ void scatter(const __grid_constant__ ingot::formulas::Scat
   if (shift < 0) return fault.raise();
   const Element update = static_cast<const Element*>(args.updates)[offsets.update];
   Element* element = static_cast<Element*>(args.output) + offsets.output + shift;
-  if constexpr (Config::reduces) {
+  if constexpr (Config::adds_natively) {
+    atomicAdd(reinterpret_cast<Config::Addend*>(element), Config::Addend(widen(update)));
+  } else if constexpr (Config::reduces) {
     reduce_atomically(element, update);
   } else {
     *element = update;

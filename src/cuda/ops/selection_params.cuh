@@ -12,8 +12,12 @@ struct TopKParams {
   int64_t* indices;
   /// For `k` entries of each row.
   formulas::Ranked* room;
+  /// For `k` entries of each part of each row, if rows have several parts.
+  formulas::Ranked* winners;
+  int rows;
   int length;
   int k;
+  int parts;
 };
 
 struct NmsParams {
