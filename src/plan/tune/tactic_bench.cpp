@@ -6,6 +6,7 @@
 
 #include "plan/schedule/unfused_form.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/recurrent.h"
 
 namespace ingot {
 namespace {
@@ -43,6 +44,13 @@ size_t first_in_buffer(const std::vector<Operand>& operands, const Operand& oper
   return std::ranges::find(operands, operand.buffer, &Operand::buffer) - operands.begin();
 }
 
+/// The largest magnitude of a made-up input.
+double reach_of(const Step& step, size_t position, DataType type) {
+  if (type == DataType::int8 || type == DataType::uint8) return 64;
+  // A trained cell that is driven weakly can be chaotic, and then no two tactics would agree.
+  return step.as<RecurrentDesc>() != nullptr && position == 0 ? 8 : 1;
+}
+
 }  // namespace
 
 bool TacticBench::reserve(Block& block, int64_t bytes) {
@@ -57,14 +65,12 @@ void* TacticBench::random_input(const Step& step, const Operand& operand,
   const size_t position = first_in_buffer(step.inputs, operand);
   const int64_t elements = elements_reached(step, operand.buffer, symbols);
   const auto width = static_cast<int64_t>(element_bytes(operand.type));
-  Block& block = inputs_[{position, operand.type}];
+  const double reach = reach_of(step, position, operand.type);
+  Block& block = inputs_[{position, operand.type, reach}];
   if (reserve(block, elements * width)) {
     // A prime length keeps the repeats from lining up with rows.
     Tensor pattern(operand.type, {std::min<int64_t>(65521, elements)});
     std::mt19937 generator(position);
-    const bool is_quantized_input =
-        operand.type == DataType::int8 || operand.type == DataType::uint8;
-    const double reach = is_quantized_input ? 64 : 1;
     std::uniform_real_distribution<double> draw(operand.type == DataType::uint8 ? 0 : -reach,
                                                 reach);
     for (int64_t i = 0; i < pattern.element_count(); ++i) set_real(pattern, i, draw(generator));
@@ -91,9 +97,13 @@ void* TacticBench::small_scales(const ConvDesc& conv, DataType input) {
   const double depth = static_cast<double>(conv.taps() * conv.group_channels());
   const Tensor scales =
       filled_tensor(DataType::float32, {conv.filters}, 16 / typical_product / std::sqrt(depth));
-  reserve(scales_, static_cast<int64_t>(scales.byte_count()));
-  queue_->upload(scales_.memory.get(), scales.data(), scales.byte_count());
-  return scales_.memory.get();
+  return chosen_input(scales);
+}
+
+void* TacticBench::chosen_input(const Tensor& content) {
+  reserve(chosen_input_, static_cast<int64_t>(content.byte_count()));
+  queue_->upload(chosen_input_.memory.get(), content.data(), content.byte_count());
+  return chosen_input_.memory.get();
 }
 
 TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
@@ -106,6 +116,13 @@ TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
   }
   if (step.as<ConvDesc>() && element_bytes(step.inputs[0].type) == 1) {
     binding.inputs[1] = small_scales(step.get<ConvDesc>(), step.inputs[0].type);
+  }
+  const auto* recurrent = step.as<RecurrentDesc>();
+  if (const auto place = recurrent ? recurrent->inputs.places[Recurrent::lengths] : std::nullopt) {
+    // Sequences of length 0 would leave nothing to time or to compare.
+    const formulas::Sequences run = sequences_of(step, binding);
+    binding.inputs[*place] =
+        chosen_input(filled_tensor(DataType::int32, {run.batch}, static_cast<double>(run.steps)));
   }
   const Operand& output = step.outputs.front();
   const int64_t elements = extent_of(output, symbols);

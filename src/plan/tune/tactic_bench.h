@@ -39,12 +39,14 @@ class TacticBench {
   void* random_input(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* output_address(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* small_scales(const ConvDesc& conv, DataType input);
+  /// For the one input of a step that random numbers would not suit.
+  void* chosen_input(const Tensor& content);
 
   Backend& backend_;
   std::unique_ptr<Queue> queue_;
   size_t weight_bytes_;
-  std::map<std::pair<size_t, DataType>, Block> inputs_;
-  Block scales_;
+  std::map<std::tuple<size_t, DataType, double>, Block> inputs_;
+  Block chosen_input_;
   std::map<size_t, Block> outputs_;
   Block workspace_;
 };
