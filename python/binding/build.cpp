@@ -39,6 +39,25 @@ nb::tuple model_info(const nb::bytes& model, bool is_path, const Plugins& plugin
   return nb::make_tuple(to_python(info.inputs), to_python(info.outputs), nodes, info.is_quantized);
 }
 
+/// The fields of Python's `ModelMetadata`, and the names of the axes.
+nb::tuple model_metadata(const nb::bytes& model, bool is_path) {
+  const ModelMetadata metadata =
+      open_source(model, is_path, [](const auto& source) { return read_model_metadata(source); });
+  nb::dict properties;
+  for (const auto& [key, value] : metadata.properties) properties[to_str(key)] = to_str(value);
+  nb::dict axis_names;
+  for (const auto& [tensor, axes] : metadata.axis_names) {
+    nb::list names;
+    for (const std::string& name : axes) names.append(to_str(name));
+    axis_names[to_str(tensor)] = names;
+  }
+  const nb::tuple fields =
+      nb::make_tuple(to_str(metadata.producer_name), to_str(metadata.graph_name),
+                     to_str(metadata.domain), to_str(metadata.description),
+                     to_str(metadata.graph_description), metadata.version, properties);
+  return nb::make_tuple(fields, axis_names);
+}
+
 Engine build_engine(const nb::bytes& model, bool is_path, BuildOptions options,
                     const RawShapes& shapes, nb::handle progress, nb::handle next_sample,
                     nb::handle metric) {
@@ -111,6 +130,7 @@ void bind_building(nb::module_& module) {
   module.def("build", build_engine, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg().none());
   module.def("model_info", model_info);
+  module.def("model_metadata", model_metadata);
   module.def("export_timings", export_timings);
   module.def("import_timings", [](const std::string& timings) { return import_timings(timings); });
   module.def("limits", [] {

@@ -11,7 +11,7 @@ from . import _arguments, _core
 from ._arrays import dtype_named
 from ._core import Error
 
-# DLPack's codes for types, by how their names start, and for devices.
+# DLDataTypeCode in dlpack.h, by how the types' names start.
 _NUMBER_CODES = {"int": 0, "uint": 1, "float": 2, "bfloat": 4}
 _BYTE_CODES = {
     "bool": 6,
@@ -30,9 +30,9 @@ _DLPACK_TYPES = {
     **{(code, 8): name for name, code in _BYTE_CODES.items()},
 }
 _DLPACK_CODES = {name: code for (code, _), name in _DLPACK_TYPES.items()}
-_CUDA = 2
-_GPU_DEVICES = {_CUDA, 13}
-_HOST_DEVICES = {1, 3}
+_CPU, _CUDA, _CUDA_HOST, _CUDA_MANAGED = 1, 2, 3, 13  # DLDeviceType in dlpack.h.
+_GPU_DEVICES = {_CUDA, _CUDA_MANAGED}
+_HOST_DEVICES = {_CPU, _CUDA_HOST}
 _DLPACK_DEFAULT_STREAM = 1
 
 

@@ -1,16 +1,14 @@
 """ONNX Runtime's everyday calls, answered by an engine."""
 
-import mmap
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from . import _arguments
+from . import _arguments, _core
 from ._build import build, check_option_names
 from ._core import Error
 from ._engine import Engine, TensorInfo
-from ._model_header import ModelMetadata, read_header
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _GPU_PROVIDERS = (_CUDA, "TensorrtExecutionProvider")
@@ -24,6 +22,19 @@ class NodeArg:
     name: str
     type: str
     shape: list[int | str | None]
+
+
+@dataclass
+class ModelMetadata:
+    """Its fields are named as in ONNX Runtime."""
+
+    producer_name: str = ""
+    graph_name: str = ""
+    domain: str = ""
+    description: str = ""
+    graph_description: str = ""
+    version: int = 0
+    custom_metadata_map: dict[str, str] = field(default_factory=dict)
 
 
 def _device_for(providers: object, provider_options: Sequence[Mapping[str, Any]] | None) -> str:
@@ -72,14 +83,9 @@ class InferenceSession:
             "threads", getattr(sess_options, "intra_op_num_threads", 0) or None
         )
         self.engine: Engine = build(path_or_bytes, **build_options)
-        if isinstance(path_or_bytes, bytes):
-            self._metadata, self._axis_names = read_header(path_or_bytes)
-            return
-        with (
-            open(path_or_bytes, "rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-        ):
-            self._metadata, self._axis_names = read_header(content)
+        is_path = not isinstance(path_or_bytes, bytes)
+        fields, self._axis_names = _core.model_metadata(os.fsencode(path_or_bytes), is_path)
+        self._metadata = ModelMetadata(*fields)
 
     def run(
         self,
