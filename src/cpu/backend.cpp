@@ -97,7 +97,7 @@ class CpuBackend : public Backend {
 
   double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
     // A model with more weights than this finds few of them in the last-level cache.
-    constexpr size_t cached_weight_bytes = 16 << 20;
+    static const size_t cached_weight_bytes = os::last_level_cache_bytes() / 2;
     constexpr int least_runs = 4;
     constexpr int most_runs = 40;
     constexpr double enough_milliseconds = 25;

@@ -165,6 +165,18 @@ int usable_cores() {
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
+size_t last_level_cache_bytes() {
+  // `sysconf` knows nothing on Arm, and adds up all the dies of an AMD processor.
+  size_t largest = 0;
+  for (int index = 0;; ++index) {
+    std::ifstream size("/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index) +
+                       "/size");
+    size_t kibibytes = 0;
+    if (!(size >> kibibytes)) return largest;
+    largest = std::max(largest, kibibytes << 10);
+  }
+}
+
 std::string processor_name() {
   std::ifstream info("/proc/cpuinfo");
   std::string name = "an unknown CPU";

@@ -76,6 +76,8 @@ Path own_folder();
 /// Within the process's affinity and quota.
 int usable_cores();
 std::string processor_name();
+/// The size of the largest cache that one core can use, or 0 if the system does not say.
+size_t last_level_cache_bytes();
 /// It differs between a process and its forked children.
 unsigned fork_generation();
 /// Asks that this process may use Intel's matrix registers.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <thread>
+#include <vector>
 
 #include "os/os.h"
 
@@ -194,6 +195,19 @@ int usable_cores() {
   GetProcessAffinityMask(GetCurrentProcess(), &allowed, &present);
   if (allowed != present) return std::max(std::popcount(allowed), 1);
   return static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U));
+}
+
+size_t last_level_cache_bytes() {
+  DWORD bytes = 0;
+  GetLogicalProcessorInformation(nullptr, &bytes);
+  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> parts(
+      bytes / sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
+  if (!GetLogicalProcessorInformation(parts.data(), &bytes)) return 0;
+  size_t largest = 0;
+  for (const auto& part : parts) {
+    if (part.Relationship == RelationCache) largest = std::max<size_t>(largest, part.Cache.Size);
+  }
+  return largest;
 }
 
 std::string processor_name() {
