@@ -41,9 +41,12 @@ std::pair<int, int> release() {
   return numbers;
 }
 
+/// The flags that bear on what a source means.
+constexpr std::string_view language_flags = "--std=c++20 --device-as-default-execution-space";
+
 std::vector<std::string> flags_for(int arch) {
-  std::vector<std::string> flags{text("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : ""),
-                                 "--std=c++20", "--device-as-default-execution-space"};
+  std::vector<std::string> flags = split(language_flags, ' ');
+  flags.push_back(text("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : ""));
   // Threads take turns at NVRTC's parser, and this spares it a fifth of its work.
   if (release() >= std::pair(12, 4)) flags.emplace_back("--minimal");
   // Otherwise the driver keeps a second copy of each kernel, out of `ingot cache`'s reach.
@@ -51,11 +54,9 @@ std::vector<std::string> flags_for(int arch) {
   return flags;
 }
 
-/// Everything besides a kernel's own source that decides its machine code.
+/// Everything besides a kernel's name that decides its machine code.
 std::string environment_name(int arch) {
-  std::string all = text("{} {}", compiler_version(), join(flags_for(arch), " "));
-  for (const EmbeddedFile& file : embedded_kernel_files()) all += file.text;
-  return content_name(all);
+  return content_name(text("{} {}", compiler_version(), join(flags_for(arch), " ")));
 }
 
 std::string compile_one(const KernelSource& source, int arch) {
@@ -92,7 +93,10 @@ std::string compile_one(const KernelSource& source, int arch) {
 
 }  // namespace
 
-std::string KernelSource::name() const { return content_name(text); }
+std::string KernelSource::name() const {
+  static const SourceDigests digests(embedded_kernel_files());
+  return content_name(digests.of(text).append(language_flags));
+}
 
 std::string compiler_version() { return text("NVRTC {}.{}", release().first, release().second); }
 

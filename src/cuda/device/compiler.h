@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/disk_cache.h"
+#include "cuda/device/source_digest.h"
 #include "plan/backend.h"
 
 namespace ingot::cuda {
@@ -13,13 +14,8 @@ struct KernelSource {
   const char* entry;
   std::string text;
 
-  /// Its name in a `CodeStore`.
+  /// Its name in a `CodeStore`, which stands for all that it is compiled from.
   std::string name() const;
-};
-
-struct EmbeddedFile {
-  const char* name;
-  const char* text;
 };
 
 /// The .cuh files and the formulas, which sources may include by their paths under src/.
