@@ -12,13 +12,19 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/fuzz/[^/]*$")
+if(NOT INGOT_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/cuda/[^/]*$")
+endif()
 # That test replaces the allocator, which neither a sanitizer nor a DLL lets a program do.
 if(WIN32 OR CMAKE_CXX_FLAGS MATCHES sanitize)
   list(FILTER sources EXCLUDE REGEX "/allocation_test.cpp$")
 endif()
+set_source_files_properties(runtime/allocation_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(ingot_tests main.cpp ${sources})
 target_include_directories(ingot_tests PRIVATE .)
 target_link_libraries(ingot_tests PRIVATE ingot_all_internals GTest::gtest)
+set_source_files_properties(backend/targets.cpp PROPERTIES
+  COMPILE_DEFINITIONS INGOT_HAS_CUDA=$<BOOL:${INGOT_CUDA}>)
 # GoogleTest's macros compile much faster this way.
 target_compile_options(ingot_tests PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(ingot_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -36,7 +42,7 @@ target_include_directories(ingot_fuzz PRIVATE . ../cli)
 target_link_libraries(ingot_fuzz PRIVATE ingot_all_internals)
 target_link_options(ingot_fuzz PRIVATE -fsanitize=fuzzer)
 
-set_source_files_properties(runtime/mutation_test.cpp PROPERTIES
+set_source_files_properties(support/fixtures.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # The benchmarks compile these themselves. The target gives clang-tidy their compile commands.

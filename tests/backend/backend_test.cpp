@@ -6,43 +6,13 @@
 #include <set>
 
 #include "backend/harness.h"
+#include "backend/targets.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "os/os.h"
 
 namespace ingot::test {
 namespace {
-
-struct Target {
-  std::string name;
-  /// Throws if this machine lacks the device.
-  std::function<std::shared_ptr<Backend>()> open;
-};
-
-/// Shards of one run may share their kernels through the folder INGOT_TEST_KERNELS.
-std::shared_ptr<Backend> open_gpu(cuda::BackendOptions options) {
-  if (const auto folder = os::environment("INGOT_TEST_KERNELS")) {
-    options.cache = DiskCache(os::path_of(*folder));
-  }
-  return cuda::make_backend(options);
-}
-
-const std::vector<Target> targets{
-    {"cpu_portable", [] { return cpu::make_backend(2, cpu::Isa::portable); }},
-    {"cpu_avx2", [] { return cpu::make_backend(2, cpu::Isa::avx2); }},
-    {"cpu_avx512", [] { return cpu::make_backend(2, cpu::Isa::avx512); }},
-    {"cpu_bf16",
-     [] {
-       std::shared_ptr<Backend> backend = cpu::make_bfloat_backend(2);
-       if (!backend) fail("this CPU does not have AVX-512 BF16");
-       return backend;
-     }},
-    {"cpu_neon", [] { return cpu::make_backend(2, cpu::Isa::neon); }},
-    {"cuda_fp32", [] { return open_gpu({}); }},
-    {"cuda_tf32", [] { return open_gpu({.allows_tf32 = true}); }},
-    {"cuda_fp16", [] { return open_gpu({.activation_type = DataType::float16}); }},
-    {"cuda_bf16", [] { return open_gpu({.activation_type = DataType::bfloat16}); }},
-};
 
 /// Under compute-sanitizer, INGOT_TEST_SANITIZER is the number of cases to try each of Ingot's own
 /// tactics on, besides those where it comes first.
@@ -88,12 +58,10 @@ struct Device {
   }
 
   std::shared_ptr<Backend> backend;
-  /// Why there is no back end.
-  std::string obstacle;
   std::optional<Sample> sample;
 };
 
-/// A target's position in `targets`, and a case's in `all_cases()`.
+/// A target's position in `all_targets()`, and a case's in `all_cases()`.
 class BackendTest : public testing::TestWithParam<std::tuple<size_t, size_t>> {
  public:
   static void TearDownTestSuite() { devices.clear(); }
@@ -101,16 +69,12 @@ class BackendTest : public testing::TestWithParam<std::tuple<size_t, size_t>> {
  protected:
   /// Back ends are kept, so a kernel that several cases need is compiled once.
   static const Device& open(const Target& target) {
-    const auto [entry, is_new] = devices.try_emplace(target.name);
-    try {
-      if (is_new) entry->second.backend = target.open();
-    } catch (const Error& error) {
-      entry->second.obstacle = error.what();
-    }
-    if (const auto count = cases_for_each_tactic(); count && is_new && entry->second.backend) {
-      entry->second.sample = sample_tactics(*entry->second.backend, *count);
-    }
-    return entry->second;
+    Device& device = devices[target.name];
+    if (device.backend) return device;
+    device.backend = target.open();
+    if (const auto count = cases_for_each_tactic())
+      device.sample = sample_tactics(*device.backend, *count);
+    return device;
   }
 
  private:
@@ -140,8 +104,9 @@ void check(const Case& source, Backend& backend, const std::vector<std::string>&
 }
 
 TEST_P(BackendTest, MatchesReference) {
-  const Device& device = open(targets[std::get<0>(GetParam())]);
-  if (!device.backend) GTEST_SKIP() << device.obstacle;
+  const Target& target = all_targets()[std::get<0>(GetParam())];
+  if (const std::string lack = target.lack(); !lack.empty()) GTEST_SKIP() << lack;
+  const Device& device = open(target);
   Backend& backend = *device.backend;
   const Case& source = all_cases()[std::get<1>(GetParam())];
 
@@ -173,22 +138,64 @@ TEST_P(BackendTest, MatchesReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(All, BackendTest,
-                         testing::Combine(testing::Range<size_t>(0, targets.size()),
+                         testing::Combine(testing::Range<size_t>(0, all_targets().size()),
                                           testing::Range<size_t>(0, all_cases().size())),
                          [](const auto& info) {
-                           return targets[std::get<0>(info.param)].name + "_" +
+                           return all_targets()[std::get<0>(info.param)].name + "_" +
                                   all_cases()[std::get<1>(info.param)].name;
                          });
 
+/// Whether the tactic runs the case at all its sizes. `MatchesReference` checks the results.
+bool takes(const Case& source, Backend& backend, const std::vector<std::string>& tactics) {
+  std::string declined;
+  run_case(source, backend, tactics, declined);
+  return declined.empty();
+}
+
+/// A target's position in `all_targets()`.
+class VendorTactics : public testing::TestWithParam<size_t> {};
+
+// A library may decline some sizes, but one that declines all is not being called correctly.
+TEST_P(VendorTactics, EachTakesSomeCase) {
+  const Target& target = all_targets()[GetParam()];
+  if (const std::string lack = target.lack(); !lack.empty()) GTEST_SKIP() << lack;
+  if (sanitizer_samples()) GTEST_SKIP() << "the sanitizer is for Ingot's own kernels";
+  const std::shared_ptr<Backend> backend = target.open();
+  std::map<std::string, bool> has_run;
+  for (const Case& source : all_cases()) {
+    const LoweredCase lowered(source, *backend);
+    for (size_t step = 0; step < lowered.tactics.size(); ++step) {
+      for (const Tactic& tactic : lowered.tactics[step]) {
+        if (!tactic.is_vendor || has_run[tactic.name]) continue;
+        std::vector<std::string> tactics = lowered.first_tactics();
+        tactics[step] = tactic.name;
+        has_run[tactic.name] = takes(source, *backend, tactics);
+      }
+    }
+  }
+  if (has_run.empty()) GTEST_SKIP() << "no vendor's library offers a tactic here";
+  for (const auto& [name, ran] : has_run) EXPECT_TRUE(ran) << name << " declined every case";
+}
+
+std::vector<size_t> gpu_targets() {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < all_targets().size(); ++i) {
+    if (all_targets()[i].name.starts_with("cuda")) positions.push_back(i);
+  }
+  return positions;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, VendorTactics, testing::ValuesIn(gpu_targets()),
+                         [](const auto& info) { return all_targets()[info.param].name; });
+
 /// Compiles each step's first tactic. When all cases are taken, each other tactic too, once.
 void compile_without_gpu(cuda::BackendOptions options, const std::string& case_prefix = "") {
+  if (const std::string lack = lack_of_nvrtc(); !lack.empty()) GTEST_SKIP() << lack;
+  // The precisions have many kernels in common.
+  static const DiskCache kernels = DiskCache::in_memory();
   options.arch = "sm_90";
-  std::shared_ptr<Backend> backend;
-  try {
-    backend = cuda::make_backend(options);
-  } catch (const Error& error) {
-    GTEST_SKIP() << error.what();
-  }
+  options.cache = kernels;
+  const std::shared_ptr<Backend> backend = cuda::make_backend(options);
   if (backend->obstacle().empty()) GTEST_SKIP() << "there is a GPU, on which the kernels also run";
   std::list<LoweredCase> cases;
   std::vector<KernelRequest> requests;
@@ -210,31 +217,32 @@ void compile_without_gpu(cuda::BackendOptions options, const std::string& case_p
   EXPECT_FALSE(backend->compile(requests, {}).empty());
 }
 
-// A plan names tactics, and is used at other sizes than it was made for.
-TEST(Tactics, AreOfferedAtEverySize) {
-  std::vector<std::shared_ptr<Backend>> backends{cpu::make_backend(2)};
-  for (const DataType type : {DataType::float32, DataType::float16}) {
-    try {
-      backends.push_back(
-          cuda::make_backend({.arch = "sm_90", .activation_type = type, .needs_compiler = false}));
-    } catch (const Error& error) {
-      std::cout << "Skipped for the GPU: " << error.what() << '\n';
+/// A plan names tactics, and is used at other sizes than it was made for.
+void expect_the_same_tactics_at_every_size(const Backend& backend) {
+  for (const Case& source : all_cases()) {
+    const LoweredCase lowered(source, backend);
+    for (const Step& step : lowered.schedule.steps) {
+      if (step.is_on_host()) continue;
+      const auto names_at = [&](int64_t size) {
+        std::set<std::string> names;
+        const SymbolValues symbols(lowered.graph.symbols().size(), size);
+        for (const Tactic& tactic : backend.tactics(step, symbols)) names.insert(tactic.name);
+        return names;
+      };
+      EXPECT_EQ(names_at(1), names_at(3000)) << source.name << " on " << backend.target();
     }
   }
-  for (const auto& backend : backends) {
-    for (const Case& source : all_cases()) {
-      const LoweredCase lowered(source, *backend);
-      for (const Step& step : lowered.schedule.steps) {
-        if (step.is_on_host()) continue;
-        const auto names_at = [&](int64_t size) {
-          std::set<std::string> names;
-          const SymbolValues symbols(lowered.graph.symbols().size(), size);
-          for (const Tactic& tactic : backend->tactics(step, symbols)) names.insert(tactic.name);
-          return names;
-        };
-        EXPECT_EQ(names_at(1), names_at(3000)) << source.name << " on " << backend->target();
-      }
-    }
+}
+
+TEST(Tactics, AreOfferedAtEverySizeOnTheCpu) {
+  expect_the_same_tactics_at_every_size(*cpu::make_backend(2));
+}
+
+TEST(Tactics, AreOfferedAtEverySizeOnTheGpu) {
+  if (const std::string lack = lack_of_cuda(); !lack.empty()) GTEST_SKIP() << lack;
+  for (const DataType type : {DataType::float32, DataType::float16}) {
+    expect_the_same_tactics_at_every_size(
+        *cuda::make_backend({.arch = "sm_90", .activation_type = type, .needs_compiler = false}));
   }
 }
 

@@ -3,6 +3,7 @@
 import functools
 import re
 import warnings
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import ingot
@@ -111,17 +112,26 @@ def is_known_refusal(error):
     return bool(KNOWN_REFUSALS.search(str(error)))
 
 
+@dataclass
+class Tally:
+    # Cases that give the values that ONNX expects.
+    passed: int = 0
+    # Cases that give the values that this file puts in their place.
+    replaced: int = 0
+    failures: list[str] = field(default_factory=list)
+    host_steps: int = 0
+
+
 @functools.cache
 def run_shard(device, shard):
-    """The number of cases that pass, the failures, and the steps that left the GPU."""
-    passed, failures, host_steps = 0, [], 0
+    tally = Tally()
     for case in node_cases()[shard::SHARDS]:
         if is_left_out(case.name, device):
             continue
         model = model_of(case)
         try:
             prepared = ingot.backend.prepare(model, device.upper(), opt_level=0)
-            host_steps += sum(step["on_host"] for step in prepared._engine.inspect()["steps"])
+            tally.host_steps += sum(step["on_host"] for step in prepared._engine.inspect()["steps"])
             for inputs, expected in data_of(case, model.graph):
                 outputs = prepared.run([as_plain(value) for value in inputs])
                 if OVERFLOWING_CASES.search(case.name):
@@ -129,24 +139,29 @@ def run_shard(device, shard):
                     expected = [whole.astype(as_plain(expected[0]).dtype)]
                 for actual, wanted in zip(outputs, expected, strict=True):
                     check_value(actual, as_plain(wanted), case)
-            passed += 1
+            if OVERFLOWING_CASES.search(case.name):
+                tally.replaced += 1
+            else:
+                tally.passed += 1
         except (ingot.Error, AssertionError) as error:
             if not isinstance(error, ingot.Error) or not is_known_refusal(error):
-                failures.append(f"{case.name}: {error}")
-    return passed, failures, host_steps
+                tally.failures.append(f"{case.name}: {error}")
+    return tally
 
 
 @pytest.mark.parametrize("shard", range(SHARDS))
 def test_each_case_passes_or_is_refused_by_name(exact_target, shard):
-    passed, failures, host_steps = run_shard(exact_target.device, shard)
-    print(f"{passed} cases passed, and {host_steps} steps left the device")
-    assert not failures, "\n" + "\n".join(failures)
-    assert passed > 20
+    tally = run_shard(exact_target.device, shard)
+    print(f"{tally.passed} cases passed, and {tally.host_steps} steps left the device")
+    assert not tally.failures, "\n" + "\n".join(tally.failures)
+    assert tally.passed > 20
 
 
 def test_the_share_that_passes():
-    passed = sum(run_shard("cpu", shard)[0] for shard in range(SHARDS))
+    tallies = [run_shard("cpu", shard) for shard in range(SHARDS)]
+    passed, replaced = sum(t.passed for t in tallies), sum(t.replaced for t in tallies)
     # A case that expects a wrong answer counts neither way.
     count = sum(not (IS_OLD_ONNX and CORRECTED_CASES.search(case.name)) for case in node_cases())
     print(f"{passed} of the {count} cases of onnx {onnx.__version__} pass")
+    print(f"{replaced} more overflow a cast, and were compared with wrapped values instead")
     assert passed >= LEAST_SHARE_PASSED * count

@@ -5,6 +5,7 @@
 
 #include "core/file.h"
 #include "support/damaged_engines.h"
+#include "support/fixtures.h"
 #include "support/temporary_folder.h"
 
 namespace ingot {
@@ -22,11 +23,9 @@ std::string content_of(const fs::path& path) { return std::string(File::open(pat
 /// The fixtures, which must be planned again, and each with a plan that fits.
 std::vector<std::string> intact_engines() {
   const TemporaryFolder folder;
-  // A test program that was copied to another machine is run from the repository's root.
-  const fs::path fixtures = fs::exists(INGOT_FIXTURES) ? INGOT_FIXTURES : "tests/fixtures";
   std::vector<std::string> engines;
   for (const char* name : {"fp32_cpu.engine", "fp16_sm_90.engine"}) {
-    const fs::path fixture = fixtures / "v1" / name;
+    const fs::path fixture = fixtures_folder() / "v1" / name;
     add_plan(fixture, {.device = "cpu", .opt_level = 0, .threads = 1}).save(folder.path() / name);
     engines.push_back(content_of(fixture));
     engines.push_back(content_of(folder.path() / name));
