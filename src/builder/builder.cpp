@@ -8,6 +8,7 @@
 #include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "builder/trial_engines.h"
+#include "core/hash.h"
 #include "import/extra_outputs.h"
 #include "import/importer.h"
 #include "onnx/external_data.h"
@@ -168,6 +169,8 @@ class Build {
     lower_precision_of_all_weights(model.graph, precision_, *backend_);
     index.settings.precision = precision_;
     index.settings.ranges = model.ranges;
+    index.settings.graph_build_id = build_id();
+    index.settings.disabled_rewrites = options_.disabled_rewrites;
     const auto write_to = [&](File file) {
       return EngineFile::start(std::move(file), model.graph, index,
                                [&] { report("writing weights"); });

@@ -6,7 +6,7 @@
 #include "core/disk_cache.h"
 #include "core/hash.h"
 #include "core/text.h"
-#include "plan/tune/timing.h"
+#include "plan/tune/foreign_timings.h"
 
 namespace ingot {
 namespace {
@@ -81,9 +81,10 @@ void clear_cache(std::string_view kind) {
 std::string export_timings() {
   std::vector<std::string> lines = existing_cache().find_all("timings");
   std::ranges::sort(lines);
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
   lines.insert(lines.begin(),
                {std::string(timings_heading),
-                "# tactic\tfallback\tdropped\tbuild|hardware|step|plainest|entrants"});
+                "# tactic\tfallback\tdropped\tbuild|hardware|step|baseline|entrants"});
   return join(lines, "\n") + "\n";
 }
 
@@ -92,12 +93,18 @@ size_t import_timings(std::string_view exported) {
   DiskCache cache = existing_cache();
   size_t foreign = 0;
   for (const Timing& timing : timings) {
-    cache.store_or_fail("timings", timing.key, timing.to_line());
-    if (!timing.key.starts_with(build_id())) ++foreign;
+    if (timing.key.starts_with(build_id())) {
+      cache.store_or_fail("timings", timing.key, timing.to_line());
+    } else {
+      store_foreign_timing(cache, timing);
+      ++foreign;
+    }
   }
   if (foreign > 0) {
-    log(LogLevel::warning,
-        "{} of the timings come from another build of Ingot, which alone uses them", foreign);
+    log(LogLevel::info,
+        "{} of the timings come from another build of Ingot. They are used where the step and its "
+        "winning tactic still exist",
+        foreign);
   }
   if (!timings.empty()) clear_cache("engines");
   cache.trim();

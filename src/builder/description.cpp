@@ -115,6 +115,16 @@ Json parsed(const std::string& object) {
   return json;
 }
 
+void add_identities(const Json& steps, std::vector<StepIdentity>& identities) {
+  for (const Json& step : steps) {
+    identities.push_back({step.at("name"), step.at("kind"), step.at("summary")});
+  }
+  for (const Json& step : steps) {
+    if (!step.contains("bodies")) continue;
+    for (const Json& body : step["bodies"]) add_identities(body, identities);
+  }
+}
+
 Json plan_json(const Plan& plan) {
   size_t code_bytes = 0;
   for (const auto& [name, code] : plan.code) code_bytes += code.size();
@@ -172,6 +182,17 @@ std::string Engine::calibration_cache() const {
   const Json cache = parsed(inspect())["quantization"]["calibration_cache"];
   if (!cache.is_string()) fail("the engine was built without calibration");
   return cache;
+}
+
+std::pair<std::string, std::vector<StepIdentity>> described_steps(const std::string& description) {
+  try {
+    const Json json = Json::parse(description);
+    std::vector<StepIdentity> identities;
+    add_identities(json.at("steps"), identities);
+    return {json.at("target").get<std::string>(), identities};
+  } catch (const Json::exception& error) {
+    fail("the engine's description is damaged: {}", error.what());
+  }
 }
 
 RewriteReport described_rewrites(const std::string& description) {

@@ -17,6 +17,9 @@ std::string describe_engine(const Graph& graph, const Schedule& schedule, const 
                             const Plan& plan, const EngineIndex& index,
                             const RewriteReport& rewrites);
 
+/// The steps that a description lists, in the order of a plan, and the target of that plan.
+std::pair<std::string, std::vector<StepIdentity>> described_steps(const std::string& description);
+
 /// The rewrites that a description lists.
 RewriteReport described_rewrites(const std::string& description);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "builder/description.h"
+#include "builder/earlier_engines.h"
 #include "builder/typical_sizes.h"
 #include "import/importer.h"
 #include "plan/lower/calls.h"
@@ -50,6 +51,7 @@ EngineBuilder::EngineBuilder(EngineFile stored, EngineIndex stored_index,
       points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
       can_time_(!points_.empty()) {
   if (!can_time_) points_.emplace_back(graph_.symbols().size(), 1);
+  identify_steps(index);
 }
 
 bool EngineBuilder::fits(const Plan& plan) const {
@@ -64,6 +66,15 @@ const Plan* EngineBuilder::stored_plan() const {
 
 bool EngineBuilder::has_libraries_of(const Plan& plan) const {
   return plan.vendor_tactics == vendor_tactics_on_offer(schedule_, *backend_, points_.front());
+}
+
+const Plan* EngineBuilder::plan_for_target() const {
+  const auto found = std::ranges::find(index.plans, backend_->target(), &Plan::target);
+  return found == index.plans.end() ? nullptr : &*found;
+}
+
+KeptTactics EngineBuilder::tactics_kept_from(const Plan& plan) const {
+  return keep_tactics(plan, schedule_, *backend_, points_);
 }
 
 Plan EngineBuilder::new_plan(TuningOptions options) const {

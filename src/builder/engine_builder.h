@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingot/engine.h"
+#include "plan/tune/upgrade.h"
 #include "rewrite/rewrite.h"
 #include "runtime/engine_file.h"
 
@@ -36,12 +37,16 @@ class EngineBuilder {
   /// Whether the same vendors' libraries are here as when the plan was made.
   bool has_libraries_of(const Plan& plan) const;
 
+  /// The plan in the index for this target, which may be from any build, if there is one.
+  const Plan* plan_for_target() const;
+  KeptTactics tactics_kept_from(const Plan& plan) const;
+
   Plan new_plan(TuningOptions options) const;
   /// Puts the plan in the index, in place of any for the same target, and describes it there.
   const Plan& adopt(Plan plan, const RewriteReport& rewrites);
   /// Makes the index's description that of one of its plans.
   void describe(const Plan& plan, const RewriteReport& rewrites);
-  /// Packs the weights. Nothing can be done with the assembly afterwards.
+  /// Packs the weights. Nothing can be done with the builder afterwards.
   Engine finish(const Plan& plan, const ProgressHandler& progress = {});
 
   EngineFile file;

@@ -23,37 +23,59 @@ bool has_vendor_tactics(const EngineIndex& index) {
   return false;
 }
 
-[[noreturn]] void refuse_to_plan(const EngineIndex& index, const Backend& backend) {
+[[noreturn]] void refuse_to_plan(const EngineIndex& index, const std::string& lack) {
   std::vector<std::string> present;
   for (const Plan& plan : index.plans) {
     const char* origin = plan.build_id == build_id() ? "" : " from another build";
     present.push_back(in_quotes(plan.target) + origin);
   }
-  fail(
-      "it has no plan for {} from this build of Ingot, and strict loading makes none. Its plans: "
-      "{}",
-      backend.target(), present.empty() ? "none" : join(present, ", "));
+  fail("it has {}, and strict loading makes none. Its plans: {}", lack,
+       present.empty() ? "none" : join(present, ", "));
 }
 
-/// A plan that is made without timing, or was by an earlier load.
-Plan plan_again(const std::string& subject, const EngineBuilder& builder, const Backend& backend,
-                DiskCache& cache) {
+/// What the engine lacks for a run at the speed that it was tuned to, or nothing.
+std::string lack_of(const std::optional<KeptTactics>& kept, const Backend& backend) {
+  if (!kept) return text("no plan for {} from this build of Ingot", backend.target());
+  if (kept->untuned.empty()) return {};
+  return text("no plan for {} of its {} tunable steps on {} in this build of Ingot, first {}",
+              kept->untuned.size(), kept->tunable_steps, backend.target(), kept->untuned.front());
+}
+
+/// A plan that is made without timing, or was by an earlier load. It keeps the tactics and the
+/// machine code of the engine's plan for this target, as far as they still serve.
+Plan plan_again(const std::string& subject, const EngineBuilder& builder, Backend& backend,
+                const LoadOptions& options, DiskCache& cache) {
+  const Plan* stored = builder.plan_for_target();
+  std::optional<KeptTactics> kept;
+  if (stored != nullptr) kept = builder.tactics_kept_from(*stored);
+  const std::string lack = lack_of(kept, backend);
+  if (options.strict && !lack.empty()) refuse_to_plan(builder.index, lack);
+
   const std::optional<std::string>& plugins = PluginScope::current().content_key();
-  const std::string key =
-      text("{}|{}|{}", machine_key(backend), builder.file.checksum(), plugins.value_or(""));
+  const std::string key = text("{}|{}|{}|{}", machine_key(backend), builder.file.checksum(),
+                               plugins.value_or(""), options.ignore_stored_code);
   if (const auto entry = plugins ? cache.find("plans", key) : std::nullopt) {
     for (Plan& plan : decode_index(*entry).plans) {
-      if (!builder.fits(plan)) continue;
-      log(LogLevel::debug, "{} takes its untimed plan for {} from the cache", subject, plan.target);
+      if (!builder.fits(plan) || !builder.has_libraries_of(plan)) continue;
+      log(LogLevel::debug, "{} takes its plan for {} from the cache", subject, plan.target);
       repeat_warnings(plan);
       return std::move(plan);
     }
   }
-  log(LogLevel::warning,
-      "{} has no plan for {} from this build of Ingot, so it is planned again without timing. "
-      "For full speed, build it here or add a plan with `ingot add-plan`",
-      subject, backend.target());
-  Plan plan = builder.new_plan({.cache = cache});
+  if (lack.empty()) {
+    log(LogLevel::debug, "{} is from another build of Ingot, and keeps all its tactics", subject);
+  } else {
+    log(LogLevel::warning,
+        "{} has {}, so {} planned again without timing. For full speed, build it here or add a "
+        "plan with `ingot add-plan`",
+        subject, lack, kept ? "only those are" : "it is");
+  }
+  TuningOptions tuning{.cache = cache};
+  if (stored != nullptr) {
+    tuning.kept = std::move(kept->choices);
+    backend.add_code(stored->code);
+  }
+  Plan plan = builder.new_plan(std::move(tuning));
   if (plugins) cache.store("plans", key, encode_index({.plans = {plan}}));
   return plan;
 }
@@ -76,10 +98,8 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
     const Plan* plan = builder.stored_plan();
     if (plan != nullptr) {
       builder.describe(*plan, rewrites);
-    } else if (options.strict) {
-      refuse_to_plan(builder.index, *backend);
     } else {
-      plan = &builder.adopt(plan_again(subject, builder, *backend, cache), rewrites);
+      plan = &builder.adopt(plan_again(subject, builder, *backend, options, cache), rewrites);
     }
     Engine engine = builder.finish(*plan);
     cache.trim();

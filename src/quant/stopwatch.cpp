@@ -123,13 +123,13 @@ std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
     for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
       // The layers of a chain share its time.
       if (step.kind != "chain") step.nodes = {step.name};
-      std::vector<size_t> multicast_blocks;
+      std::vector<size_t> members;
       for (std::string& name : step.nodes) {
         if (name.ends_with(conversion_suffix)) name.resize(name.size() - conversion_suffix.size());
-        std::ranges::copy(layers_named[name], std::back_inserter(multicast_blocks));
+        std::ranges::copy(layers_named[name], std::back_inserter(members));
       }
-      for (const size_t layer : multicast_blocks) {
-        times[layer] += step.milliseconds / static_cast<double>(multicast_blocks.size());
+      for (const size_t layer : members) {
+        times[layer] += step.milliseconds / static_cast<double>(members.size());
       }
     }
     return times;

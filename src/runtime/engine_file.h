@@ -26,6 +26,9 @@ struct EngineSettings {
   std::vector<SymbolRange> ranges;
   /// What calibration and the precision search found, as a JSON object, or nothing.
   std::string quantization;
+  /// The build of Ingot that rewrote the graph. Release 0.1.0 stored neither this nor the next.
+  std::string graph_build_id;
+  std::vector<std::string> disabled_rewrites;
 };
 
 /// Everything but the weights.

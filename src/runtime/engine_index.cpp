@@ -12,14 +12,15 @@ using Writer = protozero::pbf_writer;
 // clang-format off
 namespace index_field {
 enum : uint32_t {
-  graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7
+  graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7,
+  graph_build_id = 8, disabled_rewrite = 9
 };
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3 }; }
 namespace plan_field {
 enum : uint32_t { build_id = 1, target = 2, step = 3, code = 4, warning = 5, vendor_tactics = 6 };
 }
-namespace step_field { enum : uint32_t { number = 1, choice = 2 }; }
+namespace step_field { enum : uint32_t { number = 1, choice = 2, node = 3, kind = 4, summary = 5 }; }
 namespace choice_field { enum : uint32_t { problem_size = 1, tactic = 2, fallback = 3 }; }
 namespace code_field { enum : uint32_t { name = 1, bytes = 2 }; }
 // clang-format on
@@ -29,8 +30,13 @@ void encode_plan(const Plan& plan, Writer& writer) {
   writer.add_string(plan_field::target, plan.target);
   for (size_t number = 0; number < plan.choices.size(); ++number) {
     Writer step(writer, plan_field::step);
-    step.add_uint64(step_field::number,
-                    number);  // Keeps a step without choices from being dropped.
+    // Keeps a step without choices from being dropped.
+    step.add_uint64(step_field::number, number);
+    if (plan.has_identities()) {
+      step.add_string(step_field::node, plan.steps[number].node);
+      step.add_string(step_field::kind, plan.steps[number].kind);
+      step.add_string(step_field::summary, plan.steps[number].summary);
+    }
     for (const Choice& choice : plan.choices[number]) {
       Writer entry(step, step_field::choice);
       entry.add_int64(choice_field::problem_size, choice.problem_size);
@@ -47,9 +53,13 @@ void encode_plan(const Plan& plan, Writer& writer) {
   writer.add_string(plan_field::vendor_tactics, plan.vendor_tactics);
 }
 
-std::vector<Choice> decode_step(std::string_view message) {
-  std::vector<Choice> choices;
+void decode_step(std::string_view message, Plan& plan) {
+  std::vector<Choice>& choices = plan.choices.emplace_back();
+  StepIdentity identity;
   for_each_field(message, [&](WireField& entry) {
+    if (entry.number() == step_field::node) identity.node = entry.string();
+    if (entry.number() == step_field::kind) identity.kind = entry.string();
+    if (entry.number() == step_field::summary) identity.summary = entry.string();
     if (entry.number() != step_field::choice) return;
     Choice& choice = choices.emplace_back();
     for_each_field(entry.bytes(), [&](WireField& field) {
@@ -58,7 +68,7 @@ std::vector<Choice> decode_step(std::string_view message) {
       if (field.number() == choice_field::fallback) choice.fallback = field.string();
     });
   });
-  return choices;
+  if (!identity.kind.empty()) plan.steps.push_back(std::move(identity));
 }
 
 Plan decode_plan(std::string_view message) {
@@ -66,7 +76,7 @@ Plan decode_plan(std::string_view message) {
   for_each_field(message, [&](WireField& entry) {
     if (entry.number() == plan_field::build_id) plan.build_id = entry.string();
     if (entry.number() == plan_field::target) plan.target = entry.string();
-    if (entry.number() == plan_field::step) plan.choices.push_back(decode_step(entry.bytes()));
+    if (entry.number() == plan_field::step) decode_step(entry.bytes(), plan);
     if (entry.number() == plan_field::warning) plan.warnings.push_back(entry.string());
     if (entry.number() == plan_field::vendor_tactics) plan.vendor_tactics = entry.string();
     if (entry.number() != plan_field::code) return;
@@ -107,6 +117,10 @@ std::string encode_index(const EngineIndex& index) {
   if (!index.settings.quantization.empty()) {
     writer.add_string(index_field::quantization, index.settings.quantization);
   }
+  writer.add_string(index_field::graph_build_id, index.settings.graph_build_id);
+  for (const std::string& name : index.settings.disabled_rewrites) {
+    writer.add_string(index_field::disabled_rewrite, name);
+  }
   for (const Plan& plan : index.plans) {
     Writer entry(writer, index_field::plan);
     encode_plan(plan, entry);
@@ -127,6 +141,10 @@ EngineIndex decode_index(std::string_view bytes) {
       case index_field::quantization: settings.quantization = field.string(); break;
       case index_field::plan: index.plans.push_back(decode_plan(field.bytes())); break;
       case index_field::description: index.description = field.string(); break;
+      case index_field::graph_build_id: settings.graph_build_id = field.string(); break;
+      case index_field::disabled_rewrite:
+        settings.disabled_rewrites.push_back(field.string());
+        break;
       default: break;
     }
   });

@@ -43,11 +43,11 @@ def test_an_earlier_engine_keeps_its_ranges():
 def test_a_new_plan_is_announced_once_and_cached(cache, caplog):
     with caplog.at_level(logging.WARNING):
         for _ in range(2):
-            check_fixture(ingot.load(OLD_CPU), OLD_CPU)
+            check_fixture(ingot.load(OLD_GPU, "cpu"), OLD_GPU)
         assert caplog.text.count("planned again") == 1
         (entry,) = cache.glob("plans/*")
         entry.write_bytes(entry.read_bytes()[:-1])
-        check_fixture(ingot.load(OLD_CPU), OLD_CPU)
+        check_fixture(ingot.load(OLD_GPU, "cpu"), OLD_GPU)
         assert caplog.text.count("planned again") == 2
 
 

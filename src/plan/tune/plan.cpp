@@ -6,9 +6,11 @@
 #include "core/hash.h"
 #include "plan/lower/calls.h"
 #include "plan/steps/conv.h"
+#include "plan/tune/foreign_timings.h"
 #include "plan/tune/tactic_bench.h"
 #include "plan/tune/timing.h"
 #include "plan/tune/unfused_tactics.h"
+#include "plan/tune/upgrade.h"
 
 namespace ingot {
 namespace {
@@ -22,6 +24,7 @@ struct Contest {
   Timing result;
   /// The elements that all its steps write: a rough measure of what a good choice can gain.
   double stake = 0;
+  bool may_be_timed = false;
 };
 
 struct Finisher {
@@ -73,6 +76,8 @@ class Autotuner {
       for (const auto& [size, contest] : entered[i]) {
         plan_.choices[i].push_back({size, contest->result.tactic, contest->result.fallback});
       }
+      if (options_.kept.empty()) continue;
+      plan_.choices[i] = completed_choices(options_.kept[i], plan_.choices[i]);
     }
     return std::move(plan_);
   }
@@ -90,7 +95,8 @@ class Autotuner {
       Contest contest{&step, &symbols, backend_.tactics(step, symbols)};
       contest.baseline = contest.entrants.back().name;
       std::erase_if(contest.entrants, [&](const Tactic& tactic) { return !may_enter(tactic); });
-      if (options_.opt_level == 0 || size <= 0 || !sized.can_be_timed) contest.entrants.resize(1);
+      contest.may_be_timed = options_.opt_level > 0 && size > 0 && sized.can_be_timed;
+      if (!contest.may_be_timed) contest.entrants.resize(1);
       std::string key = text("{}|{}|{}|{}", build_id(), backend_.hardware(),
                              signature_of(step, symbols), contest.baseline);
       for (const Tactic& tactic : contest.entrants) key += "|" + tactic.name;
@@ -113,15 +119,22 @@ class Autotuner {
     return own == contest.entrants.end() ? contest.baseline : own->name;
   }
 
+  /// The shortlist and the rest.
+  std::vector<Tactic> allowed_tactics(const Contest& contest) const {
+    std::vector<Tactic> tactics = backend_.tactics(*contest.step, *contest.symbols);
+    if (!options_.vendor_kernels) std::erase_if(tactics, std::mem_fn(&Tactic::is_vendor));
+    return tactics;
+  }
+
   /// Imported timings may have been edited, so the tactics that they name are checked.
   std::optional<Timing> recall(const Contest& contest) const {
     const auto line = options_.cache.find("timings", contest.result.key);
     std::optional<Timing> timing = line ? Timing::from_line(*line) : std::nullopt;
     if (!timing) return std::nullopt;
+    const std::vector<Tactic> allowed = allowed_tactics(contest);
     const auto competes = [&](const std::string& name, bool is_vendor) {
-      const auto found = std::ranges::find(contest.entrants, name, &Tactic::name);
-      if (found != contest.entrants.end()) return found->is_vendor == is_vendor;
-      return name == contest.baseline && !is_vendor;
+      const auto found = std::ranges::find(allowed, name, &Tactic::name);
+      return found != allowed.end() && found->is_vendor == is_vendor;
     };
     const bool has_fallback = !timing->fallback.empty();
     if (competes(timing->tactic, has_fallback) &&
@@ -134,13 +147,33 @@ class Autotuner {
     return std::nullopt;
   }
 
+  /// Takes the winner of another build's timing, and says whether that settles the contest. It does
+  /// not if the cost model's first choice is new to it: then the winner meets the new tactics.
+  bool is_settled_by_foreign_timing(Contest& contest) const {
+    const std::vector<Tactic> allowed = allowed_tactics(contest);
+    const std::optional<ForeignTiming> foreign =
+        find_foreign_timing(options_.cache, backend_.hardware(),
+                            signature_of(*contest.step, *contest.symbols), allowed);
+    if (!foreign) return false;
+    contest.result.tactic = foreign->tactic;
+    contest.result.fallback = foreign->fallback;
+    if (foreign->compared.contains(untimed_choice(contest))) return true;
+    std::erase_if(contest.entrants,
+                  [&](const Tactic& tactic) { return foreign->compared.contains(tactic.name); });
+    for (const Tactic& tactic : allowed) {
+      const bool won = tactic.name == foreign->tactic || tactic.name == foreign->fallback;
+      if (won) contest.entrants.push_back(tactic);
+    }
+    return false;
+  }
+
   void hold_contests() {
     std::vector<Contest*> open;
     for (auto& [key, contest] : contests_) {
-      if (contest.entrants.size() == 1) continue;
+      if (!contest.may_be_timed) continue;
       if (std::optional<Timing> timing = recall(contest)) {
         contest.result = *std::move(timing);
-      } else {
+      } else if (!is_settled_by_foreign_timing(contest) && contest.entrants.size() > 1) {
         open.push_back(&contest);
       }
     }
@@ -243,6 +276,10 @@ class Autotuner {
 
 }  // namespace
 
+StepIdentity identity_of(const Step& step) {
+  return {step.origins.front().name, kind_of(step), summary_of(step)};
+}
+
 Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options) {
   const ProgressHandler progress = options.progress;
   const std::string vendor_tactics =
@@ -254,6 +291,7 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
   const std::vector<const Step*> steps = all_steps(schedule);
   std::vector<KernelRequest> requests;
   for (size_t i = 0; i < plan.choices.size(); ++i) {
+    plan.steps.push_back(identity_of(*steps[i]));
     for (const Choice& choice : plan.choices[i]) {
       requests.push_back({steps[i], choice.tactic});
       if (!choice.fallback.empty()) requests.push_back({steps[i], choice.fallback});

@@ -16,12 +16,28 @@ struct Choice {
   std::string fallback;
 };
 
+/// What a step is, by which another build of Ingot finds it in a schedule of its own.
+struct StepIdentity {
+  /// The name of its main node.
+  std::string node;
+  std::string kind;
+  std::string summary;
+
+  bool operator==(const StepIdentity&) const = default;
+};
+
+StepIdentity identity_of(const Step& step);
+
 struct Plan {
-  /// A plan is valid for one build of Ingot and one target.
+  bool has_identities() const { return steps.size() == choices.size(); }
+
+  /// A plan is for one build of Ingot and one target. See `keep_tactics` for other builds.
   std::string build_id;
   std::string target;
   /// For each step, numbered as by `all_steps`. Steps on the host have none.
   std::vector<std::vector<Choice>> choices;
+  /// In the same order. Release 0.1.0 stored none.
+  std::vector<StepIdentity> steps;
   CodeStore code;
   /// What tuning warned of, to be said again when the plan comes from the cache.
   std::vector<std::string> warnings;
@@ -39,6 +55,8 @@ struct TuningOptions {
   DiskCache cache;
   ProgressHandler progress;
   std::optional<std::chrono::steady_clock::time_point> deadline;
+  /// By step, if any: choices to take as they are. The tuner fills in those that have no tactic.
+  std::vector<std::vector<Choice>> kept;
 };
 
 Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options);

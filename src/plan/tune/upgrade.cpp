@@ -1,0 +1,140 @@
+#include "plan/tune/upgrade.h"
+
+#include <algorithm>
+#include <list>
+
+#include "plan/lower/calls.h"
+#include "plan/tune/former_names.h"
+
+namespace ingot {
+namespace {
+
+/// A step of the new schedule.
+struct CurrentStep {
+  CurrentStep(const SizedStep& sized, const Backend& backend)
+      : step(sized.step), identity(identity_of(*step)) {
+    if (step->is_on_host()) return;
+    offered = backend.tactics(*step, sized.points->front());
+    for (const SymbolValues& symbols : *sized.points) sizes.push_back(step->problem_size(symbols));
+  }
+
+  bool has_a_choice() const { return std::ranges::count(offered, false, &Tactic::is_vendor) > 1; }
+
+  const Step* step;
+  StepIdentity identity;
+  std::vector<Tactic> offered;
+  std::vector<int64_t> sizes;
+};
+
+/// The choice in today's names. Its tactic is empty if neither it nor its fallback is offered.
+Choice carried_over(const Choice& stored, std::span<const Tactic> offered) {
+  const Tactic* winner = find_stored_tactic(offered, stored.tactic);
+  const Tactic* fallback = find_stored_tactic(offered, stored.fallback);
+  const std::string own = fallback != nullptr && !fallback->is_vendor ? fallback->name : "";
+  if (winner == nullptr) return {stored.problem_size, own};
+  if (!winner->is_vendor) return {stored.problem_size, winner->name};
+  const auto best_own = std::ranges::find(offered, false, &Tactic::is_vendor);
+  return {stored.problem_size, winner->name, own.empty() ? best_own->name : own};
+}
+
+bool has_tactic(const Choice& choice) { return !choice.tactic.empty(); }
+
+enum class Likeness {
+  /// The same kind of step, with the same sizes and fused work.
+  same_work,
+  /// As many results, though other work may have been fused in or split off.
+  same_size,
+};
+
+/// The steps of a stored plan that no new step has claimed yet.
+class StoredSteps {
+ public:
+  explicit StoredSteps(const Plan& plan) : plan_(plan) {
+    for (size_t i = 0; i < plan.choices.size(); ++i) {
+      if (plan.choices[i].empty()) continue;
+      if (plan.has_identities()) {
+        by_node_[plan.steps[i].node].push_back(i);
+      } else {
+        by_size_[plan.choices[i].front().problem_size].push_back(i);
+      }
+    }
+  }
+
+  /// The choices of the first stored step that is so alike, or none.
+  std::vector<Choice> claim(const CurrentStep& current, Likeness likeness) {
+    if (!plan_.has_identities()) {
+      // All that is left to go by is the order of the steps of one size.
+      return claim_among(by_size_[current.sizes.front()], current, Likeness::same_size);
+    }
+    for (const Origin& origin : current.step->origins) {
+      std::vector<Choice> choices = claim_among(by_node_[origin.name], current, likeness);
+      if (!choices.empty()) return choices;
+    }
+    return {};
+  }
+
+ private:
+  bool is_alike(size_t stored, const CurrentStep& current, Likeness likeness) const {
+    if (likeness == Likeness::same_work) return plan_.steps[stored] == current.identity;
+    return std::ranges::any_of(plan_.choices[stored], [&](const Choice& choice) {
+      return std::ranges::count(current.sizes, choice.problem_size) > 0;
+    });
+  }
+
+  std::vector<Choice> claim_among(std::list<size_t>& unclaimed, const CurrentStep& current,
+                                  Likeness likeness) const {
+    for (auto stored = unclaimed.begin(); stored != unclaimed.end(); ++stored) {
+      if (!is_alike(*stored, current, likeness)) continue;
+      std::vector<Choice> choices = plan_.choices[*stored];
+      for (Choice& choice : choices) choice = carried_over(choice, current.offered);
+      if (std::ranges::none_of(choices, has_tactic)) continue;
+      unclaimed.erase(stored);
+      return choices;
+    }
+    return {};
+  }
+
+  const Plan& plan_;
+  std::map<std::string, std::list<size_t>> by_node_;
+  std::map<int64_t, std::list<size_t>> by_size_;
+};
+
+}  // namespace
+
+KeptTactics keep_tactics(const Plan& stored, const Schedule& schedule, const Backend& backend,
+                         const std::vector<SymbolValues>& points) {
+  std::vector<CurrentStep> steps;
+  for (const SizedStep& sized : sized_steps(schedule, points)) steps.emplace_back(sized, backend);
+  KeptTactics kept;
+  kept.choices.resize(steps.size());
+  StoredSteps unclaimed(stored);
+  for (const Likeness likeness : {Likeness::same_work, Likeness::same_size}) {
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i].offered.empty() || !kept.choices[i].empty()) continue;
+      kept.choices[i] = unclaimed.claim(steps[i], likeness);
+    }
+  }
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (!steps[i].has_a_choice()) continue;
+    ++kept.tunable_steps;
+    if (kept.choices[i].empty() || !std::ranges::all_of(kept.choices[i], has_tactic)) {
+      kept.untuned.push_back(steps[i].step->origins.front());
+    }
+  }
+  return kept;
+}
+
+std::vector<Choice> completed_choices(std::vector<Choice> kept, const std::vector<Choice>& fresh) {
+  if (kept.empty()) return fresh;
+  for (Choice& choice : kept) {
+    if (has_tactic(choice)) continue;
+    const auto distance = [&](const Choice& other) {
+      return std::abs(static_cast<double>(other.problem_size) -
+                      static_cast<double>(choice.problem_size));
+    };
+    choice.tactic = std::ranges::min(fresh, {}, distance).tactic;
+  }
+  return kept;
+}
+
+}  // namespace ingot
