@@ -15,6 +15,9 @@
 BUILD ?= build
 export JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+# ON compiles the files of a folder together, with precompiled headers, for a fast first build.
+# OFF compiles each file alone, through ccache if it is there, for fast rebuilds.
+UNITY ?= ON
 # Which C++ tests the sanitized and the cross builds run.
 export FILTER ?= *
 TARGETS ?= onnx engine darknet arrays caches shapes
@@ -34,6 +37,7 @@ all: configure
 configure:
 	@scripts/install.sh build
 	cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) --log-level=NOTICE \
+	  -DINGOT_UNITY=$(UNITY) -DINGOT_PCH=$(UNITY) \
 	  -DINGOT_PYTHON=ON -DPython_EXECUTABLE="$(VENV)/bin/python" \
 	  -DINGOT_TESTS=$(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF) $(CMAKE_FLAGS)
 

@@ -7,6 +7,7 @@ set_target_properties(ingot_cli PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   INSTALL_RPATH $ORIGIN
   BUILD_WITH_INSTALL_RPATH ON)
+target_compile_options(ingot_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 include(report/page.cmake)
 # Nothing in these is hot, and their libraries take long to optimise.
 set_source_files_properties(commands/arguments.cpp commands/bench.cpp commands/compare.cpp

@@ -16,12 +16,14 @@ target_include_directories(ingot_internals PUBLIC . ${PROJECT_SOURCE_DIR}/includ
 target_link_libraries(ingot_internals PUBLIC ingot_dependencies ingot_warnings)
 set_source_files_properties(builder/builder.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+# These only handle a graph's nodes, once, and -O1 compiles them a fifth faster.
+file(GLOB_RECURSE cold_sources import/*.cpp builder/*.cpp)
+set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Conversions of whole weight tensors are worth vectorising.
 set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 # This halves the time of the checksum, which every load waits for.
 set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
-set_source_files_properties(core/tensors.cpp core/hash.cpp data/decoders.cpp PROPERTIES
-  SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(core/text.cpp data/decoders.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 if(WIN32)
   target_sources(ingot_internals PRIVATE os/windows.cpp)
