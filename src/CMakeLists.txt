@@ -21,6 +21,9 @@ file(GLOB_RECURSE cold_sources import/*.cpp builder/*.cpp)
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Conversions of whole weight tensors are worth vectorising.
 set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+# These leave their inner loops to the compiler.
+set_source_files_properties(cpu/ops/rotary.cpp ops/quant/block_matmul.cpp PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 # This halves the time of the checksum, which every load waits for.
 set_source_files_properties(core/hash.cpp PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(core/text.cpp data/decoders.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

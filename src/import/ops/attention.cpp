@@ -202,73 +202,11 @@ Values multi_head_attention(SourceNode& node) {
       attention.k, attention.v};
 }
 
-/// `cosines` and `sines` are [batch, length, pairs].
-Expr rotated(SourceNode& node, Expr x, Expr cosines, Expr sines, int64_t heads) {
-  const bool is_packed = x->rank() == 3;
-  const bool is_interleaved = node.attributes.take_flag("interleaved", false);
-  const int64_t given_width = node.attributes.take_int("rotary_embedding_dim", 0);
-  const Expr by_head = is_packed ? split_heads(node, x, heads, "the input").transposed({0, 2, 1, 3})
-                                 : x.with_rank(4, "the input");
-  const Dim width = given_width != 0 ? given_width : by_head.size(3);
-  const Dim pairs = node.divided(width, 2, "the rotated width");
-  node.require_at_least(by_head.size(3), width, "the heads {} are narrower than the rotated width",
-                        {by_head->shape});
-  const int64_t side_axis = is_interleaved ? 4 : 3;
-  const auto per_pair = [&](Expr table) {
-    return table.with_shape({table.size(0), table.size(1), pairs}, "the cache of angles")
-        .widened()
-        .unsqueezed({is_packed ? 2 : 1, side_axis});
-  };
-  Shape turned_shape = by_head->shape;
-  turned_shape[3] = width;
-  Shape paired = axes_of(by_head->shape, 0, 3);
-  paired.insert(paired.end(), {is_interleaved ? pairs : 2, is_interleaved ? 2 : pairs});
-  const Expr sides = by_head.sliced(3, 0, width).reshaped(paired).widened();
-  const Expr partners = sides.sliced(side_axis, -1, -3, -1);
-  const Expr signs = node.positions(2, 4 - side_axis).cast(sides->type) * 2 - 1;
-  const Expr straight = sides * per_pair(cosines);
-  Expr y = (straight + partners * per_pair(sines) * signs).cast(x->type).reshaped(turned_shape);
-  if (width != by_head.size(3)) y = y.joined(3, {by_head.sliced(3, width, by_head.size(3))});
-  return y.reshaped(x->shape);
-}
-
-Values rotary_embedding(SourceNode& node) {
-  const Expr positions = node.optional_input(3);
-  const auto table = [&](size_t index) {
-    return positions ? node.input(index).gathered(positions) : node.input(index);
-  };
-  const Expr cosines = table(1);
-  return {
-      rotated(node, node.input(0), cosines, table(2), node.attributes.take_int("num_heads", 0))};
-}
-
-Values microsoft_rotary_embedding(SourceNode& node) {
-  if (node.attributes.take_flag("is_packed_batching", false) ||
-      node.attributes.take_float("scale", 1) != 1) {
-    fail("is_packed_batching and scale are not supported");
-  }
-  const Expr x = node.input(0);
-  Expr positions = node.input(1);
-  if (positions->rank() < 2) {
-    positions = node.positions(x.size(-2)).unsqueezed({0}) + positions.reshaped({});
-  }
-  int64_t heads = node.attributes.take_int("num_heads", 0);
-  if (heads == 0 && x->rank() == 3) {
-    const Dim count = floor_div(x.size(2), node.input(2).size(-1) * 2);
-    if (!count.is_static()) fail("num_heads is needed where the width is dynamic");
-    heads = count.value();
-  }
-  const Expr cosines = node.input(2).gathered(positions);
-  return {rotated(node, x, cosines, node.input(3).gathered(positions), heads)};
-}
-
 const Registered<Translation> attention_translations{
     {"Attention", 7, standard_attention},
-    {"RotaryEmbedding", 4, rotary_embedding},
     {"com.microsoft.Attention", 6, microsoft_attention},
     {"com.microsoft.MultiHeadAttention", 8, multi_head_attention},
     {"com.microsoft.QAttention", 9, quantized_attention},
-    {"com.microsoft.RotaryEmbedding", 4, microsoft_rotary_embedding},
 };
 
 }  // namespace
