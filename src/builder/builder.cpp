@@ -105,6 +105,7 @@ class Build {
     EngineIndex index;
     std::optional<ImportedModel> model = import_and_rewrite();
     if (calibrates) {
+      dequantize_block_weights(model->graph);
       quant::Quantizer quantizer(*model, siblings_, options_, *backend_,
                                  make_trial_builder(*model, options_, backend_, tuning_));
       if (key_) *key_ += "|" + quantizer.key();

@@ -4,6 +4,7 @@
 #include "builder/engine_builder.h"
 #include "import/standard_form.h"
 #include "onnx/writer.h"
+#include "ops/control/control.h"
 #include "plugin/registry.h"
 #include "runtime/engine_state.h"
 
@@ -26,7 +27,13 @@ void Engine::export_onnx(const std::filesystem::path& path) const {
 
   constexpr size_t most_inner_bytes = 1 << 30;  // A protocol buffer holds 2 GB at most.
   AtomicFile model(path);
-  if (weights.bytes.size() <= most_inner_bytes) {
+  size_t constant_bytes = 0;
+  for_each_graph(graph, [&](const Graph& part) {
+    for (const Value& value : part.values()) {
+      if (value.constant) constant_bytes += value.constant->byte_count();
+    }
+  });
+  if (constant_bytes <= most_inner_bytes) {
     model.append(write_onnx(graph, {}));
     return model.commit();
   }

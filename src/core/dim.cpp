@@ -158,12 +158,25 @@ class DimAlgebra {
     return atom != nullptr && atom->kind == kind && (atom->left == part || atom->right == part);
   }
 
-  /// Whether `whole` is the minimum of `part` and a positive constant.
-  static bool is_capped(const Dim& whole, const Dim& part) {
-    if (!has_operand(whole, AtomKind::min, part)) return false;
-    const Atom& atom = *lone_atom(whole);
-    const Dim& limit = atom.left == part ? atom.right : atom.left;
-    return limit.is_static() && limit.value() > 0;
+  /// Whether `excess` is never positive, and is 0 unless a minimum in it takes effect. So it is for
+  /// the length of a slice, less the length that the slice asks for.
+  static bool is_shortfall(const Dim& excess) {
+    if (excess == 0) return true;
+    const auto is_clamp = [](const Term& term) {
+      const AtomKind kind = term.factors[0]->kind;
+      return term.factors.size() == 1 && (kind == AtomKind::min || kind == AtomKind::max);
+    };
+    const auto is_added = [&](const Term& term) { return is_clamp(term) && term.coefficient == 1; };
+    const std::span<const Term> terms = variable_terms(excess);
+    if (std::ranges::count_if(terms, is_added) != 1) return false;
+    const Term& clamp = *std::ranges::find_if(terms, is_added);
+    const Atom& atom = *clamp.factors[0];
+    const Dim rest = excess - sum({clamp});
+    const auto holds_with = [&](const Dim& taken, const Dim& other) {
+      return (atom.kind == AtomKind::min || bounds(rest + other).high <= 0) &&
+             is_shortfall(rest + taken);
+    };
+    return holds_with(atom.left, atom.right) || holds_with(atom.right, atom.left);
   }
 
   static Dim floor_by_constant(const Dim& a, int64_t divisor) {
@@ -424,8 +437,9 @@ Dim broadcast_of(const Dim& a, const Dim& b) {
   if (a.is_static()) return a;
   for (const auto& [whole, part] : {std::pair(a, b), std::pair(b, a)}) {
     if (DimAlgebra::has_operand(whole, AtomKind::broadcast, part)) return whole;
-    // A table sliced to length n has min(n, limit) rows. Where that broadcasts with n, n results.
-    if (DimAlgebra::is_capped(whole, part)) return part;
+    // A table sliced to length n has min(n, limit) rows. Where that broadcasts with n, n results,
+    // unless the slice is empty.
+    if (DimAlgebra::is_shortfall(whole - part)) return part;
   }
   return DimAlgebra::combine(AtomKind::broadcast, a, b);
 }

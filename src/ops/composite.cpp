@@ -24,7 +24,8 @@ void decompose(Graph& graph, Node& node) {
   NodeBuilder build(graph, &node, node.origin);
   std::vector<Expr> inputs;
   for (Value* input : node.inputs) inputs.emplace_back(build, input);
-  const Values results = node.as<CompositeOperator>()->decompose(build, inputs);
+  const Values results =
+      at_node(node.origin, [&] { return node.as<CompositeOperator>()->decompose(build, inputs); });
   for (size_t i = 0; i < node.outputs.size(); ++i) graph.replace_uses(node.outputs[i], results[i]);
   graph.remove_if_unused(node);
 }

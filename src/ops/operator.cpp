@@ -81,7 +81,14 @@ Shape Inference::broadcast(const Shape& a, const Shape& b, std::vector<Shape> sh
       require({Requirement::Kind::broadcastable, left, right, "shapes {} and {} cannot broadcast",
                shown});
     }
-    result[result.size() - back] = broadcast_of(left, right);
+    const Dim size = broadcast_of(left, right);
+    if (left != right && !left.is_static() && !right.is_static() &&
+        (size == left || size == right)) {
+      // A slice that has come out empty has no element to repeat.
+      require_at_least(size == left ? right : left, min_of(size, 1),
+                       "shapes {} and {} cannot broadcast", shown);
+    }
+    result[result.size() - back] = size;
   }
   return result;
 }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ops/math/matrix.h"
+#include "ops/quant/block_matmul.h"
 #include "plan/lower/fusion.h"
 
 namespace ingot::quant {
@@ -30,11 +31,14 @@ bool matches_pattern(std::string_view name, std::string_view pattern) {
 }
 
 Siblings find_siblings(const Graph& graph) {
+  const auto multiplies = [](const Node* node) {
+    return node->as<MatMul>() != nullptr || node->as<BlockQuantizedMatMul>() != nullptr;
+  };
   Siblings siblings;
   for (const Node& node : graph.nodes()) {
-    if (!node.as<MatMul>()) continue;
+    if (!multiplies(&node)) continue;
     for (const Node* other : node.inputs[0]->consumers) {
-      if (other != &node && other->as<MatMul>())
+      if (other != &node && multiplies(other))
         siblings[node.origin.name].push_back(other->origin.name);
     }
   }

@@ -5,6 +5,7 @@
 #include "core/limits.h"
 #include "ops/tensor/generator.h"
 #include "ops/tensor/view.h"
+#include "rewrite/block_weights.h"
 #include "rewrite/quantized_weights.h"
 
 namespace ingot {
@@ -29,7 +30,7 @@ int64_t total_bytes(const std::vector<Value*>& values) {
 bool fold_constants(RewriteSite& site) {
   constexpr int64_t harmless_elements = 1 << 18;
   const Node& node = site.node;
-  if (decodes_layer_weights(node)) return false;
+  if (decodes_layer_weights(node) || leads_to_block_quantized_matmul(node)) return false;
   std::vector<Tensor> results;
   for (const Value* output : node.outputs) {
     if (!is_static(output->shape)) return false;
@@ -154,6 +155,7 @@ bool fold_range_comparison(RewriteSite& site) {
 Rules folding_rules() {
   return {
       {"transpose-quantized-weights", transpose_quantized_weights},
+      {"recognize-block-quantized-matmul", recognize_block_quantized_matmul},
       {"fold-constants", fold_constants},
       {"fold-shape-arithmetic", fold_shape_arithmetic},
       {"remove-no-ops", remove_no_ops},

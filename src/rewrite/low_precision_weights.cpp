@@ -5,6 +5,7 @@
 #include "ops/math/matrix.h"
 #include "ops/nn/window.h"
 #include "ops/node_builder.h"
+#include "ops/quant/block_matmul.h"
 #include "ops/tensor/gather.h"
 #include "rewrite/rewrite.h"
 
@@ -35,10 +36,25 @@ Tensor narrowed(Tensor high_precision, DataType type) {
   return low_precision;
 }
 
+/// Block-quantised weights are rounded when they are dequantised.
+void mark_block_weights(Graph& graph, DataType type) {
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    const auto* op = node.as<BlockQuantizedMatMul>();
+    if (op == nullptr || node.output()->type != DataType::float32) continue;
+    BlockQuantization format = *op;
+    format.rounded_to = type;
+    NodeBuilder build(graph, &node, node.origin);
+    graph.replace_uses(node.output(), build.add(node.op_type, node.inputs, format.attributes()));
+    graph.remove_if_unused(node);
+  }
+}
+
 }  // namespace
 
 void lower_weight_precision(Graph& graph, DataType type) {
   if (type == DataType::float32) return;
+  mark_block_weights(graph, type);
   for (Value& value : graph.values()) {
     if (!value.constant || value.producer != nullptr || value.type != DataType::float32) continue;
     if (value.is_output || value.consumers.empty()) continue;

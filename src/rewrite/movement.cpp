@@ -3,20 +3,19 @@
 
 #include "ops/math/matrix.h"
 #include "ops/nn/window.h"
+#include "ops/quant/block_matmul.h"
+#include "ops/tensor/concat.h"
+#include "ops/tensor/scatter.h"
 #include "ops/tensor/view.h"
+#include "rewrite/positions.h"
 #include "rewrite/rule.h"
+#include "rewrite/views.h"
 
 namespace ingot {
 namespace {
 
 Ints permutation_of(const Node& transpose) {
   return transpose.as<Transpose>()->permutation(transpose.output()->rank());
-}
-
-Ints last_axes_swapped(size_t rank) {
-  Ints permutation = first_integers(rank);
-  std::swap(permutation[rank - 2], permutation[rank - 1]);
-  return permutation;
 }
 
 bool merge_reshapes(RewriteSite& site) {
@@ -38,24 +37,79 @@ bool merge_transposes(RewriteSite& site) {
   return site.replace_with(site.build.add("Transpose", {inner->inputs[0]}, {{"perm", merged}}));
 }
 
-/// Flattening the leading axes, swapping the last two and restoring the rest is one Transpose.
+/// The runs of `fine` that multiply to each size of `coarse`. Empty if it is not such a split.
+std::vector<Shape> split_of(const Shape& coarse, const Shape& fine) {
+  std::vector<Shape> runs(coarse.size());
+  size_t next = 0;
+  for (size_t axis = 0; axis < coarse.size(); ++axis) {
+    while (next < fine.size() && product(runs[axis]) != coarse[axis])
+      runs[axis].push_back(fine[next++]);
+    if (product(runs[axis]) != coarse[axis]) return {};
+  }
+  return next == fine.size() ? runs : std::vector<Shape>();
+}
+
+/// Axes that are merged only to be transposed and split again can stay apart, which spares a copy.
 bool unwrap_transpose(RewriteSite& site) {
   if (!site.node.as<Reshaping>()) return false;
   const Node* transpose = private_producer<Transpose>(site.node.inputs[0]);
-  const Node* flatten = transpose != nullptr ? transpose->inputs[0]->producer : nullptr;
-  if (flatten == nullptr || !flatten->as<Reshaping>()) return false;
-  Value* source = flatten->inputs[0];
-  const Shape& flat = flatten->output()->shape;
-  const size_t rank = source->shape.size();
-  if (rank < 2 || flat.size() < 2 || permutation_of(*transpose) != last_axes_swapped(flat.size())) {
+  Value* source = transpose != nullptr ? before_reshapes(transpose->inputs[0]) : nullptr;
+  if (source == nullptr || source == transpose->inputs[0]) return false;
+  const Shape& result = site.node.output()->shape;
+  const std::vector<Shape> runs = split_of(transpose->output()->shape, result);
+  if (runs.empty() || !site.can_express(result)) return false;
+  const Ints permutation = permutation_of(*transpose);
+  Shape shape;
+  std::vector<Ints> places(runs.size());
+  for (int64_t axis = 0; axis < std::ssize(runs); ++axis) {
+    const auto run = std::ranges::find(permutation, axis) - permutation.begin();
+    places[run] = axes_between(std::ssize(shape), std::ssize(shape) + std::ssize(runs[run]));
+    shape = joined(shape, runs[run]);
+  }
+  Ints order;
+  for (const Ints& run : places) order = joined(order, run);
+  return site.replace_with(Expr(site.build, source).reshaped(shape).transposed(order));
+}
+
+/// Whether entry `place` of each index tuple is the tuple's own position along that axis.
+bool lists_own_position(const Value* tuples, size_t place) {
+  const Shape grid = axes_of(tuples->shape, 0, tuples->rank() - 1);
+  if (tuples->constant) {
+    for (Position at(evaluate(grid)); at.is_valid(); at.advance()) {
+      const int64_t entry = at.flat() * std::ssize(grid) + static_cast<int64_t>(place);
+      if (integer_at(*tuples->constant, entry) != at[place]) return false;
+    }
+    return true;
+  }
+  const Value* entries = tuples;
+  if (grid.size() > 1) {
+    const Node* concat = tuples->producer;
+    if (concat == nullptr || !concat->as<Concat>() || concat->inputs.size() != grid.size())
+      return false;
+    entries = concat->inputs[place];
+  }
+  Strided wanted{joined(grid, {1}), Shape(grid.size() + 1), 0};
+  wanted.strides[place] = 1;
+  const auto positions = positions_of(entries);
+  return positions && positions->shape == wanted.shape && are_same_elements(*positions, wanted);
+}
+
+/// PyTorch exports an assignment to a slice as ScatterND, even where the slice is the whole tensor.
+bool remove_whole_scatter(RewriteSite& site) {
+  const Node& node = site.node;
+  const auto* scatter = node.as<Scatter>();
+  if (scatter == nullptr || !scatter->takes_tuples || scatter->reduction) return false;
+  const Value* tuples = node.inputs[1];
+  Value* updates = node.inputs[2];
+  if (updates->shape != node.output()->shape || tuples->shape.back() != tuples->rank() - 1) {
     return false;
   }
-  const Ints permutation = last_axes_swapped(rank);
-  if (axes_of(flat, flat.size() - 2, flat.size()) != axes_of(source->shape, rank - 2, rank) ||
-      Strided::dense(source->shape).transposed(permutation).shape != site.node.output()->shape) {
-    return false;
+  for (size_t place = 0; place + 1 < tuples->shape.size(); ++place) {
+    if (tuples->shape[place] != updates->shape[place] || !lists_own_position(tuples, place)) {
+      return site.decline("the indices are not every position in order");
+    }
   }
-  return site.replace_with(site.build.add("Transpose", {source}, {{"perm", permutation}}));
+  return site.replace_with(updates);
 }
 
 /// With fixed shapes, the Expand at the root of an attention mask has been folded into this.
@@ -88,24 +142,26 @@ bool reshape_before_matmul(RewriteSite& site) {
   Value* value = site.node.inputs[0];
   const Node* add = private_producer(value, ScalarOp::add);
   if (add != nullptr && (!add->inputs[1]->constant || add->inputs[1]->rank() > 1)) return false;
-  const Node* matmul = private_producer<MatMul>(add != nullptr ? add->inputs[0] : value);
-  if (matmul == nullptr || !matmul->inputs[1]->constant || matmul->inputs[1]->rank() != 2) {
-    return false;
-  }
+  const Value* sums = add != nullptr ? add->inputs[0] : value;
+  const Node* matmul = sums->producer;
+  if (!sums->has_one_use() || !is_linear_layer(matmul)) return false;
   Shape shape = site.node.output()->shape;
   if (shape.empty() || matmul->output()->shape != value->shape ||
       shape.back() != value->shape.back() || !site.can_express(shape)) {
     return false;
   }
-  shape.back() = matmul->inputs[1]->shape[0];
+  const auto* quantized = matmul->as<BlockQuantizedMatMul>();
+  shape.back() = quantized != nullptr ? quantized->depth : matmul->inputs[1]->shape[0];
+  std::vector<Value*> inputs = matmul->inputs;
+  inputs[0] = site.reshape(inputs[0], shape);
   NodeBuilder build = site.build_as(*matmul);
-  Value* result = build.add("MatMul", {site.reshape(matmul->inputs[0], shape), matmul->inputs[1]});
+  Value* result = build.add(matmul->op_type, inputs, matmul->attributes);
   return site.replace_with(add != nullptr ? build.add("Add", {result, add->inputs[1]}) : result);
 }
 
 bool can_take_epilogue(const Value* value) {
   return private_producer<Elementwise>(value) || private_producer<MatMul>(value) ||
-         private_producer<Conv>(value);
+         private_producer<Conv>(value) || private_producer<BlockQuantizedMatMul>(value);
 }
 
 const Value* before_transposes(const Value* value) {
@@ -162,6 +218,7 @@ Rules movement_rules() {
       {"merge-reshapes", merge_reshapes},
       {"merge-transposes", merge_transposes},
       {"unwrap-transpose", unwrap_transpose},
+      {"remove-whole-scatter", remove_whole_scatter},
       {"expand-after-elementwise", expand_after_elementwise},
   };
 }

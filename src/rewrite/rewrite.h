@@ -22,6 +22,9 @@ RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled);
 /// Only folds constants and removes needless movement, in this graph alone.
 void tidy(Graph& graph);
 
+/// Turns block-quantised products into plain ones, as calibration needs them.
+void dequantize_block_weights(Graph& graph);
+
 /// Rounds the weights of convolutions, matrix products and lookup tables to `type`.
 void lower_weight_precision(Graph& graph, DataType type);
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/math/matrix.h"
+#include "ops/quant/block_matmul.h"
+
 namespace ingot {
 namespace {
 
@@ -47,6 +50,13 @@ bool RewriteSite::can_express(const Shape& shape) const {
 Value* RewriteSite::reshape(Value* value, const Shape& shape) {
   if (value->shape == shape) return value;
   return build.add("Reshape", {value, build.integers(shape)}, {{"allowzero", int64_t{1}}});
+}
+
+bool is_linear_layer(const Node* node) {
+  if (node == nullptr || !node->as<MatMul>())
+    return node != nullptr && node->as<BlockQuantizedMatMul>();
+  const Value* weights = node->inputs[1];
+  return weights->constant && weights->rank() == 2 && is_floating(weights->type);
 }
 
 bool is_about(double actual, double wanted, DataType type) {

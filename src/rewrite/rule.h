@@ -80,6 +80,10 @@ inline std::array<std::pair<Value*, Value*>, 2> either_order(const Node& node) {
   return {{{node.inputs[0], node.inputs[1]}, {node.inputs[1], node.inputs[0]}}};
 }
 
+/// Whether `node` is not null, and multiplies its first input by a constant matrix of real numbers,
+/// which may be quantised in blocks.
+bool is_linear_layer(const Node* node);
+
 /// Whether the two are equal, up to the rounding of `type`.
 bool is_about(double actual, double wanted, DataType type);
 

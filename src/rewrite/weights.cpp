@@ -6,7 +6,7 @@
 #include "ops/nn/window.h"
 #include "ops/tensor/concat.h"
 #include "ops/tensor/view.h"
-#include "rewrite/rule.h"
+#include "rewrite/block_weights.h"
 
 namespace ingot {
 namespace {
@@ -151,45 +151,74 @@ bool fold_pad_into_conv(RewriteSite& site) {
   return site.replace_with(site.build.add("Conv", inputs, attributes));
 }
 
-/// Q, K and V become one wider product. Only results that are merely rearranged next take part:
-/// other work would no longer fit in the product's epilogue.
-bool merge_parallel_matmuls(RewriteSite& site) {
-  if (!site.node.as<MatMul>() || !has_constant_weights(&site.node)) return false;
-  Value* x = site.node.inputs[0];
-  std::vector<Value*> results;
-  std::vector<Value*> weights;
-  std::vector<Tensor> biases;
-  Shape widths;
-  for (const Node* sibling : x->consumers) {
-    if (!sibling->as<MatMul>() || !has_constant_weights(sibling) || sibling->inputs[0] != x)
-      continue;
-    Value* result = sibling->output();
-    if (!result->has_one_use()) continue;
-    if (applies(result->consumers[0], ScalarOp::add)) result = result->consumers[0]->output();
-    const auto layer = Layer::ending_in(result);
-    if (!layer || layer->node != sibling || !result->consumers[0]->as<ViewOperator>()) continue;
-    if (sibling != &site.node && site.comes_earlier(sibling)) return false;
-    results.push_back(result);
-    weights.push_back(sibling->inputs[1]);
-    widths.push_back(result->shape.back());
-    biases.push_back(layer->bias.value_or(filled_tensor(x->type, {widths.back().value()}, 0)));
+/// A product with constant weights, the Add of its bias if it has one, and what they give.
+struct Projection {
+  /// Only results that are merely rearranged next count: other work would no longer fit in the
+  /// epilogue of a merged product.
+  static std::optional<Projection> starting_with(const Node* layer) {
+    if (!is_linear_layer(layer) || !layer->output()->has_one_use()) return std::nullopt;
+    Projection found{layer, layer->output()};
+    const Node* next = found.result->consumers[0];
+    if (applies(next, ScalarOp::add)) {
+      found.bias = per_channel(next->inputs[next->inputs[0] == found.result ? 1 : 0], *layer);
+      found.result = next->output();
+      if (!found.bias) return std::nullopt;
+    }
+    const auto& users = found.result->consumers;
+    const auto rearranges = [](const Node* user) { return user->as<ViewOperator>() != nullptr; };
+    if (found.result->is_output || users.empty() || !std::ranges::all_of(users, rearranges)) {
+      return std::nullopt;
+    }
+    return found;
   }
-  // The merged nodes go ahead of this one, so it must be the first of them.
-  const auto uses_this_node = [&](const Value* result) {
-    return Layer::ending_in(result).value().node == &site.node;
-  };
-  if (results.size() < 2 || !std::ranges::any_of(results, uses_this_node)) return false;
+
+  const Node* layer;
+  Value* result;
+  std::optional<Tensor> bias;
+};
+
+/// Q, K and V become one wider product.
+bool merge_parallel_matmuls(RewriteSite& site) {
+  const Node& node = site.node;
+  if (!Projection::starting_with(&node)) return false;
+  Value* x = node.inputs[0];
+  std::vector<Projection> parts;
+  for (const Node* sibling : x->consumers) {
+    const bool is_alike = node.as<MatMul>() ? sibling->as<MatMul>() != nullptr
+                                            : have_same_block_format(node, *sibling);
+    const auto part = is_alike ? Projection::starting_with(sibling) : std::nullopt;
+    if (!part || sibling->inputs[0] != x) continue;
+    // The merged nodes go ahead of this one, so it must be the first of them.
+    if (sibling != &node && site.comes_earlier(sibling)) return false;
+    parts.push_back(*part);
+  }
+  if (parts.size() < 2) return false;
 
   NodeBuilder& build = site.build;
+  std::vector<const Node*> layers;
+  std::vector<Value*> weights;
+  Shape widths;
+  for (const Projection& part : parts) {
+    layers.push_back(part.layer);
+    weights.push_back(part.layer->inputs[1]);
+    widths.push_back(part.result->shape.back());
+  }
   const Attributes last_axis{{"axis", int64_t{-1}}};
-  std::vector<Value*> bias_values;
-  bias_values.reserve(biases.size());
-  for (const Tensor& bias : biases) bias_values.push_back(build.constant(bias));
-  Value* merged = build.add("MatMul", {x, build.add("Concat", weights, last_axis)});
-  merged = build.add("Add", {merged, build.add("Concat", bias_values, last_axis)});
+  Value* merged = node.as<MatMul>()
+                      ? build.add("MatMul", {x, build.add("Concat", weights, last_axis)})
+                      : merged_block_quantized_matmul(build, layers);
+  if (std::ranges::any_of(parts, [](const Projection& part) { return part.bias.has_value(); })) {
+    std::vector<Value*> biases;
+    for (const Projection& part : parts) {
+      const Ints shape{part.result->shape.back().value()};
+      biases.push_back(build.constant(part.bias.value_or(filled_tensor(x->type, shape, 0))));
+    }
+    merged = build.add("Add", {merged, build.add("Concat", biases, last_axis)});
+  }
   const Node& split =
-      build.add_node("Split", {merged, build.integers(widths)}, last_axis, results.size());
-  for (size_t i = 0; i < results.size(); ++i) site.graph.replace_uses(results[i], split.outputs[i]);
+      build.add_node("Split", {merged, build.integers(widths)}, last_axis, parts.size());
+  for (size_t i = 0; i < parts.size(); ++i)
+    site.graph.replace_uses(parts[i].result, split.outputs[i]);
   return true;
 }
 

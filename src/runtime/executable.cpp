@@ -172,7 +172,10 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
     const std::span<const Step> layers = layers_of(schedule.steps[i]);
     if (layers.empty()) on_packed({});
     for (const Step& layer : layers) {
-      on_packed(bytes_of(layer.as<ConvDesc>()->weights->constant.value()));
+      Value& source = graph.values()[layer.as<ConvDesc>()->weights->id];
+      on_packed(bytes_of(source.constant.value()));
+      // Weights that were dequantised on load are not backed by the file, so they go at once.
+      if (source.has_one_use()) source.constant.reset();
     }
   }
 }

@@ -9,13 +9,10 @@ import ingot
 import numpy as np
 import pytest
 
-from support import blocks
+from support import attention_cases, block_weight_cases, blocks, rotary_cases
 from support.graphs import Graph
+from support.rule_outcomes import FIRES, IGNORES
 from support.targets import CPU
-
-FIRES = "fires"
-# The pattern does not match, so there is nothing to report.
-IGNORES = "ignores"
 
 
 def image(g):
@@ -57,27 +54,6 @@ def twice(value, first, second):
 
 def with_inner_output(inner, finish):
     return [inner, finish(inner)]
-
-
-def attention(g, keys="m", head=8, key_heads=2, axis=-1, scale=0.35, mask=("n", "m"), finish=None):
-    q, k = g.input(3, 2, "n", head), g.input(3, key_heads, head, keys)
-    scores = q @ k * scale
-    weights = g.Softmax(g.input(*mask) + scores if mask else scores, axis=axis)
-    return (finish(weights) if finish else weights) @ g.input(3, key_heads, keys, 8)
-
-
-def nan_guard(g, fill):
-    return lambda weights: g.Where(g.IsNaN(weights), fill, weights)
-
-
-def attention_with_scaled_operands(g):
-    q, k, v = g.input(2, "n", 8), g.input(2, "n", 8), g.input(2, "n", 4)
-    return g.Softmax((q * 0.6) @ (g.Transpose(k, perm=[0, 2, 1]) * 0.6)) @ v
-
-
-def attention_with_visible_weights(g):
-    weights = g.Softmax(g.input(2, "n", 8) @ g.input(2, 8, "n"))
-    return [weights, weights @ g.input(2, "n", 8)]
 
 
 def projections(g, finish):
@@ -202,9 +178,13 @@ CASES = {
     },
     "unwrap-transpose": {
         "last two axes": (FIRES, wrapped_transpose),
+        "merged axis moved": (
+            FIRES,
+            lambda g: wrapped_transpose(g, perm=(1, 0, 2), back=(4, 2, 3, 4)),
+        ),
         "other axes": (IGNORES, lambda g: wrapped_transpose(g, perm=(1, 0, 2))),
         "other matrices": (IGNORES, lambda g: wrapped_transpose(g, flat=(-1, 2, 8))),
-        "other result": (IGNORES, lambda g: wrapped_transpose(g, back=(3, 2, 4, 4))),
+        "split otherwise": (FIRES, lambda g: wrapped_transpose(g, back=(3, 2, 4, 4))),
     },
     "expand-after-elementwise": {
         "unary": (FIRES, lambda g: g.Exp(g.Expand(g.input("n", 1), [2, 1, 5]))),
@@ -245,25 +225,6 @@ CASES = {
         "computed scale": (IGNORES, lambda g: norm(g) * g.input(6)),
         "visible": (IGNORES, lambda g: with_inner_output(norm(g), lambda y: y * 2.0)),
     },
-    "recognize-attention": {
-        "masked": (FIRES, attention),
-        "unmasked": (FIRES, lambda g: attention(g, mask=None)),
-        "mask by key": (FIRES, lambda g: attention(g, mask=(3, 1, 1, "m"))),
-        "mask by query": (FIRES, lambda g: attention(g, mask=("n", 1))),
-        "negative scale": (FIRES, lambda g: attention(g, scale=-0.5)),
-        "odd head": (FIRES, lambda g: attention(g, head=5)),
-        "scaled operands": (FIRES, attention_with_scaled_operands),
-        "guarded": (FIRES, lambda g: attention(g, finish=nan_guard(g, 0.0))),
-        "over queries": ("not over the keys", lambda g: attention(g, axis=2)),
-        "shared keys": ("leading axes", lambda g: attention(g, key_heads=1)),
-        "dynamic head": ("head size", lambda g: attention(g, head="h")),
-        "wide head": ("head size", lambda g: attention(g, head=520, scale=0.04)),
-        "zero scale": ("does not fit a float", lambda g: attention(g, scale=0.0)),
-        "other guard": (IGNORES, lambda g: attention(g, finish=nan_guard(g, 1.0))),
-        "scale by head": (IGNORES, lambda g: attention(g, scale=g.positive(2, 1, 1))),
-        "mask that broadcasts": (IGNORES, lambda g: attention(g, mask=(2, 1, 1, 1, "m"))),
-        "visible weights": (IGNORES, attention_with_visible_weights),
-    },
     "fold-scale-into-weights": {
         "batch norm": (FIRES, lambda g: blocks.batch_norm(g, conv(g), 6)),
         "groups": (FIRES, lambda g: blocks.conv(g, image(g), 4, 6, group=2) * g.weights(6, 1, 1)),
@@ -294,6 +255,8 @@ CASES = {
     "merge-parallel-matmuls": {
         "with and without bias": (FIRES, lambda g: projections(g, g.Transpose)),
         "one just rewritten": (FIRES, projections_rewritten_in_one_pass),
+        "block-quantised": (FIRES, lambda g: block_weight_cases.siblings(g, bits=4)),
+        "of other widths": (IGNORES, lambda g: block_weight_cases.siblings(g, bits=8)),
         "with epilogues": (IGNORES, lambda g: projections(g, g.Relu)),
         "as outputs": (IGNORES, lambda g: projections(g, lambda y: y)),
     },
@@ -339,8 +302,9 @@ CASES = {
         ),
     },
 }
+CASES |= attention_cases.CASES | block_weight_cases.CASES | rotary_cases.CASES
 ALL_CASES = [(rule, case) for rule, cases in CASES.items() for case in cases]
-SIZES = [{"n": 3, "m": 5}, {"n": 1, "m": 1}, {"n": 6, "m": 6}]
+SIZES = [{"n": n, "also_n": n, "m": m} for n, m in [(3, 5), (1, 1), (6, 6)]]
 
 
 def check(target, make_outputs, **options):
@@ -362,10 +326,10 @@ def test_rule(target, rule, case):
 
 @pytest.mark.parametrize("rule", CASES)
 def test_any_case_survives_one_rule_being_off(rule):
-    for other, case in ALL_CASES:
-        outcome, make_outputs = CASES[other][case]
-        if outcome == FIRES:
-            assert rule not in check(CPU, make_outputs, disabled_rewrites=[rule])["rewrites"]
+    for outcome, make_outputs in CASES[rule].values():
+        # Switching off a rule that does not fire changes nothing.
+        for fired in check(CPU, make_outputs)["rewrites"] if outcome == FIRES else []:
+            assert fired not in check(CPU, make_outputs, disabled_rewrites=[fired])["rewrites"]
 
 
 def test_every_rule_has_cases(g):

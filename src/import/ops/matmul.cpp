@@ -1,5 +1,6 @@
 // Products and convolutions with extras, spelt around MatMul and Conv.
 #include "import/ops/translate.h"
+#include "ops/quant/block_matmul.h"
 
 namespace ingot::onnx {
 namespace {
@@ -104,6 +105,21 @@ Values fused_conv(SourceNode& node) {
                      opset_with_clip_attributes)};
 }
 
+/// Empty unless the weights are constants of a width that has an operator.
+Expr block_quantized_matmul(SourceNode& node, const BlockQuantization& format, int64_t columns) {
+  Values inputs{node.input(0)};
+  if (!BlockQuantization::has_bits(format.bits) || !fits_in_float(inputs[0]->type)) return {};
+  for (const Expr given : {node.input(1), node.input(2), node.optional_input(3)}) {
+    if (!given) continue;
+    if (!given->constant) return {};
+    const int64_t count = given->constant->element_count();
+    if (columns < 1 || count % columns != 0)
+      fail("{} does not hold N = {} rows", given->shape, columns);
+    inputs.push_back(node.constant(given->constant->reshaped({columns, count / columns})));
+  }
+  return node.expr(node.build.add(BlockQuantizedMatMul::op_type, inputs, format.attributes()));
+}
+
 /// B is [columns, blocks, bytes]: codes of `bits` bits, with a scale and a zero point a block.
 Values matmul_n_bits(SourceNode& node) {
   if (node.optional_input(4)) fail("g_idx is not supported");
@@ -114,6 +130,9 @@ Values matmul_n_bits(SourceNode& node) {
   const int64_t bits = node.attributes.take_int("bits", 4);
   if (depth < 1 || block_size < 1 || bits < 1 || bits > 8) {
     fail("K and block_size must be positive, and bits from 1 to 8");
+  }
+  if (const Expr product = block_quantized_matmul(node, {depth, bits, block_size}, columns)) {
+    return {plus_optional(product, node.optional_input(5))};
   }
   const Dim blocks = floor_div(depth - 1, block_size) + 1;
   const Expr a = node.input(0);

@@ -1,0 +1,47 @@
+// A linear layer whose weights are stored in 2, 4 or 8 bits, with a scale for each block of them.
+#pragma once
+
+#include "ops/composite.h"
+
+namespace ingot {
+
+struct BlockQuantization {
+  static bool has_bits(int64_t bits) { return bits == 2 || bits == 4 || bits == 8; }
+
+  Attributes attributes() const;
+  int64_t blocks() const { return (depth - 1) / block_size + 1; }
+  /// Of one column's codes, and of its zero points where those are packed.
+  int64_t code_bytes() const { return bytes_for(checked_multiply(blocks(), block_size)); }
+  int64_t zero_point_bytes() const { return bytes_for(blocks()); }
+  int64_t bytes_for(int64_t count) const { return (count - 1) / (8 / bits) + 1; }
+
+  /// K, the length of a column of weights. Its last block may be short.
+  int64_t depth = 0;
+  int64_t bits = 4;
+  int64_t block_size = 0;
+  /// The 16-bit type that the build's precision rounds FP32 weights to, if any.
+  DataType rounded_to = DataType::undefined;
+};
+
+/// ingot.BlockQuantizedMatMul: A [..., K] times the weights (code - zero point) * scale, [K, N].
+///
+/// All inputs but A are constants with a row for each of the N columns. Codes are unsigned and
+/// packed into bytes, the lowest bits first, as MatMulNBits has them.
+class BlockQuantizedMatMul final : public CompositeOperator, public BlockQuantization {
+ public:
+  static constexpr const char* op_type = "ingot.BlockQuantizedMatMul";
+  /// uint8 [N, code bytes].
+  static constexpr size_t codes_input = 1;
+  /// [N, blocks], of A's type.
+  static constexpr size_t scales_input = 2;
+  /// Packed as the codes are, or as the scales are. Without them, the middle code stands for 0.
+  static constexpr size_t zero_points_input = 3;
+
+  explicit BlockQuantizedMatMul(AttributeReader& reader);
+
+  void infer(Inference& inference) const override;
+  /// A MatMul with the dequantised weights.
+  Values decompose(NodeBuilder& build, const std::vector<Expr>& inputs) const override;
+};
+
+}  // namespace ingot
