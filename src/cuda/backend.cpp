@@ -111,6 +111,8 @@ class GpuBackend final : public Backend {
     return std::ranges::count(Registered<TacticFamily>::all(), key, &TacticFamily::key) > 0;
   }
   bool repacks_input(const ConvDesc& conv) const override { return needs_repacking(conv, target_); }
+  bool convolves_volumes() const override { return true; }
+  bool multiplies_integers() const override { return true; }
   bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     const bool is_dense = conv.groups == 1 && conv.channels % 16 == 0;
     return conv.padding == 0 && (is_dense || conv.is_depthwise()) &&

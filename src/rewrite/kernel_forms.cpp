@@ -5,6 +5,7 @@
 #include "ops/nn/resize.h"
 #include "ops/nn/window.h"
 #include "rewrite/rule.h"
+#include "rewrite/unfold.h"
 
 namespace ingot {
 namespace {
@@ -23,12 +24,11 @@ Expr convolved(Expr x, Expr weights, Value* bias, std::span<const WindowAxis> ax
   Ints strides;
   Ints dilations;
   for (const WindowAxis& axis : axes) {
-    x = x.padded(2 + std::ssize(strides), axis.pad_before, axis.pad_after);
     strides.push_back(axis.stride);
     dilations.push_back(axis.dilation);
   }
-  return x.apply("Conv", {weights, bias},
-                 {{"strides", strides}, {"dilations", dilations}, {"group", groups}});
+  return with_padding(x, axes).apply(
+      "Conv", {weights, bias}, {{"strides", strides}, {"dilations", dilations}, {"group", groups}});
 }
 
 /// Moves the element-wise work that follows the site's node onto `result`, the convolution that
@@ -178,12 +178,12 @@ bool conv_transpose_to_conv(RewriteSite& site) {
   return true;
 }
 
-/// The slices that a window meets along the first spatial axis become channels, and that axis joins
-/// the batch.
+/// Steps have at most three spatial axes. With more, the slices that a window meets along the first
+/// become channels, and that axis joins the batch.
 bool stack_conv_depth(RewriteSite& site) {
   const Node& node = site.node;
   const auto* op = node.as<Conv>();
-  if (op == nullptr || node.inputs[0]->rank() < 5 || !node.inputs[1]->constant ||
+  if (op == nullptr || node.inputs[0]->rank() < 6 || !node.inputs[1]->constant ||
       !fits_in_float(node.inputs[0]->type)) {
     return false;
   }
@@ -245,29 +245,12 @@ bool unfold_conv(RewriteSite& site) {
   if (source != nullptr && source->op_type == "DequantizeLinear" && source->inputs[0]->constant) {
     return false;
   }
-  Expr x(site.build, node.inputs[0]);
+  const Expr x(site.build, node.inputs[0]);
   const Expr weights(site.build, node.inputs[1]);
-  const auto integer = [&](const Dim& size) {
-    return Expr(site.build, site.build.sizes({size}, DataType::int64, {}));
-  };
-  const auto positions = [&](const Dim& count, int64_t step) {
-    return (integer(0).apply("Range", {integer(count), integer(1)}) * integer(step))
-        .reshaped({count});
-  };
-  Ints tap_axes;
-  Ints pixel_axes;
-  Dim pixels = 1;
-  for (const WindowAxis& axis : op->axes(x->shape, weights->shape)) {
-    tap_axes.push_back(2 + 2 * std::ssize(pixel_axes));
-    pixel_axes.push_back(tap_axes.back() + 1);
-    const Expr indices =
-        positions(axis.kernel, axis.dilation).unsqueezed({1}) + positions(axis.output, axis.stride);
-    x = x.padded(tap_axes.back(), axis.pad_before, axis.pad_after)
-            .gathered(indices, tap_axes.back());
-    pixels = pixels * axis.output;
-  }
+  const std::vector<WindowAxis> axes = op->axes(x->shape, weights->shape);
+  const Dim pixels = product(axes_of(node.output()->shape, 2, x->rank()));
   const Dim depth = product(axes_of(weights->shape, 1, weights->rank()));
-  const Expr columns = x.transposed(joined(joined({0, 1}, tap_axes), pixel_axes))
+  const Expr columns = unfolded(site.build, with_padding(x, axes), axes)
                            .reshaped({x.size(0), op->groups, depth, pixels});
   const Expr rows = weights.reshaped({op->groups, floor_div(weights.size(0), op->groups), depth});
   Expr result = matmul(rows, columns).reshaped(node.output()->shape);

@@ -114,6 +114,35 @@ void add_conv_shapes(Cases& cases) {
   }
 }
 
+/// Windows and groups beyond those of the usual image networks.
+void add_rare_conv_shapes(Cases& cases) {
+  const ConvShape shapes[] = {
+      {"3d", 32, 32, {4, 5, 19}, {3, 3, 3}},
+      {"3d_strided", 16, 24, {7, 6, 5}, {3, 2, 3}, {2, 0, 1, 0, 1, 1}, {2, 1, 2}, {2, 1, 1}},
+      {"3d_odd", 12, 20, {3, 4, 5}, {2, 3, 3}},
+      {"3d_stem", 3, 16, {5, 9, 8}, {3, 5, 5}, {}, {2, 2, 2}},
+      {"3d_within_planes", 5, 8, {3, 4, 4}, {1, 3, 3}},
+      {"3d_across_planes", 16, 16, {5, 3, 2}, {3, 1, 1}},
+      {"3d_groups", 64, 64, {3, 3, 4}, {3, 3, 3}, {}, {}, {}, 16},
+      {"3d_depthwise", 12, 12, {4, 5, 9}, {3, 3, 3}, {}, {1, 2, 2}, {}, 12},
+      {"groups_of_20", 60, 54, {5, 6}, {3, 3}, {}, {}, {}, 3},
+      {"groups_of_24", 72, 72, {6, 5}, {3, 3}, {}, {}, {}, 3},
+      {"depthwise_13x19", 10, 10, {9, 21}, {13, 19}, {}, {}, {}, 10},
+      {"depthwise_far_apart", 8, 8, {60}, {3}, {24, 24}, {}, {24}, 8},
+      {"1d_dilated", 32, 32, {300}, {7}, {15, 15}, {}, {5}},
+  };
+  for (const ConvShape& conv : shapes) {
+    cases.push_back({text("conv_{}", conv.name),
+                     [=](Sketch& g) { return convolve(g, image_for(g, conv), conv); }});
+  }
+  const auto any_depth = [](Sketch& g) {
+    const ConvShape conv{"", 8, 8, {}, {3, 3, 3}, {}, {2, 1, 1}};
+    Value* y = convolve(g, g.input({g.batch, 8, g.length, 3, 4}), conv);
+    return g.add("Relu", {g.add("Add", {y, g.input(y->shape)})});
+  };
+  cases.push_back({"conv_3d_any_depth", any_depth, {{1, 1}, {2, 6}, {1, 5}}});
+}
+
 void add_linear_shapes(Cases& cases) {
   const std::pair<int64_t, int64_t> shapes[] = {{1, 1},    {7, 15},   {8, 17},   {64, 63},
                                                 {64, 64},  {33, 65},  {72, 264}, {385, 40},
@@ -294,6 +323,7 @@ void add_chains(Cases& cases) {
 
 void add_layer_cases(Cases& cases) {
   add_conv_shapes(cases);
+  add_rare_conv_shapes(cases);
   add_linear_shapes(cases);
   add_epilogues(cases);
   add_unusual_inputs(cases);

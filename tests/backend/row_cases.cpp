@@ -1,4 +1,4 @@
-// Pools, reductions, norms, and products of computed tensors.
+// Pools, reductions and norms.
 #include <cmath>
 
 #include "backend/case.h"
@@ -34,6 +34,13 @@ void add_pools(Cases& cases) {
        {{"kernel_shape", Ints{2, 3}}, {"dilations", Ints{3, 2}}, {"pads", Ints{1, 2, 0, 1}}}},
       {"wide", 72, {7, 7}, {{"kernel_shape", Ints{5, 5}}, {"pads", Ints{2, 2, 2, 2}}}},
       {"1d", 16, {21}, {{"kernel_shape", Ints{4}}, {"strides", Ints{3}}, {"pads", Ints{2, 1}}}},
+      {"3d",
+       8,
+       {5, 4, 6},
+       {{"kernel_shape", Ints{3, 2, 3}},
+        {"strides", Ints(3, 2)},
+        {"pads", Ints{1, 0, 1, 1, 0, 1}}}},
+      {"3d_across_planes", 8, {5, 2, 3}, {{"kernel_shape", Ints{2, 1, 1}}}},
   };
   for (const PoolShape& pool : shapes) {
     const auto add = [&](const char* kind, const char* op_type, Attributes attributes,
@@ -147,35 +154,11 @@ void add_norms(Cases& cases) {
                    }});
 }
 
-void add_matmuls(Cases& cases) {
-  using Shapes = std::function<std::pair<Shape, Shape>(const Dim& batch, const Dim& length)>;
-  const auto add = [&](const char* name, const Shapes& shapes) {
-    const auto write = [=](Sketch& g) {
-      const auto [left, right] = shapes(g.batch, g.length);
-      return g.add("MatMul", {g.input(left), g.input(right)});
-    };
-    cases.push_back({text("matmul_{}", name), write, {{1, 1}, {2, 17}, {1, 64}, {2, 200}, {2, 0}}});
-  };
-  using Pair = std::pair<Shape, Shape>;
-  add("rows", [](const Dim& b, const Dim& n) { return Pair{{b, n, 24}, {b, 24, 70}}; });
-  add("depth", [](const Dim& b, const Dim& n) { return Pair{{b, 7, n}, {b, n, 9}}; });
-  add("columns", [](const Dim& b, const Dim& n) { return Pair{{b, 5, 33}, {33, n}}; });
-  add("broadcast", [](const Dim& b, const Dim& n) { return Pair{{b, 1, 4, n}, {3, n, 5}}; });
-  add("five_axes", [](const Dim& b, const Dim& n) { return Pair{{b, 1, 2, 3, n}, {2, 1, n, 4}}; });
-  add("vector_left", [](const Dim& b, const Dim& n) { return Pair{{n}, {b, n, 20}}; });
-  add("vector_right", [](const Dim& b, const Dim& n) { return Pair{{b, 20, n}, {n}}; });
-  cases.push_back({"matmul_transposed", [](Sketch& g) {
-                     return g.add("MatMul", {g.transpose(g.input({g.batch, 40, 19}), {0, 2, 1}),
-                                             g.transpose(g.input({g.batch, 67, 40}), {0, 2, 1})});
-                   }});
-}
-
 void add_row_cases(Cases& cases) {
   add_pools(cases);
   add_reductions(cases);
   add_cumulative_sums(cases);
   add_norms(cases);
-  add_matmuls(cases);
 }
 
 const Registered<CaseFamily> row_cases{add_row_cases};

@@ -288,7 +288,11 @@ CASES = {
         "static": (IGNORES, conv),
     },
     "stack-conv-depth": {
-        "volume": (FIRES, lambda g: g.Conv(g.input("n", 2, 4, 5, 5), g.weights(3, 2, 2, 3, 3))),
+        "four axes": (
+            FIRES,
+            lambda g: g.Conv(g.input("n", 2, 4, 3, 5, 5), g.weights(3, 2, 2, 2, 3, 3)),
+        ),
+        "volume": (IGNORES, lambda g: g.Conv(g.input("n", 2, 4, 5, 5), g.weights(3, 2, 2, 3, 3))),
         "image": (IGNORES, conv),
     },
     "unfold-conv": {

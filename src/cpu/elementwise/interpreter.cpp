@@ -120,7 +120,10 @@ bool Interpreter::run(const Tile& tile) const {
                 : float_view(tile.scratch + i * tile_elements, tile.columns);
     values[i] = source_of(place);
     switch (instruction.kind) {
-      case Kind::anchor_result: values[i] = source_of(tile.anchor); break;
+      case Kind::anchor_result:
+        values[i] = source_of(tile.anchor);
+        if (is_last) place = tile.anchor;
+        break;
       case Kind::literal:
         values[i] = {literals_[i].data(), 0, 0};
         if (is_last) place = float_view(literals_[i].data(), 0, 0);

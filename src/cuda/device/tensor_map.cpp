@@ -46,23 +46,30 @@ struct Description {
 
 }  // namespace
 
-bool fits_tensor_map(const WindowAxis& axis) {
-  constexpr int64_t farthest = 127;
-  const auto is_near = [](const Dim& pad) { return !pad.is_static() || pad.value() <= farthest; };
+bool fits_tensor_map(const WindowAxis& axis, bool is_of_volume) {
+  const int64_t farthest = is_of_volume ? 15 : 127;
+  const auto is_near = [&](const Dim& pad) { return !pad.is_static() || pad.value() <= farthest; };
   // Padding is dynamic only under auto_pad, where it stays below the window's reach.
   return axis.stride <= 8 && axis.reach() <= farthest && is_near(axis.pad_before) &&
          is_near(axis.pad_after);
 }
 
-MappedTensor MappedTensor::image(const Gpu& gpu, const ConvParams& params, DataType type,
-                                 int64_t row_bytes) {
-  const int images = params.rows / (params.y.output * params.x.output);
-  return {gpu,
-          params.input,
-          type,
-          row_bytes,
-          {params.channels, params.x.input, params.y.input, images},
-          {params.input_strides[2], params.input_strides[1], params.input_strides[0]}};
+MappedTensor MappedTensor::image(const Gpu& gpu, const ConvParams& params, int64_t groups,
+                                 DataType type, int64_t row_bytes) {
+  const int planes = params.rows / (params.y.output * params.x.output);
+  MappedTensor tensor{gpu,
+                      params.input,
+                      type,
+                      row_bytes,
+                      {groups * params.channels, params.x.input, params.y.input, planes},
+                      {params.input_strides[2], params.input_strides[1], params.input_strides[0]}};
+  const AxisParams& z = params.z;
+  if (z.kernel > 1 || z.stride > 1 || z.pad_before != 0 || z.pad_after != 0) {
+    tensor.sizes.back() = z.input;
+    tensor.sizes.push_back(planes / z.output);
+    tensor.strides.push_back(params.volume_stride);
+  }
+  return tensor;
 }
 
 CUtensorMap MappedTensor::boxes(const Ints& box) const {
@@ -81,13 +88,19 @@ CUtensorMap MappedTensor::boxes(const Ints& box) const {
   return map;
 }
 
-CUtensorMap MappedTensor::windows(const AxisParams& y, const AxisParams& x, int64_t count) const {
+CUtensorMap MappedTensor::windows(const ConvParams& params, int64_t count) const {
   const Description tensor(*this);
   // The corners bound where a window may start, relative to the first and the last pixel.
-  const std::array lower{-x.pad_before, -y.pad_before};
-  const std::array upper{x.pad_after - (x.kernel - 1) * x.dilation,
-                         y.pad_after - (y.kernel - 1) * y.dilation};
-  const std::array<cuuint32_t, 4> steps{1, cuuint32_t(x.stride), cuuint32_t(y.stride), 1};
+  std::vector<int> lower;
+  std::vector<int> upper;
+  std::vector<cuuint32_t> steps(sizes.size(), 1);
+  const std::array axes{params.x, params.y, params.z};
+  for (size_t i = 0; i + 2 < sizes.size(); ++i) {
+    const AxisParams& axis = axes.at(i);
+    lower.push_back(-axis.pad_before);
+    upper.push_back(axis.pad_after - (axis.kernel - 1) * axis.dilation);
+    steps[i + 1] = axis.stride;
+  }
   const Gpu::Scope scope(gpu);
   CUtensorMap map;
   check(driver().encode_im2col_map(

@@ -17,17 +17,18 @@ struct MappedTensor {
   Ints sizes;
   Ints strides;
 
-  /// A convolution's input, as channels, width, height and batch.
-  static MappedTensor image(const Gpu& gpu, const ConvParams& params, DataType type,
+  /// A convolution's input, as channels, width, height, the depth if its windows have any, and
+  /// batch.
+  static MappedTensor image(const Gpu& gpu, const ConvParams& params, int64_t groups, DataType type,
                             int64_t row_bytes);
 
   /// For boxes with these sizes along the outer axes.
   CUtensorMap boxes(const Ints& box) const;
   /// For one tap of `count` successive windows of an image.
-  CUtensorMap windows(const AxisParams& y, const AxisParams& x, int64_t count) const;
+  CUtensorMap windows(const ConvParams& params, int64_t count) const;
 };
 
 /// Whether the engine's limits allow a window like this one.
-bool fits_tensor_map(const WindowAxis& axis);
+bool fits_tensor_map(const WindowAxis& axis, bool is_of_volume);
 
 }  // namespace ingot::cuda

@@ -5,11 +5,22 @@
 
 #include "cuda/gemm/fragments.cuh"
 
+/// Copies `Bytes`, of which only the first `present` are read. The rest become zeros.
+template <int Bytes>
+INLINE void copy_async_part(u32 to, const void* from, int present) {
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(present)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(from), "n"(Bytes),
+                 "r"(present)
+                 : "memory");
+  }
+}
+
 /// Copies 16 bytes to shared memory, or zeros if they are not there.
 INLINE void copy_async(u32 to, const void* from, bool is_there = true) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(is_there ? 16 : 0)
-               : "memory");
+  copy_async_part<16>(to, from, is_there ? 16 : 0);
 }
 
 INLINE void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

@@ -18,18 +18,39 @@ Tensor rearranged_weights(const ConvDesc& conv, DataType type, const Ints& shape
 
 }  // namespace
 
-int64_t padded_filters(const ConvDesc& conv) {
-  return round_up(conv.group_filters(), filter_group);
+int64_t merged_groups(const ConvDesc& conv) {
+  if (conv.is_depthwise()) return 1;
+  // The products for one of the layer's groups. Repacking and narrow stores weigh as more of them.
+  const auto cost = [&](int64_t count) {
+    const int64_t channels = count * conv.group_channels();
+    const int64_t filters = count * conv.group_filters();
+    const int64_t weight =
+        (channels % vector_elements == 0 ? 1 : 3) * (filters % vector_elements == 0 ? 1 : 2);
+    return weight * round_up(channels, 16) * round_up(filters, filter_group) *
+           (conv.groups / count);
+  };
+  int64_t best = 1;
+  for (int64_t count = 2; count <= std::min<int64_t>(conv.groups, filter_group); ++count) {
+    if (conv.groups % count == 0 && cost(count) <= cost(best)) best = count;
+  }
+  return best;
+}
+
+const Dim& pixel_stride(const Step& step) {
+  const Shape& strides = step.inputs[0].strides;
+  return strides[strides.size() - 2];
 }
 
 ConvParams conv_params(const Step& step, const Binding& binding) {
   const ConvDesc& conv = step.conv();
   ConvParams params{binding.inputs[0], binding.weights};
-  std::ranges::copy(evaluate(step.inputs[0].strides, binding.symbols), params.input_strides);
+  const Ints strides = evaluate(step.inputs[0].strides, binding.symbols);
+  std::copy(strides.end() - 4, strides.end(), params.input_strides);
+  params.volume_stride = strides.front();
   params.rows = checked_int32(binding(step.outputs[0].shape[0]));
   params.channels = checked_int32(conv.group_channels());
   params.filters = checked_int32(conv.group_filters());
-  params.padded_filters = checked_int32(padded_filters(conv));
+  params.z = axis_params(evaluate(conv.depth, binding.symbols));
   params.y = axis_params(evaluate(conv.axes[0], binding.symbols));
   params.x = axis_params(evaluate(conv.axes[1], binding.symbols));
   params.is_reversed = runs_in_reverse(binding);
@@ -60,8 +81,8 @@ DataType activation_type(const ConvDesc& conv, const Target& target) {
 
 bool needs_repacking(const ConvDesc& conv, const Target& target) {
   const DataType type = activation_type(conv, target);
-  return OperandTypes{type, type}.suit(target) && element_bytes(type) > 1 && conv.groups == 1 &&
-         conv.channels % vector_elements != 0;
+  return OperandTypes{type, type}.suit(target) && element_bytes(type) > 1 && !conv.is_depthwise() &&
+         merged_groups(conv) * conv.group_channels() % vector_elements != 0;
 }
 
 }  // namespace ingot::cuda

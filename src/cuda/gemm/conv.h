@@ -6,8 +6,11 @@
 
 namespace ingot::cuda {
 
-/// Of one group, as the tensor cores' weights are packed.
-int64_t padded_filters(const ConvDesc& conv);
+/// How many of the layer's groups the tensor cores take as one, with zeros between their weights.
+int64_t merged_groups(const ConvDesc& conv);
+
+/// From one pixel of the step's input to the next in its line.
+const Dim& pixel_stride(const Step& step);
 
 /// For the step's input as it is.
 ConvParams conv_params(const Step& step, const Binding& binding);

@@ -32,14 +32,14 @@ class MmaConv final : public TensorCoreConv {
   MmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
       : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
     sources.push_back(
-        Config()
-            .type("Input", view.factors.left)
+        shared_config()
             .number("tile_rows", tiling.rows)
             .number("tile_filters", tiling.filters)
             .number("warps_down", tiling.warps_down)
             .number("warps_across", tiling.warps_across)
             .number("stages", tiling.stages)
             .number("channels", view.channels)
+            .number("kernel_depth", view.depth.kernel)
             .number("kernel_height", view.axes[0].kernel)
             .number("kernel_width", view.axes[1].kernel)
             .flag("is_pointwise", view.is_pointwise())
@@ -52,7 +52,7 @@ class MmaConv final : public TensorCoreConv {
         .blocks = ceil_div(params.rows, tiling_.rows) * ceil_div(params.filters, tiling_.filters),
         .threads = 32 * tiling_.warps_down * tiling_.warps_across,
         .shared_bytes = shared_bytes(view_, tiling_),
-        .layers = conv_.groups};
+        .layers = view_.groups};
     return make_launch(binding, functions.back(), grid,
                        Arguments().add(params).add(epilogue_words(step_, binding)));
   }
@@ -62,10 +62,9 @@ class MmaConv final : public TensorCoreConv {
 
 /// In cycles of the busiest multiprocessor.
 double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
-  const ConvDesc& conv = request.step.conv();
   const int64_t rows = request.step.outputs[0].shape[0].evaluate(request.symbols);
   const int64_t tiles =
-      conv.groups * ceil_div(rows, tiling.rows) * ceil_div(conv.group_filters(), tiling.filters);
+      view.groups * ceil_div(rows, tiling.rows) * ceil_div(view.filters, tiling.filters);
   const auto k_size =
       static_cast<double>(round_up(view.taps() * view.channels * view.factors.bytes() / 2, 16));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
@@ -80,11 +79,10 @@ Candidates mma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
   if (!seen) return {};
-  const ConvDesc& conv = step.conv();
   const TensorCoreView& view = *seen;
   Candidates candidates;
   for (const Tiling tiling : tilings) {
-    if (tiling.filters >= conv.group_filters() + filter_group ||
+    if (tiling.filters >= view.filters + filter_group ||
         shared_bytes(view, tiling) > request.target.shared_bytes_per_block) {
       continue;
     }

@@ -1,14 +1,15 @@
 // Convolution and GEMMs as an implicit GEMM on mma.sync, for sm_80 and later.
 //
 // Config: Input, tile_rows, tile_filters, warps_down, warps_across, stages, channels,
-// kernel_height, kernel_width, is_pointwise. blockIdx.y is the group.
+// kernel_depth, kernel_height, kernel_width, is_volume, is_pointwise. blockIdx.y is the group.
 #include "cuda/gemm/ampere.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
 constexpr int threads = Config::warps_down * Config::warps_across * warp_size;
 constexpr int warp_rows = Config::tile_rows / Config::warps_down;
 constexpr int warp_filters = Config::tile_filters / Config::warps_across;
-constexpr int k_size = Config::kernel_height * Config::kernel_width * Config::channels;
+constexpr int plane_taps = Config::kernel_height * Config::kernel_width;
+constexpr int k_size = Config::kernel_depth * plane_taps * Config::channels;
 constexpr int k_bytes = k_size * sizeof(Config::Input);
 constexpr int row_bytes = widest_row_bytes;
 constexpr int blocks = ceil_div(k_bytes, row_bytes);
@@ -30,7 +31,12 @@ class InputLoader {
         const Pixel pixel = Pixel::of_row(row, p.y.output, p.x.output);
         top_[pass] = pixel.y * p.y.stride - p.y.pad_before;
         left_[pass] = pixel.x * p.x.stride - p.x.pad_before;
-        offset = pixel.image * p.input_strides[0] + top_[pass] * p.input_strides[1] +
+        int plane = pixel.image;
+        if constexpr (Config::is_volume) {
+          front_[pass] = pixel.image % p.z.output * p.z.stride - p.z.pad_before;
+          plane = pixel.image / p.z.output * p.z.input + front_[pass];
+        }
+        offset = plane * p.input_strides[0] + top_[pass] * p.input_strides[1] +
                  left_[pass] * p.input_strides[2];
       }
       corner_[pass] =
@@ -42,10 +48,12 @@ class InputLoader {
     const int piece = threadIdx.x % pieces;
     const int k = (block * row_bytes + piece * 16) / int{sizeof(Config::Input)};
     const int tap = Config::is_pointwise ? 0 : k / Config::channels;
-    const int down = tap / Config::kernel_width * p_.y.dilation;
+    const int behind = Config::is_volume ? tap / plane_taps * p_.z.dilation : 0;
+    const int down =
+        (Config::is_volume ? tap % plane_taps : tap) / Config::kernel_width * p_.y.dilation;
     const int across = tap % Config::kernel_width * p_.x.dilation;
-    const i64 offset =
-        down * p_.input_strides[1] + across * p_.input_strides[2] + (k - tap * Config::channels);
+    const i64 offset = behind * p_.input_strides[0] + down * p_.input_strides[1] +
+                       across * p_.input_strides[2] + (k - tap * Config::channels);
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
       if (tile_row(pass) >= Config::tile_rows) break;
@@ -53,6 +61,9 @@ class InputLoader {
       if constexpr (!Config::is_pointwise) {
         is_there = is_there && is_within(top_[pass] + down, p_.y.input) &&
                    is_within(left_[pass] + across, p_.x.input);
+      }
+      if constexpr (Config::is_volume) {
+        is_there = is_there && is_within(front_[pass] + behind, p_.z.input);
       }
       copy_async(stage + swizzled<row_bytes>(tile_row(pass), piece),
                  is_there ? corner_[pass] + offset : p_.input, is_there);
@@ -65,6 +76,7 @@ class InputLoader {
 
   const ConvParams& p_;
   const Config::Input* corner_[passes];
+  int front_[passes];
   int top_[passes];
   int left_[passes];
 };

@@ -62,7 +62,8 @@ std::vector<Tiling> all_tilings() {
 
 /// In a repacked image a row of taps is contiguous, so it can be read as the channels of one pixel.
 bool folds_rows(const TensorCoreView& view) {
-  return view.is_repacked && view.axes[1].kernel > 1 && view.axes[1].dilation == 1;
+  return view.is_repacked && view.groups == 1 && view.axes[1].kernel > 1 &&
+         view.axes[1].dilation == 1;
 }
 
 KLayout k_layout(const TensorCoreView& view) {
@@ -73,8 +74,7 @@ class WgmmaConv final : public TensorCoreConv {
  public:
   WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
       : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
-    sources.push_back(Config()
-                          .type("Input", view.factors.left)
+    sources.push_back(shared_config()
                           .number("row_bytes", k_layout_.row_bytes)
                           .number("tile_rows", tiling.rows)
                           .number("tile_filters", tiling.filters)
@@ -99,12 +99,12 @@ class WgmmaConv final : public TensorCoreConv {
                           ceil_div(params.filters, tiling_.filters);
     const Gpu& gpu = GpuQueue::of(binding).gpu;
     const int64_t resident = int64_t{gpu.target.multiprocessors} * (tiling_.is_light() ? 2 : 1) /
-                             tiling_.multicast_blocks;
-    const int64_t clusters = tiling_.split_k > 1 ? tiles : std::min(tiles, resident);
+                             (tiling_.multicast_blocks * view_.groups);
+    const int64_t clusters = tiling_.split_k > 1 ? tiles : std::clamp<int64_t>(resident, 1, tiles);
     const Grid grid{clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
                     tiling_.stages(k_layout_) * tiling_.stage_bytes(k_layout_) +
                         tiling_.partial_bytes() + barrier_bytes,
-                    tiling_.cluster_size()};
+                    tiling_.cluster_size(), view_.groups};
 
     return make_launch(
         binding, functions.back(), grid,
@@ -112,9 +112,10 @@ class WgmmaConv final : public TensorCoreConv {
   }
 
   CUtensorMap input_map(const Gpu& gpu, const ConvParams& params) const {
-    MappedTensor input = MappedTensor::image(gpu, params, view_.factors.left, k_layout_.row_bytes);
-    if (!view_.is_pointwise()) return input.windows(params.y, params.x, tiling_.rows);
-    input.sizes = {params.channels, params.rows};
+    MappedTensor input =
+        MappedTensor::image(gpu, params, view_.groups, view_.factors.left, k_layout_.row_bytes);
+    if (!view_.is_pointwise()) return input.windows(params, tiling_.rows);
+    input.sizes = {input.sizes[0], params.rows};
     input.strides.resize(1);
     return input.boxes({tiling_.rows});
   }
@@ -126,7 +127,7 @@ class WgmmaConv final : public TensorCoreConv {
 double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
   const Ints output = evaluate(request.step.outputs[0].shape, request.symbols);
   const int64_t tiles = round_up(ceil_div(output[0], tiling.rows), tiling.multicast_blocks) *
-                        ceil_div(output[1], tiling.filters) * tiling.split_k;
+                        view.groups * ceil_div(view.filters, tiling.filters) * tiling.split_k;
   const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
   const KLayout layout = k_layout(view);
@@ -151,13 +152,16 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
   if (request.target.arch != 90 || !seen) return {};
-  const ConvDesc& conv = step.conv();
   const TensorCoreView& view = *seen;
-  if (conv.groups > 1 || !std::ranges::all_of(view.axes, fits_tensor_map)) return {};
+  for (const WindowAxis& axis : {view.depth, view.axes[0], view.axes[1]}) {
+    if (!fits_tensor_map(axis, view.is_volume())) return {};
+  }
   Candidates candidates;
   for (const Tiling tiling : all_tilings()) {
-    if (tiling.filters >= conv.filters + filter_group || tiling.split_k > k_layout(view).blocks)
+    if (tiling.filters >= view.filters + filter_group || tiling.split_k > k_layout(view).blocks ||
+        (view.groups > 1 && tiling.cluster_size() > 1)) {
       continue;
+    }
     candidates.push_back(candidate_of<WgmmaConv>(step, tiling.name(),
                                                  estimate(request, view, tiling), view, tiling));
   }

@@ -5,7 +5,8 @@
 // neighbouring tiles, or splits K of one tile.
 //
 // Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, multicast_blocks,
-// splits, is_pointwise. `wgmma` is generated for the tile's width.
+// split_k, is_volume, is_grouped, is_pointwise. `wgmma` is generated for the tile's width.
+// blockIdx.y is the group. Groups have no clusters.
 #include "cuda/gemm/hopper.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
@@ -45,6 +46,8 @@ struct Shared {
 
 using Ring = RingPosition<Config::stages>;
 
+INLINE int group_number() { return Config::is_grouped ? blockIdx.y : 0; }
+
 /// This block's share of the work: every `tile_step`th tile, and a range of K.
 struct Share {
   INLINE explicit Share(const ConvParams& p)
@@ -54,10 +57,12 @@ struct Share {
         first_tile(blockIdx.x / cluster_size),
         tile_step(gridDim.x / cluster_size),
         is_reversed(p.is_reversed) {
-    const int all_blocks = p.y.kernel * p.x.kernel * ceil_div(p.channels, k_block);
+    const int all_blocks = (Config::is_volume ? p.z.kernel : 1) * p.y.kernel * p.x.kernel *
+                           ceil_div(p.channels, k_block);
     const int split = Config::split_k > 1 ? rank : 0;
     first_block = all_blocks * split / Config::split_k;
     blocks = all_blocks * (split + 1) / Config::split_k - first_block;
+    first_weight_block = group_number() * all_blocks + first_block;
   }
 
   INLINE int first_row(u32 tile) const {
@@ -79,6 +84,7 @@ struct Share {
   u32 tile_step;
   bool is_reversed;
   int first_block;
+  int first_weight_block;
   int blocks;
 };
 
@@ -96,22 +102,35 @@ class InputWalk {
       channel_ = first_block % blocks_per_tap * k_block;
       tap_x_ = tap % p.x.kernel;
       tap_y_ = tap / p.x.kernel;
+      if constexpr (Config::is_volume) {
+        corner_.image = pixel.image / p.z.output;
+        front_ = pixel.image % p.z.output * p.z.stride - p.z.pad_before;
+        tap_z_ = tap_y_ / p.y.kernel;
+        tap_y_ %= p.y.kernel;
+      }
     }
   }
 
   INLINE void load_next(const TensorMap& map, u32 to, Barrier done) {
+    const int channel = group_number() * p_.channels + channel_;
+    channel_ += k_block;
     if constexpr (Config::is_pointwise) {
-      copy_tile(to, map, channel_, first_row_, done);
-      channel_ += k_block;
+      copy_tile(to, map, channel, first_row_, done);
     } else {
-      copy_windows(to, map, channel_, corner_, tap_x_ * p_.x.dilation, tap_y_ * p_.y.dilation,
-                   done);
-      channel_ += k_block;
+      const u16 across = tap_x_ * p_.x.dilation;
+      const u16 down = tap_y_ * p_.y.dilation;
+      if constexpr (Config::is_volume) {
+        copy_windows(to, map, channel, corner_, front_, across, down, tap_z_ * p_.z.dilation, done);
+      } else {
+        copy_windows(to, map, channel, corner_, across, down, done);
+      }
       if (channel_ < p_.channels) return;
       channel_ = 0;
       if (++tap_x_ < p_.x.kernel) return;
       tap_x_ = 0;
-      ++tap_y_;
+      if (++tap_y_ < p_.y.kernel || !Config::is_volume) return;
+      tap_y_ = 0;
+      ++tap_z_;
     }
   }
 
@@ -122,11 +141,13 @@ class InputWalk {
   Pixel corner_;
   int tap_x_;
   int tap_y_;
+  int tap_z_;
+  int front_;
 };
 
 INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& share, Shared shared) {
   const auto weights_at = [&](int first_filter, int block) {
-    const i64 row = i64(share.first_block + block) * p.padded_filters + first_filter;
+    const i64 row = i64(share.first_weight_block + block) * p.padded_filters + first_filter;
     return static_cast<const char*>(p.weights) + row * row_bytes;
   };
   const auto load_weights = [&](int first_filter, int block, int stage) {
@@ -168,7 +189,8 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
       }
       input.load_next(map, shared.input(ring.stage), shared.filled(ring.stage));
       const bool is_last_tile = tile + share.tile_step >= share.tile_count;
-      if (is_last_tile && block == prefetching_block) prefetch_next_weights(p);
+      if (is_last_tile && block == prefetching_block && group_number() == 0)
+        prefetch_next_weights(p);
     }
     preloaded = 0;
   }
@@ -229,7 +251,7 @@ class SplitKEpilogue {
                    thread % warp_size / 4;
       filter_[pass] = share.first_filter(share.first_tile) +
                       run / (team_threads * thread_rows) * filter_group + thread % 4 * run_length;
-      if (!Epilogue::is_aligned || !is_mine(pass)) continue;
+      if (!has_whole_runs || !is_mine(pass)) continue;
       columns_[pass] = epilogue.load_columns<run_length>(filter_[pass]);
       cells_[pass] = epilogue.load_cells<run_length>(row_[pass], filter_[pass]);
     }
@@ -251,10 +273,10 @@ class SplitKEpilogue {
         total[2] += part.z;
         total[3] += part.w;
       }
-      if constexpr (Epilogue::is_aligned) {
+      if constexpr (has_whole_runs) {
         epilogue_.finish(run, columns_[pass], cells_[pass], row_[pass], filter_[pass]);
       } else {
-        finish_singly(epilogue_, run, row_[pass], filter_[pass], p_.filters);
+        finish_in_parts(epilogue_, run, row_[pass], filter_[pass], p_.filters);
       }
     }
   }
@@ -300,10 +322,12 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
   const int warp = __shfl_sync(all_lanes, threadIdx.x / warp_size, 0);
   const int team = warp * warp_size / team_threads;
   const int warpgroup_row = warp / 4 % Config::team_size * warpgroup_rows;
+  const int group_start = group_number() * p.filters;
   Ring ring;
   if (share.leads()) {
-    epilogue.prefetch_columns(min(
-        share.first_filter(share.first_tile) + threadIdx.x % groups * filter_group, p.filters - 1));
+    epilogue.prefetch_columns(group_start + min(share.first_filter(share.first_tile) +
+                                                    threadIdx.x % groups * filter_group,
+                                                p.filters - 1));
   }
   const ConcurrentGroupMember member(p.follows_in_group);
   if constexpr (Config::split_k > 1) {
@@ -318,7 +342,7 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
     for (u32 tile = share.first_tile + team * share.tile_step; tile < share.tile_count;
          tile += Config::teams * share.tile_step) {
       Finisher finisher(epilogue, {share.first_row(tile) + warpgroup_row + warp % 4 * 16, p.rows},
-                        share.first_filter(tile), p.filters);
+                        group_start + share.first_filter(tile), group_start + p.filters);
       if constexpr (Config::teams > 1) shared.turn(team).wait(turn_parity);
       turn_parity ^= 1;
       Finisher::Sums sums;

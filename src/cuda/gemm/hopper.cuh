@@ -125,6 +125,16 @@ INLINE void copy_box(u32 to, const TensorMap& map, int4 corner, Barrier done) {
       : "memory");
 }
 
+/// The same with a fifth coordinate.
+INLINE void copy_box(u32 to, const TensorMap& map, int4 corner, int outermost, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
+      "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(outermost),
+      "r"(done.address)
+      : "memory");
+}
+
 /// Copies one tap of the windows that follow the one whose corner is at `corner`.
 INLINE void copy_windows(u32 to, const TensorMap& map, int channel, Pixel corner, u16 across,
                          u16 down, Barrier done) {
@@ -133,6 +143,17 @@ INLINE void copy_windows(u32 to, const TensorMap& map, int channel, Pixel corner
       "[%0], [%1, {%2, %3, %4, %5}], [%6], {%7, %8};" ::"r"(to),
       "l"(&map), "r"(channel), "r"(corner.x), "r"(corner.y), "r"(corner.image), "r"(done.address),
       "h"(across), "h"(down)
+      : "memory");
+}
+
+/// The same in a volume, where the window starts at the plane `front`.
+INLINE void copy_windows(u32 to, const TensorMap& map, int channel, Pixel corner, int front,
+                         u16 across, u16 down, u16 behind, Barrier done) {
+  asm volatile(
+      "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
+      "[%0], [%1, {%2, %3, %4, %5, %6}], [%7], {%8, %9, %10};" ::"r"(to),
+      "l"(&map), "r"(channel), "r"(corner.x), "r"(corner.y), "r"(front), "r"(corner.image),
+      "r"(done.address), "h"(across), "h"(down), "h"(behind)
       : "memory");
 }
 
@@ -147,11 +168,12 @@ INLINE void send_to_block(u32 rank, u32 to, const float* values, Barrier done) {
 }
 
 /// Describes swizzled rows to wgmma. Adding to the result moves it by units of 16 bytes.
-template <int RowBytes>
+/// Where rows run across K, a tile that is wider than a row has panels `PanelBytes` apart.
+template <int RowBytes, int PanelBytes = 16>
 INLINE u64 matrix_descriptor(u32 address) {
   constexpr u64 swizzle = u64{RowBytes == 128 ? 1 : RowBytes == 64 ? 2 : 3} << 62;
   constexpr u64 between_groups_of_eight = u64{8 * RowBytes / 16} << 32;
-  return swizzle | between_groups_of_eight | u64{1} << 16 | (address & 0x3FFFF) >> 4;
+  return swizzle | between_groups_of_eight | u64{PanelBytes / 16} << 16 | (address & 0x3FFFF) >> 4;
 }
 
 INLINE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }

@@ -1,33 +1,40 @@
 // Brings a convolution's input to the layer's type, channels last, with a multiple of eight
-// channels. A block of y.stride by x.stride pixels becomes the channels of one, ordered by channel,
+// channels in each group. A block of pixels becomes the channels of one, ordered by channel, plane,
 // row and column.
 //
-// Config: Input, Output, channels, block_height, block_width. `p.channels` counts the padded
-// result's.
+// Config: Input, Output, groups, channels of each, block_depth, block_height, block_width.
+// `p` describes the input, but its `rows` and its axes' `output` count the result's pixels.
 #include "cuda/codegen/common.cuh"
 
-extern "C" __global__ void __launch_bounds__(256) repack(const __grid_constant__ ImageParams p) {
+extern "C" __global__ void __launch_bounds__(256)
+    repack(const __grid_constant__ ConvParams p, Config::Output* output) {
   constexpr int block_area = Config::block_height * Config::block_width;
-  constexpr int runs = ceil_div(Config::channels * block_area, 8);
+  constexpr int block_volume = Config::block_depth * block_area;
+  constexpr int runs = ceil_div(Config::channels * block_volume, 8);
   const u32 thread = block_number(p.is_reversed) * blockDim.x + threadIdx.x;
-  const Pixel pixel = Pixel::of_row(thread / runs, p.y.output, p.x.output);
-  const auto* image = static_cast<const Config::Input*>(p.input) + pixel.image * p.input_strides[0];
+  const u32 row = thread / (runs * Config::groups);
+  const Pixel pixel = Pixel::of_row(row, p.y.output, p.x.output);
+  const u32 volume = u32(pixel.image) / p.z.output;
+  const int front = (pixel.image - volume * p.z.output) * p.z.stride - p.z.pad_before;
+  const auto* group = static_cast<const Config::Input*>(p.input) + volume * p.volume_stride +
+                      thread / runs % Config::groups * Config::channels * p.input_strides[3];
   wait_for_previous_step();
-  if (thread >= p.threads) return;
+  if (row >= p.rows) return;
 
   float values[8];
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const u32 packed = thread % runs * 8 + i;
-    const int channel = packed / block_area;
+    const int channel = packed / block_volume;
+    const int z = front + packed % block_volume / block_area * p.z.dilation;
     const int y =
         pixel.y * Config::block_height + packed % block_area / Config::block_width - p.y.pad_before;
     const int x = pixel.x * Config::block_width + packed % Config::block_width - p.x.pad_before;
-    const bool is_there =
-        channel < Config::channels && is_within(y, p.y.input) && is_within(x, p.x.input);
-    const i64 offset =
-        y * p.input_strides[1] + x * p.input_strides[2] + channel * p.input_strides[3];
-    values[i] = is_there ? widen(image[offset]) : 0.0f;
+    const bool is_there = channel < Config::channels && is_within(z, p.z.input) &&
+                          is_within(y, p.y.input) && is_within(x, p.x.input);
+    const i64 offset = z * p.input_strides[0] + y * p.input_strides[1] + x * p.input_strides[2] +
+                       channel * p.input_strides[3];
+    values[i] = is_there ? widen(group[offset]) : 0.0f;
   }
-  store(static_cast<Config::Output*>(p.output) + i64(thread) * 8, values);
+  store(output + i64(thread) * 8, values);
 }

@@ -4,8 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 
 #include "core/thread_pool.h"
+#include "cuda/gemm/alignment.h"
 #include "ops/nn/window.h"
 #include "plan/steps/conv.h"
 
@@ -26,10 +28,23 @@ uint32_t rounded_to_tf32(uint32_t bits) {
 }
 
 /// Whether each pixel's channels, and each group's, are whole 16-byte pieces.
-bool is_in_pieces(const Operand& input, const ConvDesc& conv) {
+bool is_in_pieces(const Step& step, int64_t group_channels) {
+  const Operand& input = step.inputs[0];
   const int64_t piece = 16 / static_cast<int64_t>(element_bytes(input.type));
-  return conv.group_channels() % piece == 0 && input.offset.is_multiple_of(piece) &&
-         input.strides[2].is_multiple_of(piece);
+  return group_channels % piece == 0 && input.offset.is_multiple_of(piece) &&
+         pixel_stride(step).is_multiple_of(piece);
+}
+
+/// How many neighbouring filters the epilogue can read and write at once.
+int64_t epilogue_width(const Step& step, int64_t group_filters) {
+  int64_t width = std::gcd(group_filters, vector_elements);
+  const auto fit = [&](const Operand& operand) {
+    if (operand.strides.back() != 1) return;
+    width = aligned_run(operand, operand.shape.size() - 1, width, always_divides);
+  };
+  fit(step.outputs[0]);
+  std::for_each(step.inputs.begin() + 1, step.inputs.end(), fit);
+  return width;
 }
 
 }  // namespace
@@ -39,12 +54,20 @@ std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target&
   if (conv == nullptr) return {};
   const bool is_repacked = needs_repacking(*conv, target);
   const DataType type = activation_type(*conv, target);
-  TensorCoreView view{{is_repacked ? type : step.inputs[0].type, type},
-                      is_repacked,
-                      conv->axes,
-                      conv->group_channels()};
+  const int64_t groups = conv->groups / merged_groups(*conv);
+  TensorCoreView view{.factors = {is_repacked ? type : step.inputs[0].type, type},
+                      .is_repacked = is_repacked,
+                      .depth = conv->depth,
+                      .axes = conv->axes,
+                      .groups = groups,
+                      .channels = conv->channels / groups,
+                      .filters = conv->filters / groups};
   if (!view.factors.suit(target)) return {};
-  if (!is_repacked) return is_in_pieces(step.inputs[0], *conv) ? std::optional(view) : std::nullopt;
+  if (!is_repacked) return is_in_pieces(step, view.channels) ? std::optional(view) : std::nullopt;
+  if (view.channels <= vector_elements / 2) {
+    view.block_depth = view.depth.kernel;
+    view.depth = {.input = view.depth.output, .output = view.depth.output};
+  }
   for (size_t i = 0; i < 2; ++i) {
     WindowAxis& axis = view.axes[i];
     if (axis.dilation == 1 && axis.stride <= axis.kernel) view.block[i] = axis.stride;
@@ -54,7 +77,8 @@ std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target&
     axis.pad_before = axis.pad_after = 0;
     axis.input = (axis.output - 1) * axis.stride + axis.reach();
   }
-  view.channels = round_up(view.channels * view.block[0] * view.block[1], vector_elements);
+  view.channels =
+      round_up(view.channels * view.block_depth * view.block[0] * view.block[1], vector_elements);
   return view;
 }
 
@@ -64,86 +88,108 @@ TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLa
   sources.push_back(Config()
                         .type("Input", step.inputs[0].type)
                         .type("Output", view.factors.left)
-                        .number("channels", conv_.channels)
+                        .number("groups", view.groups)
+                        .number("channels", conv_.channels / view.groups)
+                        .number("block_depth", view.block_depth)
                         .number("block_height", view.block[0])
                         .number("block_width", view.block[1])
                         .source("gemm/repack"));
 }
 
+Config TensorCoreConv::shared_config() const {
+  return Config()
+      .type("Input", view_.factors.left)
+      .flag("is_volume", view_.is_volume())
+      .flag("is_grouped", view_.groups > 1)
+      .number("epilogue_width", epilogue_width(step_, view_.filters));
+}
+
 size_t TensorCoreConv::workspace_bytes(const SymbolValues& symbols) const {
   if (!view_.is_repacked) return 0;
-  return product(evaluate({step_.inputs[0].shape[0], view_.axes[0].input, view_.axes[1].input,
-                           view_.channels * view_.factors.bytes()},
-                          symbols));
+  return product(
+      evaluate({step_.inputs[0].shape[0], view_.depth.input, view_.axes[0].input,
+                view_.axes[1].input, view_.groups * view_.channels * view_.factors.bytes()},
+               symbols));
 }
 
 Launch TensorCoreConv::bind(const Binding& binding) const {
-  ConvParams params = conv_params(step_, binding);
+  const ConvParams source = conv_params(step_, binding);
+  ConvParams params = source;
+  params.channels = checked_int32(view_.channels);
+  params.filters = checked_int32(view_.filters);
+  params.padded_filters = checked_int32(round_up(view_.filters, filter_group));
   if (!view_.is_repacked) return bind_gemm(binding, params);
 
-  ImageParams copy{params.input, binding.workspace};
-  std::ranges::copy(params.input_strides, copy.input_strides);
-  copy.threads = checked_int32(static_cast<int64_t>(workspace_bytes(binding.symbols)) /
-                               (vector_elements * view_.factors.bytes()));
-  copy.is_reversed = !params.is_reversed;
-  copy.y = params.y;
-  copy.x = params.x;
+  params.input = binding.workspace;
+  params.z = axis_params(evaluate(view_.depth, binding.symbols));
   params.y = axis_params(evaluate(view_.axes[0], binding.symbols));
   params.x = axis_params(evaluate(view_.axes[1], binding.symbols));
-  copy.y.output = params.y.input;
-  copy.x.output = params.x.input;
-  params.input = binding.workspace;
-  params.channels = checked_int32(view_.channels);
-  std::ranges::copy(dense_strides({1, params.y.input, params.x.input, params.channels}),
-                    params.input_strides);
-  constexpr int64_t block_threads = 256;
-  return [repack = make_launch(binding, functions[0],
-                               {ceil_div(copy.threads, block_threads), block_threads},
-                               Arguments().add(copy)),
-          multiply = bind_gemm(binding, params)] {
-    repack();
-    multiply();
-  };
+  const Ints strides = dense_strides(
+      {1, params.z.input, params.y.input, params.x.input, view_.groups * view_.channels});
+  params.volume_stride = strides.front();
+  std::copy(strides.begin() + 1, strides.end(), params.input_strides);
+  return in_order({bind_repacking(binding, source, params), bind_gemm(binding, params)});
 }
 
-/// For each position along the packed depth, the offset among a filter's weights, or -1 for zero.
-Ints TensorCoreConv::weight_offsets() const {
+Launch TensorCoreConv::bind_repacking(const Binding& binding, ConvParams source,
+                                      const ConvParams& result) const {
+  // If the GEMM still walks across the planes, each is copied as it is.
+  if (view_.is_volume()) source.z = {1, 1, 1, 0, 0, source.z.input, source.z.input};
+  source.y.output = result.y.input;
+  source.x.output = result.x.input;
+  source.is_reversed = !result.is_reversed;
+  const int64_t threads = checked_int32(static_cast<int64_t>(workspace_bytes(binding.symbols)) /
+                                        (vector_elements * view_.factors.bytes()));
+  source.rows = checked_int32(threads * vector_elements / (view_.groups * view_.channels));
+  return make_launch(binding, functions[0], grid_of(threads),
+                     Arguments().add(source).add(binding.workspace));
+}
+
+/// One for each position along the packed K.
+std::vector<TensorCoreConv::WeightPlace> TensorCoreConv::weight_places() const {
   const auto [block_height, block_width] = view_.block;
-  Ints offsets;
-  for (Position at({view_.axes[0].kernel, view_.axes[1].kernel, view_.channels}); at.is_valid();
-       at.advance()) {
-    const int64_t channel = at[2] / (block_height * block_width);
-    const int64_t y = at[0] * block_height + at[2] / block_width % block_height;
-    const int64_t x = at[1] * block_width + at[2] % block_width;
-    const bool exists =
-        channel < conv_.group_channels() && y < conv_.axes[0].kernel && x < conv_.axes[1].kernel;
-    offsets.push_back(exists ? channel * conv_.channel_stride + y * conv_.axes[1].kernel + x : -1);
+  const int64_t block_area = block_height * block_width;
+  const int64_t height = conv_.axes[0].kernel;
+  const int64_t width = conv_.axes[1].kernel;
+  std::vector<WeightPlace> places;
+  for (Position at(
+           {view_.depth.kernel, view_.axes[0].kernel, view_.axes[1].kernel, view_.channels});
+       at.is_valid(); at.advance()) {
+    const int64_t channel = at[3] / (view_.block_depth * block_area);
+    const int64_t z = at[0] + at[3] / block_area % view_.block_depth;
+    const int64_t y = at[1] * block_height + at[3] / block_width % block_height;
+    const int64_t x = at[2] * block_width + at[3] % block_width;
+    places.push_back({y < height && x < width ? channel : -1, (z * height + y) * width + x});
     if ((at.flat() + 1) % k_layout_.run_length == 0)
-      offsets.resize(round_up(std::ssize(offsets), k_layout_.row_elements), -1);
+      places.resize(round_up(std::ssize(places), k_layout_.row_elements));
   }
-  return offsets;
+  return places;
 }
 
 template <class Element>
 Tensor TensorCoreConv::pack_weights() const {
   const Tensor source = converted(conv_.weights->constant.value(), view_.factors.right);
-  const Ints offsets = weight_offsets();
+  const std::vector<WeightPlace> places = weight_places();
+  const int64_t channels = conv_.group_channels();
   const int64_t length = k_layout_.row_elements;
-  const Ints shape{conv_.groups, k_layout_.blocks, padded_filters(conv_)};
+  const Ints shape{view_.groups, k_layout_.blocks, round_up(view_.filters, filter_group)};
   Tensor packed(source.type(), {(product(shape) + widest_tile) * length});
   std::memset(packed.data(), 0, packed.byte_count());
   const auto pack_row = [&](int64_t group, int64_t block, int64_t row) {
     const int64_t filter = filter_of_row(row);
-    if (filter >= conv_.group_filters()) return;
+    if (filter >= view_.filters) return;
     const Element* from =
-        source.data<Element>() + (group * conv_.group_filters() + filter) * conv_.filter_stride;
+        source.data<Element>() + (group * view_.filters + filter) * conv_.filter_stride;
     Element* to = packed.data<Element>() + ((group * shape[1] + block) * shape[2] + row) * length;
-    const int64_t* row_offsets = &offsets[block * length];
+    const WeightPlace* row_places = &places[block * length];
+    const int64_t first_channel = filter / conv_.group_filters() * channels;
     // As `swizzled` in fragments.cuh.
     const int64_t piece = row * k_layout_.row_bytes / widest_row_bytes % (k_layout_.row_bytes / 16);
     const int64_t swizzle = piece * 16 / view_.factors.bytes();
     for (int64_t k = 0; k < length; ++k) {
-      if (row_offsets[k] >= 0) to[k ^ swizzle] = from[row_offsets[k]];
+      const int64_t channel = row_places[k].channel - first_channel;
+      if (channel < 0 || channel >= channels) continue;
+      to[k ^ swizzle] = from[channel * conv_.channel_stride + row_places[k].tap];
     }
     if constexpr (sizeof(Element) == 4) std::transform(to, to + length, to, rounded_to_tf32);
   };

@@ -8,21 +8,30 @@
 
 namespace ingot::cuda {
 
-/// The convolution that the tensor cores see. Repacking also turns each block of pixels that a
-/// stride steps over into channels of one pixel, which makes a three-channel stem a dense GEMM.
+/// The convolution that the tensor cores see. Narrow groups are merged into wider ones. Repacking
+/// also turns each block of pixels that a stride steps over into channels of one pixel, which makes
+/// a three-channel stem a dense GEMM.
 struct TensorCoreView {
   /// Empty unless the step is a convolution that suits them.
   static std::optional<TensorCoreView> of(const Step& step, const Target& target);
 
-  bool is_pointwise() const { return axes[0].is_identity() && axes[1].is_identity(); }
-  int64_t taps() const { return axes[0].kernel * axes[1].kernel; }
+  bool is_volume() const { return !depth.is_identity(); }
+  bool is_pointwise() const {
+    return !is_volume() && axes[0].is_identity() && axes[1].is_identity();
+  }
+  int64_t taps() const { return depth.kernel * axes[0].kernel * axes[1].kernel; }
 
   OperandTypes factors;
   bool is_repacked;
+  WindowAxis depth;
   std::array<WindowAxis, 2> axes;
+  int64_t groups;
   /// Of one group.
   int64_t channels;
+  int64_t filters;
   std::array<int64_t, 2> block{1, 1};
+  /// A block of very few channels also holds all the planes of a window.
+  int64_t block_depth = 1;
 };
 
 /// K is runs of taps and channels, each padded to whole rows of shared
@@ -58,6 +67,8 @@ class TensorCoreConv : public GpuKernel {
   /// The derived kernel's own source must come last.
   TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout);
 
+  /// What all the derived kernels are told: Input, is_volume, is_grouped and epilogue_width.
+  Config shared_config() const;
   virtual Launch bind_gemm(const Binding& binding, ConvParams params) const = 0;
 
   const ConvDesc& conv_;
@@ -65,7 +76,15 @@ class TensorCoreConv : public GpuKernel {
   KLayout k_layout_;
 
  private:
-  Ints weight_offsets() const;
+  /// A weight of a filter. Channels count through all the groups that were merged.
+  struct WeightPlace {
+    /// Negative for a zero.
+    int64_t channel = -1;
+    int64_t tap = 0;
+  };
+
+  Launch bind_repacking(const Binding& binding, ConvParams source, const ConvParams& result) const;
+  std::vector<WeightPlace> weight_places() const;
   template <class Element>
   Tensor pack_weights() const;
 };

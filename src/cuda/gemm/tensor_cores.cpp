@@ -66,11 +66,14 @@ std::string mma_sync_source(OperandTypes factors) {
               sum_operands(factors, 4), sum_type(factors));
 }
 
-std::string wgmma_source(OperandTypes factors, int64_t width) {
+std::string wgmma_source(OperandTypes factors, int64_t width, bool is_left_transposed,
+                         bool is_right_transposed) {
   const int64_t count = width / 2;
   // Floating-point forms also take each side's sign, and 16-bit ones whether it is transposed.
   std::string modes = is_integral(factors) ? "" : ", 1, 1";
-  if (factors.bytes() == 2) modes += ", 0, 0";
+  if (factors.bytes() == 2) {
+    modes += text(", {}, {}", is_left_transposed ? 1 : 0, is_right_transposed ? 1 : 0);
+  }
   return accumulator_source(factors) +
          text(R"(INLINE void wgmma(Accumulator (&sums)[{0}], u64 a, u64 b, bool adds) {{
   asm volatile("{{ .reg .pred adds; setp.ne.b32 adds, %{2}, 0;"

@@ -18,8 +18,9 @@ struct OperandTypes {
 std::string mma_sync_source(OperandTypes factors);
 
 /// Declares `Accumulator`, and `wgmma`: 64 by `width` sums over 32 bytes of K, with
-/// both sides in shared memory.
-std::string wgmma_source(OperandTypes factors, int64_t width);
+/// both sides in shared memory. A transposed side, of a 16-bit type, has rows that run across K.
+std::string wgmma_source(OperandTypes factors, int64_t width, bool is_left_transposed = false,
+                         bool is_right_transposed = false);
 
 /// The same with the left side in registers, for 16-bit types and each of `widths`.
 std::string register_wgmma_source(DataType type, Ints widths);

@@ -1,4 +1,6 @@
 // Finishes the sums of a tensor-core tile with the generated `Epilogue`.
+//
+// Config: epilogue_width, the filters that it can read and write at once.
 #pragma once
 
 #include "cuda/codegen/scalar.cuh"
@@ -6,14 +8,18 @@
 /// Eight neighbouring filters of one row.
 constexpr int run_length = 8;
 
-/// Finishes one run without relying on alignment.
-INLINE void finish_singly(const Epilogue& epilogue, const float (&sums)[run_length], i64 row,
-                          int filter, int end_filter) {
+constexpr bool has_whole_runs = Config::epilogue_width == run_length;
+
+/// Finishes one run in the narrower accesses that its alignment allows.
+INLINE void finish_in_parts(const Epilogue& epilogue, const float (&sums)[run_length], i64 row,
+                            int filter, int end_filter) {
 #pragma unroll
-  for (int i = 0; i < run_length; ++i) {
-    if (filter + i >= end_filter) break;
-    const float sum[1] = {sums[i]};
-    epilogue.finish(sum, row, filter + i);
+  for (int start = 0; start < run_length; start += Config::epilogue_width) {
+    if (filter + start >= end_filter) break;
+    float part[Config::epilogue_width];
+#pragma unroll
+    for (int i = 0; i < Config::epilogue_width; ++i) part[i] = sums[start + i];
+    epilogue.finish(part, row, filter + start);
   }
 }
 
@@ -78,11 +84,11 @@ class TileEpilogue {
         float run[run_length];
         gather_run(sums, index, group, run);
         const bool is_there = rows_.has(index) && filter(group) < end_filter_;
-        if constexpr (Epilogue::is_aligned) {
+        if constexpr (has_whole_runs) {
           epilogue_.finish(run, columns_[group], cells_[group][index], rows_[index], filter(group),
                            is_there);
         } else if (is_there) {
-          finish_singly(epilogue_, run, rows_[index], filter(group), end_filter_);
+          finish_in_parts(epilogue_, run, rows_[index], filter(group), end_filter_);
         }
       }
     }
@@ -110,14 +116,14 @@ class TileEpilogue {
 
   // Positions beyond the edge read a valid one instead, which spares the loads their branches.
   INLINE void fetch_columns(int group) {
-    if constexpr (Epilogue::is_aligned) {
+    if constexpr (has_whole_runs) {
       columns_[group] =
           epilogue_.load_columns<run_length>(min(filter(group), end_filter_ - run_length));
     }
   }
 
   INLINE void fetch_cells(int group) {
-    if constexpr (Epilogue::is_aligned) {
+    if constexpr (has_whole_runs) {
 #pragma unroll
       for (int index = 0; index < thread_rows; ++index) {
         cells_[group][index] = epilogue_.load_cells<run_length>(

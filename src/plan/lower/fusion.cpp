@@ -140,7 +140,7 @@ bool is_weighted_layer(const Node& node) {
     return false;
   }
   if (node.as<MatMul>()) return weights.rank() == 2 && x.shape.back().is_static();
-  return weights.rank() <= 4 && x.shape[1].is_static();
+  return weights.rank() <= 5 && x.shape[1].is_static();
 }
 
 size_t filter_axis(const Node& layer) {

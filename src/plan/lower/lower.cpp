@@ -167,6 +167,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   if (!backend.has_kernels()) return schedule;
   inline_pointwise_steps(schedule, backend);
   bypass_copies(schedule, backend);
+  fuse_into_matmuls(schedule);
   extend_epilogues(schedule, backend);
   write_in_place(schedule);
   if (backend.generates_kernels()) form_pointwise_trees(schedule);

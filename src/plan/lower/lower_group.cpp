@@ -6,6 +6,7 @@
 #include "plan/lower/fusion.h"
 #include "plan/lower/lowering.h"
 #include "plan/lower/quantized/quantized.h"
+#include "plan/lower/volumes.h"
 #include "plan/schedule/program.h"
 #include "plan/steps/conv.h"
 
@@ -127,10 +128,13 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
                         builder.concats().allocate_for(result, *order, is_activation && !is_power));
 }
 
-Operand layer_input(const Node& layer, const ConvDesc& desc, ScheduleBuilder& builder) {
+Operand layer_input(const Node& layer, ConvDesc& desc, ScheduleBuilder& builder) {
   const Value* x = layer.inputs[0];
   Operand source = builder.operand(x);
   if (layer.as<Conv>()) source = as_image(source);
+  if (layer.as<Conv>() && x->rank() == 5 && !builder.backend.convolves_volumes()) {
+    source = with_planes_stacked(source, desc, builder);
+  }
   const Dim pixels = product(axes_of(source.shape, 0, source.shape.size() - 1));
   const Shape image = layer.as<Conv>() ? source.shape : Shape{pixels, 1, 1, desc.channels};
   if (builder.backend.repacks_input(desc)) {
@@ -151,7 +155,7 @@ Operand layer_input(const Node& layer, const ConvDesc& desc, ScheduleBuilder& bu
     rows = with_shape(source, {pixels, desc.channels});
   }
   const Dim pixel_stride = pixels == 1 ? desc.channels : rows->strides[0];
-  Strided layout = Strided::dense({image[0], image[1], image[2], pixel_stride});
+  Strided layout = Strided::dense(joined(axes_of(image, 0, image.size() - 1), {pixel_stride}));
   layout.shape = image;
   layout.offset = rows->offset;
   return source.seen_as(layout);
@@ -211,7 +215,9 @@ ConvDesc describe_layer(const Node& layer) {
   const Ints sizes = evaluate(weights.shape);
   ConvDesc desc{.weights = &weights};
   if (const auto* conv = layer.as<Conv>()) {
-    desc.axes = as_image_axes(conv->axes(layer.inputs[0]->shape, weights.shape));
+    const std::vector<WindowAxis> axes = conv->axes(layer.inputs[0]->shape, weights.shape);
+    desc.axes = as_image_axes(axes);
+    if (axes.size() == 3) desc.depth = axes.front();
     desc.groups = conv->groups;
     desc.channels = sizes[1] * conv->groups;
     desc.filters = sizes[0];

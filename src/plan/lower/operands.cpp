@@ -55,7 +55,7 @@ Operand as_image(const Operand& operand) {
 }
 
 std::array<WindowAxis, 2> as_image_axes(const std::vector<WindowAxis>& axes) {
-  return {axes.size() == 2 ? axes.front() : WindowAxis(), axes.back()};
+  return {axes.size() > 1 ? axes[axes.size() - 2] : WindowAxis(), axes.back()};
 }
 
 Operand with_shape(const Operand& operand, const Shape& shape) {

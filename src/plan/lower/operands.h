@@ -19,8 +19,10 @@ Ints order_with_last(const Operand& source, const std::vector<bool>& is_last);
 Operand as_stack(Operand matrices, ScheduleBuilder& builder);
 /// Batch, the spatial axes, then channels.
 Ints channels_last(size_t rank);
-/// A tensor with one or two spatial axes, as [batch, height, width, channels].
+/// A tensor with one or two spatial axes, as [batch, height, width, channels]. One with three
+/// keeps its depth, behind the batch.
 Operand as_image(const Operand& operand);
+/// The last two.
 std::array<WindowAxis, 2> as_image_axes(const std::vector<WindowAxis>& axes);
 /// A dense operand under another shape.
 Operand with_shape(const Operand& operand, const Shape& shape);

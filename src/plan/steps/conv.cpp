@@ -40,6 +40,11 @@ std::string ConvDesc::name() const {
 std::string ConvDesc::parameters(const Step& /*step*/) const {
   std::vector<std::string> parts{text("{} to {}", channels, filters)};
   if (!is_pointwise()) parts.push_back(window_text(axes));
+  if (!depth.is_identity()) {
+    parts.push_back(text("{} planes{}{}", depth.kernel,
+                         depth.stride > 1 ? text(" stride {}", depth.stride) : "",
+                         depth.dilation > 1 ? text(" dilation {}", depth.dilation) : ""));
+  }
   if (groups > 1) parts.push_back(text("{} groups", groups));
   parts.push_back(functions_of(epilogue));
   for (const auto& [input, layout] : input_layouts) {

@@ -1,14 +1,29 @@
-// The step for a batched GEMM of two computed tensors.
+// The step for a batched GEMM of two tensors that are not packed ahead of time.
 #pragma once
 
+#include "plan/schedule/program.h"
 #include "plan/schedule/step.h"
 
 namespace ingot {
 
-/// [outer, inner, M, K] times [outer, inner, K, N], with any strides, into a dense output.
+/// [batch..., M, K] times [batch..., K, N]. The further inputs feed the epilogue, and have the
+/// output's shape, [batch..., M, N]. All have one rank, and any strides. The two factors are of one
+/// floating-point type, or are 8-bit integers whose sums are int32.
 struct MatMulDesc {
+  static constexpr size_t most_batch_axes = 3;
+  static constexpr size_t first_epilogue_input = 2;
+
+  Program epilogue = {{.kind = Instruction::Kind::anchor_result, .type = DataType::float32}};
+
   std::string name() const { return "matmul"; }
+  std::string parameters(const Step& step) const;
   double operations(const Step& step, const SymbolValues& symbols) const;
 };
+
+/// Merges the batch axes as far as all operands allow. Returns whether few enough are left.
+bool merge_batch_axes(Step& matmul);
+
+/// The layout with axes of size 1 in front, so that it has `most_batch_axes`.
+Strided with_all_batch_axes(Strided matrices);
 
 }  // namespace ingot

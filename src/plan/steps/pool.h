@@ -1,4 +1,5 @@
-// The step for pooling over one or two axes. Other pools are a `SampleDesc`.
+// The step for pooling over one or two axes. Three axes take two steps, and other pools are a
+// `SampleDesc`.
 #pragma once
 
 #include "ops/nn/window.h"

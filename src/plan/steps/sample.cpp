@@ -41,7 +41,7 @@ bool lower_sampling(const Node& node, const SamplingOperator& op, ScheduleBuilde
 bool lower_pool_as_sampling(const Node& node, const Pool& pool, ScheduleBuilder& builder) {
   const Value& x = *node.inputs[0];
   const bool fits = x.rank() - 2 <= formulas::most_sampled_axes;
-  if (!fits || (x.rank() <= 4 && node.outputs.size() == 1)) return false;
+  if (!fits || (x.rank() <= 5 && node.outputs.size() == 1)) return false;
   return add_sample_step(node, sampling_of(pool, x.shape), builder);
 }
 

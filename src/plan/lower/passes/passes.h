@@ -10,6 +10,9 @@ namespace ingot {
 void inline_pointwise_steps(Schedule& schedule, const Backend& backend);
 /// Lets attention and the epilogues of layers reach across a copy by their own strides.
 void bypass_copies(Schedule& schedule, const Backend& backend);
+/// Lets each MatMul read its factors from where copies took them, and makes the element-wise steps
+/// and copies that follow it its epilogue.
+void fuse_into_matmuls(Schedule& schedule);
 /// Adds an element-wise step or a copy to the epilogue of the layer whose result only it reads.
 void extend_epilogues(Schedule& schedule, const Backend& backend);
 /// Removes a copy of a whole buffer into another, as its writers can write there at once.

@@ -171,7 +171,8 @@ class LayerFormer {
   }
 
   /// Dynamic quantisation writes a layer as Cast(product of integers) * scale, where the scale and
-  /// the input's zero point are found in each run. If it cannot run in 8 bits, it runs wide.
+  /// the input's zero point are found in each run. If that is no 8-bit layer, it runs wide, unless
+  /// the back end has a plain product of integers for it.
   void form_from_integers(Node& node, const Node& product, Value* scale) {
     Value* x = product.inputs[0];
     Value* weights = product.inputs[1];
@@ -200,6 +201,7 @@ class LayerFormer {
                       .add(is_conv ? "Conv" : "MatMul",
                            {centred, unscaled.dequantize(build, weights)}, product.attributes)
                       ->producer;
+    const Value* given_scale = scale;
     const bool is_one_number = ingot::product(scale->shape) == 1;
     std::optional<Draft> draft;
     if (is_one_number || is_per_filter(*scale, wide)) {
@@ -208,6 +210,11 @@ class LayerFormer {
       spread[0] = filters;
       scale = build.add(
           "Mul", {scale, build.constant(filled_tensor(DataType::float32, evaluate(spread), 1))});
+    }
+    if (!draft && !is_conv && backend_.multiplies_integers()) {
+      if (scale != given_scale) graph_.remove_if_unused(*scale->producer);
+      graph_.remove_if_unused(wide);
+      return;
     }
     if (!draft) return replace_node(graph_, node, build.add("Mul", {wide.output(), scale}));
     scale = build.add("Reshape", {scale, build.integers({filters})});

@@ -22,6 +22,7 @@ Graph with_quantization_prepared(Graph graph, const Backend& backend) {
   if (!backend.has_kernels()) return graph;
   move_quantization(graph, backend);
   form_8_bit_layers(graph, backend);
+  if (backend.multiplies_integers()) spell_out_integer_products(graph);
   spell_out_quantization(graph);
   return graph;
 }

@@ -34,6 +34,8 @@ Graph with_quantization_prepared(Graph graph, const Backend& backend);
 /// elements, and drops those that undo a DQ.
 void move_quantization(Graph& graph, const Backend& backend);
 void form_8_bit_layers(Graph& graph, const Backend& backend);
+/// For the MatMulInteger and ConvInteger nodes that have not become layers.
+void spell_out_integer_products(Graph& graph);
 void spell_out_quantization(Graph& graph);
 
 /// Rounds to even, and clamps to the type's range.
