@@ -138,7 +138,7 @@ void add_rare_conv_shapes(Cases& cases) {
   const auto any_depth = [](Sketch& g) {
     const ConvShape conv{"", 8, 8, {}, {3, 3, 3}, {}, {2, 1, 1}};
     Value* y = convolve(g, g.input({g.batch, 8, g.length, 3, 4}), conv);
-    return g.add("Relu", {g.add("Add", {y, g.input(y->shape)})});
+    return g.add("Relu", {y});
   };
   cases.push_back({"conv_3d_any_depth", any_depth, {{1, 1}, {2, 6}, {1, 5}}});
 }

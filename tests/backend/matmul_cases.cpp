@@ -115,6 +115,13 @@ void add_fusions(Cases& cases) {
        [](Sketch& g) {
          return matmul(g, g.input({g.batch, 4, 1, 12}), g.weights({4, 12, 10}, 12));
        }},
+      {"matmul_token_mixing",
+       [](Sketch& g) {
+         Value* x = g.input({g.batch, 20, 64}, {}, DataType::float16);
+         Value* wide = matmul(g, g.transpose(x, {0, 2, 1}), g.weights({20, 40}, 20, x->type));
+         Value* y = matmul(g, g.add("Relu", {wide}), g.weights({40, 20}, 40, x->type));
+         return g.add("Add", {x, g.transpose(y, {0, 2, 1})});
+       }},
       {"matmul_every_other",
        [](Sketch& g) {
          Value* a = g.slice(g.input({g.batch, 9, 20}, {}, DataType::float16), 2, 19, 0, -2);

@@ -250,7 +250,8 @@ class SplitKEpilogue {
                    index / 2 * 64 + thread / warp_size % 4 * 16 + index % 2 * 8 +
                    thread % warp_size / 4;
       filter_[pass] = share.first_filter(share.first_tile) +
-                      run / (team_threads * thread_rows) * filter_group + thread % 4 * run_length;
+                      run / (team_threads * thread_rows) * filter_group +
+                      thread % 4 * Config::epilogue_width;
       if (!has_whole_runs || !is_mine(pass)) continue;
       columns_[pass] = epilogue.load_columns<run_length>(filter_[pass]);
       cells_[pass] = epilogue.load_cells<run_length>(row_[pass], filter_[pass]);

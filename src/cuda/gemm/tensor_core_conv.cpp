@@ -17,9 +17,12 @@ namespace {
 // A tile may start at the last filter and still read its whole width.
 constexpr int64_t widest_tile = 256;
 
-/// The filter that a packed row holds: within a group, row 8j + 2q + e holds filter 8q + 2j + e.
-int64_t filter_of_row(int64_t row) {
-  return row / filter_group * filter_group + row % 8 / 2 * 8 + row % filter_group / 8 * 2 + row % 2;
+/// The filter that a packed row holds. Within a group, row 8j + 2q + e becomes sum 2j + e of thread
+/// q, and the four threads take turns with `width` filters; see `TileEpilogue`.
+int64_t filter_of_row(int64_t row, int64_t width) {
+  const int64_t thread = row % 8 / 2;
+  const int64_t sum = row % filter_group / 8 * 2 + row % 2;
+  return row / filter_group * filter_group + (sum / width * 4 + thread) * width + sum % width;
 }
 
 /// Tensor cores would cut the low bits off instead.
@@ -171,12 +174,13 @@ Tensor TensorCoreConv::pack_weights() const {
   const Tensor source = converted(conv_.weights->constant.value(), view_.factors.right);
   const std::vector<WeightPlace> places = weight_places();
   const int64_t channels = conv_.group_channels();
+  const int64_t width = epilogue_width(step_, view_.filters);
   const int64_t length = k_layout_.row_elements;
   const Ints shape{view_.groups, k_layout_.blocks, round_up(view_.filters, filter_group)};
   Tensor packed(source.type(), {(product(shape) + widest_tile) * length});
   std::memset(packed.data(), 0, packed.byte_count());
   const auto pack_row = [&](int64_t group, int64_t block, int64_t row) {
-    const int64_t filter = filter_of_row(row);
+    const int64_t filter = filter_of_row(row, width);
     if (filter >= view_.filters) return;
     const Element* from =
         source.data<Element>() + (group * view_.filters + filter) * conv_.filter_stride;
@@ -204,11 +208,12 @@ Tensor TensorCoreConv::pack_weights() const {
 std::optional<GpuKernel::Packing> TensorCoreConv::packing() const {
   const bool has_gaps = k_layout_.run_length % k_layout_.row_elements != 0;
   const int64_t run = has_gaps ? k_layout_.run_length : view_.taps() * view_.channels;
-  return Packing{text("tensor cores {} {}", run, k_layout_.row_bytes), [this] {
-                   if (view_.factors.bytes() == 1) return pack_weights<uint8_t>();
-                   return view_.factors.bytes() == 2 ? pack_weights<uint16_t>()
-                                                     : pack_weights<uint32_t>();
-                 }};
+  return Packing{
+      text("tensor cores {} {} {}", run, k_layout_.row_bytes, epilogue_width(step_, view_.filters)),
+      [this] {
+        if (view_.factors.bytes() == 1) return pack_weights<uint8_t>();
+        return view_.factors.bytes() == 2 ? pack_weights<uint16_t>() : pack_weights<uint32_t>();
+      }};
 }
 
 }  // namespace ingot::cuda

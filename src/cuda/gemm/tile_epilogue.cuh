@@ -5,21 +5,22 @@
 
 #include "cuda/codegen/scalar.cuh"
 
-/// Eight neighbouring filters of one row.
+/// A thread's filters in one row of a `filter_group`.
 constexpr int run_length = 8;
 
 constexpr bool has_whole_runs = Config::epilogue_width == run_length;
 
-/// Finishes one run in the narrower accesses that its alignment allows.
+/// Finishes one run in the narrower accesses that its alignment allows. Its parts lie among those
+/// of three other threads, so that the four write neighbouring filters.
 INLINE void finish_in_parts(const Epilogue& epilogue, const float (&sums)[run_length], i64 row,
                             int filter, int end_filter) {
 #pragma unroll
   for (int start = 0; start < run_length; start += Config::epilogue_width) {
-    if (filter + start >= end_filter) break;
+    if (filter + 4 * start >= end_filter) break;
     float part[Config::epilogue_width];
 #pragma unroll
     for (int i = 0; i < Config::epilogue_width; ++i) part[i] = sums[start + i];
-    epilogue.finish(part, row, filter + start);
+    epilogue.finish(part, row, filter + 4 * start);
   }
 }
 
@@ -54,7 +55,7 @@ class TileEpilogue {
       : epilogue_(epilogue),
 
         rows_(rows),
-        first_filter_(warp_filter + threadIdx.x % 4 * run_length),
+        first_filter_(warp_filter + threadIdx.x % 4 * Config::epilogue_width),
         end_filter_(end_filter) {
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {

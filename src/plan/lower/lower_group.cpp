@@ -9,6 +9,7 @@
 #include "plan/lower/volumes.h"
 #include "plan/schedule/program.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/matmul.h"
 
 namespace ingot {
 namespace {
@@ -236,11 +237,11 @@ ConvDesc describe_layer(const Node& layer) {
 }
 
 void lower_group(const Group& group, ScheduleBuilder& builder) {
-  if (group.anchor != nullptr) {
-    lower_layer(group, builder);
-  } else {
-    lower_pointwise(group, builder);
-  }
+  if (group.anchor == nullptr) return lower_pointwise(group, builder);
+  if (!lower_transposed_linear(*group.anchor, builder)) return lower_layer(group, builder);
+  Group rest{nullptr, group.nodes};
+  std::erase(rest.nodes, group.anchor);
+  if (!rest.nodes.empty()) lower_pointwise(rest, builder);
 }
 
 }  // namespace ingot

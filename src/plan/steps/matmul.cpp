@@ -12,10 +12,9 @@ Operand factor(const Value* value, ScheduleBuilder& builder) {
   return builder.dense(value, builder.backend.storage_type(value->type, true));
 }
 
-void add_matmul(const Node& node, ScheduleBuilder& builder) {
-  Operand a = factor(node.inputs[0], builder);
-  Operand b = factor(node.inputs[1], builder);
-  const Value* result = node.output();
+/// The result's axes are stored in `order`.
+void add_matmul(Operand a, Operand b, const Value* result, const Ints& order,
+                ScheduleBuilder& builder) {
   const size_t matrix_axes = (a.shape.size() > 1 ? 1 : 0) + (b.shape.size() > 1 ? 1 : 0);
   const Shape batch = axes_of(result->shape, 0, result->shape.size() - matrix_axes);
   if (a.shape.size() == 1) a = a.seen_as({{1, a.shape[0]}, {0, a.strides[0]}, a.offset});
@@ -24,15 +23,32 @@ void add_matmul(const Node& node, ScheduleBuilder& builder) {
     const size_t rank = side->shape.size();
     *side = side->seen_as(side->broadcast_to(joined(batch, axes_of(side->shape, rank - 2, rank))));
   }
-  const Operand y = builder.allocate_for(result, first_integers(result->rank()), true);
+  const Operand y = builder.allocate_for(result, order, true);
+  const Shape shape = joined(batch, {a.shape[batch.size()], b.shape.back()});
   MatMulDesc desc;
   desc.epilogue.front().type = result->type;
-  Step step{desc, {a, b}, {with_shape(y, joined(batch, {a.shape[batch.size()], b.shape.back()}))}};
+  Step step{desc, {a, b}, {y.shape == shape ? y : with_shape(y, shape)}};
   if (!merge_batch_axes(step)) {
     for (Operand& side : step.inputs) side = builder.dense(side, side.type);
     merge_batch_axes(step);
   }
   builder.add_step(step.desc, step.inputs, step.outputs);
+}
+
+void add_matmul(const Node& node, ScheduleBuilder& builder) {
+  const Operand a = factor(node.inputs[0], builder);
+  const Operand b = factor(node.inputs[1], builder);
+  add_matmul(a, b, node.output(), first_integers(node.output()->rank()), builder);
+}
+
+Operand with_aligned_rows(const Operand& matrix, ScheduleBuilder& builder) {
+  if (is_aligned(matrix)) return matrix;
+  const Dim& columns = matrix.shape[1];
+  const Operand padded = builder.allocate(
+      {matrix.shape[0], round_up(columns.value(), vector_elements)}, {0, 1}, matrix.type);
+  Operand rows = padded.seen_as(padded.sliced(1, 0, columns));
+  builder.add_copy(matrix, rows);
+  return rows;
 }
 
 bool lower_matmul(const Node& node, const MatMul& /*op*/, ScheduleBuilder& builder) {
@@ -56,6 +72,27 @@ const Registered<Lowering> matmul_lowerings{
     lowering_of<MatMulInteger>(lower_matmul_integer, multiplies_integers)};
 
 }  // namespace
+
+bool lower_transposed_linear(const Node& layer, ScheduleBuilder& builder) {
+  constexpr int64_t fewest_rows = 64;
+  const Value* x = layer.inputs[0];
+  // A CPU gains more from packed weights than the transposes cost it.
+  if (!layer.as<MatMul>() || !is_floating(x->type) || element_bytes(x->type) == 1 ||
+      x->rank() < 2 || builder.backend.uses_host_memory()) {
+    return false;
+  }
+  Ints order = first_integers(x->rank());
+  std::iter_swap(order.end() - 2, order.end() - 1);
+  const Operand source = builder.operand(x);
+  const Operand stored = source.seen_as(source.transposed(order));
+  if (!stored.shape.back().is_static() || stored.shape.back().value() < fewest_rows ||
+      x->shape.back() == 1 || !is_aligned(stored) || !builder.is_activation(source, x->type)) {
+    return false;
+  }
+  add_matmul(source, with_aligned_rows(factor(layer.inputs[1], builder), builder), layer.output(),
+             order, builder);
+  return true;
+}
 
 std::string MatMulDesc::parameters(const Step& step) const {
   const std::string functions = functions_of(epilogue);

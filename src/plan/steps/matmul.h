@@ -20,6 +20,11 @@ struct MatMulDesc {
   double operations(const Step& step, const SymbolValues& symbols) const;
 };
 
+class ScheduleBuilder;
+/// A linear layer whose input is stored transposed, as in MLP-Mixer's token mixing, reads it where
+/// it lies and stores its result alike. Returns false, having added no step, for any other layer.
+bool lower_transposed_linear(const Node& layer, ScheduleBuilder& builder);
+
 /// Merges the batch axes as far as all operands allow. Returns whether few enough are left.
 bool merge_batch_axes(Step& matmul);
 
