@@ -143,6 +143,26 @@ void add_rare_conv_shapes(Cases& cases) {
   cases.push_back({"conv_3d_any_depth", any_depth, {{1, 1}, {2, 6}, {1, 5}}});
 }
 
+/// Tensors between layers, with channels that are no whole vectors.
+void add_odd_chains(Cases& cases) {
+  cases.push_back(
+      {"conv_odd_chain", [](Sketch& g) {
+         const ConvShape first{"", 8, 18, {6, 6}, {1, 1}};
+         const ConvShape depthwise{"", 18, 18, {}, {3, 3}, {}, {}, {}, 18};
+         const ConvShape last{"", 18, 18, {}, {1, 1}};
+         Value* x = g.add("PRelu",
+                          {convolve(g, image_for(g, first), first), g.random_constant({18, 1, 1})});
+         Value* y = g.add("Add", {x, convolve(g, x, depthwise)});
+         y = g.add("MaxPool", {y}, {{"kernel_shape", Ints{3, 3}}, {"pads", Ints(4, 1)}});
+         return g.add("Concat", {convolve(g, y, last), x}, {{"axis", int64_t{1}}});
+       }});
+  // Channels of zeros would not stay finite here.
+  cases.push_back({"linear_odd_chain", [](Sketch& g) {
+                     Value* x = linear(g, g.input({g.batch, 16}), 13);
+                     return linear(g, g.add("Mul", {g.add("Div", {x, x}), x}), 5);
+                   }});
+}
+
 void add_linear_shapes(Cases& cases) {
   const std::pair<int64_t, int64_t> shapes[] = {{1, 1},    {7, 15},   {8, 17},   {64, 63},
                                                 {64, 64},  {33, 65},  {72, 264}, {385, 40},
@@ -324,6 +344,7 @@ void add_chains(Cases& cases) {
 void add_layer_cases(Cases& cases) {
   add_conv_shapes(cases);
   add_rare_conv_shapes(cases);
+  add_odd_chains(cases);
   add_linear_shapes(cases);
   add_epilogues(cases);
   add_unusual_inputs(cases);

@@ -114,7 +114,7 @@ class FactorTile {
   /// For strides that cp.async cannot follow.
   INLINE void gather(char* tile, int block) const {
     constexpr int count = 4 / element_bytes;
-    constexpr int together = smaller(Run<count>::passes, 8);
+    constexpr int together = smaller(Run<count>::passes, 16);
     const i64 stride = Side::is_k_major ? factor_.k_stride : factor_.line_stride;
 #pragma unroll 1
     for (int first = 0; first < Run<count>::passes; first += together) {

@@ -28,7 +28,17 @@ class DotMatMul final : public MatMulKernel {
  public:
   DotMatMul(const Step& step, MatMulTiling tiling, int multiprocessors, int64_t lanes)
       : MatMulKernel(step, tiling, multiprocessors), lanes_(lanes) {
-    add_source(Config().number("lanes", lanes), "gemm/matmul_dot");
+    const auto known = [](const Dim& size) { return size.is_static() ? size.value() : -1; };
+    const Shape shape = with_all_batch_axes(step.outputs[0]).shape;
+    add_source(Config()
+                   .number("lanes", lanes)
+                   .flag("splits_k", tiling.splits_k)
+                   .number("middle_batch", known(shape[1]))
+                   .number("inner_batch", known(shape[2]))
+                   .number("rows", known(shape[3]))
+                   .number("columns", known(shape[4]))
+                   .number("k_size", known(step.inputs[0].shape.back())),
+               "gemm/matmul_dot");
   }
 
  private:

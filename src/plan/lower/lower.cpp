@@ -9,6 +9,7 @@
 #include "ops/tensor/view.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/chains.h"
+#include "plan/lower/channel_padding.h"
 #include "plan/lower/fusion.h"
 #include "plan/lower/lowering.h"
 #include "plan/lower/passes/passes.h"
@@ -130,7 +131,9 @@ Graph prepared_for_lowering(Graph graph, const Backend& backend) {
   for_each_graph(graph, [&](Graph& part) {
     while (decompose_declined_nodes(part, backend)) tidy(part);
   });
-  return with_quantization_prepared(std::move(graph), backend);
+  graph = with_quantization_prepared(std::move(graph), backend);
+  if (backend.needs_aligned_rows()) for_each_graph(graph, pad_channels);
+  return graph;
 }
 
 Schedule lower(const Graph& graph, const Backend& backend) {
