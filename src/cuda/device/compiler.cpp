@@ -31,13 +31,13 @@ const Nvrtc& nvrtc() {
   return functions;
 }
 
-void check(nvrtcResult result) {
+void check_nvrtc(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) fail("NVRTC failed: {}", nvrtc().error_text(result));
 }
 
 std::pair<int, int> release() {
   std::pair<int, int> numbers;
-  check(nvrtc().version(&numbers.first, &numbers.second));
+  check_nvrtc(nvrtc().version(&numbers.first, &numbers.second));
   return numbers;
 }
 
@@ -67,8 +67,8 @@ std::string compile_one(const KernelSource& source, int arch) {
     texts.push_back(file.text);
   }
   nvrtcProgram program = nullptr;
-  check(nvrtc().create(&program, source.text.c_str(), source.entry, static_cast<int>(names.size()),
-                       texts.data(), names.data()));
+  check_nvrtc(nvrtc().create(&program, source.text.c_str(), source.entry,
+                             static_cast<int>(names.size()), texts.data(), names.data()));
   const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::destroy)> cleanup(&program, nvrtc().destroy);
 
   const std::vector<std::string> flags = flags_for(arch);
@@ -78,16 +78,16 @@ std::string compile_one(const KernelSource& source, int arch) {
   const nvrtcResult result =
       nvrtc().compile(program, static_cast<int>(arguments.size()), arguments.data());
   size_t size = 0;
-  check(nvrtc().log_size(program, &size));
+  check_nvrtc(nvrtc().log_size(program, &size));
   std::string messages(size, '\0');
-  check(nvrtc().log(program, messages.data()));
+  check_nvrtc(nvrtc().log(program, messages.data()));
   if (result != NVRTC_SUCCESS) {
     fail("NVRTC could not compile the kernel {} for sm_{}: {}", source.entry, arch,
          messages.c_str());
   }
-  check(nvrtc().code_size(program, &size));
+  check_nvrtc(nvrtc().code_size(program, &size));
   std::string code(size, '\0');
-  check(nvrtc().code(program, code.data()));
+  check_nvrtc(nvrtc().code(program, code.data()));
   return code;
 }
 

@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 using darknet::LineError;
 using darknet::Section;
-using Expr = Network::Value;
+using NetworkValue = Network::Value;
 
 /// These change nothing in a trained network.
 constexpr const char* training_keys[] = {"burnin_update",
@@ -62,7 +62,7 @@ class WeightFile {
   }
 
   /// Past the file's end it gives stand-ins, so that the error can say how much is needed.
-  Expr take(Network& network, const Ints& shape) {
+  NetworkValue take(Network& network, const Ints& shape) {
     const int64_t first = needed_bytes_;
     needed_bytes_ = checked_add(first, checked_multiply(product(shape), sizeof(float)));
     if (needed_bytes_ <= std::ssize(content_.bytes)) {
@@ -114,7 +114,7 @@ class DetectorReader {
   }
 
  private:
-  Expr add_layer(Section& section) {
+  NetworkValue add_layer(Section& section) {
     const std::string& kind = section.name;
     if (kind == "convolutional" || kind == "conv") return convolutional(section);
     if (kind == "maxpool" || kind == "max") return maxpool(section);
@@ -129,14 +129,16 @@ class DetectorReader {
         in_quotes("[" + kind + "]"));
   }
 
-  Expr add(const std::string& op_type, const std::vector<Expr>& inputs,
-           const Network::Attributes& attributes = {}) {
+  NetworkValue add(const std::string& op_type, const std::vector<NetworkValue>& inputs,
+                   const Network::Attributes& attributes = {}) {
     return network_.add(op_type, inputs, attributes, text("{}/{}", layer_name_, op_type));
   }
-  Expr integer(int64_t value) { return network_.add_constant({DataType::int64, {1}, &value}); }
-  Ints shape_of(Expr expr) const { return network_.describe(expr).shape; }
+  NetworkValue integer(int64_t value) {
+    return network_.add_constant({DataType::int64, {1}, &value});
+  }
+  Ints shape_of(NetworkValue value) const { return network_.describe(value).shape; }
 
-  Expr activated(Expr x, Section& section, const std::string& fallback) {
+  NetworkValue activated(NetworkValue x, Section& section, const std::string& fallback) {
     const std::string name = section.take_text("activation", fallback);
     if (name == "linear") return x;
     if (name == "leaky") return add("LeakyRelu", {x}, {{"alpha", 0.1F}});
@@ -153,7 +155,7 @@ class DetectorReader {
             section.take_integer("stride_x", 1, stride)};
   }
 
-  Expr convolutional(Section& section) {
+  NetworkValue convolutional(Section& section) {
     const int64_t filters = section.take_integer("filters", 1, 1);
     const int64_t size = section.take_integer("size", 1, 1);
     const int64_t groups = section.take_integer("groups", 1, 1);
@@ -170,18 +172,18 @@ class DetectorReader {
         {"group", groups}};
 
     const bool is_normalised = section.take_integer("batch_normalize", 0, 0) != 0;
-    std::vector<Expr> lists(is_normalised ? 4 : 1);
-    for (Expr& list : lists) list = weights_.take(network_, {filters});
-    const Expr bias = lists[0];
-    const Expr kernel = weights_.take(network_, {filters, channels / groups, size, size});
-    Expr y = add("Conv", {last_, kernel, is_normalised ? Expr() : bias}, window);
+    std::vector<NetworkValue> lists(is_normalised ? 4 : 1);
+    for (NetworkValue& list : lists) list = weights_.take(network_, {filters});
+    const NetworkValue bias = lists[0];
+    const NetworkValue kernel = weights_.take(network_, {filters, channels / groups, size, size});
+    NetworkValue y = add("Conv", {last_, kernel, is_normalised ? NetworkValue() : bias}, window);
     if (is_normalised) {
       y = add("BatchNormalization", {y, lists[1], bias, lists[2], lists[3]}, {{"epsilon", 1e-5F}});
     }
     return activated(y, section, "logistic");
   }
 
-  Expr maxpool(Section& section) {
+  NetworkValue maxpool(Section& section) {
     const int64_t stride = section.take_integer("stride", 1, 1);
     const int64_t size = section.take_integer("size", 1, stride);
     const int64_t padding = section.take_integer("padding", 0, size - 1);
@@ -193,8 +195,8 @@ class DetectorReader {
   }
 
   /// A negative number counts back from the layer that is being read.
-  std::vector<Expr> earlier_layers(Section& section, const std::string& key) {
-    std::vector<Expr> found;
+  std::vector<NetworkValue> earlier_layers(Section& section, const std::string& key) {
+    std::vector<NetworkValue> found;
     for (const int64_t number : section.take_integers(key)) {
       const int64_t index = number < 0 ? std::ssize(layers_) + number : number;
       if (index < 0 || index >= std::ssize(layers_)) {
@@ -205,12 +207,12 @@ class DetectorReader {
     return found;
   }
 
-  Expr route(Section& section) {
-    std::vector<Expr> parts = earlier_layers(section, "layers");
+  NetworkValue route(Section& section) {
+    std::vector<NetworkValue> parts = earlier_layers(section, "layers");
     const int64_t groups = section.take_integer("groups", 1, 1);
     const int64_t group = section.take_integer("group_id", 0, 0);
     if (group >= groups) section.refuse("group_id", text("there are {} groups", groups));
-    for (Expr& part : parts) {
+    for (NetworkValue& part : parts) {
       const int64_t channels = shape_of(part)[1];
       if (channels % groups != 0) section.refuse("groups", text("there are {} channels", channels));
       if (groups == 1) continue;
@@ -220,9 +222,9 @@ class DetectorReader {
     return parts.size() == 1 ? parts[0] : add("Concat", parts, {{"axis", 1}});
   }
 
-  Expr shortcut(Section& section) {
-    Expr sum = last_;
-    for (const Expr addend : earlier_layers(section, "from")) {
+  NetworkValue shortcut(Section& section) {
+    NetworkValue sum = last_;
+    for (const NetworkValue addend : earlier_layers(section, "from")) {
       if (shape_of(addend) != shape_of(sum)) {
         section.refuse("from", text("that layer is {} and the one before this is {}",
                                     shape_of(addend), shape_of(sum)));
@@ -232,14 +234,15 @@ class DetectorReader {
     return activated(sum, section, "linear");
   }
 
-  Expr upsample(Section& section) {
+  NetworkValue upsample(Section& section) {
     const auto stride = static_cast<float>(section.take_integer("stride", 1, 2));
     const float scales[] = {1, 1, stride, stride};
-    return add("Resize", {last_, Expr(), network_.add_constant({DataType::float32, {4}, scales})},
+    return add("Resize",
+               {last_, NetworkValue(), network_.add_constant({DataType::float32, {4}, scales})},
                {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
   }
 
-  Expr yolo(Section& section) {
+  NetworkValue yolo(Section& section) {
     const std::vector<float> anchors = section.take_reals("anchors");
     const int64_t pairs = std::ssize(anchors) / 2;
     if (section.take_integer("num", 1, pairs) != pairs) {
@@ -272,8 +275,8 @@ class DetectorReader {
 
   void add_detections() {
     if (boxes_.empty()) fail("it has no [yolo] section, so it is not a detector");
-    const Expr boxes = network_.add("Concat", boxes_, {{"axis", 1}}, "all_boxes");
-    const Expr scores = network_.add("Concat", scores_, {{"axis", 1}}, "all_scores");
+    const NetworkValue boxes = network_.add("Concat", boxes_, {{"axis", 1}}, "all_boxes");
+    const NetworkValue scores = network_.add("Concat", scores_, {{"axis", 1}}, "all_scores");
     suppression_["score_threshold"] = options_.score_threshold;
     suppression_["iou_threshold"] = options_.iou_threshold;
     suppression_["max_output_boxes"] = options_.max_detections;
@@ -291,10 +294,10 @@ class DetectorReader {
   int64_t width_ = 0;
   int64_t height_ = 0;
   std::string layer_name_;
-  Expr last_;
-  std::vector<Expr> layers_;
-  std::vector<Expr> boxes_;
-  std::vector<Expr> scores_;
+  NetworkValue last_;
+  std::vector<NetworkValue> layers_;
+  std::vector<NetworkValue> boxes_;
+  std::vector<NetworkValue> scores_;
   Network::Attributes suppression_;
 };
 
