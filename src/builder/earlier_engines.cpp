@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "builder/description.h"
+#include "core/hash.h"
+#include "rewrite/recognition.h"
 
 namespace ingot {
 namespace {
@@ -23,6 +25,14 @@ void identify_steps(EngineIndex& index) {
   for (Plan& plan : index.plans) {
     if (!plan.has_identities() && have_same_problems(plan, *described)) plan.steps = steps;
   }
+}
+
+Graph with_current_operators(Graph graph, const EngineSettings& settings, const Backend& backend) {
+  if (settings.graph_build_id == build_id() || !backend.has_kernels()) return graph;
+  for (const auto& [name, count] : recognize_operators(graph, settings.disabled_rewrites).counts) {
+    log(LogLevel::debug, "the stored graph is brought up to date by {}: {} times", name, count);
+  }
+  return graph;
 }
 
 }  // namespace ingot

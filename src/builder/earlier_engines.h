@@ -9,4 +9,8 @@ namespace ingot {
 /// to each plan that has the same steps.
 void identify_steps(EngineIndex& index);
 
+/// If another build rewrote the graph, finds the operators that this one has kernels for and that
+/// one left spelt out, such as norms and the structure of attention.
+Graph with_current_operators(Graph graph, const EngineSettings& settings, const Backend& backend);
+
 }  // namespace ingot

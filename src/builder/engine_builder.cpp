@@ -46,7 +46,9 @@ EngineBuilder::EngineBuilder(EngineFile stored, EngineIndex stored_index,
       index(std::move(stored_index)),
       backend_(std::move(device)),
       weights_(file.map_weights()),
-      graph_(prepared_for_lowering(read_graph(index, weights_), *backend_)),
+      graph_(prepared_for_lowering(
+          with_current_operators(read_graph(index, weights_), index.settings, *backend_),
+          *backend_)),
       schedule_(lower(graph_, *backend_)),
       points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
       can_time_(!points_.empty()) {

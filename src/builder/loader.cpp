@@ -1,4 +1,5 @@
 // `load`, which plans again where an engine has no plan that fits.
+#include <algorithm>
 #include <istream>
 #include <ranges>
 
@@ -21,6 +22,12 @@ bool has_vendor_tactics(const EngineIndex& index) {
     }
   }
   return false;
+}
+
+bool has_plan_from_this_build(const EngineIndex& index, const Backend& backend) {
+  return std::ranges::any_of(index.plans, [&](const Plan& plan) {
+    return plan.build_id == build_id() && plan.target == backend.target();
+  });
 }
 
 [[noreturn]] void refuse_to_plan(const EngineIndex& index, const std::string& lack) {
@@ -52,8 +59,8 @@ Plan plan_again(const std::string& subject, const EngineBuilder& builder, Backen
   if (options.strict && !lack.empty()) refuse_to_plan(builder.index, lack);
 
   const std::optional<std::string>& plugins = PluginScope::current().content_key();
-  const std::string key = text("{}|{}|{}|{}", machine_key(backend), builder.file.checksum(),
-                               plugins.value_or(""), options.ignore_stored_code);
+  const std::string key = text("{}|{}|{}|{}|{}", machine_key(backend), builder.file.checksum(),
+                               plugins.value_or(""), options.ignore_stored_code, options.strict);
   if (const auto entry = plugins ? cache.find("plans", key) : std::nullopt) {
     for (Plan& plan : decode_index(*entry).plans) {
       if (!builder.fits(plan) || !builder.has_libraries_of(plan)) continue;
@@ -92,6 +99,10 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
   const std::shared_ptr<Backend> backend = open_device(
       {stays_on_cpu ? "cpu" : options.device, "", options.threads, index.settings.precision, cache,
        options.ignore_stored_code, has_vendor_tactics(index)});
+  // Newly recognised operators would be untuned steps, which a strict load refuses.
+  if (options.strict && !has_plan_from_this_build(index, *backend)) {
+    index.settings.graph_build_id = build_id();
+  }
   return about(subject, [&] {
     const RewriteReport rewrites = described_rewrites(index.description);
     EngineBuilder builder(std::move(file), std::move(index), backend);

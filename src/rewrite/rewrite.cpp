@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/control/control.h"
+#include "rewrite/recognition.h"
 #include "rewrite/rule.h"
 
 namespace ingot {
@@ -64,6 +65,33 @@ int64_t free_folding_bytes(const Graph& graph) {
   return bytes;
 }
 
+enum class LastPhase { recognition, weights_and_kernel_forms };
+
+RewriteReport run_phases(Graph& graph, const std::vector<std::string>& disabled, LastPhase last) {
+  const Rules tidying = joined(folding_rules(), movement_rules());
+  const Rules recognising = joined(tidying, joined(composite_rules(), attention_rules()));
+  const Rules all =
+      joined(joined(recognising, weight_rules()), joined(kernel_form_rules(), late_rules()));
+  std::vector<Rules> phases{tidying, recognising};
+  if (last == LastPhase::weights_and_kernel_forms) {
+    check_names(all, disabled);
+    phases.push_back(all);
+  }
+  const auto is_disabled = [&](const char* name) { return std::ranges::count(disabled, name) > 0; };
+  RewriteReport report;
+  for_each_graph(graph, [&](Graph& part) {
+    int64_t folded_bytes = -free_folding_bytes(part);
+    const size_t settled = report.declined.size();
+    for (Rules rules : phases) {
+      std::erase_if(rules, [&](const Rule& rule) { return is_disabled(rule.name); });
+      do {
+        report.declined.resize(settled);
+      } while (run_pass(part, rules, !is_disabled(dead_node_rewrite), folded_bytes, report));
+    }
+  });
+  return report;
+}
+
 }  // namespace
 
 void tidy(Graph& graph) {
@@ -74,24 +102,11 @@ void tidy(Graph& graph) {
 }
 
 RewriteReport rewrite(Graph& graph, const std::vector<std::string>& disabled) {
-  const Rules tidying = joined(folding_rules(), movement_rules());
-  const Rules recognising = joined(tidying, joined(composite_rules(), attention_rules()));
-  const Rules all =
-      joined(joined(recognising, weight_rules()), joined(kernel_form_rules(), late_rules()));
-  check_names(all, disabled);
-  const auto is_disabled = [&](const char* name) { return std::ranges::count(disabled, name) > 0; };
-  RewriteReport report;
-  for_each_graph(graph, [&](Graph& part) {
-    int64_t folded_bytes = -free_folding_bytes(part);
-    const size_t settled = report.declined.size();
-    for (Rules rules : {tidying, recognising, all}) {
-      std::erase_if(rules, [&](const Rule& rule) { return is_disabled(rule.name); });
-      do {
-        report.declined.resize(settled);
-      } while (run_pass(part, rules, !is_disabled(dead_node_rewrite), folded_bytes, report));
-    }
-  });
-  return report;
+  return run_phases(graph, disabled, LastPhase::weights_and_kernel_forms);
+}
+
+RewriteReport recognize_operators(Graph& graph, const std::vector<std::string>& disabled) {
+  return run_phases(graph, disabled, LastPhase::recognition);
 }
 
 }  // namespace ingot

@@ -15,8 +15,7 @@ from support.targets import Target
 RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0"
 CURRENT_NAMES = {
     "lanes": "depthwise",
-    "few_rows": "gemv",
-    "plain_128": "simt_128",
+    "plain_64": "simt_64",
     "attention_plain": "attention_simt",
     "_turns": "_pingpong",
     "_joint_shared": "_cooperative_multicast",

@@ -119,6 +119,17 @@ TEST_F(Upgrade, AStrictLoadNamesAStepThatHasLostItsTactic) {
   EXPECT_NE(error.find("conv2"), std::string::npos) << error;
 }
 
+TEST_F(Upgrade, AGpuPlanKeepsItsTactics) {
+  if (const std::string lack = test::lack_of_cuda(); !lack.empty()) GTEST_SKIP() << lack;
+  const EngineBuilder builder = open("0.1.0/sm_90.engine", hopper());
+  Names kept;
+  for (const auto& choices : builder.tactics_kept_from(*builder.plan_for_target()).choices) {
+    if (!choices.empty() && choices[0].tactic != "generated") kept.push_back(choices[0].tactic);
+  }
+  EXPECT_EQ(kept, (Names{"wgmma_64x32_splitk2", "simt_64", "wgmma_128x128_cooperative_multicast",
+                         "wgmma_128x64_pingpong", "simt_64", "attention_simt"}));
+}
+
 TEST_F(Upgrade, CompilesOnlyTheKernelsWhoseSourceHasChanged) {
   if (const std::string lack = test::lack_of_nvrtc(); !lack.empty()) GTEST_SKIP() << lack;
   CodeStore stored = open("v1/fp16_sm_90.engine", hopper()).new_plan({}).code;

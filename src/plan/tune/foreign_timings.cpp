@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "plan/schedule/unfused_form.h"
 #include "plan/tune/former_names.h"
 
 namespace ingot {
@@ -59,10 +60,10 @@ void store_foreign_timing(DiskCache& cache, const Timing& timing) {
 }
 
 std::optional<ForeignTiming> find_foreign_timing(const DiskCache& cache,
-                                                 const std::string& hardware,
-                                                 const std::string& signature,
+                                                 const std::string& hardware, const Step& step,
+                                                 const SymbolValues& symbols,
                                                  std::span<const Tactic> offered) {
-  std::vector<Timing> timings = timings_in_slots(cache, hardware, signature);
+  std::vector<Timing> timings = timings_in_slots(cache, hardware, signature_of(step, symbols));
   // So that the order of the imports does not decide.
   std::ranges::sort(timings, {}, &Timing::key);
   std::optional<ForeignTiming> best;
@@ -71,6 +72,10 @@ std::optional<ForeignTiming> find_foreign_timing(const DiskCache& cache,
     if (usable && (!best || usable->compared.size() > best->compared.size())) {
       best = std::move(usable);
     }
+  }
+  if (best || !step.unfused) return best;
+  for (const Step& part : step.unfused->parts) {
+    if (!best) best = find_foreign_timing(cache, hardware, part, symbols, offered);
   }
   return best;
 }

@@ -20,10 +20,11 @@ struct ForeignTiming {
 /// Files the timing under its hardware and its step alone, beside any others for the same.
 void store_foreign_timing(DiskCache& cache, const Timing& timing);
 
-/// Of the timings whose winner is still offered, the one that compared the most tactics.
+/// Of the timings whose winner is still offered, the one that compared the most tactics. A fused
+/// step that has none takes that of a part, which the other build may have run alone.
 std::optional<ForeignTiming> find_foreign_timing(const DiskCache& cache,
-                                                 const std::string& hardware,
-                                                 const std::string& signature,
+                                                 const std::string& hardware, const Step& step,
+                                                 const SymbolValues& symbols,
                                                  std::span<const Tactic> offered);
 
 }  // namespace ingot

@@ -151,9 +151,8 @@ class Autotuner {
   /// not if the cost model's first choice is new to it: then the winner meets the new tactics.
   bool is_settled_by_foreign_timing(Contest& contest) const {
     const std::vector<Tactic> allowed = allowed_tactics(contest);
-    const std::optional<ForeignTiming> foreign =
-        find_foreign_timing(options_.cache, backend_.hardware(),
-                            signature_of(*contest.step, *contest.symbols), allowed);
+    const std::optional<ForeignTiming> foreign = find_foreign_timing(
+        options_.cache, backend_.hardware(), *contest.step, *contest.symbols, allowed);
     if (!foreign) return false;
     contest.result.tactic = foreign->tactic;
     contest.result.fallback = foreign->fallback;
