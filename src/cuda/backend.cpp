@@ -12,7 +12,6 @@
 #include "ops/math/matrix.h"
 #include "ops/math/reduction.h"
 #include "ops/nn/attention.h"
-#include "ops/nn/normalization.h"
 #include "ops/tensor/gather.h"
 #include "plan/lower/quantized/quantized.h"
 #include "plan/steps/conv.h"
@@ -98,10 +97,6 @@ class GpuBackend final : public Backend {
     if (node.as<Gather>() || node.as<GatherElements>() || node.as<GatherNd>() ||
         node.as<CumSum>()) {
       return true;
-    }
-    if (const auto* norm = node.as<LayerNormalization>()) {
-      const Shape row = axes_of(x.shape, norm->axis(x.rank()), x.rank());
-      if (!LayerNormalization::has_kernels_for(row)) return false;
     }
     if (node.as<Attention>() && !has_attention_kernels(node, target_)) return false;
     return is_floating(x.type) && x.type != DataType::float64;

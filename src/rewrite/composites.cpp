@@ -1,10 +1,9 @@
-// Recognises Gelu and LayerNormalization where exporters spell them out.
+// Recognises Gelu and Softmax where exporters spell them out.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "ops/math/reduction.h"
-#include "ops/nn/normalization.h"
 #include "rewrite/rule.h"
 
 namespace ingot {
@@ -59,16 +58,6 @@ bool recognize_gelu(RewriteSite& site) {
   return false;
 }
 
-/// The first reduced axis, if `node` takes the mean of all axes from there on and keeps them.
-std::optional<int64_t> trailing_mean_axis(const Node* node) {
-  const Reduce* reduce = node != nullptr ? node->as<Reduce>() : nullptr;
-  if (reduce == nullptr || reduce->kind != ReduceKind::mean || !reduce->keeps_axes) return {};
-  const auto is_reduced = reduce->reduced_axes(InputInfos(node->inputs));
-  if (!is_reduced || is_reduced->empty() || !is_reduced->back()) return {};
-  if (!std::is_sorted(is_reduced->begin(), is_reduced->end())) return {};
-  return std::count(is_reduced->begin(), is_reduced->end(), false);
-}
-
 /// The one axis that `value` reduces `input` along, if it is such a reduction and keeps the axis.
 std::optional<int64_t> reduced_axis(const Value* value, const Value* input, ReduceKind kind) {
   const Node* node = value->producer;
@@ -101,76 +90,12 @@ bool recognize_softmax(RewriteSite& site) {
       site.build.add(is_log ? "LogSoftmax" : "Softmax", {x}, {{"axis", *axis}}));
 }
 
-/// (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon)
-bool recognize_layer_norm(RewriteSite& site) {
-  const Node& node = site.node;
-  if (!applies(&node, ScalarOp::div) || !applies(node.inputs[0]->producer, ScalarOp::sub)) {
-    return false;
-  }
-  const Value* centred = node.inputs[0];
-  Value* x = centred->producer->inputs[0];
-  const Node* mean = centred->producer->inputs[1]->producer;
-  const Node* root = private_producer(node.inputs[1], ScalarOp::sqrt);
-  const Node* sum = root != nullptr ? private_producer(root->inputs[0], ScalarOp::add) : nullptr;
-  if (sum == nullptr || mean == nullptr || mean->input(0) != x) return false;
-  for (const auto& [variance, epsilon] : either_order(*sum)) {
-    const Node* mean_square = private_producer<Reduce>(variance);
-    const auto added = epsilon->known_scalar();
-    if (mean_square == nullptr || !added || node.output()->shape != x->shape) continue;
-    const Product square = Product::of(mean_square->inputs[0]);
-    if (square.scale != 1 || square.factors != std::vector{node.inputs[0], node.inputs[0]})
-      continue;
-    const auto axis = trailing_mean_axis(mean);
-    if (!axis || axis != trailing_mean_axis(mean_square)) {
-      return site.decline("the means are not both over the same trailing axes");
-    }
-    const Shape normalised = axes_of(x->shape, *axis, x->rank());
-    if (!LayerNormalization::has_kernels_for(normalised)) {
-      return site.decline("the normalised axes are dynamic or too long");
-    }
-    if (static_cast<float>(*added) != *added) return site.decline("epsilon needs double precision");
-    Value* ones = site.build.constant(filled_tensor(x->type, evaluate(normalised), 1));
-    return site.replace_with(
-        site.build.add("LayerNormalization", {x, ones},
-                       {{"axis", *axis}, {"epsilon", static_cast<float>(*added)}}));
-  }
-  return false;
-}
-
-bool fold_affine_into_layer_norm(RewriteSite& site) {
-  const bool scales = applies(&site.node, ScalarOp::mul);
-  if (!scales && !applies(&site.node, ScalarOp::add)) return false;
-  for (const auto& [normal, constant] : either_order(site.node)) {
-    const Node* norm = private_producer<LayerNormalization>(normal);
-    if (norm == nullptr || norm->outputs.size() != 1 || !constant->constant) continue;
-    Value* scale = norm->inputs[1];
-    Value* bias = norm->input(2);
-    if (site.node.output()->shape != normal->shape ||
-        (constant->shape != scale->shape && product(constant->shape) != 1)) {
-      return site.decline("the constant varies along axes that are not normalised");
-    }
-    if (!scale->constant || (bias != nullptr && !bias->constant)) continue;
-    NodeBuilder build = site.build_as(*norm);
-    if (scales) scale = build.add("Mul", {scale, constant});
-    if (bias != nullptr) {
-      bias = build.add(site.node.op_type, {bias, constant});
-    } else if (!scales) {
-      bias = constant;
-    }
-    return site.replace_with(
-        build.add("LayerNormalization", {norm->inputs[0], scale, bias}, norm->attributes));
-  }
-  return false;
-}
-
 }  // namespace
 
 Rules composite_rules() {
   return {
       {"recognize-gelu", recognize_gelu},
       {"recognize-softmax", recognize_softmax},
-      {"recognize-layer-norm", recognize_layer_norm},
-      {"fold-affine-into-layer-norm", fold_affine_into_layer_norm},
   };
 }
 

@@ -69,7 +69,8 @@ enum class LastPhase { recognition, weights_and_kernel_forms };
 
 RewriteReport run_phases(Graph& graph, const std::vector<std::string>& disabled, LastPhase last) {
   const Rules tidying = joined(folding_rules(), movement_rules());
-  const Rules recognising = joined(tidying, joined(composite_rules(), attention_rules()));
+  const Rules recognising =
+      joined(tidying, joined(joined(composite_rules(), norm_rules()), attention_rules()));
   const Rules all =
       joined(joined(recognising, weight_rules()), joined(kernel_form_rules(), late_rules()));
   std::vector<Rules> phases{tidying, recognising};

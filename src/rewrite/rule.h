@@ -57,6 +57,7 @@ using Rules = std::vector<Rule>;
 Rules folding_rules();
 Rules movement_rules();
 Rules composite_rules();
+Rules norm_rules();
 Rules attention_rules();
 Rules weight_rules();
 Rules kernel_form_rules();

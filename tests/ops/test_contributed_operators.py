@@ -103,3 +103,25 @@ CASES = {
 def test_it_matches_onnx_runtime(exact_target, g, name):
     outputs = CASES[name](g)
     exact_target.check(g, *(outputs if isinstance(outputs, list) else [outputs]), sizes=SIZES)
+
+
+@pytest.mark.parametrize("skip_shape", [None, ("n", 3, 2, 8), ("n", 1, 1, 8), ("n", 8)])
+def test_group_norms_match_their_definition(exact_target, g, skip_shape):
+    """ONNX Runtime has these for GPUs only."""
+    scale, shift, bias = g.random.standard_normal((3, 8)).astype(np.float32)
+    inputs = [g.input("n", 3, 2, 8), scale, shift]
+    if skip_shape:
+        inputs += [g.input(*skip_shape, name="skip"), bias]
+    op_type = "SkipGroupNorm" if skip_shape else "GroupNorm"
+    y = contributed(g, op_type, *inputs, groups=2, activation=1)
+    feed = g.feed()
+    total = feed["x"]
+    if skip_shape:
+        skip = feed["skip"]
+        total = total + (skip if skip.ndim == 4 else skip[:, None, None]) + bias
+    groups = total.reshape(3, 6, 2, 4)
+    centred = groups - groups.mean((1, 3), keepdims=True)
+    normal = centred / np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
+    scaled = normal.reshape(total.shape) * scale + shift
+    actual = exact_target.build(g.model(y=y)).run(feed)["y"]
+    np.testing.assert_allclose(actual, scaled / (1 + np.exp(-scaled)), atol=1e-5)

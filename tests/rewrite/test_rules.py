@@ -104,6 +104,54 @@ def norm(g, **options):
     return g.LayerNormalization(g.input("n", 6, 6), g.positive(6), g.weights(6), **options)
 
 
+def norm_by_mean_of_squares(g, square_axes=(1,)):
+    x = image(g)
+    mean = g.ReduceMean(x, [1])
+    variance = g.Max(g.ReduceMean(x * x, list(square_axes)) - mean * mean, 0.0)
+    return (x - mean) * g.Reciprocal(g.Sqrt(variance + 0.1))
+
+
+def unbiased_norm(g):
+    x = image(g)
+    centred = x - g.ReduceMean(x, [-3])
+    variance = g.ReduceMean(centred * centred, [1]) * 4.0 / 3.0
+    return (x - g.ReduceMean(x, [1])) / g.Sqrt(variance + 0.1)
+
+
+def group_norm_by_means(g):
+    def mean(x):
+        of_groups = g.ReduceMean(g.Reshape(g.ReduceMean(x, [2, 3]), [-1, 2, 2]), [2])
+        return g.Reshape(g.Expand(of_groups, [1, 2, 2]), [-1, 4, 1, 1])
+
+    x = image(g)
+    centred = x - mean(x)
+    return centred * g.Reciprocal(g.Sqrt(mean(centred * centred) + 0.1))
+
+
+def mean_square(g, x, axis=-1):
+    return g.ReduceMean(x**2.0, [axis]) + 0.1
+
+
+def rms_norm(g, x):
+    return x * g.Reciprocal(g.Sqrt(mean_square(g, x)))
+
+
+def instance_norm(g, x):
+    return g.InstanceNormalization(x, g.positive(2), g.weights(2))
+
+
+def instance_norm_by_means(g, x):
+    return blocks.layer_norm(g, x) * np.ones((2, 1), np.float32) + np.zeros((2, 1), np.float32)
+
+
+def grouped(g, x, normalise):
+    return g.Reshape(normalise(g, g.Reshape(x, [0, 2, -1])), g.Shape(x))
+
+
+def in_floats(g, normalise):
+    return g.cast(normalise(g, g.cast(g.input("n", 8, dtype=np.float16), np.float32)), np.float16)
+
+
 def flatten_by_shape(g):
     x = g.input("n", 4, "m")
     return g.Reshape(x, g.Concat(g.size(x, 0) * g.size(x, 1), [-1], axis=0))
@@ -210,15 +258,54 @@ CASES = {
     "recognize-layer-norm": {
         "last axis": (FIRES, lambda g: blocks.layer_norm(g, g.input("n", 8))),
         "two axes": (FIRES, lambda g: blocks.layer_norm(g, image(g), (2, 3), epsilon=0.1)),
-        "middle axis": ("same trailing axes", lambda g: blocks.layer_norm(g, image(g), (2,))),
-        "axes with a gap": ("same trailing axes", lambda g: blocks.layer_norm(g, image(g), (1, 3))),
-        "unlike axes": ("same trailing axes", lambda g: blocks.layer_norm(g, image(g), (3,), (2,))),
+        "middle axis": (FIRES, lambda g: blocks.layer_norm(g, image(g), (2,))),
+        "axes with a gap": (FIRES, lambda g: blocks.layer_norm(g, image(g), (1, 3))),
+        "unlike axes": (IGNORES, lambda g: blocks.layer_norm(g, image(g), (3,), (2,))),
+        "dynamic image": (FIRES, lambda g: blocks.layer_norm(g, g.input(2, 3, "n", 4), (2, 3))),
+        "mean of squares": (FIRES, norm_by_mean_of_squares),
+        "mean of other squares": (IGNORES, lambda g: norm_by_mean_of_squares(g, (2,))),
+        "unbiased variance": (FIRES, unbiased_norm),
+        "means of groups": (FIRES, group_norm_by_means),
         "dynamic axis": ("are dynamic", lambda g: blocks.layer_norm(g, g.input(2, "n"))),
         "doubles": ("double precision", layer_norm_in_doubles),
         "other power": (IGNORES, lambda g: blocks.layer_norm(g, image(g), power=4.0)),
         "many epsilons": (IGNORES, lambda g: blocks.layer_norm(g, image(g), epsilon=g.positive(6))),
     },
+    "recognize-rms-norm": {
+        "reciprocal": (FIRES, lambda g: rms_norm(g, g.input("n", 8))),
+        "division": (FIRES, lambda g: (x := image(g)) / g.Sqrt(mean_square(g, x, 1))),
+        "power": (FIRES, lambda g: (x := image(g)) * mean_square(g, x) ** -0.5),
+        "other power": (IGNORES, lambda g: (x := image(g)) * mean_square(g, x) ** 0.5),
+        "other tensor": (IGNORES, lambda g: image(g) / g.Sqrt(mean_square(g, image(g)))),
+        "dynamic axis": ("are dynamic", lambda g: rms_norm(g, g.input(2, "n"))),
+    },
+    "recognize-group-norm": {
+        "as PyTorch writes it": (FIRES, lambda g: grouped(g, image(g), instance_norm)),
+        "dynamic image": (FIRES, lambda g: grouped(g, g.input("n", 4, "m", 3), instance_norm)),
+        "with means": (FIRES, lambda g: grouped(g, image(g), instance_norm_by_means)),
+        "across channels": (
+            "not whole groups",
+            lambda g: grouped(g, g.input("n", 3, 4), instance_norm),
+        ),
+    },
+    "fold-affine-into-group-norm": {
+        "by channel": (FIRES, lambda g: g.weights(2, 1) * instance_norm(g, g.input("n", 2, 5))),
+        "scalar": (FIRES, lambda g: instance_norm(g, g.input("n", 2, 5)) + 0.5),
+        "by column": (
+            "more than the channels",
+            lambda g: instance_norm(g, g.input("n", 2, 2)) * g.weights(2),
+        ),
+    },
+    "fold-casts-into-norm": {
+        "bare": (FIRES, lambda g: in_floats(g, rms_norm)),
+        "scaled": (
+            "lose digits",
+            lambda g: in_floats(g, lambda g, x: rms_norm(g, x) * g.positive(8)),
+        ),
+    },
     "fold-affine-into-layer-norm": {
+        "one plus weight": (FIRES, lambda g: rms_norm(g, image(g)) * (1.0 + g.weights(6))),
+        "bias of an RMS norm": (IGNORES, lambda g: rms_norm(g, image(g)) + g.weights(6)),
         "scale and shift": (FIRES, lambda g: g.positive(6) * norm(g) + g.weights(6)),
         "scalars": (FIRES, lambda g: (blocks.layer_norm(g, image(g)) + 0.5) * 3.0),
         "other axis": ("not normalised", lambda g: norm(g) * g.positive(6, 1)),

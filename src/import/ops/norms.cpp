@@ -1,9 +1,10 @@
-// Normalisations, spelt with the graph's own where its kernels fit, and with means elsewhere.
+// Normalisations: the graph's own operators where they fit, and spelt with means elsewhere.
 #include <algorithm>
 
 #include "import/ops/translate.h"
 #include "ops/math/elementwise.h"
-#include "ops/nn/normalization.h"
+#include "ops/nn/norms.h"
+#include "ops/strided.h"
 
 namespace ingot::onnx {
 namespace {
@@ -11,24 +12,6 @@ namespace {
 float take_epsilon(SourceNode& node, float fallback = 1e-5F) {
   return node.attributes.take_float("epsilon", fallback);
 }
-
-/// What a layer norm computes before its scale and bias. An RMS norm is one that is not centred.
-struct Standardized {
-  Standardized(Expr x, const Ints& axes, float epsilon, bool is_centred = true) {
-    x = x.floating("the input").widened();
-    if (is_centred) {
-      mean = x.reduced("ReduceMean", axes);
-      x = x - mean;
-    }
-    const Expr mean_square = (x * x).reduced("ReduceMean", axes);
-    inverse_deviation = (mean_square + epsilon).apply("Sqrt").apply("Reciprocal");
-    result = x * inverse_deviation;
-  }
-
-  Expr mean;
-  Expr inverse_deviation;
-  Expr result;
-};
 
 /// LayerNormalization and RMSNormalization. The latter has no mean among its outputs.
 auto over_trailing_axes(bool is_centred) {
@@ -40,16 +23,9 @@ auto over_trailing_axes(bool is_centred) {
         static_cast<int64_t>(checked_axis(node.attributes.take_int("axis", -1), x->rank()));
     const float epsilon = take_epsilon(node);
     const DataType statistics_type = type_attribute(node.attributes.take_int("stash_type", 1));
-    const Shape row = axes_of(x->shape, axis, x->rank());
-    const auto is_same_for_all_rows = [&](const Value* parameter) {
-      if (parameter == nullptr) return true;
-      const int64_t extra = std::max<int64_t>(parameter->rank() - std::ssize(row), 0);
-      return product(axes_of(parameter->shape, 0, extra)) == 1;
-    };
-    if (is_centred && node.output_count == 1 && x->type == scale->type &&
-        x->type != DataType::float64 && LayerNormalization::has_kernels_for(row) &&
-        is_same_for_all_rows(scale) && is_same_for_all_rows(bias)) {
-      return {x.apply("LayerNormalization", {scale, bias}, {{"axis", axis}, {"epsilon", epsilon}})};
+    if (node.output_count == 1 && x->type == scale->type && x->type != DataType::float64) {
+      return {x.apply(is_centred ? "LayerNormalization" : "RMSNormalization", {scale, bias},
+                      {{"axis", axis}, {"epsilon", epsilon}})};
     }
     const Standardized normal(x, axes_between(axis, x->rank()), epsilon, is_centred);
     Expr y = normal.result.cast(scale.widened()->type) * scale.widened();
@@ -61,54 +37,68 @@ auto over_trailing_axes(bool is_centred) {
   };
 }
 
-/// A list with an entry for each channel, shaped to broadcast along axis 1 of `x`.
-Expr per_channel(Expr list, Expr x, std::string_view name) {
-  Shape shape(x->rank() - 1, 1);
-  shape[0] = x.size(1);
-  return list.with_shape({x.size(1)}, name).cast(x->type).reshaped(shape);
-}
-
 Expr with_channels(SourceNode& node) {
   const Expr x = node.input(0).floating("the input");
   if (x->rank() < 2) fail("the input {} needs batch and channel axes", x->shape);
   return x;
 }
 
-Expr scaled_and_shifted(SourceNode& node, Expr x) {
-  const Expr scaled = x * per_channel(node.input(1), x, "the scale");
-  return scaled + per_channel(node.input(2), x, "the bias");
+/// A group norm, or without `groups` an instance norm, with the node's scale and bias.
+Expr over_groups(SourceNode& node, Expr x, std::optional<int64_t> groups) {
+  const Expr operand = node.input(1)->type == x->type ? x : x.widened();
+  Attributes attributes{{"epsilon", take_epsilon(node)}};
+  if (groups) attributes.emplace("num_groups", *groups);
+  const Values lists{node.input(1).cast(operand->type), node.input(2).cast(operand->type)};
+  return operand.apply(groups ? "GroupNormalization" : "InstanceNormalization", lists, attributes)
+      .cast(x->type);
 }
 
-// These two reduce in place. A layer norm's rows would cost a convolution's result two transposes.
 Values instance_normalization(SourceNode& node) {
-  const Expr x = with_channels(node);
-  const Standardized normal(x, axes_between(2, x->rank()), take_epsilon(node));
-  return {scaled_and_shifted(node, normal.result).cast(x->type)};
+  return {over_groups(node, with_channels(node), std::nullopt)};
 }
 
 Values group_normalization(SourceNode& node) {
   const Expr x = with_channels(node);
-  const Expr wide = x.widened();
   const auto groups = node.attributes.take_required<int64_t>("num_groups");
   node.attributes.take<int64_t>("stash_type");  // Statistics are never narrower than FP32.
-  const Dim width = node.divided(x.size(1), groups, "the channels");
-  const auto group_mean = [&](Expr values) {
-    const Expr means = values.reduced("ReduceMean", axes_between(2, x->rank()));
-    const Shape grouped{x.size(0), groups, width};
-    return means.reshaped(grouped)
-        .reduced("ReduceMean", {2})
-        .expanded(grouped)
-        .reshaped(means->shape);
-  };
-  const Expr centred = wide - group_mean(wide);
-  const Expr variance = group_mean(centred * centred) + take_epsilon(node);
-  const Expr normal = centred * variance.apply("Sqrt").apply("Reciprocal");
   // Opset 18 has a scale and a bias for each group.
   for (size_t i = 1; node.opset < 21 && i <= 2; ++i) {
+    const Dim width = node.divided(x.size(1), groups, "the channels");
     const Expr list = node.input(i).with_shape({groups}, "the scale or bias");
     node.inputs[i] = list.unsqueezed({1}).expanded({groups, width}).reshaped({x.size(1)});
   }
-  return {scaled_and_shifted(node, normal).cast(x->type)};
+  return {over_groups(node, x, groups)};
+}
+
+/// ONNX Runtime's GroupNorm and SkipGroupNorm. Inputs: X, the scale, the bias, and for the latter a
+/// residual, whole or one for each channel of each image, and a bias of X. Outputs: the result, and
+/// the sum that was normalised.
+Values fused_group_normalization(SourceNode& node) {
+  const bool is_channels_last = node.attributes.take_flag("channels_last", true);
+  const auto activation = node.attributes.take_required<int64_t>("activation");
+  if (activation != 0 && activation != 1) {
+    fail("activation is {}, but must be 0 for none or 1 for SiLU", activation);
+  }
+  const Ints to_plain = is_channels_last ? Ints{0, 3, 1, 2} : first_integers(4);
+  const Ints back = is_channels_last ? Ints{0, 2, 3, 1} : first_integers(4);
+  Expr sum = node.input(0).floating("the input").with_rank(4, "the input");
+  const Shape plain = Strided::dense(sum->shape).transposed(to_plain).shape;
+  const auto along_channels = [&](Expr list, const Dim& images) {
+    return list.reshaped(Strided::dense({images, plain[1], 1, 1}).transposed(back).shape);
+  };
+  if (Expr skip = node.optional_input(3)) {
+    if (skip->rank() == 2) {
+      skip = along_channels(skip.with_shape({plain[0], plain[1]}, "the residual"), plain[0]);
+    }
+    sum = (sum + skip).with_shape(sum->shape, "the input plus the residual");
+  }
+  if (const Expr bias = node.optional_input(4)) {
+    sum = sum + along_channels(bias.with_shape({plain[1]}, "the input's bias"), 1);
+  }
+  Expr y =
+      over_groups(node, sum.transposed(to_plain), node.attributes.take_required<int64_t>("groups"));
+  if (activation == 1) y = y * y.apply("Sigmoid");
+  return {y.transposed(back), sum};
 }
 
 Values mean_variance_normalization(SourceNode& node) {
@@ -236,7 +226,9 @@ const Registered<Translation> norm_translations{
     {"RMSNormalization", 2, over_trailing_axes(false)},
     {"SimplifiedLayerNormalization", 2, over_trailing_axes(false)},
     {"com.microsoft.EmbedLayerNormalization", 9, embed_layer_normalization},
+    {"com.microsoft.GroupNorm", 3, fused_group_normalization},
     {"com.microsoft.QEmbedLayerNormalization", 18, quantized_embed_layer_normalization},
+    {"com.microsoft.SkipGroupNorm", 5, fused_group_normalization},
     {"com.microsoft.SkipLayerNormalization", 5, skip_normalization(true)},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 4, skip_normalization(false)},
 };

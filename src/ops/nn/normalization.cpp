@@ -41,11 +41,6 @@ LayerNormalization::LayerNormalization(AttributeReader& attributes)
       axis_(attributes.take_int("axis", -1)),
       statistics_type_(type_attribute(attributes.take_int("stash_type", 1))) {}
 
-bool LayerNormalization::has_kernels_for(const Shape& row) {
-  constexpr int64_t longest_row = 1 << 16;  // A GPU's block holds a row in its registers.
-  return is_static(row) && product(row).value() >= 1 && product(row).value() <= longest_row;
-}
-
 void LayerNormalization::infer(Inference& inference) const {
   const ValueInfo& x = inference.inputs[0];
   inference.require_floating(0);

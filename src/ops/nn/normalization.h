@@ -30,9 +30,6 @@ class LayerNormalization final : public Operator {
   /// The first of the normalised axes.
   size_t axis(int64_t rank) const { return checked_axis(axis_, rank); }
 
-  /// Whether every back end has a kernel for these normalised axes.
-  static bool has_kernels_for(const Shape& row);
-
   float epsilon;
 
  private:

@@ -6,6 +6,7 @@
 #include "ops/math/matrix.h"
 #include "ops/nn/attention.h"
 #include "ops/nn/normalization.h"
+#include "ops/nn/norms.h"
 #include "ops/tensor/view.h"
 #include "plan/lower/fusion.h"
 #include "plan/lower/quantized/quantized.h"
@@ -20,7 +21,7 @@ const Node* rounded_source(const Value* x, int k_left = deepest_search) {
   const Node* node = x->producer;
   if (node == nullptr || k_left == 0) return nullptr;
   if (node->as<Conv>() || node->as<MatMul>() || node->as<LayerNormalization>() ||
-      node->as<Attention>()) {
+      node->as<RmsNormalization>() || node->as<GroupNormalization>() || node->as<Attention>()) {
     return node;
   }
   if (dequantizes(node) || node->as<ViewOperator>()) {
