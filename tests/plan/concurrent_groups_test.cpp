@@ -10,10 +10,10 @@
 #include "cuda/backend.h"
 #include "plan/memory/concurrent_groups.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/cumsum.h"
 #include "plan/steps/host.h"
 #include "plan/steps/plugin.h"
 #include "plan/steps/pointwise.h"
-#include "plan/steps/softmax.h"
 
 namespace ingot {
 namespace {
@@ -65,7 +65,7 @@ TEST(ConcurrentGroups, BranchesAreInterleaved) {
 }
 
 TEST(ConcurrentGroups, AKernelThatCannotShareStandsAlone) {
-  EXPECT_EQ(groups_of(two_branches(SoftmaxDesc{})), (ConcurrentGroups{{0}, {2}, {1, 3}, {4}}));
+  EXPECT_EQ(groups_of(two_branches(CumSumDesc{})), (ConcurrentGroups{{0}, {2}, {1, 3}, {4}}));
 }
 
 TEST(ConcurrentGroups, NothingIsPutOffPastTheHostOrAPlugin) {

@@ -22,9 +22,6 @@ void bytes_to_floats(const uint8_t* input, bool is_signed, float* output, int64_
 void floats_to_bytes(const float* input, uint8_t* output, bool is_signed, int64_t length);
 void blend(const BlendJob& job);
 void softmax(const SoftmaxJob& job);
-void layer_norm(const float* input, const float* scale, const float* bias, float* output,
-                int64_t length, float epsilon);
-void reduce(Combine combine, const float* input, int64_t length, int64_t row_stride,
-            int64_t columns, float divisor, float* output);
+extern const StatisticKernels statistic_kernels;
 
 }  // namespace ingot::cpu::INGOT_ISA

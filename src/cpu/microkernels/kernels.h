@@ -136,8 +136,6 @@ struct WindowJob {
   Destination destination;
 };
 
-enum class Combine { sum, max, min, product };
-
 /// An operand of an element-wise function.
 struct Source {
   const float* data;
@@ -190,6 +188,8 @@ struct BlendJob {
   float start = 0;
 };
 
+struct StatisticKernels;
+
 struct Kernels {
   int64_t lanes;
   /// The columns of sums that a GEMM keeps in registers.
@@ -220,12 +220,7 @@ struct Kernels {
   void (*floats_to_bytes)(const float* input, uint8_t* output, bool is_signed, int64_t length);
   void (*blend)(const BlendJob& job);
   void (*softmax)(const SoftmaxJob& job);
-  /// `bias` may be null.
-  void (*layer_norm)(const float* input, const float* scale, const float* bias, float* output,
-                     int64_t length, float epsilon);
-  /// Combines the `length` rows of a matrix into one, and divides that by `divisor`.
-  void (*reduce)(Combine combine, const float* input, int64_t length, int64_t row_stride,
-                 int64_t columns, float divisor, float* output);
+  const StatisticKernels* statistics;
 };
 
 namespace portable {

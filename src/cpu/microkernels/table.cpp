@@ -22,8 +22,7 @@ constinit const Kernels kernels{
     .floats_to_bytes = floats_to_bytes,
     .blend = blend,
     .softmax = softmax,
-    .layer_norm = layer_norm,
-    .reduce = reduce,
+    .statistics = &statistic_kernels,
 };
 
 }  // namespace ingot::cpu::INGOT_ISA

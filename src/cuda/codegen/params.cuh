@@ -77,18 +77,6 @@ struct RowParams {
   i64 inner;
 };
 
-struct LayerNormParams {
-  const void* input;
-  void* output;
-  const float* scale;
-  const float* bias;
-  i64 rows;
-  float epsilon;
-  bool is_reversed;
-  void* quantized;
-  QuantizationParams quantization;
-};
-
 /// For kernels whose threads each make a few channels of one output pixel.
 struct ImageParams {
   const void* input;

@@ -27,6 +27,14 @@ struct Elements {
   INLINE Wide<T> operator[](int i) const { return values[i]; }
 };
 
+template <int N, class T>
+INLINE Elements<T, N> load_strided(const T* address, i64 stride) {
+  Elements<T, N> result;
+#pragma unroll
+  for (int i = 0; i < N; ++i) result.values[i] = widen(address[i * stride]);
+  return result;
+}
+
 template <class T, int N>
 INLINE void store_strided(T* address, i64 stride, const Wide<T> (&values)[N]) {
 #pragma unroll

@@ -172,6 +172,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   bypass_copies(schedule, backend);
   fuse_into_matmuls(schedule);
   extend_epilogues(schedule, backend);
+  fuse_into_reductions(schedule);
   write_in_place(schedule);
   if (backend.generates_kernels()) form_pointwise_trees(schedule);
   merge_pointwise_siblings(schedule);

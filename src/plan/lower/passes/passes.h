@@ -15,6 +15,9 @@ void bypass_copies(Schedule& schedule, const Backend& backend);
 void fuse_into_matmuls(Schedule& schedule);
 /// Adds an element-wise step or a copy to the epilogue of the layer whose result only it reads.
 void extend_epilogues(Schedule& schedule, const Backend& backend);
+/// Makes element-wise steps and copies the prologue and the epilogues of the reduction, softmax or
+/// norm next to them. A result that other steps read as well becomes one more output.
+void fuse_into_reductions(Schedule& schedule);
 /// Removes a copy of a whole buffer into another, as its writers can write there at once.
 void write_in_place(Schedule& schedule);
 /// Where kernels are generated: makes one step of element-wise steps that meet in a Concat, a Pad,

@@ -5,7 +5,6 @@
 #include "core/tensors.h"
 #include "plan/schedule/program.h"
 #include "plan/steps/attention.h"
-#include "plan/steps/layer_norm.h"
 #include "plan/steps/output_quantization.h"
 #include "plan/steps/pointwise.h"
 
@@ -48,7 +47,6 @@ std::optional<OutputQuantization> quantization_in(const Step& step) {
 std::optional<Dim> row_length(const Step& producer) {
   const Operand& result = producer.outputs[0];
   if (result.offset != 0) return std::nullopt;
-  if (producer.as<LayerNormDesc>()) return result.shape[1];
   if (result.shape.size() != 4 || !result.is_dense({0, 2, 1, 3})) return std::nullopt;
   return result.shape[1] * result.shape[3];
 }
@@ -84,27 +82,19 @@ void fuse_output_quantization(Schedule& schedule) {
         may_encode ? quantization_in(step) : std::nullopt;
     Step* producer = quantization ? &kept[producers.at(step.inputs[0].buffer)] : nullptr;
     const bool is_only_reader = quantization && readers[step.inputs[0].buffer] == 1;
-    const auto* norm = quantization ? producer->as<LayerNormDesc>() : nullptr;
-    if (!quantization || (norm == nullptr && !is_only_reader) ||
-        !fits(*producer, step, *quantization, schedule)) {
-      if (step.as<LayerNormDesc>() || step.as<AttentionDesc>())
-        producers[step.outputs[0].buffer] = kept.size();
+    if (!is_only_reader || !fits(*producer, step, *quantization, schedule)) {
+      if (step.as<AttentionDesc>()) producers[step.outputs[0].buffer] = kept.size();
       kept.push_back(std::move(step));
       continue;
     }
-    const auto quantizing = [&](auto desc) -> StepDesc {
-      desc.quantization = quantization;
-      return desc;
-    };
-    producer->desc =
-        norm != nullptr ? quantizing(*norm) : quantizing(producer->get<AttentionDesc>());
+    AttentionDesc quantizing = producer->get<AttentionDesc>();
+    quantizing.quantization = quantization;
+    producer->desc = quantizing;
     if (quantization->has_column_factors) {
       const Operand& factors = step.inputs[1];
       producer->inputs.push_back(factors.seen_as(Strided::dense({factors.shape.back()})));
     }
-    const Operand quantized = step.outputs[0].seen_as(producer->outputs[0]);
-    if (is_only_reader) producer->outputs.clear();
-    producer->outputs.push_back(quantized);
+    producer->outputs[0] = step.outputs[0].seen_as(producer->outputs[0]);
     producer->origins.push_back(step.origins.front());
     producers.erase(step.inputs[0].buffer);
   }

@@ -5,8 +5,7 @@
 
 namespace ingot {
 
-/// Lets each norm and attention write the quantised values that a step behind it would make of its
-/// result.
+/// Lets each attention write the quantised values that a step behind it would make of its result.
 void fuse_output_quantization(Schedule& schedule);
 
 }  // namespace ingot

@@ -1,38 +1,10 @@
-// Work along whole rows: softmax, layer normalisation and reductions.
+// Softmax of whole rows.
 #include "cpu/microkernels/entry_points.h"
 #include "cpu/microkernels/fold.h"
 #include "cpu/microkernels/functions.h"
 
 namespace ingot::cpu::INGOT_ISA {
 namespace {
-
-template <class Function>
-void reduce_with(const Function& combine, float identity, const float* input, int64_t length,
-                 int64_t row_stride, int64_t columns, float divisor, float* output) {
-  if (row_stride == 1) {
-    const auto term = [&](int64_t start, int64_t count) { return load(input + start, count); };
-    *output = fold(length, identity, combine, term)[0] / divisor;
-    return;
-  }
-  // Rows are folded in batches, which reads memory in order and keeps long sums accurate.
-  constexpr int64_t batch_rows = 32;
-  for_each_vector(columns, [&](int64_t column, int64_t count) {
-    store(output + column, splat(identity), count);
-  });
-  for (int64_t first = 0; first < length; first += batch_rows) {
-    const int64_t end = smaller(first + batch_rows, length);
-    for_each_vector(columns, [&](int64_t column, int64_t count) {
-      Vec partial = splat(identity);
-      for (int64_t row = first; row < end; ++row) {
-        partial = combine(load(input + row * row_stride + column, count), partial);
-      }
-      store(output + column, combine(partial, load(output + column, count)), count);
-    });
-  }
-  for_each_vector(columns, [&](int64_t column, int64_t count) {
-    store(output + column, load(output + column, count) / divisor, count);
-  });
-}
 
 /// Writes a row's scores to the output, and returns the largest.
 INGOT_INLINE Vec write_scores(const SoftmaxJob& job, int64_t row) {
@@ -98,36 +70,6 @@ INGOT_INLINE void normalise(const SoftmaxJob& job, int64_t row, float total) {
     for (int64_t i = 0; i < rows; ++i) folded[i] = write_scores(job, first + i);
     for (int64_t i = 0; i < rows; ++i) folded[i] = exponentiate(job, first + i, folded[i]);
     for (int64_t i = 0; i < rows; ++i) normalise(job, first + i, folded[i][0]);
-  }
-}
-
-void layer_norm(const float* input, const float* scale, const float* bias, float* output,
-                int64_t length, float epsilon) {
-  const auto size = static_cast<float>(length);
-  const auto element = [&](int64_t start, int64_t count) { return load(input + start, count); };
-  const Vec mean = fold(length, 0, add, element) / size;
-  const Vec squares = fold(length, 0, add, [&](int64_t start, int64_t count) {
-    const Vec centred = element(start, count) - mean;
-    return centred * centred;
-  });
-  const float factor = 1 / __builtin_sqrtf(squares[0] / size + epsilon);
-  for_each_vector(length, [&](int64_t start, int64_t count) {
-    const Vec normalised = (element(start, count) - mean) * factor;
-    const Vec shift = bias != nullptr ? load(bias + start, count) : Vec{};
-    store(output + start, multiply_add(normalised, load(scale + start, count), shift), count);
-  });
-}
-
-void reduce(Combine combine, const float* input, int64_t length, int64_t row_stride,
-            int64_t columns, float divisor, float* output) {
-  const auto run = [&](float identity, const auto& function) {
-    reduce_with(function, identity, input, length, row_stride, columns, divisor, output);
-  };
-  switch (combine) {
-    case Combine::sum: return run(0, add);
-    case Combine::max: return run(-infinity, [](Vec a, Vec b) { return max_or_nan(a, b); });
-    case Combine::min: return run(infinity, [](Vec a, Vec b) { return min_or_nan(a, b); });
-    case Combine::product: return run(1, [](Vec a, Vec b) { return a * b; });
   }
 }
 

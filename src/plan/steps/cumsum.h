@@ -1,18 +1,9 @@
-// The steps for reductions and cumulative sums.
+// The step for cumulative sums.
 #pragma once
 
-#include "ops/math/reduction.h"
 #include "plan/schedule/step.h"
 
 namespace ingot {
-
-/// Dense [outer, length, inner] to dense [outer, inner].
-struct ReduceDesc {
-  ReduceKind kind;
-
-  std::string name() const { return "reduce"; }
-  void check(const Step& step) const { step.expect_dense(step.inputs[0], 3); }
-};
 
 /// Dense [outer, length, inner], in and out.
 struct CumSumDesc {

@@ -1,63 +1,10 @@
-// Pools, reductions and norms.
+// Reductions, cumulative sums, softmax and norms.
 #include <cmath>
 
 #include "backend/case.h"
 
 namespace ingot::test {
 namespace {
-
-constexpr int64_t yes = 1;
-
-void add_pools(Cases& cases) {
-  struct PoolShape {
-    const char* name;
-    int64_t channels;
-    Ints image;
-    Attributes attributes;
-  };
-  const PoolShape shapes[] = {
-      {"3x3_stride_2",
-       32,
-       {12, 23},
-       {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}, {"pads", Ints{1, 1, 1, 1}}}},
-      {"2x2_odd", 19, {7, 6}, {{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}}},
-      {"ceil",
-       8,
-       {8, 9},
-       {{"kernel_shape", Ints{3, 3}},
-        {"strides", Ints{2, 3}},
-        {"pads", Ints{1, 0, 1, 1}},
-        {"ceil_mode", yes}}},
-      {"dilated",
-       3,
-       {9, 9},
-       {{"kernel_shape", Ints{2, 3}}, {"dilations", Ints{3, 2}}, {"pads", Ints{1, 2, 0, 1}}}},
-      {"wide", 72, {7, 7}, {{"kernel_shape", Ints{5, 5}}, {"pads", Ints{2, 2, 2, 2}}}},
-      {"1d", 16, {21}, {{"kernel_shape", Ints{4}}, {"strides", Ints{3}}, {"pads", Ints{2, 1}}}},
-      {"3d",
-       8,
-       {5, 4, 6},
-       {{"kernel_shape", Ints{3, 2, 3}},
-        {"strides", Ints(3, 2)},
-        {"pads", Ints{1, 0, 1, 1, 0, 1}}}},
-      {"3d_across_planes", 8, {5, 2, 3}, {{"kernel_shape", Ints{2, 1, 1}}}},
-  };
-  for (const PoolShape& pool : shapes) {
-    const auto add = [&](const char* kind, const char* op_type, Attributes attributes,
-                         const Draw& draw = {}) {
-      attributes.insert(pool.attributes.begin(), pool.attributes.end());
-      cases.push_back({text("pool_{}_{}", kind, pool.name), [=](Sketch& g) {
-                         Shape shape{g.batch, pool.channels};
-                         shape.insert(shape.end(), pool.image.begin(), pool.image.end());
-                         return g.add(op_type, {g.input(shape, draw)}, attributes);
-                       }});
-    };
-    add("max", "MaxPool", {}, {-2, 0.5});
-    add("average", "AveragePool", {});
-    add("average_with_padding", "AveragePool", {{"count_include_pad", yes}});
-    if (pool.channels == 19) add("max_nan", "MaxPool", {}, {.specials = {NAN, 0, -INFINITY}});
-  }
-}
 
 void add_reductions(Cases& cases) {
   const std::pair<const char*, Draw> kinds[] = {{"Sum", {0, 1}},
@@ -154,14 +101,85 @@ void add_norms(Cases& cases) {
                    }});
 }
 
-void add_row_cases(Cases& cases) {
-  add_pools(cases);
-  add_reductions(cases);
-  add_cumulative_sums(cases);
-  add_norms(cases);
+/// Sets that are long enough to be split between threads and blocks.
+void add_long_sets(Cases& cases) {
+  for (const std::string op_type : {"Softmax", "LogSoftmax"}) {
+    cases.push_back({op_type + "_long_rows",
+                     [=](Sketch& g) {
+                       return g.add(op_type, {g.input({2, g.length}, {-4, 4, 0, {-INFINITY}})});
+                     },
+                     {{1, 40001}}});
+    cases.push_back({op_type + "_long_columns",
+                     [=](Sketch& g) {
+                       return g.add(op_type,
+                                    {g.input({g.length, 16}, {-4, 4, 0, {-INFINITY}, 160})},
+                                    {{"axis", int64_t{0}}});
+                     },
+                     {{1, 2100}}});
+  }
+  for (const int64_t length : {5, 197, 2048, 33000}) {
+    cases.push_back({text("rms_norm_{}", length),
+                     [=](Sketch& g) {
+                       return g.add("RMSNormalization",
+                                    {g.input({g.batch, length}), g.random_constant({length})});
+                     },
+                     {{length < 200 ? 150 : 2, 1}, {0, 1}}});
+  }
+  cases.push_back({"cumsum_long",
+                   [](Sketch& g) {
+                     return g.add("CumSum", {g.input({2, g.length}), g.scalar(DataType::int64, 1)});
+                   },
+                   {{1, 9001}}});
 }
 
-const Registered<CaseFamily> row_cases{add_row_cases};
+void add_group_norms(Cases& cases) {
+  struct GroupShape {
+    const char* name;
+    int64_t channels;
+    /// 0 for an instance norm.
+    int64_t groups;
+    int64_t length;
+    Draw draw = {};
+    DataType type = DataType::float32;
+  };
+  const GroupShape shapes[] = {{"of_4", 32, 8, 700},
+                               {"of_10", 80, 8, 300},
+                               {"of_80", 160, 2, 70},
+                               {"of_3", 21, 7, 100},
+                               {"of_all", 24, 1, 300},
+                               {"of_260", 520, 2, 9},
+                               {"instance", 32, 0, 700},
+                               {"instance_of_3", 3, 0, 300},
+                               {"of_10_halves", 80, 8, 300, {}, DataType::float16},
+                               {"instance_halves", 32, 0, 700, {}, DataType::float16},
+                               {"far_from_zero", 16, 2, 1500, {30, 34}}};
+  for (const GroupShape& shape : shapes) {
+    for (const bool is_channels_last : {true, false}) {
+      const auto write = [=](Sketch& g) {
+        const Shape stored = is_channels_last ? Shape{g.batch, g.length, 2, shape.channels}
+                                              : Shape{g.batch, shape.channels, g.length, 2};
+        Value* x = g.input(stored, shape.draw, shape.type);
+        const auto list = [&] { return g.random_constant({shape.channels}, {}, shape.type); };
+        const std::vector<Value*> inputs{is_channels_last ? g.transpose(x, {0, 3, 1, 2}) : x,
+                                         list(), list()};
+        return shape.groups == 0
+                   ? g.add("InstanceNormalization", inputs)
+                   : g.add("GroupNormalization", inputs, {{"num_groups", shape.groups}});
+      };
+      cases.push_back({text("group_norm_{}_{}", shape.name, is_channels_last ? "last" : "plain"),
+                       write,
+                       {{3, 5}, {1, is_channels_last ? shape.length : 33}, {1, 0}}});
+    }
+  }
+  cases.push_back({"group_norm_of_volume", [](Sketch& g) {
+                     Value* x = g.transpose(g.input({g.batch, 5, 6, 7, 48}), {0, 4, 1, 2, 3});
+                     return g.add("GroupNormalization", {x, g.input({48}), g.input({48})},
+                                  {{"num_groups", int64_t{4}}});
+                   }});
+}
+
+const Registered<CaseFamily> reduction_cases{add_reductions, add_cumulative_sums, add_norms,
+                                             add_long_sets, add_group_norms};
 
 }  // namespace
 }  // namespace ingot::test
