@@ -437,6 +437,11 @@ Dim broadcast_of(const Dim& a, const Dim& b) {
   if (a.is_static()) return a;
   for (const auto& [whole, part] : {std::pair(a, b), std::pair(b, a)}) {
     if (DimAlgebra::has_operand(whole, AtomKind::broadcast, part)) return whole;
+    // No tensor's size is negative, so a Range of that length has max(size, 0) = size elements.
+    if (DimAlgebra::has_operand(whole, AtomKind::max, part) &&
+        DimAlgebra::has_operand(whole, AtomKind::max, 0)) {
+      return part;
+    }
     // A table sliced to length n has min(n, limit) rows. Where that broadcasts with n, n results,
     // unless the slice is empty.
     if (DimAlgebra::is_shortfall(whole - part)) return part;

@@ -131,9 +131,13 @@ class Chain {
   /// The scores' shape that has the most leading axes, out of the chain's own and `others`. Its
   /// heads lie apart from the batch, so K and V can be read in place.
   Shape finest_shape(const std::vector<Shape>& others) const {
+    const auto long_axes = [](const Shape& shape) {
+      const Shape leading = leading_axes(shape);
+      return std::ssize(leading) - std::ranges::count(leading, Dim(1));
+    };
     Shape finest = shapes_.front();
     for (const Shape& shape : joined(shapes_, others)) {
-      if (shape.size() > finest.size() && have_same_matrices(shape, finest)) {
+      if (have_same_matrices(shape, finest) && long_axes(shape) > long_axes(finest)) {
         finest = joined(axes_of(shape, 0, shape.size() - 1), {finest.back()});
       }
     }
@@ -307,9 +311,7 @@ std::pair<Expr, Expr> biases_of(const Chain& chain, const Shape& shape, NodeBuil
       operand = reshaped_broadcast(operand, step.shape, shape);
     }
     if (step.is_fill()) {
-      // The lowest float absorbs any score, so adding it equals filling, in wholly hidden rows too.
-      const double fill =
-          std::isinf(step.number) ? step.number : std::numeric_limits<float>::lowest();
+      const double fill = absorbing_fill(step.number);
       const Expr others = masks ? masks.widened() : Expr(build, build.scalar(DataType::float32, 0));
       masks = step.kind == Kind::fill_where ? operand.choose(others.number(fill), others)
                                             : operand.choose(others, others.number(fill));

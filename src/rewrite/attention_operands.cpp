@@ -83,8 +83,50 @@ bool share_key_heads(RewriteSite& site) {
   return site.replace_with(site.build.add(node.op_type, inputs, node.attributes));
 }
 
-/// A bias broadcasts by itself. So it needs no Expand, and two terms that broadcast against each
-/// other, such as a position bias and a padding mask, need not be summed.
+void collect_terms(Value* sum, int depth, Values& terms) {
+  if (depth == 0 || !applies(sum->producer, ScalarOp::add)) return terms.push_back(sum);
+  for (Value* term : sum->producer->inputs) collect_terms(term, depth - 1, terms);
+}
+
+/// Two biases that add up to `bias` and are both smaller, or none.
+std::pair<Value*, Value*> smaller_parts(Value* bias, NodeBuilder& build) {
+  const auto is_smaller = [&](const Value* part) {
+    return product(part->shape) != product(bias->shape);
+  };
+  if (applies(bias->producer, ScalarOp::where)) {
+    const Values& inputs = bias->producer->inputs;
+    if (!std::ranges::all_of(inputs, is_smaller)) return {};
+    for (const size_t side : {1, 2}) {
+      const auto fill = inputs[side]->known_scalar();
+      if (!fill || !(*fill <= hiding_bias) || inputs[3 - side]->known_scalar()) continue;
+      Values mask{inputs[0], build.scalar(DataType::float32, 0),
+                  build.scalar(DataType::float32, 0)};
+      mask[side] = build.scalar(DataType::float32, absorbing_fill(*fill));
+      return {inputs[3 - side], build.add("Where", mask)};
+    }
+    return {};
+  }
+  constexpr int deepest_sum = 3;
+  Values terms;
+  collect_terms(bias, deepest_sum, terms);
+  const auto is_like = [](const Value* model) {
+    return [model](const Value* term) { return term->shape == model->shape; };
+  };
+  const auto others = std::ranges::stable_partition(terms, is_like(terms[0]));
+  if (others.empty() || !std::ranges::all_of(others, is_like(others[0])) ||
+      !std::ranges::all_of(terms, is_smaller)) {
+    return {};
+  }
+  std::array<Expr, 2> sums;
+  for (Value* term : terms) {
+    Expr& sum = sums[term->shape == terms[0]->shape ? 0 : 1];
+    sum = plus_optional({build, term}, sum);
+  }
+  return {sums[0], sums[1]};
+}
+
+/// A bias broadcasts by itself. So it needs no Expand, and two parts that broadcast against each
+/// other, such as a position bias and a padding mask, need not be combined.
 bool shrink_attention_bias(RewriteSite& site) {
   const Node& node = site.node;
   if (!node.as<Attention>()) return false;
@@ -99,13 +141,9 @@ bool shrink_attention_bias(RewriteSite& site) {
       *bias = viewed_input(*bias);
     }
   }
-  if (first != nullptr && second == nullptr && applies(first->producer, ScalarOp::add)) {
-    const Values& terms = first->producer->inputs;
-    const Dim elements = product(first->shape);
-    if (product(terms[0]->shape) != elements && product(terms[1]->shape) != elements) {
-      second = terms[1];
-      first = terms[0];
-    }
+  if (first != nullptr && second == nullptr) {
+    const auto parts = smaller_parts(first, site.build);
+    if (parts.first != nullptr) std::tie(first, second) = parts;
   }
   if (inputs == given) return false;
   return site.replace_with(site.build.add(node.op_type, inputs, node.attributes));

@@ -17,14 +17,18 @@ bool is_scaled_power(Value* value, const Value* x, int64_t power, double scale) 
 
 /// Whether `value` is sqrt(2 / pi) * (x + 0.044715 * x^3).
 bool is_tanh_gelu_argument(Value* value, const Value* x) {
-  const Product product = Product::of(value);
-  if (product.factors.size() != 1 ||
+  Product product = Product::of(value);
+  // Some models write the sum as x * (1 + 0.044715 * x^2).
+  const auto x_count = std::erase(product.factors, x);
+  if (product.factors.size() != 1 || x_count > 1 ||
       !is_about(product.scale, std::sqrt(2 / std::numbers::pi), x->type)) {
     return false;
   }
+  const bool is_factored = x_count == 1;
   const Node* sum = private_producer(product.factors[0], ScalarOp::add);
   return sum != nullptr && std::ranges::any_of(either_order(*sum), [&](const auto& terms) {
-           return terms.first == x && is_scaled_power(terms.second, x, 3, 0.044715);
+           return (is_factored ? terms.first->known_scalar() == 1.0 : terms.first == x) &&
+                  is_scaled_power(terms.second, x, is_factored ? 2 : 3, 0.044715);
          });
 }
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/limits.h"
+#include "ops/tensor/concat.h"
 #include "ops/tensor/generator.h"
 #include "ops/tensor/view.h"
 #include "rewrite/block_weights.h"
@@ -123,6 +124,10 @@ bool remove_no_ops(RewriteSite& site) {
   if (node.inputs.empty() || node.outputs.size() != 1) return false;
   Value* kept = neutral_result(node);
   if (node.op_type == "Concat" && node.inputs.size() == 1) kept = node.inputs[0];
+  if (const auto amounts = node.as<Pad>() ? Pad::amounts(InputInfos(node.inputs)) : std::nullopt) {
+    const Shape none(node.output()->rank(), 0);
+    if (amounts->before == none && amounts->after == none) kept = node.inputs[0];
+  }
   if (const auto* op = node.as<ViewOperator>()) {
     const Strided source = Strided::dense(node.inputs[0]->shape);
     const auto views = op->views(InputInfos(node.inputs), source, {node.output()->shape});

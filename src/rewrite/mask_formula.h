@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "ops/expr.h"
+#include "rewrite/positions.h"
 
 namespace ingot {
 
@@ -53,9 +54,6 @@ MaskFormula number_formula(DataType type, double number);
 MaskFormula applied_formula(Value* result, std::vector<MaskFormula> operands);
 MaskFormula choice_formula(const Dim& threshold, MaskFormula below, MaskFormula from);
 MaskFormula either_formula(MaskFormula a, MaskFormula b);
-
-/// Pairs of dynamic sizes that must be equal in a run, although the graph lets one be 1.
-using EqualSizes = std::vector<std::pair<Dim, Dim>>;
 
 /// Reads a bias that broadcasts to `scores`, and adds what the reading relies on to `equal_sizes`.
 MaskFormula read_mask(Value* bias, const Shape& scores, EqualSizes& equal_sizes);

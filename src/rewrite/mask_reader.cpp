@@ -6,7 +6,6 @@
 #include "ops/tensor/concat.h"
 #include "ops/tensor/view.h"
 #include "rewrite/mask_formula.h"
-#include "rewrite/positions.h"
 #include "rewrite/views.h"
 
 namespace ingot {
@@ -176,6 +175,9 @@ class MaskReader {
     if (value->constant) return read_constant(value, frame);
     const Node* node = value->producer;
     if (--budget_ < 0 || node == nullptr) return unknown(value, frame);
+    if (node->op_type.starts_with("Gather") || node->op_type == "CumSum") {
+      return read_lookup(value, frame);
+    }
     if (Value* input = viewed_input(value)) {
       const auto inner = before_view(frame, value);
       return inner ? read(input, *inner) : unknown(value, frame);
@@ -250,33 +252,51 @@ class MaskReader {
     return choice_formula(second.key.start * -1, either_formula(past, present), present);
   }
 
-  /// a against b, or |a| against b, where the difference is a distance.
-  std::optional<MaskFormula> read_comparison(const Node& node, const Frame& frame) {
+  /// Lookups in one number give that number, and so do the running sums of 0. That is how
+  /// transformers finds that positions which count up are all of one packed sequence.
+  MaskFormula read_lookup(Value* value, const Frame& frame) {
+    const size_t relied_on = equal_sizes_.size();
+    const MaskFormula data = read(value->producer->inputs[0], {});
+    if (data.kind == Kind::number && (value->producer->op_type != "CumSum" || data.low == 0)) {
+      return data;
+    }
+    equal_sizes_.resize(relied_on);
+    return unknown(value, frame);
+  }
+
+  /// a against b, or |a| against b, where the difference is a distance or one number.
+  std::optional<MaskFormula> read_comparison(const Node& node, Frame frame) {
     const ScalarFunction& function = node.as<Elementwise>()->function;
     if (!is_comparison(function.op)) return std::nullopt;
-    const Shape& shape = node.output()->shape;
+    const auto positions = [&](const Value* side) -> std::optional<Strided> {
+      const auto found = positions_of(side, frame.equal_sizes);
+      if (!found) return std::nullopt;
+      return broadcast_positions(*found, node.output()->shape, frame.equal_sizes);
+    };
     const bool is_swapped = applies(node.inputs[1]->producer, ScalarOp::abs);
     const Value* left = node.inputs[is_swapped ? 1 : 0];
     const bool is_absolute = applies(left->producer, ScalarOp::abs);
-    const auto a = positions_of(is_absolute ? left->producer->inputs[0] : left);
-    const auto b = positions_of(node.inputs[is_swapped ? 0 : 1]);
+    const auto a = positions(is_absolute ? left->producer->inputs[0] : left);
+    const auto b = positions(node.inputs[is_swapped ? 0 : 1]);
     if (!a || !b) return std::nullopt;
 
     const auto truth = [&](double sign) {
       return number_formula(DataType::boolean, apply(function, is_swapped ? -sign : sign, 0., 0.));
     };
     const auto compared = [&](int64_t sign_of_a) -> std::optional<MaskFormula> {
-      const auto distance =
-          distance_in(sum_of_positions(scaled_positions(a->broadcast_to(shape), sign_of_a),
-                                       scaled_positions(b->broadcast_to(shape), -1)),
-                      frame);
+      const Strided excess =
+          sum_of_positions(scaled_positions(*a, sign_of_a), scaled_positions(*b, -1));
+      if (is_uniform(excess) && excess.offset.is_static()) {
+        return truth(static_cast<double>(excess.offset.value()));
+      }
+      const auto distance = distance_in(excess, frame);
       if (!distance) return std::nullopt;
       return distance->select(truth(-1), truth(0), truth(1));
     };
     auto result = compared(1);
     if (is_absolute) {
       const auto mirrored = compared(-1);
-      const auto distance = distance_in(a->broadcast_to(shape), frame);
+      const auto distance = distance_in(*a, frame);
       if (!result || !mirrored || !distance) return std::nullopt;
       result = distance->select(*mirrored, *result, *result);
     }

@@ -90,8 +90,10 @@ bool lists_own_position(const Value* tuples, size_t place) {
   }
   Strided wanted{joined(grid, {1}), Shape(grid.size() + 1), 0};
   wanted.strides[place] = 1;
-  const auto positions = positions_of(entries);
-  return positions && positions->shape == wanted.shape && are_same_elements(*positions, wanted);
+  EqualSizes equal_sizes;
+  const auto positions = positions_of(entries, equal_sizes);
+  return positions && equal_sizes.empty() && positions->shape == wanted.shape &&
+         are_same_elements(*positions, wanted);
 }
 
 /// PyTorch exports an assignment to a slice as ScatterND, even where the slice is the whole tensor.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/math/elementwise.h"
+#include "ops/tensor/concat.h"
 #include "rewrite/views.h"
 
 namespace ingot {
@@ -36,12 +37,22 @@ std::optional<Strided> positions_in(const Tensor& tensor) {
   return Strided{to_shape(tensor.shape()), to_shape(strides), offset};
 }
 
-bool is_uniform(const Strided& positions) {
-  return std::ranges::all_of(positions.strides, [](const Dim& stride) { return stride == 0; });
+/// One entry ahead of a run that it belongs to, as `torch.diff` has with `prepend`.
+std::optional<Strided> joined_positions(const std::vector<Strided>& parts, size_t axis,
+                                        const Shape& shape) {
+  if (parts.size() != 2) return std::nullopt;
+  const Strided& rest = parts[1];
+  const Dim& length = parts[0].shape[axis];
+  if (length != 1 && length != min_of(rest.shape[axis], 1)) return std::nullopt;
+  Strided whole{shape, rest.strides, rest.offset - rest.strides[axis]};
+  Strided first = parts[0];
+  first.strides[axis] = rest.strides[axis];
+  if (first.strides != whole.strides || first.offset != whole.offset) return std::nullopt;
+  return whole;
 }
 
 /// `budget` bounds the nodes visited, as a graph that shares values can be huge as a tree.
-std::optional<Strided> find_positions(const Value* value, int& budget) {
+std::optional<Strided> find_positions(const Value* value, EqualSizes& equal_sizes, int& budget) {
   if (--budget < 0 || (value->type != DataType::int64 && value->type != DataType::int32)) return {};
   if (value->constant) return positions_in(*value->constant);
   if (value->sizes && value->sizes->size() == 1) {
@@ -50,18 +61,22 @@ std::optional<Strided> find_positions(const Value* value, int& budget) {
   const Node* node = value->producer;
   if (node == nullptr) return {};
   if (const Value* input = viewed_input(value)) {
-    const auto positions = find_positions(input, budget);
+    const auto positions = find_positions(input, equal_sizes, budget);
     return positions ? layout_of_view(value, *positions) : std::nullopt;
   }
-  const bool is_range = node->op_type == "Range";
-  if (!is_range && !node->as<Elementwise>()) return {};
+  const bool broadcasts = node->as<Elementwise>() != nullptr;
+  if (!broadcasts && node->op_type != "Range" && !node->as<Concat>()) return {};
   std::vector<Strided> operands;
   for (const Value* input : node->inputs) {
-    const auto positions = find_positions(input, budget);
+    const auto positions = find_positions(input, equal_sizes, budget);
     if (!positions || !is_near(*positions)) return {};
-    operands.push_back(is_range ? *positions : positions->broadcast_to(value->shape));
+    operands.push_back(broadcasts ? broadcast_positions(*positions, value->shape, equal_sizes)
+                                  : *positions);
   }
-  if (is_range) return Strided{value->shape, {operands[2].offset}, operands[0].offset};
+  if (const auto* concat = node->as<Concat>()) {
+    return joined_positions(operands, concat->axis(value->rank()), value->shape);
+  }
+  if (!broadcasts) return Strided{value->shape, {operands[2].offset}, operands[0].offset};
   switch (node->as<Elementwise>()->function.op) {
     case ScalarOp::cast: return operands[0];
     case ScalarOp::neg: return scaled_positions(operands[0], -1);
@@ -77,6 +92,21 @@ std::optional<Strided> find_positions(const Value* value, int& budget) {
 
 }  // namespace
 
+Strided broadcast_positions(Strided positions, const Shape& shape, EqualSizes& equal_sizes) {
+  const size_t added = shape.size() - positions.shape.size();
+  for (size_t axis = 0; axis < positions.shape.size(); ++axis) {
+    Dim& size = positions.shape[axis];
+    if (size == 1 || size == shape[added + axis] || positions.strides[axis] == 0) continue;
+    equal_sizes.emplace_back(size, shape[added + axis]);
+    size = shape[added + axis];
+  }
+  return positions.broadcast_to(shape);
+}
+
+bool is_uniform(const Strided& positions) {
+  return std::ranges::all_of(positions.strides, [](const Dim& stride) { return stride == 0; });
+}
+
 Strided scaled_positions(Strided positions, const Dim& factor) {
   for (Dim& stride : positions.strides) stride = stride * factor;
   positions.offset = positions.offset * factor;
@@ -91,9 +121,9 @@ Strided sum_of_positions(Strided a, const Strided& b) {
   return a;
 }
 
-std::optional<Strided> positions_of(const Value* value) {
-  int budget = 32;
-  const auto positions = find_positions(value, budget);
+std::optional<Strided> positions_of(const Value* value, EqualSizes& equal_sizes) {
+  int budget = 128;
+  const auto positions = find_positions(value, equal_sizes, budget);
   return positions && is_near(*positions) ? positions : std::nullopt;
 }
 

@@ -44,6 +44,11 @@ def softmax(g, is_log=False, sum_axis=2):
     return shifted - g.Log(total) if is_log else powers / total
 
 
+def factored_gelu(g):
+    x = g.input("n", 8)
+    return x * 0.5 * (1.0 + g.Tanh(0.79788456 * x * (1.0 + 0.044715 * x * x)))
+
+
 def product(g):
     return g.input("n", 6, 6) @ g.weights(6, 6)
 
@@ -183,6 +188,8 @@ CASES = {
         "same type": (FIRES, lambda g: g.cast(g.input("n"), np.float32)),
         "whole slice": (FIRES, lambda g: g.Slice(g.input("n", 4), [0], [2**63 - 1])),
         "same order": (FIRES, lambda g: g.Transpose(g.input(3, 3), perm=[0, 1])),
+        "no padding": (FIRES, lambda g: g.Pad(g.input("n", 4), [0] * 4)),
+        "padding that shifts": (IGNORES, lambda g: g.Pad(g.input(4), [1, -1])),
         "lone part": (FIRES, lambda g: g.Concat(g.input("n"), axis=0)),
         "zero that broadcasts": (IGNORES, lambda g: g.input(3) + [[0.0]]),
         "one over": (IGNORES, lambda g: g.Div(1.0, g.input(3))),
@@ -242,6 +249,7 @@ CASES = {
     "recognize-gelu": {
         "erf": (FIRES, lambda g: blocks.gelu(g, g.input("n", 8))),
         "tanh": (FIRES, lambda g: blocks.tanh_gelu(g, g.input("n", 8))),
+        "factored": (FIRES, factored_gelu),
         "other divisor": ("not Gelu's", lambda g: blocks.gelu(g, g.input(8), divisor=1.4)),
         "other cubic": ("not Gelu's", lambda g: blocks.tanh_gelu(g, g.input(8), cubic=0.05)),
         "other power": ("not Gelu's", lambda g: blocks.tanh_gelu(g, g.input(8), power=2.0)),

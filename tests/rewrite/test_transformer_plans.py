@@ -66,3 +66,11 @@ def test_a_rotation_is_one_step(target, g, turn, is_partial):
     y = rotary_cases.partial(g, turn) if is_partial else rotary_cases.rotated(g, turn)
     engine = target.check(g, g.Transpose(y, perm=[0, 2, 1, 3]))
     assert len(step_kinds(engine)) == 1
+
+
+def test_an_expand_to_a_shortened_length_needs_no_readback(g):
+    x = g.input(2, "n")
+    sizes = g.Concat([-1], g.size(x, 1) - 1, axis=0)
+    y = g.Expand(g.input(2, 1), g.Where(g.Equal(sizes, [-1, -1]), [1, 1], sizes))
+    engine = CPU.check(g, y, sizes=[{"n": 4}, {"n": 1}])
+    assert not any("found" in step["summary"] for step in engine.inspect()["steps"])

@@ -171,6 +171,25 @@ def causal_with_position_bias(g):
     return d.adjusted(lambda scores: scores + (g.input(2, 4, 7) + (1.0 - is_seen) * LOWEST))
 
 
+def packed_sequences(g, step=1):
+    """Given no padding mask, transformers 5 starts a new sequence wherever the positions jump."""
+    q = g.input(2, "n", 8)
+    places = g.Range(0, size(g, q, 1), 1)
+    positions = places * step
+    extended = g.Concat(g.Slice(positions, [0], [1]) - 1, positions, axis=0)
+    jumps = g.Slice(extended, [1], [INT64_MAX]) - g.Slice(extended, [0], g.size(q, 1))
+    sequences = g.CumSum(g.cast(g.Not(g.Equal(jumps, 1)), np.int64), 0)
+    queries = g.Unsqueeze(places, [1])
+    is_same = g.Equal(g.Gather(sequences, queries), g.Gather(sequences, places))
+    bias = g.Where(g.And(g.LessOrEqual(places, queries), is_same), 0.0, LOWEST)
+    return g.Softmax(q @ g.Transpose(q, perm=[0, 2, 1]) * 0.3 + bias) @ q
+
+
+def masked_bias(g, fill):
+    bias = g.Where(g.input(3, 1, 1, "m", dtype=bool), g.input(2, "n", "m"), fill)
+    return attention(g, lambda scores: scores + bias)
+
+
 def constant_bias(g, bias):
     return Decoder(g, new=5, past=2).adjusted(lambda scores: scores + np.float32(bias))
 
@@ -292,6 +311,8 @@ CASES = {
         "triangle times positions": (FIRES, triangle_times_positions),
         "square after zeros": (FIRES, square_after_zeros),
         "with a position bias": (FIRES, causal_with_position_bias),
+        "one packed sequence": (FIRES, packed_sequences),
+        "many packed sequences": (FIRES, lambda g: packed_sequences(g, step=2)),
         "sloped triangle": (FIRES, sloped_triangle),
         "dynamic width": ("is dynamic", decoder(lambda g, d: sliding(g, d, d.past + 2))),
         "many edges": ("too many edges", decoder(many_edges)),
@@ -314,6 +335,9 @@ CASES = {
     "shrink-attention-bias": {
         "sum": (FIRES, lambda g: attention(g, lambda s: s + (g.input("n", 1) + g.input("m")))),
         "expanded": (FIRES, operator_with_expanded_mask),
+        "sum of three": (FIRES, lambda g: biased(g, ("m",), ("n", 1), ("m",))),
+        "masked": (FIRES, lambda g: masked_bias(g, LOWEST)),
+        "mildly masked": (IGNORES, lambda g: masked_bias(g, -3.0)),
         "sum that grows nothing": (IGNORES, lambda g: biased(g, ("n", "m"), ("m",))),
     },
     "remove-whole-scatter": {

@@ -1,5 +1,8 @@
 // Operators that rearrange or repeat elements, spelt with views, joins and gathers.
+#include <algorithm>
+
 #include "import/ops/translate.h"
+#include "ops/math/elementwise.h"
 #include "ops/tensor/concat.h"
 
 namespace ingot::onnx {
@@ -10,6 +13,28 @@ Values constant_of_shape(SourceNode& node) {
       node.attributes.take<Tensor>("value").value_or(scalar_tensor(DataType::float32, 0));
   if (value.element_count() != 1) fail("attribute \"value\" must have one element");
   return {node.constant(value.reshaped({})).apply("Expand", {node.input(0)})};
+}
+
+/// TorchScript's exporter writes the target as Where(sizes == -1, 1, sizes). A formula such as n -
+/// 1 cannot be shown to differ from -1, which would leave the result's whole shape to the run.
+Values expand(SourceNode& node) {
+  const Expr target = node.input(1);
+  const Node* where = target->producer;
+  if (target->known_integers() || !applies(where, ScalarOp::where)) return node.unchanged();
+  const auto holds_only = [](const Value* list, int64_t number) {
+    const auto entries = list->known_integers();
+    return entries && std::ranges::count(*entries, Dim(number)) == std::ssize(*entries);
+  };
+  const Node* test = where->inputs[0]->producer;
+  const Value* given = where->inputs[2];
+  auto sizes = given->known_integers();
+  if (sizes && given->shape == target->shape && given->rank() == 1 &&
+      applies(test, ScalarOp::equal) && holds_only(test->inputs[1], -1) &&
+      test->inputs[0]->known_integers() == sizes && holds_only(where->inputs[1], 1)) {
+    std::ranges::replace(*sizes, Dim(-1), Dim(1));
+    node.inputs[1] = node.build.integers(*sizes);
+  }
+  return node.unchanged();
 }
 
 Values tile(SourceNode& node) {
@@ -193,6 +218,7 @@ const Registered<Translation> movement_translations{
     {"Compress", 2, compress},
     {"ConstantOfShape", 1, constant_of_shape},
     {"DepthToSpace", 1, depth_to_space},
+    {"Expand", 2, expand},
     {"Pad", 4, pad},
     {"ReverseSequence", 2, reverse_sequence},
     {"SpaceToDepth", 1, space_to_depth},

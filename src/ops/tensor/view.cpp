@@ -76,6 +76,7 @@ class Slice final : public ViewOperator {
   static Dim position(const Dim& index, const Dim& size) {
     if (index.is_static() && index.value() >= far) return size;
     if (index.is_static() && index.value() <= -far) return -1;
+    if (index + size == 0) return 0;
     const Dim is_negative = index.is_never_negative() ? 0 : min_of(max_of(index * -1, 0), 1);
     return index + is_negative * size;
   }
