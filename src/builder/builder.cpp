@@ -16,6 +16,7 @@
 #include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
 #include "quant/quantizer.h"
+#include "rewrite/layer_rules.h"
 
 namespace ingot {
 namespace {
@@ -162,8 +163,17 @@ class Build {
     add_extra_outputs(model.graph, options_.extra_outputs);
     if (!options_.layer_precisions.empty()) siblings_ = quant::find_siblings(model.graph);
     report("rewriting");
-    if (backend_->has_kernels()) rewrites_ = rewrite(model.graph, options_.disabled_rewrites);
+    if (backend_->has_kernels()) rewrites_ = rewrite(model.graph, skipped_rewrites());
     return model;
+  }
+
+  /// Calibration caches and pinned precisions speak of the layers as the model has them.
+  std::vector<std::string> skipped_rewrites() const {
+    std::vector<std::string> names = options_.disabled_rewrites;
+    const bool calibrates = quant::has_calibration_data(options_);
+    if (calibrates) names.emplace_back(gated_layer_rewrite);
+    if (calibrates || backend_->uses_host_memory()) names.emplace_back(upsampling_rewrite);
+    return names;
   }
 
   EngineFile write_graph(ImportedModel& model, EngineIndex& index) {

@@ -330,6 +330,21 @@ std::pair<Expr, Expr> biases_of(const Chain& chain, const Shape& shape, NodeBuil
   return {biases, masks};
 }
 
+/// Where batch and heads were merged for the products, Q's source still has them apart. This is Q's
+/// shape with them so, as far as that can be found.
+Shape with_heads_apart(Value* q) {
+  const Node* transpose = before_reshapes(q)->producer;
+  if (before_reshapes(q) != q || q->rank() != 3 || transpose == nullptr ||
+      !transpose->as<Transpose>()) {
+    return before_reshapes(q)->shape;
+  }
+  // nn.MultiheadAttention has [length, batch, heads * size] as [length, batch * heads, size].
+  const Shape& source = before_reshapes(transpose->inputs[0])->shape;
+  const auto heads = source.empty() ? std::nullopt : exact_div(source.back(), q->shape[2]);
+  const auto batch = heads && heads->is_static() ? exact_div(q->shape[0], *heads) : std::nullopt;
+  return batch ? Shape{*batch, *heads, q->shape[1], q->shape[2]} : q->shape;
+}
+
 const char* check_operands(const Value* q, const Value* k, const Value* v) {
   for (const Value* side : {k, v}) {
     if (side->constant && side->rank() == 2) return "K or V is the weights of a layer";
@@ -363,8 +378,7 @@ bool recognize_attention(RewriteSite& site) {
   if (leading_axes(result) != leading_axes(weights)) {
     return site.decline("V has leading axes that the weights lack");
   }
-  // Where batch and heads were merged for the products, Q's source still has them apart.
-  const Shape& of_source = before_reshapes(q)->shape;
+  const Shape of_source = with_heads_apart(q);
   const bool can_reshape =
       site.can_express(joined(joined(weights, of_source), chain.finest_shape({})));
   if (!can_reshape && (chain.is_reshaped() || weights != chain.product->output()->shape)) {

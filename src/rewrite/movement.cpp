@@ -161,6 +161,53 @@ bool reshape_before_matmul(RewriteSite& site) {
   return site.replace_with(add != nullptr ? build.add("Add", {result, add->inputs[1]}) : result);
 }
 
+/// A stack of matrices that is tiled along its leading axes only to be multiplied can broadcast.
+bool broadcast_tiled_matrices(RewriteSite& site) {
+  const Node& node = site.node;
+  if (!node.as<MatMul>() || node.inputs[1]->rank() < 3) return false;
+  const Shape& result = node.output()->shape;
+  const size_t leading = result.size() - 2;
+  const auto is_whole_stack = [&](const Value* side) {
+    return side->shape.size() == result.size() &&
+           axes_of(side->shape, 0, leading) == axes_of(result, 0, leading);
+  };
+  if (!std::ranges::all_of(node.inputs, is_whole_stack)) return false;
+  Value* tiled = node.inputs[1];
+  const Node* transpose = private_producer<Transpose>(tiled);
+  if (transpose != nullptr) {
+    if (permutation_of(*transpose) !=
+        joined(first_integers(leading), {std::ssize(result) - 1, std::ssize(result) - 2}))
+      return false;
+    tiled = transpose->inputs[0];
+  }
+  const Value* copies = before_reshapes(tiled);
+  if (copies == tiled || viewed_input(copies) == nullptr || copies->producer->op_type != "Expand")
+    return false;
+  const Shape each = axes_of(tiled->shape, leading, result.size());
+  const Shape source =
+      joined(Shape(copies->rank() - viewed_input(copies)->rank(), 1), viewed_input(copies)->shape);
+  size_t split = source.size();
+  while (split > 0 && product(axes_of(copies->shape, split, source.size())) != product(each))
+    --split;
+  if (split == 0 ||
+      axes_of(source, split, source.size()) != axes_of(copies->shape, split, source.size()) ||
+      !site.can_express(joined(joined(copies->shape, source), joined(result, each)))) {
+    return site.decline("the copies are not of whole matrices");
+  }
+  Shape stack;
+  Shape source_stack;
+  for (size_t axis = 0; axis < split; ++axis) {
+    if (copies->shape[axis] == 1) continue;
+    stack.push_back(copies->shape[axis]);
+    source_stack.push_back(source[axis]);
+  }
+  const Expr a(site.build, node.inputs[0]);
+  Expr b = Expr(site.build, viewed_input(copies)).reshaped(joined(source_stack, each));
+  if (transpose != nullptr) b = b.with_last_axes_swapped();
+  return site.replace_with(
+      matmul(a.reshaped(joined(stack, {a.size(-2), a.size(-1)})), b).reshaped(result));
+}
+
 bool can_take_epilogue(const Value* value) {
   return private_producer<Elementwise>(value) || private_producer<MatMul>(value) ||
          private_producer<Conv>(value) || private_producer<BlockQuantizedMatMul>(value);
@@ -228,6 +275,7 @@ Rules movement_rules() {
 Rules late_rules() {
   return {
       {"reshape-before-matmul", reshape_before_matmul},
+      {"broadcast-tiled-matrices", broadcast_tiled_matrices},
       {"transpose-after-elementwise", transpose_after_elementwise},
   };
 }

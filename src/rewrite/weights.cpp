@@ -7,6 +7,8 @@
 #include "ops/tensor/concat.h"
 #include "ops/tensor/view.h"
 #include "rewrite/block_weights.h"
+#include "rewrite/layer_rules.h"
+#include "rewrite/views.h"
 
 namespace ingot {
 namespace {
@@ -222,6 +224,65 @@ bool merge_parallel_matmuls(RewriteSite& site) {
   return true;
 }
 
+/// The first and the second half of `whole` along `axis`, if it has no other use.
+std::optional<std::array<Value*, 2>> halves_of(const Value* whole, size_t axis) {
+  const Strided layout = Strided::dense(whole->shape);
+  const Dim half = floor_div(whole->shape[axis], 2);
+  std::array<Value*, 2> halves{};
+  for (const Node* user : whole->consumers) {
+    for (Value* part : user->outputs) {
+      const auto view = viewed_input(part) == whole ? layout_of_view(part, layout) : std::nullopt;
+      const size_t side = view == layout.sliced(axis, 0, half) ? 0 : 1;
+      if (halves[side] != nullptr || (side == 1 && view != layout.sliced(axis, half, half)))
+        return {};
+      halves[side] = part;
+    }
+  }
+  if (whole->is_output || halves[0] == nullptr || halves[1] == nullptr) return {};
+  return halves;
+}
+
+/// A gated linear unit multiplies one half of a layer's result by a function of the other. As two
+/// layers, that work fits in their epilogues, and the wide result is never stored.
+bool split_gated_layer(RewriteSite& site) {
+  // Below this, a second launch of a layer costs more than the pass that it saves.
+  constexpr int64_t fewest_elements = 1 << 19;
+  const Node& node = site.node;
+  if (!has_constant_weights(&node)) return false;
+  const Value* result = node.output();
+  const Value* own_bias = node.input(Conv::bias_input);
+  std::optional<Tensor> bias = own_bias != nullptr ? own_bias->constant : std::nullopt;
+  if (node.as<MatMul>() && result->has_one_use() && applies(result->consumers[0], ScalarOp::add)) {
+    const Node& add = *result->consumers[0];
+    bias = per_channel(add.inputs[add.inputs[0] == result ? 1 : 0], node);
+    if (!bias) return false;
+    result = add.output();
+  }
+  const size_t axis = channel_axis(node);
+  const auto halves = halves_of(result, axis);
+  const auto is_computed_with = [](const Value* half) {
+    return !half->is_output && !half->consumers.empty() &&
+           std::ranges::all_of(half->consumers,
+                               [](const Node* user) { return user->as<Elementwise>() != nullptr; });
+  };
+  if (!halves || !std::ranges::all_of(*halves, is_computed_with)) return false;
+  if (node.as<Conv>() && node.as<Conv>()->groups != 1) return site.decline("the layer has groups");
+  if (const Dim elements = product(result->shape);
+      elements.is_static() && elements.value() < fewest_elements) {
+    return site.decline("the result is small");
+  }
+  const Expr weights(site.build, node.inputs[1]);
+  const Expr biases(site.build, bias ? site.build.constant(*bias) : nullptr);
+  const Dim width = (*halves)[0]->shape[axis];
+  for (const int64_t side : {0, 1}) {
+    const Dim start = width * side;
+    const Expr own_weights = weights.sliced(node.as<Conv>() ? 0 : 1, start, start + width);
+    const Expr own_biases = biases ? biases.sliced(0, start, start + width) : Expr();
+    site.graph.replace_uses((*halves)[side], Layer{&node}.rebuild(site, own_weights, own_biases));
+  }
+  return true;
+}
+
 }  // namespace
 
 Rules weight_rules() {
@@ -230,6 +291,8 @@ Rules weight_rules() {
       {"fold-bias", fold_bias},
       {"fold-pad-into-conv", fold_pad_into_conv},
       {"merge-parallel-matmuls", merge_parallel_matmuls},
+      {gated_layer_rewrite, split_gated_layer},
+      {upsampling_rewrite, fold_upsampling_into_conv},
   };
 }
 

@@ -61,6 +61,21 @@ def with_inner_output(inner, finish):
     return [inner, finish(inner)]
 
 
+def gated(g, y, axis, sizes=(3, 3), finish=None):
+    values, gates = g.Split(y, list(sizes), axis=axis, outputs=2)
+    return (finish(values) if finish else values) * g.Sigmoid(gates)
+
+
+def gated_by_slices(g):
+    y = product(g) + g.weights(6)
+    return g.Slice(y, [3], [6], [2]) * g.Tanh(g.Slice(y, [0], [3], [2]))
+
+
+def tiled_product(g, repeats=(2, 1, 1), rows=4, finish=None):
+    tiled = g.Tile(g.input(3, 4, 4), list(repeats))
+    return g.input(3 * repeats[0], "n", rows) @ (finish(tiled) if finish else tiled)
+
+
 def projections(g, finish):
     x = g.input("n", 8)
     return [finish(blocks.linear(g, x, 8, 8)), finish(x @ g.weights(8, 16))]
@@ -355,6 +370,24 @@ CASES = {
         "with epilogues": (IGNORES, lambda g: projections(g, g.Relu)),
         "as outputs": (IGNORES, lambda g: projections(g, lambda y: y)),
     },
+    "split-gated-layer": {
+        "product": (FIRES, lambda g: gated(g, product(g), 2)),
+        "slices": (FIRES, gated_by_slices),
+        "convolution": (FIRES, lambda g: gated(g, conv(g) + g.weights(6, 1, 1), 1)),
+        "groups": ("has groups", lambda g: gated(g, blocks.conv(g, image(g), 4, 6, group=2), 1)),
+        "small": ("is small", lambda g: gated(g, g.input(2, 6) @ g.weights(6, 6), 1)),
+        "unequal parts": (IGNORES, lambda g: gated(g, product(g), 2, sizes=(5, 1))),
+        "rows": (IGNORES, lambda g: gated(g, product(g), 1)),
+        "other work": (IGNORES, lambda g: gated(g, product(g), 2, finish=g.Softmax)),
+    },
+    "broadcast-tiled-matrices": {
+        "tiled": (FIRES, tiled_product),
+        "transposed": (
+            FIRES,
+            lambda g: tiled_product(g, finish=lambda x: g.Transpose(x, perm=[0, 2, 1])),
+        ),
+        "tiled rows": ("whole matrices", lambda g: tiled_product(g, (2, 2, 1), rows=8)),
+    },
     "reshape-before-matmul": {
         "leading axes": (FIRES, lambda g: g.Reshape(product(g) + g.weights(6), [-1, 2, 6])),
         "last axis": (IGNORES, lambda g: g.Reshape(product(g), [-1, 3])),
@@ -434,4 +467,7 @@ def test_any_case_survives_one_rule_being_off(rule):
 def test_every_rule_has_cases(g):
     with pytest.raises(ingot.Error, match='no rewrite called "typo"') as error:
         CPU.build(g.model(g.Relu(g.input(1))), disabled_rewrites=["typo"])
-    assert set(re.split(", ", str(error.value).partition("there are ")[2])) == set(CASES)
+    assert set(re.split(", ", str(error.value).partition("there are ")[2])) == {
+        *CASES,
+        "fold-upsampling-into-conv",  # It is for GPUs alone, and has test_upsampling.py.
+    }

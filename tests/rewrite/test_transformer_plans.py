@@ -74,3 +74,8 @@ def test_an_expand_to_a_shortened_length_needs_no_readback(g):
     y = g.Expand(g.input(2, 1), g.Where(g.Equal(sizes, [-1, -1]), [1, 1], sizes))
     engine = CPU.check(g, y, sizes=[{"n": 4}, {"n": 1}])
     assert not any("found" in step["summary"] for step in engine.inspect()["steps"])
+
+
+def test_heads_that_were_merged_with_the_batch_are_read_in_place(g):
+    engine = CPU.check(g, attention_cases.length_first(g))
+    assert step_kinds(engine)[:2] == ["linear", "attention"]

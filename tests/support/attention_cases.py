@@ -61,6 +61,15 @@ def regrouped(g, inner, bias, back=(6, 4, 5)):
     return g.Softmax(scores) @ g.input(back[0], back[2], 8)
 
 
+def length_first(g):
+    """nn.MultiheadAttention's, in a batch of 3 with 2 heads."""
+    x = g.input("n", 3, 4)
+    q, k, v = (g.Reshape(x @ g.weights(4, 16), [0, 6, 8]) for _ in range(3))
+    scores = g.Transpose(q, perm=[1, 0, 2]) @ g.Transpose(k, perm=[1, 2, 0]) * 0.3
+    y = g.Softmax(scores + g.input(6, 1, "n")) @ g.Transpose(v, perm=[1, 0, 2])
+    return g.Reshape(g.Transpose(y, perm=[1, 0, 2]), [-1, 16]) @ g.weights(16, 4)
+
+
 def visible_weights(g):
     weights = g.Softmax(g.input(2, "n", 8) @ g.input(2, 8, "n"))
     return [weights, weights @ g.input(2, "n", 8)]
@@ -278,6 +287,7 @@ CASES = {
         "filled and zeroed": (FIRES, filled_and_zeroed),
         "bias by window": (FIRES, lambda g: regrouped(g, (2, 3, 4, 5), (3, 4, 5))),
         "bias by row of queries": (FIRES, lambda g: regrouped(g, (6, 2, 2, 5), (6, 2, 1, 5))),
+        "length first": (FIRES, length_first),
         "over queries": ("not over the keys", lambda g: attention(g, axis=2)),
         "dynamic head": ("head size", lambda g: attention(g, head="h")),
         "wide head": ("head size", lambda g: attention(g, head=520, scale=0.04)),
