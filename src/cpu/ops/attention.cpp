@@ -265,10 +265,13 @@ class AttentionRun {
       weigh(head, block, range, seen, worker);
       sum_values(output_.view(head, block.begin), block.size(), range, packed, worker);
     }
+    // A window leaves the keys at one end, so the outer queries are the first to see none.
+    const auto is_blind = [&](int64_t query) { return seen.begin(query) >= seen.end(query); };
+    if (!is_blind(block.begin) && !is_blind(block.end - 1)) return;
     // Softmax gives NaN where all keys are hidden. Where there are none, the sum is empty.
     const float blind_result = desc_.zeroes_nan_rows || keys().rows() == 0 ? 0 : NAN;
     for (int64_t query = block.begin; query < block.end; ++query) {
-      if (seen.begin(query) < seen.end(query)) continue;
+      if (!is_blind(query)) continue;
       std::fill_n(floats_of(output_.view(head, query)), output_.columns(), blind_result);
     }
   }

@@ -1,6 +1,7 @@
 // What the host sides of the attention kernels share.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "cuda/attention/attention_params.cuh"
@@ -13,6 +14,9 @@ bool has_attention_kernels(const Node& node, const Target& target);
 
 /// The step's head sizes, and how its values' columns are cut into parts that fit the registers.
 struct HeadWidths {
+  /// The columns of results that the tensor-core kernels hold.
+  static constexpr int64_t widest_in_registers = 256;
+
   HeadWidths(const Step& step, int64_t widest_part);
   explicit HeadWidths(const Step& step);
 

@@ -6,9 +6,6 @@
 namespace ingot::cuda {
 namespace {
 
-/// A warp's registers hold this many columns of results.
-constexpr int64_t widest_part = 256;
-
 struct Tiling {
   int64_t warps;
   int64_t keys;
@@ -30,7 +27,7 @@ constexpr Tiling tilings[] = {{4, 64, 1, 256},  {8, 32, 1, 256}, {4, 32, 1, 512}
 class MmaAttention final : public AttentionKernel {
  public:
   MmaAttention(const Step& step, Tiling tiling)
-      : AttentionKernel(step, {step, widest_part}), tiling_(tiling) {
+      : AttentionKernel(step, {step, HeadWidths::widest_in_registers}), tiling_(tiling) {
     const DataType type = step.inputs[0].type;
     sources.push_back(common_config()
                           .number("warps", tiling.warps)
@@ -73,7 +70,7 @@ Candidates attention_candidates(const TacticRequest& request) {
   if (suits_tensor_cores(step, request.target)) {
     // They follow those on wgmma, in the table's order.
     constexpr double first_cost = 1e12;
-    const HeadWidths widths(step, widest_part);
+    const HeadWidths widths(step, HeadWidths::widest_in_registers);
     for (const Tiling tiling : tilings) {
       if (widths.largest() < tiling.least_head_size || widths.largest() > tiling.most_head_size ||
           tiling.shared_bytes(widths) > request.target.shared_bytes_per_block) {
@@ -100,7 +97,8 @@ bool has_attention_kernels(const Node& node, const Target& target) {
   // Without tensor cores, two GEMMs are faster than the baseline kernel on the widest heads.
   const bool has_tensor_cores = target.arch >= 80 && (element_bytes(node.output()->type) == 2 ||
                                                       element_bytes(target.activation_type) == 2);
-  if (!has_tensor_cores && std::max(head_size.value(), value_head_size.value()) > widest_part) {
+  if (!has_tensor_cores &&
+      std::max(head_size.value(), value_head_size.value()) > HeadWidths::widest_in_registers) {
     return false;
   }
   return SimtAttention::shared_bytes(head_size.value(), value_head_size.value()) <=

@@ -17,16 +17,19 @@ struct Tiling {
   /// The head sizes that it is offered for.
   int64_t least_head_size;
   int64_t most_head_size;
-  int64_t widest_part = 256;
 
   int64_t queries() const { return 64 * warpgroups; }
-  int64_t consumer_registers() const { return warpgroups == 3 ? 160 : 240; }
+  int64_t consumer_registers() const {
+    constexpr int64_t by_warpgroups[] = {240, 240, 160, 112};
+    return by_warpgroups[warpgroups - 1];
+  }
   int64_t producer_registers() const { return warpgroups == 3 ? 32 : 24; }
 };
 
-constexpr Tiling tilings[] = {{3, 128, 1, 64},  {2, 128, 1, 128},  {2, 176, 1, 128},
-                              {3, 64, 1, 128},  {2, 96, 129, 192}, {2, 80, 129, 256},
-                              {2, 64, 65, 256}, {1, 64, 129, 512}, {2, 32, 257, 512, 128}};
+/// Four warpgroups halve the copies for each query, which bound narrow heads.
+constexpr Tiling tilings[] = {
+    {3, 128, 1, 64}, {2, 128, 1, 128},  {2, 176, 1, 128},  {3, 64, 1, 128},  {4, 80, 1, 48},
+    {4, 64, 1, 64},  {2, 96, 129, 192}, {2, 80, 129, 256}, {2, 64, 65, 256}, {1, 64, 129, 512}};
 
 /// How shared memory is divided among the rings.
 struct Stages {
@@ -58,7 +61,9 @@ struct Stages {
 class PingPongAttention final : public AttentionKernel {
  public:
   PingPongAttention(const Step& step, Tiling tiling, const Stages& stages)
-      : AttentionKernel(step, {step, tiling.widest_part}), tiling_(tiling), stages_(stages) {
+      : AttentionKernel(step, {step, HeadWidths::widest_in_registers}),
+        tiling_(tiling),
+        stages_(stages) {
     const DataType type = step.inputs[0].type;
     const std::string products =
         wgmma_source({type, type}, tiling.keys) + register_wgmma_source(type, {widths_.part_width});
@@ -122,9 +127,9 @@ double estimated_cost(const TacticRequest& request, const HeadWidths& widths, Ti
 Candidates pingpong_attention_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   if (!suits_tma(step, request.target)) return {};
+  const HeadWidths widths(step, HeadWidths::widest_in_registers);
   Candidates candidates;
   for (const Tiling tiling : tilings) {
-    const HeadWidths widths(step, tiling.widest_part);
     const Stages stages(widths, tiling, request.target.shared_bytes_per_block);
     if (widths.largest() < tiling.least_head_size || widths.largest() > tiling.most_head_size ||
         stages.bytes() > request.target.shared_bytes_per_block ||
@@ -135,8 +140,8 @@ Candidates pingpong_attention_candidates(const TacticRequest& request) {
         step, text("attention_pingpong_{}x{}", tiling.queries(), tiling.keys),
         estimated_cost(request, widths, tiling), tiling, stages));
   }
-  const bool is_for_short_kernels = HeadWidths(step).largest() <= 128 &&
-                                    HeadSizes(step.inputs[1]).rows.evaluate(request.symbols) <= 256;
+  const bool is_for_short_kernels =
+      widths.largest() <= 128 && HeadSizes(step.inputs[1]).rows.evaluate(request.symbols) <= 256;
   return shortlisted(std::move(candidates), is_for_short_kernels ? 0 : 3);
 }
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "plan/schedule/unfused_form.h"
+#include "plan/steps/attention.h"
 #include "plan/steps/conv.h"
 #include "plan/steps/recurrent.h"
 
@@ -106,6 +107,23 @@ void* TacticBench::chosen_input(const Tensor& content) {
   return chosen_input_.memory.get();
 }
 
+/// Offsets and lengths of 0 would leave attention next to nothing to do.
+void TacticBench::show_all_keys(const Step& attention, Binding& binding) {
+  const auto& desc = attention.get<AttentionDesc>();
+  if (!desc.query_offsets_input && !desc.key_lengths_input) return;
+  const int64_t keys = HeadSizes(attention.inputs[1]).rows.evaluate(binding.symbols);
+  const int64_t queries = HeadSizes(attention.inputs[0]).rows.evaluate(binding.symbols);
+  const auto extent = [&](std::optional<size_t> input) {
+    return input ? extent_of(attention.inputs[*input], binding.symbols) : 0;
+  };
+  const int64_t offsets = extent(desc.query_offsets_input);
+  Ints numbers(offsets, std::max<int64_t>(keys - queries, 0));
+  numbers.resize(offsets + extent(desc.key_lengths_input), keys);
+  auto* list = static_cast<int64_t*>(chosen_input(integer_tensor(numbers)));
+  if (desc.query_offsets_input) binding.inputs[*desc.query_offsets_input] = list;
+  if (desc.key_lengths_input) binding.inputs[*desc.key_lengths_input] = list + offsets;
+}
+
 TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
                                      const SymbolValues& symbols) {
   Binding binding{symbols, *queue_};
@@ -117,6 +135,7 @@ TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
   if (step.as<ConvDesc>() && element_bytes(step.inputs[0].type) == 1) {
     binding.inputs[1] = small_scales(step.get<ConvDesc>(), step.inputs[0].type);
   }
+  if (step.as<AttentionDesc>()) show_all_keys(step, binding);
   const auto* recurrent = step.as<RecurrentDesc>();
   if (const auto place = recurrent ? recurrent->inputs.places[Recurrent::lengths] : std::nullopt) {
     // Sequences of length 0 would leave nothing to time or to compare.

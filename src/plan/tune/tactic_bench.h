@@ -39,6 +39,7 @@ class TacticBench {
   void* random_input(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* output_address(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* small_scales(const ConvDesc& conv, DataType input);
+  void show_all_keys(const Step& attention, Binding& binding);
   /// For the one input of a step that random numbers would not suit.
   void* chosen_input(const Tensor& content);
 
