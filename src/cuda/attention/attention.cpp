@@ -34,14 +34,30 @@ bool is_aligned_bias(const Operand& bias, const Strided& layout) {
          (keys.is_multiple_of(width) || varies_by_query(bias));
 }
 
+/// A row that all queries share is cheap to read by elements, so it is not tested at run time.
+bool has_vector_loads(const Operand& bias) {
+  return varies_by_query(bias) || is_aligned_bias(bias, bias);
+}
+
+/// In registers.
+DataType held_type(const Operand& bias) {
+  return has_vector_loads(bias) ? bias.type : DataType::float32;
+}
+
 std::string bias_declaration(const char* name, const Step& step, size_t index) {
   const bool exists = index < biases_of(step).size();
   const Operand& bias = exists ? biases_of(step)[index] : step.inputs[0];
+  const auto flag = [&](const char* flag_name, bool value) {
+    return text("static constexpr bool {} = {}; ", flag_name, exists && value);
+  };
+  const std::string flags = flag("exists", true) + flag("varies_by_query", varies_by_query(bias)) +
+                            flag("is_contiguous", bias.strides.back() == 1) +
+                            flag("has_vector_loads", has_vector_loads(bias)) +
+                            flag("has_wide_loads", has_wide_loads(bias)) +
+                            flag("is_always_aligned", is_aligned_bias(bias, bias));
   return text(
-      "struct {} {{ using Type = {}; static constexpr int index = {}; static constexpr bool "
-      "exists = {}, varies_by_query = {}, has_wide_loads = {}, is_always_aligned = {}; }};",
-      name, stored_name(bias.type), index, exists, exists && varies_by_query(bias),
-      exists && has_wide_loads(bias), exists && is_aligned_bias(bias, bias));
+      "struct {} {{ using Type = {}; using Held = {}; static constexpr int index = {}; {}}};", name,
+      stored_name(bias.type), stored_name(held_type(bias)), index, flags);
 }
 
 HeadStack stack_of(const Operand& operand, void* address, const Binding& binding) {
@@ -95,8 +111,8 @@ bool suits_tma(const Step& step, const Target& target) {
 int64_t bias_registers(const Step& step, int64_t keys) {
   int64_t bytes = 0;
   for (const Operand& bias : biases_of(step)) {
-    bytes +=
-        keys / (varies_by_query(bias) ? 2 : 4) * static_cast<int64_t>(element_bytes(bias.type));
+    bytes += keys / (varies_by_query(bias) ? 2 : 4) *
+             static_cast<int64_t>(element_bytes(held_type(bias)));
   }
   return bytes / 4;
 }

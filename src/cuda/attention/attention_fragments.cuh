@@ -55,12 +55,14 @@ class BiasTile {
         const Type* start = matrix;
         if (Bias::varies_by_query)
           start += min(query + 8 * row, p.queries - 1) * bias.stack.row_stride;
-        if (Bias::is_always_aligned || bias.is_aligned) {
-          load_vectors(pieces_[row], start + lane_key, p.keys - lane_key);
-        } else {
-          load_elements(pieces_[row], start + lane_key * bias.stack.column_stride,
-                        bias.stack.column_stride, p.keys - lane_key);
+        if constexpr (Bias::has_vector_loads) {
+          if (Bias::is_always_aligned || bias.is_aligned) {
+            load_vectors(pieces_[row], start + lane_key, p.keys - lane_key);
+            continue;
+          }
         }
+        const i64 stride = Bias::is_contiguous ? 1 : bias.stack.column_stride;
+        load_elements(pieces_[row], start + lane_key * stride, stride, p.keys - lane_key);
       }
     }
   }
@@ -82,7 +84,7 @@ class BiasTile {
   /// A load touches a cache line for each of a warp's rows, so few wide ones pay for the trade.
   static constexpr int width = Bias::has_wide_loads && Keys % 32 == 0 ? 8 : 2;
   static constexpr int count = Keys / (4 * width);
-  using Piece = Packed<Type, width>;
+  using Piece = Packed<typename Bias::Held, width>;
 
   /// A vector may reach beyond the `room` that is left of its row. Those keys are hidden later.
   static INLINE void load_vectors(Piece (&pieces)[count], const Type* first, int room) {

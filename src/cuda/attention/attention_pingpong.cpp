@@ -26,10 +26,9 @@ struct Tiling {
   int64_t producer_registers() const { return warpgroups == 3 ? 32 : 24; }
 };
 
-/// Four warpgroups halve the copies for each query, which bound narrow heads.
-constexpr Tiling tilings[] = {
-    {3, 128, 1, 64}, {2, 128, 1, 128},  {2, 176, 1, 128},  {3, 64, 1, 128},  {4, 80, 1, 48},
-    {4, 64, 1, 64},  {2, 96, 129, 192}, {2, 80, 129, 256}, {2, 64, 65, 256}, {1, 64, 129, 512}};
+constexpr Tiling tilings[] = {{4, 64, 1, 64},    {3, 128, 1, 64},  {2, 128, 1, 128},
+                              {2, 176, 65, 128}, {3, 64, 65, 128}, {2, 96, 129, 192},
+                              {2, 80, 129, 256}, {2, 64, 65, 256}, {1, 64, 129, 512}};
 
 /// How shared memory is divided among the rings.
 struct Stages {
@@ -120,7 +119,11 @@ double estimated_cost(const TacticRequest& request, const HeadWidths& widths, Ti
   const int64_t runs = count_runs(request.step, widths, tiling.queries(), request.symbols);
   const int64_t turns = ceil_div(runs, request.target.multiprocessors) * tiling.warpgroups;
   const int64_t work = ceil_div(keys, tiling.keys) * (tiling.keys + tile_overhead) + run_overhead;
-  const double per_key = tiling.warpgroups == 1 ? 1.1 : 0.75;
+  // Measured. Narrow heads are bound by copies and the softmax, which more warpgroups hide better.
+  constexpr double narrow_costs[] = {1.1, 0.8, 0.65, 0.55};
+  constexpr double wide_costs[] = {1.1, 0.75, 0.68, 0.68};
+  const double per_key =
+      (widths.largest() <= 64 ? narrow_costs : wide_costs)[tiling.warpgroups - 1];
   return per_key * static_cast<double>(turns * work) / static_cast<double>(keys);
 }
 
@@ -140,9 +143,10 @@ Candidates pingpong_attention_candidates(const TacticRequest& request) {
         step, text("attention_pingpong_{}x{}", tiling.queries(), tiling.keys),
         estimated_cost(request, widths, tiling), tiling, stages));
   }
-  const bool is_for_short_kernels =
-      widths.largest() <= 128 && HeadSizes(step.inputs[1]).rows.evaluate(request.symbols) <= 256;
-  return shortlisted(std::move(candidates), is_for_short_kernels ? 0 : 3);
+  // One or two tiles of keys hardly fill the pipeline.
+  const int64_t keys = HeadSizes(step.inputs[1]).rows.evaluate(request.symbols);
+  if (widths.largest() > 128 || keys > 256) return shortlisted(std::move(candidates), 3);
+  return shortlisted(std::move(candidates), keys > 128 ? 1 : 0);
 }
 
 const Registered<TacticFamily> attention_pingpong_tactics{
