@@ -10,11 +10,12 @@
 
 namespace ingot {
 
-Context::State::State(std::shared_ptr<const Executable> executable)
+Context::State::State(std::shared_ptr<const Executable> executable, bool borrows_inputs)
     : executable_(std::move(executable)),
       queue_(executable_->backend->create_queue()),
       slots_(executable_->graph.inputs().size()),
       run_(*executable_, {*executable_, *queue_}),
+      borrows_inputs_(borrows_inputs && executable_->backend->uses_host_memory()),
       output_writer_(*executable_),
       pool_(std::make_shared<DeviceTensor::Pool>(executable_->backend)) {
   for (const Memory& constant : executable_->constants) addresses_.push_back(constant.get());
@@ -43,7 +44,11 @@ void* Context::State::staging_of(InputSlot& slot) {
 void Context::State::place_input(size_t index, const TensorView& view) {
   InputSlot& slot = slots_[index];
   slot.bytes = product(view.shape) * element_bytes(view.type);
-  slot.device_array = view.location == Location::device && slot.bytes > 0 ? view.data : nullptr;
+  // A smaller array is not worth a binding of its own.
+  constexpr size_t least_borrowed_bytes = 1 << 20;
+  const bool stays =
+      view.location == Location::device || (borrows_inputs_ && slot.bytes >= least_borrowed_bytes);
+  slot.device_array = stays && slot.bytes > 0 ? view.data : nullptr;
   if (slot.device_array != nullptr) return;
   addresses_[index] = staging_of(slot);
   queue_->start_upload(addresses_[index], view.data, slot.bytes);
@@ -87,7 +92,10 @@ void Context::State::place_buffers() {
   for (size_t i = 0; i < slots_.size(); ++i) {
     InputSlot& slot = slots_[i];
     if (slot.device_array == nullptr) continue;
-    if (is_in_place && slot.can_be_direct && MemoryRange{slot.device_array}.is_aligned()) {
+    // A CPU's kernels need no more alignment than that of an element.
+    const uintptr_t alignment = borrows_inputs_ ? sizeof(int64_t) : buffer_alignment;
+    const bool is_aligned = reinterpret_cast<uintptr_t>(slot.device_array) % alignment == 0;
+    if (is_in_place && slot.can_be_direct && is_aligned) {
       addresses_[i] = const_cast<void*>(slot.device_array);
     } else {
       addresses_[i] = staging_of(slot);

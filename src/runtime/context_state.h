@@ -9,7 +9,9 @@ namespace ingot {
 
 class Context::State {
  public:
-  explicit State(std::shared_ptr<const Executable> executable);
+  /// `borrows_inputs` promises that host arrays outlive the runs that they are set for, so that a
+  /// CPU need not copy the large ones.
+  explicit State(std::shared_ptr<const Executable> executable, bool borrows_inputs = false);
   ~State();
 
   void set_inputs(const Inputs& inputs);
@@ -29,7 +31,7 @@ class Context::State {
     /// The context's own copy.
     Memory staging;
     size_t capacity = 0;
-    /// The caller's array, if that is on the device.
+    /// The caller's array, if that is on the device or borrowed.
     const void* device_array = nullptr;
     size_t bytes = 0;
     /// False if an output is a view of it, which writing another output must not change.
@@ -49,6 +51,7 @@ class Context::State {
   std::vector<InputSlot> slots_;
   GraphRun run_;
   AddressSets address_sets_;
+  bool borrows_inputs_;
   bool is_in_place_ = false;
   /// From the caller's device arrays, for the coming run.
   std::vector<Copy> copies_;

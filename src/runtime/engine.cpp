@@ -39,7 +39,10 @@ NamedShapes Engine::output_shapes(const NamedShapes& input_shapes) const {
 
 Outputs Engine::run(const Inputs& inputs) const {
   std::unique_lock lock(state_->pool_mutex);
-  if (state_->idle_contexts.empty()) state_->idle_contexts.push_back(create_context());
+  if (state_->idle_contexts.empty()) {
+    state_->idle_contexts.emplace_back(
+        std::make_unique<Context::State>(executable_of(*state_), true));
+  }
   Context context = std::move(state_->idle_contexts.back());
   state_->idle_contexts.pop_back();
   lock.unlock();
