@@ -139,6 +139,9 @@ std::vector<std::string> EngineBuilder::host_step_names() const {
   std::vector<std::string> names;
   for (const Step* step : all_steps(schedule_)) {
     if (!step->is_on_host() || step->as<CallDesc>()) continue;
+    // Their tensors stay on the device, and only a count or three bounds are read.
+    const auto* readback = step->as<ShapeReadbackDesc>();
+    if (readback && (readback->reads_count || readback->node->op_type == "Range")) continue;
     names.push_back(to_string(step->origins.front()));
   }
   return names;

@@ -117,9 +117,10 @@ LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
                                     : backend.storage_type(DataType::float32, true));
   graph = prepared_for_lowering(std::move(graph), backend);
   schedule = lower(graph, backend);
+  SymbolValues sizes = source.sizes.front();
+  sizes.resize(graph.symbols().size(), 1);  // Those that depend on data.
   for (const Step& step : schedule.steps) {
-    tactics.push_back(step.is_on_host() ? std::vector<Tactic>()
-                                        : backend.tactics(step, source.sizes.front()));
+    tactics.push_back(step.is_on_host() ? std::vector<Tactic>() : backend.tactics(step, sizes));
   }
 }
 

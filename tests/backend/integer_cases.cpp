@@ -67,6 +67,16 @@ void add_fold_cases(Cases& cases) {
 }
 
 void add_list_cases(Cases& cases) {
+  for (const DataType type : {DataType::float32, DataType::int64}) {
+    cases.push_back({text("unique_{}", type),
+                     [=](Sketch& g) {
+                       Value* x = g.input({g.batch, g.length, 3}, {-900, 900, 1}, type);
+                       std::vector<Value*> lists = g.add_node("Unique", {x}, {}, 4).outputs;
+                       lists[0] = g.cast(lists[0], DataType::int64);
+                       return g.add("Concat", lists, {{"axis", 0}});
+                     },
+                     lengths});
+  }
   for (const DataType type : {DataType::float32, DataType::boolean}) {
     cases.push_back({text("non_zero_{}", type),
                      [=](Sketch& g) {

@@ -45,11 +45,21 @@ extern "C" __global__ void __launch_bounds__(1024) scan_counts(i64* counts, i64 
 
 extern "C" __global__ void non_zero(const __grid_constant__ Input input, const i64* starts,
                                     i64* positions, i64 total) {
+  // The tile's finds are listed here first, so that neighbouring threads write neighbouring
+  // columns.
+  __shared__ i64 finds[Config::threads * Config::items];
   wait_for_previous_step();
   u32 bits = find_items(input);
-  i64 column = starts[blockIdx.x] + scan_block(__popc(bits), 0, scalar::add<int>).exclusive;
-  for (; bits != 0 && column < total; bits &= bits - 1, ++column) {
-    i64 rest = first_item() + __ffs(bits) - 1;
+  const Scanned<int> scanned = scan_block(__popc(bits), 0, scalar::add<int>);
+  for (int find = scanned.exclusive; bits != 0; bits &= bits - 1) {
+    finds[find++] = first_item() + __ffs(bits) - 1;
+  }
+  __syncthreads();
+  const i64 start = starts[blockIdx.x];
+  const int count = min(i64{scanned.total}, total - start);
+  for (int find = threadIdx.x; find < count; find += Config::threads) {
+    const i64 column = start + find;
+    i64 rest = finds[find];
 #pragma unroll
     for (int axis = Config::rank - 1; axis > 0; --axis) {
       positions[axis * total + column] = rest % input.sizes[axis];

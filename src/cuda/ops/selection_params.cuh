@@ -1,4 +1,4 @@
-// Arguments of the kernels for TopK and NMS, shared with the host.
+// Arguments of the kernels for TopK, Unique and NMS, shared with the host.
 #pragma once
 
 #include "cuda/codegen/params.cuh"
@@ -18,6 +18,17 @@ struct TopKParams {
   int length;
   int k;
   int parts;
+};
+
+struct UniqueParams {
+  const void* input;
+  formulas::Ranked* entries;
+  void* values;
+  int64_t* firsts;
+  int64_t* inverse;
+  int64_t* counts;
+  int64_t* total;
+  int length;
 };
 
 struct NmsParams {

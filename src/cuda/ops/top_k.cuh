@@ -41,10 +41,29 @@ struct Entrants {
   int first;
   int count;
 
-  INLINE Rank operator[](int i) const {
-    if (winners != nullptr) return {winners[i].key, ~u32(winners[i].index)};
+  INLINE Rank winner(int i) const { return {winners[i].key, ~u32(winners[i].index)}; }
+  INLINE Rank element(int i) const {
     const u64 key = ingot::formulas::order_key(widen(row[first + i]));
     return {Config::wants_largest ? key : key ^ (~u64{0} >> (64 - 8 * key_bytes)), ~u32(first + i)};
+  }
+
+  /// Shares the entrants out over the block. A few are loaded before any is used.
+  template <class Action>
+  INLINE void for_each(const Action& action) const {
+    constexpr int batch = 4;
+    for (int start = threadIdx.x; start < count; start += batch * blockDim.x) {
+      Rank ranks[batch];
+      const auto place = [&](int i) { return min(start + i * int(blockDim.x), count - 1); };
+      if (winners != nullptr) {
+        for (int i = 0; i < batch; ++i) ranks[i] = winner(place(i));
+      } else {
+        for (int i = 0; i < batch; ++i) ranks[i] = element(place(i));
+      }
+#pragma unroll
+      for (int i = 0; i < batch; ++i) {
+        if (start + i * blockDim.x < count) action(ranks[i]);
+      }
+    }
   }
 };
 
@@ -78,11 +97,9 @@ INLINE Rank find_bar(const Entrants& entrants, int k) {
     __syncthreads();
     for (int digit = threadIdx.x; digit < digits; digit += blockDim.x) counts[digit] = 0;
     __syncthreads();
-#pragma unroll 4
-    for (int i = threadIdx.x; i < entrants.count; i += blockDim.x) {
-      const Rank rank = entrants[i];
+    entrants.for_each([&](const Rank& rank) {
       if (rank.matches(bar, mask)) atomicAdd(&counts[rank.byte(place)], 1);
-    }
+    });
     __syncthreads();
     const int digit = find_digit(counts, wanted);
     undecided = counts[digit];
@@ -98,10 +115,9 @@ INLINE void collect_best(const Entrants& entrants, int k, Ranked* best) {
   if (threadIdx.x == 0) collected = 0;
   __syncthreads();
   const Rank bar = find_bar(entrants, k);
-  for (int i = threadIdx.x; i < entrants.count; i += blockDim.x) {
-    const Rank rank = entrants[i];
+  entrants.for_each([&](const Rank& rank) {
     if (rank.reaches(bar)) best[atomicAdd(&collected, 1)] = {rank.key, ~rank.tie};
-  }
+  });
 }
 
 INLINE const Config::Element* row_of(const TopKParams& p, i64 number) {
@@ -129,10 +145,20 @@ extern "C" __global__ void __launch_bounds__(1024) top_k(const __grid_constant__
   wait_for_previous_step();
 
   collect_best(entrants, p.k, entries);
-  sort_in_block(entries, p.k);
+  __syncthreads();
+  // A few entries find their places by counting, which takes no barriers.
+  const bool counts_places = p.k <= min(int(blockDim.x), 384);
+  if (!counts_places) sort_in_block(entries, p.k);
   for (int i = threadIdx.x; i < p.k; i += blockDim.x) {
-    p.indices[first_result + i] = entries[i].index;
-    static_cast<Config::Element*>(p.values)[first_result + i] = row[entries[i].index];
+    const Ranked entry = entries[i];
+    int place = counts_places ? 0 : i;
+#pragma unroll 8
+    for (int other = 0; other < (counts_places ? p.k : 0); ++other) {
+      const Ranked rival = shared_entries[other];
+      place += (rival.key > entry.key) | (rival.key == entry.key & rival.index < entry.index);
+    }
+    p.indices[first_result + place] = entry.index;
+    static_cast<Config::Element*>(p.values)[first_result + place] = row[entry.index];
   }
 }
 
@@ -146,7 +172,7 @@ extern "C" __global__ void top_k_by_warps(const __grid_constant__ TopKParams p) 
   for (int place = 0; place < p.k; ++place) {
     Rank best;
     for (int i = threadIdx.x % warp_size; i < p.length; i += warp_size) {
-      const Rank rank = entrants[i];
+      const Rank rank = entrants.element(i);
       if (rank.reaches(best) && (place == 0 || !rank.reaches(last))) best = rank;
     }
     for (int distance = warp_size / 2; distance > 0; distance /= 2) {
