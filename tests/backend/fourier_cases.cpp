@@ -38,6 +38,11 @@ void add_fourier_cases(Cases& cases) {
                      return g.add("DFT", {g.input({g.batch, g.length, 1}, {}, DataType::float64)});
                    },
                    short_lengths});
+  cases.push_back({"fft_of_complex_frames", [](Sketch& g) {
+                     Value* x = g.input({g.batch, 30, 2});
+                     return g.add("STFT", {x, integer(g, 7), nullptr, integer(g, 13)},
+                                  {{"onesided", 0}});
+                   }});
   cases.push_back({"fft_of_frames",
                    [](Sketch& g) {
                      return g.add("STFT", {g.input({g.batch, g.length, 1}), integer(g, 16),

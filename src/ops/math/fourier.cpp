@@ -62,7 +62,7 @@ std::optional<Dim> scalar(Inference& inference, size_t input, int64_t fallback) 
 }
 
 const Registered<OperatorEntry> fourier_operators{operator_entry<Dft>("DFT", 1, 3),
-                                                  operator_entry<Stft>("STFT", 4, 4)};
+                                                  operator_entry<Stft>("STFT", 2, 4)};
 
 }  // namespace
 
