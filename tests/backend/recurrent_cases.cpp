@@ -81,6 +81,7 @@ void add_recurrent_cases(Cases& cases) {
        true,
        {{9, 4}}},
       {"rnn_wide", "RNN", 1100, {}, false, true, {}},
+      {"gru_even_splits", "GRU", 384, {}, false, true, {{33, 2}}},
       {"rnn_two_way",
        "RNN",
        7,

@@ -1,7 +1,7 @@
 // Three ways for the blocks of a persistent recurrent kernel to give each other their units' state.
 //
 // In each round every block writes its piece to `outgoing()`, and calls `send` and then `receive`,
-// which gives the whole state in shared memory. A block sends only after it has read the round
+// which gives the whole state. A block sends only after it has read the round
 // before, and needs every block's piece to go on, so none gets two rounds ahead: two buffers do.
 #pragma once
 
@@ -47,7 +47,7 @@ class ClusterExchange {
 #pragma unroll
     for (int first = 0; first < messages; first += layout.threads()) {
       const u32 message = first + threadIdx.x;
-      if (message >= messages) break;
+      if (first + layout.threads() > messages && message >= messages) break;
       const u32 vector = message % vectors;
       const auto words = load<4>(reinterpret_cast<const float*>(outgoing()) + 4 * vector);
       // Each block starts with another receiver, so that none gets all pieces at once.
@@ -104,6 +104,15 @@ class GridExchange {
     ++round_;
     if (threadIdx.x == 0) wait_for_count(round_ * layout.blocks);
     __syncthreads();
+    return layout.is_direct ? pieces : copied(pieces);
+  }
+
+  INLINE void finish() const {}
+
+ private:
+  static constexpr int all_bytes = layout.blocks * layout.piece_bytes();
+
+  INLINE const char* copied(const char* pieces) const {
 #pragma unroll 4
     for (int offset = 16 * threadIdx.x; offset < all_bytes; offset += 16 * layout.threads()) {
       copy_async(shared_address(state_) + offset, pieces + offset);
@@ -113,11 +122,6 @@ class GridExchange {
     __syncthreads();
     return state_;
   }
-
-  INLINE void finish() const {}
-
- private:
-  static constexpr int all_bytes = layout.blocks * layout.piece_bytes();
 
   INLINE char* buffer() const { return buffers_ + round_ % 2 * all_bytes; }
 

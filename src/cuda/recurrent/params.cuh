@@ -60,6 +60,9 @@ struct PersistentLayout {
   /// others from L2 in every step.
   int register_chunks;
   int shared_chunks;
+  /// For a grid whose blocks have one tile each, so that no two warps read the same state: whether
+  /// they read it straight from L2, which leaves more shared memory for R.
+  bool is_direct;
 
   constexpr int all_tiles() const { return (hidden + tile_units - 1) / tile_units; }
   constexpr int all_chunks() const {
@@ -86,6 +89,7 @@ struct PersistentLayout {
   // Shared memory holds the exchange's buffers, the sums, and then weights.
   constexpr int sums_offset() const {
     constexpr int barrier_bytes = 16;
+    if (is_direct) return 0;
     if (exchange != ExchangeKind::cluster) return state_bytes();
     return 2 * state_bytes() + piece_bytes() + barrier_bytes;
   }

@@ -59,11 +59,11 @@ std::string declaration_of(const PersistentLayout& layout) {
   const auto kind = static_cast<int>(layout.exchange);
   return text(R"(#include "cuda/recurrent/params.cuh"
 using Exchange = class {}Exchange;
-constexpr PersistentLayout layout{{ExchangeKind({}), {}, {}, {}, {}, {}, {}, {}, {}, {}}};
+constexpr PersistentLayout layout{{ExchangeKind({}), {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};
 )",
               exchanges[kind], kind, layout.gates, layout.hidden, layout.element_bytes,
               layout.items, layout.blocks, layout.tiles, layout.splits, layout.register_chunks,
-              layout.shared_chunks);
+              layout.shared_chunks, layout.is_direct);
 }
 
 int64_t count_jobs(const Step& step, const PersistentLayout& layout, const SymbolValues& symbols) {
@@ -82,6 +82,7 @@ class PersistentKernel final : public GpuKernel {
         Config()
             .type("Element", type)
             .flag("resets_first", cells.front().resets_first)
+            .flag("couples_gates", cells.front().couples_gates)
             .flag("has_usual_activations", std::ranges::all_of(cells, has_usual_activations))
             .source("recurrent/persistent", generated));
     if (goes_through_l2()) sources.push_back(Config().source("recurrent/clear_counters"));
@@ -141,7 +142,7 @@ std::optional<PersistentLayout> spread(PersistentLayout layout, int64_t blocks,
   if (layout.tiles > most_warps) return std::nullopt;
   if (layout.blocks == 1) layout.exchange = ExchangeKind::block;
   layout.splits = std::min(most_warps / layout.tiles, layout.all_chunks());
-  // Each item takes about 14 registers, and a thread has only so many.
+  // Each item takes about 16 registers, and a thread has only so many.
   constexpr int most_thread_items = 4;
   if (layout.thread_items() > most_thread_items) return std::nullopt;
   const int weight_registers = layout.items < 32 ? 128 : 80;
@@ -181,7 +182,13 @@ std::vector<PersistentLayout> layouts_like(PersistentLayout form, const Target& 
     blocks = std::min(2 * blocks, target.multiprocessors);
   }
   const std::optional<PersistentLayout> layout = spread(form, blocks, target);
-  if (layout && layout->blocks > 1) layouts.push_back(*layout);
+  if (!layout || layout->blocks == 1) return layouts;
+  layouts.push_back(*layout);
+  // In L2 the state has no padding for uneven splits to read.
+  if (layout->tiles == 1 && layout->all_chunks() % layout->splits == 0) {
+    form.is_direct = true;
+    layouts.push_back(spread(form, blocks, target).value());
+  }
   return layouts;
 }
 
@@ -190,7 +197,8 @@ double estimated_cycles(const PersistentLayout& layout, int64_t jobs, const Targ
   const double state_bytes = layout.blocks * layout.piece_bytes();
   double exchange = 60;
   if (layout.exchange == ExchangeKind::cluster) exchange = 500 + state_bytes / 24;
-  if (layout.exchange == ExchangeKind::grid) exchange = 2400 + state_bytes / 32;
+  if (layout.exchange == ExchangeKind::grid)
+    exchange = (layout.is_direct ? 2100 : 2400) + state_bytes / 32;
   const double products = static_cast<double>(ceil_div(layout.warps(), 4)) * layout.warp_chunks() *
                           layout.gates * layout.items * (layout.element_bytes == 4 ? 3 : 1);
   const double weights =
@@ -207,7 +215,8 @@ double estimated_cycles(const PersistentLayout& layout, int64_t jobs, const Targ
 std::string name_of(const PersistentLayout& layout) {
   switch (layout.exchange) {
     case ExchangeKind::block: return text("persistent_block_{}", layout.items);
-    case ExchangeKind::grid: return text("persistent_grid_{}", layout.items);
+    case ExchangeKind::grid:
+      return text("persistent_{}_{}", layout.is_direct ? "direct" : "grid", layout.items);
     default: return text("persistent_cluster{}_{}", layout.blocks, layout.items);
   }
 }

@@ -4,7 +4,8 @@
 // exchange the state, the warps multiply it with their part of R on the tensor cores, and each
 // thread adds up the splits' sums for its unit and updates it. Sums and cell states are FP32.
 //
-// Config: Element, resets_first, has_usual_activations. Generated: layout, Exchange, mma_sync.
+// Config: Element, resets_first, couples_gates, has_usual_activations.
+// Generated: layout, Exchange, mma_sync.
 #include "cuda/recurrent/exchange.cuh"
 
 using Element = Config::Element;
@@ -86,7 +87,7 @@ class WarpWeights {
     for (int chunk = 0; chunk < first_shared; ++chunk) {
       add_chunk(chunk, [&](int i) { return registers_[i]; });
     }
-#pragma unroll 2
+#pragma unroll(layout.is_direct ? 16 / item_tiles : 2)
     for (int chunk = first_shared; chunk < first_streamed; ++chunk) {
       add_chunk(chunk,
                 [&](int i) { return shared_[(i - first_shared * gates) * layout.threads()]; });
@@ -133,174 +134,192 @@ class WarpWeights {
   int chunks_;
 };
 
-/// The unit that a thread updates, for a few items of the slice.
+/// 1 / (1 + 2^x). tanh.approx would be shorter, but its error builds up in a cell that remembers.
+INLINE float inverse_of_one_plus_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  x += 1;
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// The unit that a thread updates, for a few items of the slice. With so few warps every
+/// instruction counts, and a step has no branches, so that the items' work overlaps. Padding is an
+/// item of length 0, whose state stays zero.
 class ThreadUnit {
  public:
   INLINE ThreadUnit(const PersistentParams& p, int direction, i64 first_item, const char* shared)
       : run_(p.run),
         cell_(p.cells[direction]),
         sums_(reinterpret_cast<const float*>(shared + layout.sums_offset())),
-        direction_(direction),
-        first_item_(first_item) {
+        first_state_((direction * run_.batch + first_item) * layout.hidden + unit()),
+        count_(unit() < layout.hidden ? min(run_.batch - first_item, i64{layout.items}) : 0),
+        input_stride_((cell_.runs_backwards ? -1 : 1) * run_.time_stride * input_width) {
     cell_.gates = gates;
     cell_.resets_first = Config::resets_first;
-    const auto parameter = [&](const float* list, int row) {
-      return list != nullptr && unit() < layout.hidden ? list[row * layout.hidden + unit()] : 0.0f;
-    };
-#pragma unroll
-    for (int gate = 0; gate < gates; ++gate) {
-      input_bias_[gate] = parameter(run_.bias, 2 * direction * gates + gate);
-      state_bias_[gate] = parameter(run_.bias, (2 * direction + 1) * gates + gate);
-      if (gate < 3) peepholes_[gate] = parameter(run_.peepholes, 3 * direction + gate);
-    }
+    cell_.couples_gates = Config::couples_gates;
+    load_parameters(direction);
     for_each_item([&](Item& item, int place) {
-      const i64 index = state_index(place);
+      if (place >= count_) return;
+      const i64 index = first_state_ + place * layout.hidden;
       if (!run_.has_valid_length(first_item + place)) p.fault.raise();
       item.length = run_.length(first_item + place);
-      item.row = run_.row_at(0, first_item + place, direction);
+      item.first_row = run_.row_at(0, first_item + place, direction);
+      item.source =
+          static_cast<const Element*>(run_.from_input) + row(item, 0) * input_width + unit();
       if (run_.initial_state != nullptr) item.state = run_.initial_state[index];
       if (run_.initial_memory != nullptr) item.memory = run_.initial_memory[index];
     });
   }
 
-  /// Loads X times W for `step`, a step ahead of its use, and fetches a later one into L2.
+  /// Loads X times W for `step`, a step ahead of its use, and fetches a later one into L2. The
+  /// steps must come in order.
   INLINE void prefetch(int step) {
     constexpr int steps_ahead = 4;
+    const int fetched_gate = unit() % tile_units;
+    const i64 ahead = steps_ahead * input_stride_ + fetched_gate * layout.hidden;
     for_each_item([&](Item& item, int) {
-      const auto from_input = [&](int when) {
-        return static_cast<const Element*>(run_.from_input) +
-               row(item, when) * (gates * layout.hidden) + unit();
-      };
 #pragma unroll
       for (int gate = 0; gate < gates; ++gate) {
-        item.inputs[gate] = item.next_inputs[gate];
-        if (step < item.length) item.next_inputs[gate] = from_input(step)[gate * layout.hidden];
+        item.from_input[gate] = widen(item.loaded[gate]) + bias_[gate];
+        if (step < item.length) item.loaded[gate] = item.source[gate * layout.hidden];
       }
-      const int gate = unit() % tile_units;
-      if (gate < gates && step + steps_ahead < item.length) {
-        prefetch_to_l2(from_input(step + steps_ahead) + gate * layout.hidden);
-      }
+      if (fetched_gate < gates && step + steps_ahead < item.length)
+        prefetch_to_l2(item.source + ahead);
+      item.source += input_stride_;
     });
   }
 
-  /// Writes this thread's share of the block's piece. Padding is zero.
+  /// Writes this thread's share of the block's piece.
   template <bool IsReset>
-  INLINE void write_piece(char* piece) const {
+  INLINE void write_piece(char* piece) {
     constexpr int chunk_units = chunk_bytes / sizeof(Element);
-#pragma unroll
-    for (int i = 0; i < layout.thread_items(); ++i) {
-      if (place_of(i) >= layout.items) break;
-      const float state = IsReset ? items_[i].state * items_[i].reset : items_[i].state;
-      const int row = unit_in_block() / chunk_units * layout.items + place_of(i);
+    for_each_item([&](const Item& item, int place) {
+      const float state = IsReset && place < count_ ? item.state * item.reset : item.state;
+      const int row = unit_in_block() / chunk_units * layout.items + place;
       reinterpret_cast<Element*>(piece)[row * chunk_units + unit_in_block() % chunk_units] =
           Stored<Element>::narrow(state);
-    }
+    });
   }
 
-  /// For a GRU that resets first: keeps the first two gates' sums, and opens the reset gate.
+  /// For a GRU that resets first: keeps the update gate's sum, and opens the reset gate.
   INLINE void open_gates() {
     for_each_item([&](Item& item, int place) {
-      float from_state[lstm_gates];
+      float from_state[lstm_gates] = {};
       add_splits(place, from_state);
       item.update_sum = from_state[0];
-      item.reset = activate(0, widen(item.inputs[1]) + input_bias_[1] + from_state[1]);
+      item.reset = activate(0, item.from_input[1] + from_state[1]);
     });
   }
 
   INLINE void advance(int step) {
     for_each_item([&](Item& item, int place) {
-      if (step >= item.length) return;
-      float from_input[lstm_gates] = {};
       float from_state[lstm_gates] = {};
       add_splits(place, from_state);
       if (Config::resets_first) from_state[0] = item.update_sum;
-#pragma unroll
-      for (int gate = 0; gate < gates; ++gate) {
-        from_input[gate] = widen(item.inputs[gate]) + input_bias_[gate];
-      }
-      item.state = cell_.advance(from_input, from_state, peepholes_, item.state, item.memory,
-                                 [&](int which, float x) { return activate(which, x); });
+      float memory = item.memory;
+      const float state = cell_.advance(item.from_input, from_state, peepholes_, item.state, memory,
+                                        [&](int which, float x) { return activate(which, x); });
+      item.state = step < item.length ? state : item.state;
+      item.memory = step < item.length ? memory : item.memory;
     });
   }
 
   INLINE void write_output(int step) {
-    for_each_item([&](const Item& item, int) {
-      static_cast<Element*>(run_.output)[row(item, step) * layout.hidden + unit()] =
-          Stored<Element>::narrow(step < item.length ? item.state : 0);
+    Element* output = static_cast<Element*>(run_.output) + unit();
+    for_each_item([&](const Item& item, int place) {
+      Element* to = output + row(item, step) * layout.hidden;
+      if (place < count_) *to = Stored<Element>::narrow(step < item.length ? item.state : 0);
     });
   }
 
   INLINE void write_last_state() {
     for_each_item([&](const Item& item, int place) {
-      run_.state[state_index(place)] = item.state;
-      run_.memory[state_index(place)] = item.memory;
+      if (place >= count_) return;
+      run_.state[first_state_ + place * layout.hidden] = item.state;
+      run_.memory[first_state_ + place * layout.hidden] = item.memory;
     });
   }
 
  private:
+  static constexpr int input_width = gates * layout.hidden;
+
   struct Item {
     float state;
     float memory;
     float update_sum;
     float reset;
     int length;
-    /// At time 0.
-    int row;
-    Element inputs[lstm_gates];
-    Element next_inputs[lstm_gates];
+    int first_row;
+    /// Of the next step to load.
+    const Element* source;
+    Element loaded[lstm_gates];
+    /// With the bias.
+    float from_input[lstm_gates];
   };
 
   static INLINE int unit_in_block() { return threadIdx.x % layout.units(); }
   static INLINE int unit() { return blockIdx.x % layout.blocks * layout.units() + unit_in_block(); }
-  /// Which item of the slice the thread's item `i` is.
-  static INLINE int place_of(int i) {
-    return (i * layout.threads() + threadIdx.x) / layout.units();
-  }
 
-  /// Leaves out the padding.
+  /// Calls `action` with each of the thread's items, and its place in the slice.
   template <class Action>
   INLINE void for_each_item(Action action) {
-    const int count = unit() < layout.hidden ? min(run_.batch - first_item_, i64{layout.items}) : 0;
+    constexpr int places_apart = layout.threads() / layout.units();
 #pragma unroll
     for (int i = 0; i < layout.thread_items(); ++i) {
-      if (place_of(i) < count) action(items_[i], place_of(i));
+      const int place = i * places_apart + threadIdx.x / layout.units();
+      if ((i + 1) * places_apart <= layout.items || place < layout.items) action(items_[i], place);
     }
   }
 
-  INLINE i64 state_index(int place) const {
-    return (direction_ * run_.batch + first_item_ + place) * layout.hidden + unit();
+  /// R's bias joins W's, except where a GRU's reset gate acts on it.
+  INLINE void load_parameters(int direction) {
+    const auto parameter = [&](const float* list, int row) {
+      return list != nullptr && unit() < layout.hidden ? list[row * layout.hidden + unit()] : 0.0f;
+    };
+#pragma unroll
+    for (int gate = 0; gate < gates; ++gate) {
+      const float of_state = parameter(run_.bias, (2 * direction + 1) * gates + gate);
+      const bool stays_apart = gates == ingot::formulas::gru_gates && gate == gates - 1;
+      bias_[gate] =
+          parameter(run_.bias, 2 * direction * gates + gate) + (stays_apart ? 0 : of_state);
+      if (stays_apart) last_state_bias_ = of_state;
+      if (gate < 3) peepholes_[gate] = parameter(run_.peepholes, 3 * direction + gate);
+    }
   }
 
   INLINE i64 row(const Item& item, int step) const {
-    return item.row + cell_.time_of(step, item.length) * int(run_.time_stride);
+    return item.first_row + cell_.time_of(step, item.length) * int(run_.time_stride);
   }
 
   INLINE void add_splits(int place, float (&from_state)[lstm_gates]) const {
-#pragma unroll
-    for (int gate = 0; gate < gates; ++gate) from_state[gate] = state_bias_[gate];
 #pragma unroll
     for (int split = 0; split < layout.splits; ++split) {
       const float* row = sums_ + (split * layout.items + place) * layout.sum_row_floats();
       const auto sums = load<layout.padded_gates()>(row + unit_in_block() * layout.padded_gates());
 #pragma unroll
-      for (int gate = 0; gate < gates; ++gate) from_state[gate] += sums[gate];
+      for (int gate = 0; gate < gates; ++gate) {
+        from_state[gate] = split == 0 ? sums[gate] : from_state[gate] + sums[gate];
+      }
     }
+    if (gates == ingot::formulas::gru_gates) from_state[gates - 1] += last_state_bias_;
   }
 
-  /// tanh.approx is not used, as its error would build up in a cell that remembers for long.
   INLINE float activate(int which, float x) const {
+    constexpr float log2_e = 1.44269504f;
     if (!Config::has_usual_activations) return cell_.activate(which, x);
-    if (which == 0 && gates > 1) return __fdividef(1, 1 + __expf(-x));
-    return is_fp32 ? tanhf(x) : 1 - __fdividef(2, 1 + __expf(2 * x));
+    if (which == 0 && gates > 1) return inverse_of_one_plus_exp2(-log2_e * x);
+    return is_fp32 ? tanhf(x) : 1 - 2 * inverse_of_one_plus_exp2(2 * log2_e * x);
   }
 
   const Sequences& run_;
   Cell cell_;
   const float* sums_;
-  int direction_;
-  i64 first_item_;
-  float input_bias_[lstm_gates] = {};
-  float state_bias_[lstm_gates] = {};
+  i64 first_state_;
+  /// How many items of the slice exist for this unit.
+  int count_;
+  i64 input_stride_;
+  float bias_[lstm_gates] = {};
+  float last_state_bias_ = 0;
   float peepholes_[3] = {};
   Item items_[layout.thread_items()] = {};
 };
@@ -338,6 +357,7 @@ INLINE void run_job(const PersistentParams& p, int job, Exchange& exchange, char
 extern "C" __global__ void __launch_bounds__(layout.threads(), 1)
     persistent(const __grid_constant__ PersistentParams p) {
   extern __shared__ __align__(128) char shared[];
+  __builtin_assume(threadIdx.x < layout.threads());
   for (int i = threadIdx.x; i < layout.sums_offset() / 16; i += layout.threads()) {
     reinterpret_cast<Fragment*>(shared)[i] = {};
   }
