@@ -198,7 +198,7 @@ double estimated_cycles(const PersistentLayout& layout, int64_t jobs, const Targ
   double exchange = 60;
   if (layout.exchange == ExchangeKind::cluster) exchange = 500 + state_bytes / 24;
   if (layout.exchange == ExchangeKind::grid)
-    exchange = (layout.is_direct ? 2100 : 2400) + state_bytes / 32;
+    exchange = (layout.is_direct ? 1900 : 2100) + state_bytes / 32;
   const double products = static_cast<double>(ceil_div(layout.warps(), 4)) * layout.warp_chunks() *
                           layout.gates * layout.items * (layout.element_bytes == 4 ? 3 : 1);
   const double weights =
@@ -240,7 +240,7 @@ Candidates persistent_candidates(const TacticRequest& request) {
           step, name_of(layout), estimated_cycles(layout, jobs, request.target), layout));
     }
   }
-  return shortlisted(std::move(candidates), 4);
+  return shortlisted(std::move(candidates), 5);
 }
 
 const Registered<TacticFamily> persistent_tactics{
