@@ -143,9 +143,7 @@ struct Consumer {
   }
 
   INLINE void start_sums(u32 values) {
-    // A transposed operand that spans several panels takes their distance as its leading offset,
-    // which the descriptor has set to 1.
-    const u64 right = matrix_descriptor<row_bytes>(values) + (u64{panel_bytes / 16 - 1} << 16);
+    const u64 right = matrix_descriptor<row_bytes, panel_bytes>(values);
     wgmma_fence();
 #pragma unroll
     for (int n = 0; n < tile_keys / 16; ++n) {

@@ -53,27 +53,18 @@ struct Maps {
   TensorMap values;
 };
 
-INLINE void copy_panel(u32 to, const TensorMap& map, int4 corner, int outer, Barrier done) {
-  if constexpr (!Config::has_outer_axis) {
-    copy_box(to, map, corner, done);
-  } else {
-    asm volatile(
-        "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
-        "[%0], [%1, {%2, %3, %4, %5, %6}], [%7];" ::"r"(to),
-        "l"(&map), "r"(corner.x), "r"(corner.y), "r"(corner.z), "r"(corner.w), "r"(outer),
-        "r"(done.address)
-        : "memory");
-  }
-}
-
 /// `Group` neighbouring heads share a matrix.
 template <int Panels, int PanelBytes, int Group>
 INLINE void copy_panels(u32 to, const TensorMap& map, const Run& run, int row, int column,
                         Barrier done) {
 #pragma unroll
   for (int panel = 0; panel < Panels; ++panel) {
-    copy_panel(to + panel * PanelBytes, map,
-               {column + panel * panel_width, row, run.head / Group, run.batch}, run.outer, done);
+    const int4 corner{column + panel * panel_width, row, run.head / Group, run.batch};
+    if constexpr (Config::has_outer_axis) {
+      copy_box(to + panel * PanelBytes, map, corner, run.outer, done);
+    } else {
+      copy_box(to + panel * PanelBytes, map, corner, done);
+    }
   }
 }
 
