@@ -88,14 +88,14 @@ void collect_terms(Value* sum, int depth, Values& terms) {
   for (Value* term : sum->producer->inputs) collect_terms(term, depth - 1, terms);
 }
 
-/// Two biases that add up to `bias` and are both smaller, or none.
+/// Two biases that add up to `bias` and take less work, or none.
 std::pair<Value*, Value*> smaller_parts(Value* bias, NodeBuilder& build) {
   const auto is_smaller = [&](const Value* part) {
     return product(part->shape) != product(bias->shape);
   };
   if (applies(bias->producer, ScalarOp::where)) {
     const Values& inputs = bias->producer->inputs;
-    if (!std::ranges::all_of(inputs, is_smaller)) return {};
+    if (!is_smaller(inputs[0])) return {};
     for (const size_t side : {1, 2}) {
       const auto fill = inputs[side]->known_scalar();
       if (!fill || !(*fill <= hiding_bias) || inputs[3 - side]->known_scalar()) continue;

@@ -172,14 +172,8 @@ bool broadcast_tiled_matrices(RewriteSite& site) {
            axes_of(side->shape, 0, leading) == axes_of(result, 0, leading);
   };
   if (!std::ranges::all_of(node.inputs, is_whole_stack)) return false;
-  Value* tiled = node.inputs[1];
-  const Node* transpose = private_producer<Transpose>(tiled);
-  if (transpose != nullptr) {
-    if (permutation_of(*transpose) !=
-        joined(first_integers(leading), {std::ssize(result) - 1, std::ssize(result) - 2}))
-      return false;
-    tiled = transpose->inputs[0];
-  }
+  Value* unswapped = before_swap_of_last_axes(node.inputs[1]);
+  Value* tiled = unswapped != nullptr ? unswapped : node.inputs[1];
   const Value* copies = before_reshapes(tiled);
   if (copies == tiled || viewed_input(copies) == nullptr || copies->producer->op_type != "Expand")
     return false;
@@ -203,7 +197,7 @@ bool broadcast_tiled_matrices(RewriteSite& site) {
   }
   const Expr a(site.build, node.inputs[0]);
   Expr b = Expr(site.build, viewed_input(copies)).reshaped(joined(source_stack, each));
-  if (transpose != nullptr) b = b.with_last_axes_swapped();
+  if (unswapped != nullptr) b = b.with_last_axes_swapped();
   return site.replace_with(
       matmul(a.reshaped(joined(stack, {a.size(-2), a.size(-1)})), b).reshaped(result));
 }

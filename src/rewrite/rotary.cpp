@@ -245,11 +245,17 @@ bool widen_rotary_embedding(RewriteSite& site) {
 /// A rotation computes in FP32 anyway, so casts to FP32 and back around it only cost passes.
 bool narrow_rotary_embedding(RewriteSite& site) {
   if (!applies(&site.node, ScalarOp::cast)) return false;
-  const Node* rotation = private_producer<RotaryEmbedding>(site.node.inputs[0]);
-  Value* x = rotation != nullptr ? widened_input(rotation->inputs[0]) : nullptr;
-  if (x == nullptr || x->type != site.node.output()->type) return false;
-  return site.replace_with(site.build_as(*rotation).add(
-      rotation->op_type, {x, rotation->inputs[1], rotation->inputs[2]}, rotation->attributes));
+  const Value* result = site.node.output();
+  const Node* rotation = private_producer<RotaryEmbedding>(before_reshapes(site.node.inputs[0]));
+  Value* x = rotation != nullptr ? widened_input(before_reshapes(rotation->inputs[0])) : nullptr;
+  if (x == nullptr || x->type != result->type || !site.node.inputs[0]->has_one_use() ||
+      !site.can_express(joined(result->shape, rotation->output()->shape))) {
+    return false;
+  }
+  Values inputs = rotation->inputs;
+  inputs[0] = site.reshape(x, rotation->output()->shape);
+  Value* rotated = site.build_as(*rotation).add(rotation->op_type, inputs, rotation->attributes);
+  return site.replace_with(site.reshape(rotated, result->shape));
 }
 
 }  // namespace

@@ -48,6 +48,16 @@ Value* before_reshapes(Value* value) {
   return value;
 }
 
+Value* before_swap_of_last_axes(const Value* value) {
+  const Transpose* transpose =
+      value->producer != nullptr ? value->producer->as<Transpose>() : nullptr;
+  const int64_t rank = value->rank();
+  if (transpose == nullptr || rank < 2) return nullptr;
+  const bool swaps =
+      transpose->permutation(rank) == joined(first_integers(rank - 2), {rank - 1, rank - 2});
+  return swaps ? value->producer->inputs[0] : nullptr;
+}
+
 ViewOf ViewOf::of(Value* value) {
   // No pattern spans more, and it bounds the work on a long chain.
   constexpr size_t most_views = 16;

@@ -17,6 +17,8 @@ bool are_same_elements(Strided a, Strided b);
 Value* widened_input(const Value* value);
 Value* before_widening(Value* value);
 Value* before_reshapes(Value* value);
+/// The input of `value`'s producer if that transposes each matrix of a stack, and else null.
+Value* before_swap_of_last_axes(const Value* value);
 
 /// A value as a window on the earliest value that views and widening casts lead back to.
 struct ViewOf {

@@ -70,6 +70,28 @@ def length_first(g):
     return g.Reshape(g.Transpose(y, perm=[1, 0, 2]), [-1, 16]) @ g.weights(16, 4)
 
 
+def channels_first(g):
+    """That of the first diffusion models."""
+    q, k, v = g.input(2, 8, "n"), g.input(2, 8, "m"), g.input(2, 4, "m")
+    weights = g.Softmax(g.Transpose(q, perm=[0, 2, 1]) @ k * 0.3)
+    return v @ g.Transpose(weights, perm=[0, 2, 1])
+
+
+def by_einsum(g, first, second):
+    sizes = {"b": 3, "h": 2, "i": "n", "j": "m", "d": 8}
+
+    def operand(letters):
+        return g.input(*(sizes[letter] for letter in letters))
+
+    q, k = first.partition("-")[0].split(",")
+    weights = g.Softmax(g.Einsum(operand(q), operand(k), equation=first) * 0.3)
+    return g.Einsum(weights, operand(second.partition("-")[0].split(",")[1]), equation=second)
+
+
+def shifted(g, axis):
+    return attention(g, lambda scores: scores - g.ReduceMax(scores, [axis]))
+
+
 def visible_weights(g):
     weights = g.Softmax(g.input(2, "n", 8) @ g.input(2, 8, "n"))
     return [weights, weights @ g.input(2, "n", 8)]
@@ -288,6 +310,15 @@ CASES = {
         "bias by window": (FIRES, lambda g: regrouped(g, (2, 3, 4, 5), (3, 4, 5))),
         "bias by row of queries": (FIRES, lambda g: regrouped(g, (6, 2, 2, 5), (6, 2, 1, 5))),
         "length first": (FIRES, length_first),
+        "channels first": (FIRES, channels_first),
+        "einsum": (FIRES, lambda g: by_einsum(g, "bhid,bhjd->bhij", "bhij,bhjd->bhid")),
+        "einsum by token": (FIRES, lambda g: by_einsum(g, "bihd,bjhd->bhij", "bhij,bjhd->bihd")),
+        "einsum by channel": (FIRES, lambda g: by_einsum(g, "bdi,bdj->bij", "bij,bdj->bdi")),
+        "einsum of one key head": (
+            FIRES,
+            lambda g: by_einsum(g, "bhid,bjd->bhij", "bhij,bjd->bhid"),
+        ),
+        "shifted": (FIRES, lambda g: shifted(g, 3)),
         "over queries": ("not over the keys", lambda g: attention(g, axis=2)),
         "dynamic head": ("head size", lambda g: attention(g, head="h")),
         "wide head": ("head size", lambda g: attention(g, head=520, scale=0.04)),
@@ -335,6 +366,10 @@ CASES = {
             decoder(lambda g, d: g.LessOrEqual(d.keys, d.queries + g.given(1, np.int64))),
         ),
         "triangle of one head": (IGNORES, triangle_of_one_head),
+    },
+    "remove-softmax-shift": {
+        "by row": (FIRES, lambda g: shifted(g, 3)),
+        "by column": ("Softmax's rows", lambda g: shifted(g, 2)),
     },
     "share-key-heads": {
         "repeated": (FIRES, grouped),
