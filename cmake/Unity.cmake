@@ -61,7 +61,7 @@ function(ingot_unify target)
       continue()
     endif()
     file(READ ${source} code)
-    if(code MATCHES "\n#define ")
+    if(code MATCHES "\n#define |<windows.h>")
       continue()
     endif()
 

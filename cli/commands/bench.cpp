@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -9,6 +7,7 @@
 #include "commands/commands.h"
 #include "io/files.h"
 #include "io/inputs.h"
+#include "io/json.h"
 #include "io/shapes.h"
 #include "io/terminal.h"
 #include "report/report.h"
@@ -17,7 +16,6 @@ namespace ingot::cli {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Json = nlohmann::ordered_json;
 
 // A GPU captures its graph once a shape repeats, and that must not be timed.
 constexpr int least_warm_up_runs = 3;

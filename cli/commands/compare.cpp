@@ -1,6 +1,4 @@
 // `ingot compare`: how far an engine is off, and from which node and which rewrite on.
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <cmath>
 #include <iostream>
@@ -8,6 +6,7 @@
 #include "commands/commands.h"
 #include "io/files.h"
 #include "io/inputs.h"
+#include "io/json.h"
 #include "io/platform.h"
 #include "io/shapes.h"
 #include "io/terminal.h"
@@ -15,7 +14,6 @@
 namespace ingot::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
 using Names = std::vector<std::string>;
 
 double default_tolerance(const std::string& precision) {

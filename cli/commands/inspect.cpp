@@ -1,17 +1,14 @@
-#include <nlohmann/json.hpp>
-
 #include <iostream>
 
 #include "commands/commands.h"
 #include "io/files.h"
+#include "io/json.h"
 #include "io/platform.h"
 #include "io/terminal.h"
 #include "report/report.h"
 
 namespace ingot::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::string plain_text(const Json& value) {
   if (value.is_string()) return value;

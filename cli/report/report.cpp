@@ -1,11 +1,10 @@
 #include "report/report.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 
 #include "io/files.h"
 #include "io/inputs.h"
+#include "io/json.h"
 #include "io/platform.h"
 #include "io/shapes.h"
 #include "io/terminal.h"
@@ -13,8 +12,6 @@
 
 namespace ingot::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr int timed_runs = 9;
 

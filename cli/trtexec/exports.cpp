@@ -1,20 +1,17 @@
 #include "trtexec/exports.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <iostream>
 #include <numeric>
 
 #include "io/elements.h"
 #include "io/files.h"
+#include "io/json.h"
 #include "io/shapes.h"
 #include "io/terminal.h"
 
 namespace ingot::cli::trtexec {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 void write_if_asked(const Flags& flags, const std::string& flag, const Json& content) {
   if (!flags.has(flag)) return;

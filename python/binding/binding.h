@@ -30,7 +30,7 @@ class ReleasedGil {
 
 using ReleaseGil = nb::call_guard<ReleasedGil>;
 
-/// Each file of this folder has one, as in `const Part part(bind_engine);`, and so adds its
+/// Each file of this folder has one, as in `const Part engine_part(bind_engine);`, and so adds its
 /// functions and classes to the module.
 struct Part {
   explicit Part(void (*bind)(nb::module_& module));

@@ -146,7 +146,7 @@ void bind_building(nb::module_& module) {
   module.def("is_engine_file", [](const nb::bytes& path) { return is_engine_file(to_path(path)); });
 }
 
-const Part part(bind_building);
+const Part building_part(bind_building);
 
 }  // namespace
 }  // namespace ingot::python

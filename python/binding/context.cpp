@@ -72,7 +72,7 @@ void bind_context(nb::module_& module) {
       .def("profile", profile);
 }
 
-const Part part(bind_context);
+const Part context_part(bind_context);
 
 }  // namespace
 }  // namespace ingot::python

@@ -62,7 +62,7 @@ void bind_dlpack(nb::module_& module) {
       });
 }
 
-const Part part(bind_dlpack);
+const Part dlpack_part(bind_dlpack);
 
 }  // namespace
 }  // namespace ingot::python

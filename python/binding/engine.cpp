@@ -43,7 +43,7 @@ void bind_engine(nb::module_& module) {
       });
 }
 
-const Part part(bind_engine);
+const Part engine_part(bind_engine);
 
 }  // namespace
 }  // namespace ingot::python

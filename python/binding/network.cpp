@@ -66,7 +66,7 @@ void bind_network(nb::module_& module) {
   });
 }
 
-const Part part(bind_network);
+const Part network_part(bind_network);
 
 }  // namespace
 }  // namespace ingot::python

@@ -171,7 +171,7 @@ void bind_plugins(nb::module_& module) {
       });
 }
 
-const Part part(bind_plugins);
+const Part plugins_part(bind_plugins);
 
 }  // namespace
 }  // namespace ingot::python
