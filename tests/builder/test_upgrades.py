@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from support.command import run_ingot
-from support.targets import Target
+from support.targets import Target, step_kinds
 
 RELEASE = Path(__file__).parents[1] / "fixtures" / "0.1.0"
 CURRENT_NAMES = {
@@ -68,6 +68,13 @@ def test_the_described_plan_keeps_its_tactics(monkeypatch):
         pytest.skip("this CPU does not have AVX2")
     assert_has_tactics(engine, "cpu.avx2.json")
     assert_gives_outputs(engine, "cpu")
+
+
+def test_a_spelt_out_norm_reaches_its_kernel_unless_the_load_is_strict():
+    for strict in (False, True):
+        engine = ingot.load(RELEASE / "cpu.engine", strict=strict)
+        assert ("rms_norm" in step_kinds(engine)) != strict
+        assert_gives_outputs(engine, "cpu")
 
 
 def test_adding_a_plan_leaves_the_others_their_tuning(nvrtc, tmp_path):

@@ -130,6 +130,20 @@ TEST_F(Upgrade, AGpuPlanKeepsItsTactics) {
                          "wgmma_128x64_pingpong", "simt_64", "attention_simt"}));
 }
 
+TEST_F(Upgrade, AGeneralKernelThatWasReplacedCountsAsKept) {
+  if (const std::string lack = test::lack_of_cuda(); !lack.empty()) GTEST_SKIP() << lack;
+  const EngineBuilder builder = open("0.1.0/cpu.engine", hopper());
+  const auto lacks_the_mean = [&](const char* tactic) {
+    Plan stored;
+    stored.steps.push_back({"reducemean22", "reduce", ""});
+    stored.choices.push_back({{32, tactic}});
+    const std::vector<Origin> untuned = builder.tactics_kept_from(stored).untuned;
+    return std::ranges::count(untuned, "reducemean22", &Origin::name) > 0;
+  };
+  EXPECT_FALSE(lacks_the_mean("reduce"));
+  EXPECT_TRUE(lacks_the_mean("gone"));
+}
+
 TEST_F(Upgrade, CompilesOnlyTheKernelsWhoseSourceHasChanged) {
   if (const std::string lack = test::lack_of_nvrtc(); !lack.empty()) GTEST_SKIP() << lack;
   CodeStore stored = open("v1/fp16_sm_90.engine", hopper()).new_plan({}).code;

@@ -33,4 +33,8 @@ const Tactic* find_stored_tactic(std::span<const Tactic> offered, const std::str
   return nullptr;
 }
 
+bool has_successors(const std::string& stored_name, const std::string& step_kind) {
+  return stored_name == step_kind && (step_kind == "reduce" || step_kind == "softmax");
+}
+
 }  // namespace ingot

@@ -9,13 +9,23 @@
 namespace ingot {
 namespace {
 
+const Choice& nearest(const std::vector<Choice>& choices, const Choice& wanted) {
+  return *std::ranges::min_element(choices, {}, [&](const Choice& choice) {
+    return std::abs(static_cast<double>(choice.problem_size) -
+                    static_cast<double>(wanted.problem_size));
+  });
+}
+
 /// A step of the new schedule.
 struct CurrentStep {
   CurrentStep(const SizedStep& sized, const Backend& backend)
       : step(sized.step), identity(identity_of(*step)) {
     if (step->is_on_host()) return;
-    offered = backend.tactics(*step, sized.points->front());
-    for (const SymbolValues& symbols : *sized.points) sizes.push_back(step->problem_size(symbols));
+    for (const SymbolValues& symbols : *sized.points) {
+      offered = backend.tactics(*step, symbols);
+      const auto best_own = std::ranges::find(offered, false, &Tactic::is_vendor);
+      untimed.push_back({step->problem_size(symbols), best_own->name});
+    }
   }
 
   bool has_a_choice() const { return std::ranges::count(offered, false, &Tactic::is_vendor) > 1; }
@@ -23,18 +33,23 @@ struct CurrentStep {
   const Step* step;
   StepIdentity identity;
   std::vector<Tactic> offered;
-  std::vector<int64_t> sizes;
+  /// The cost model's choice at each size that it is tuned for.
+  std::vector<Choice> untimed;
 };
 
 /// The choice in today's names. Its tactic is empty if neither it nor its fallback is offered.
-Choice carried_over(const Choice& stored, std::span<const Tactic> offered) {
+Choice carried_over(const Choice& stored, const CurrentStep& current) {
+  if (has_successors(stored.tactic, current.identity.kind)) {
+    return {stored.problem_size, nearest(current.untimed, stored).tactic};
+  }
+  const std::vector<Tactic>& offered = current.offered;
   const Tactic* winner = find_stored_tactic(offered, stored.tactic);
   const Tactic* fallback = find_stored_tactic(offered, stored.fallback);
   const std::string own = fallback != nullptr && !fallback->is_vendor ? fallback->name : "";
   if (winner == nullptr) return {stored.problem_size, own};
   if (!winner->is_vendor) return {stored.problem_size, winner->name};
-  const auto best_own = std::ranges::find(offered, false, &Tactic::is_vendor);
-  return {stored.problem_size, winner->name, own.empty() ? best_own->name : own};
+  return {stored.problem_size, winner->name,
+          own.empty() ? nearest(current.untimed, stored).tactic : own};
 }
 
 bool has_tactic(const Choice& choice) { return !choice.tactic.empty(); }
@@ -64,7 +79,8 @@ class StoredSteps {
   std::vector<Choice> claim(const CurrentStep& current, Likeness likeness) {
     if (!plan_.has_identities()) {
       // All that is left to go by is the order of the steps of one size.
-      return claim_among(by_size_[current.sizes.front()], current, Likeness::same_size);
+      return claim_among(by_size_[current.untimed.front().problem_size], current,
+                         Likeness::same_size);
     }
     for (const Origin& origin : current.step->origins) {
       std::vector<Choice> choices = claim_among(by_node_[origin.name], current, likeness);
@@ -77,7 +93,7 @@ class StoredSteps {
   bool is_alike(size_t stored, const CurrentStep& current, Likeness likeness) const {
     if (likeness == Likeness::same_work) return plan_.steps[stored] == current.identity;
     return std::ranges::any_of(plan_.choices[stored], [&](const Choice& choice) {
-      return std::ranges::count(current.sizes, choice.problem_size) > 0;
+      return std::ranges::count(current.untimed, choice.problem_size, &Choice::problem_size) > 0;
     });
   }
 
@@ -86,7 +102,7 @@ class StoredSteps {
     for (auto stored = unclaimed.begin(); stored != unclaimed.end(); ++stored) {
       if (!is_alike(*stored, current, likeness)) continue;
       std::vector<Choice> choices = plan_.choices[*stored];
-      for (Choice& choice : choices) choice = carried_over(choice, current.offered);
+      for (Choice& choice : choices) choice = carried_over(choice, current);
       if (std::ranges::none_of(choices, has_tactic)) continue;
       unclaimed.erase(stored);
       return choices;
@@ -127,12 +143,7 @@ KeptTactics keep_tactics(const Plan& stored, const Schedule& schedule, const Bac
 std::vector<Choice> completed_choices(std::vector<Choice> kept, const std::vector<Choice>& fresh) {
   if (kept.empty()) return fresh;
   for (Choice& choice : kept) {
-    if (has_tactic(choice)) continue;
-    const auto distance = [&](const Choice& other) {
-      return std::abs(static_cast<double>(other.problem_size) -
-                      static_cast<double>(choice.problem_size));
-    };
-    choice.tactic = std::ranges::min(fresh, {}, distance).tactic;
+    if (!has_tactic(choice)) choice.tactic = nearest(fresh, choice).tactic;
   }
   return kept;
 }
