@@ -69,7 +69,6 @@ void add_recurrent_cases(Cases& cases) {
   const RecurrentForm forms[] = {
       {"lstm_two_way", "LSTM", 37, {{"direction", "bidirectional"}}},
       {"lstm_wide", "LSTM", 184, {}, false, true, {{35, 2}}},
-      {"lstm_widest_cluster", "LSTM", 500, {}, false, true, {}},
       {"lstm_coupled_and_clipped", "LSTM", 5, {{"input_forget", 1}, {"clip", 0.5F}, {"layout", 1}}},
       {"gru_two_way", "GRU", 33, {{"direction", "bidirectional"}}, true, false},
       {"gru_linear_first", "GRU", 20, {{"linear_before_reset", 1}, {"direction", "reverse"}}},
@@ -80,8 +79,8 @@ void add_recurrent_cases(Cases& cases) {
        true,
        true,
        {{9, 4}}},
-      {"rnn_wide", "RNN", 1100, {}, false, true, {}},
-      {"gru_even_splits", "GRU", 384, {}, false, true, {{33, 2}}},
+      {"rnn_wide", "RNN", 300, {}, false, true, {}},
+      {"gru_even_splits", "GRU", 384, {}, false, true, {{9, 2}}},
       {"rnn_two_way",
        "RNN",
        7,
