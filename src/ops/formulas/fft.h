@@ -8,7 +8,7 @@ namespace ingot::formulas {
 
 /// `T` is a real number, or a vector of them for several signals.
 template <class T>
-struct alignas(2 * sizeof(T)) Complex {
+struct alignas(sizeof(T) <= 8 ? 2 * sizeof(T) : sizeof(T)) Complex {
   T re;
   T im;
 
