@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ops/math/reduction.h"
+#include "rewrite/embedding_bag.h"
 #include "rewrite/rule.h"
 
 namespace ingot {
@@ -98,6 +99,7 @@ bool recognize_softmax(RewriteSite& site) {
 
 Rules composite_rules() {
   return {
+      {"recognize-embedding-bag", recognize_embedding_bag},
       {"recognize-gelu", recognize_gelu},
       {"recognize-softmax", recognize_softmax},
   };

@@ -1,4 +1,4 @@
-// Scatters.
+// Scatters, and sums of gathered rows.
 #include "backend/case.h"
 
 namespace ingot::test {
@@ -43,7 +43,25 @@ void add_scatter_cases(Cases& cases) {
                    {{1, 50}, {1, 0}}});
 }
 
-const Registered<CaseFamily> scatter_cases{add_scatter_cases};
+void add_bag_cases(Cases& cases) {
+  for (const std::string mode : {"sum", "mean", "max"}) {
+    cases.push_back({"embedding_bag_" + mode,
+                     [=](Sketch& g) {
+                       // Bags overlap, run backwards and reach beyond the list.
+                       const Draw bounds{-45, 45, 1};
+                       std::vector<Value*> inputs{
+                           g.random_constant({30, 21}),
+                           g.input({g.length}, {-30, 29, 1}, DataType::int64),
+                           g.input({g.batch}, bounds, DataType::int64),
+                           g.input({g.batch}, bounds, DataType::int64)};
+                       if (mode == "sum") inputs.push_back(g.input({g.length}));
+                       return g.add("ingot.EmbeddingBag", inputs, {{"mode", mode}});
+                     },
+                     {{1, 1}, {70, 40}, {2, 0}, {0, 3}}});
+  }
+}
+
+const Registered<CaseFamily> scatter_cases{add_scatter_cases, add_bag_cases};
 
 }  // namespace
 }  // namespace ingot::test

@@ -4,7 +4,8 @@ import ingot
 import numpy as np
 import pytest
 
-from support.graphs import Graph
+from support import bodies
+from support.graphs import INT64_MAX, Graph
 from support.targets import CPU, assert_close, step_kinds
 
 
@@ -14,7 +15,7 @@ def test_integer_division_by_zero_is_an_error(target, g, op):
     engine = target.build(g.model(getattr(g, op)(a, b)))
     assert "reference" not in step_kinds(engine)
     with pytest.raises(ingot.Error, match=rf"\({op}\): integer division by zero"):
-        engine.run({**g.feed(), b.name: np.array([2, 0])})
+        engine.run({**g.feed(), g.name: np.array([2, 0])})
     (result,) = engine.run(g.feed()).values()
     assert result.tolist() == {"Div": [3, -2], "Mod": [1, 0]}[op]
 
@@ -55,3 +56,38 @@ def test_a_large_table_is_read_afresh_in_each_run(g):
         feed[table.name][[-1, 0]] = run
         (rows,) = engine.run(feed).values()
         assert (rows == run).all()
+
+
+def bag_loop(g, reduction, is_weighted=False, step=1):
+    """An EmbeddingBag as PyTorch exports it."""
+    table, indices = g.weights(10, 5), g.input("n", dtype=np.int64)
+    weights = g.input("n") if is_weighted else None
+    starts = g.Concat(g.given([0, 2, 3], np.int64), g.Shape(indices), axis=0)
+    ends = g.Slice(starts, [1], [INT64_MAX])
+
+    def write(trip, condition):
+        bounds = [g.Unsqueeze(g.Gather(of, trip), [0]) for of in (starts, ends)]
+        rows = g.Gather(table, g.Slice(indices, *bounds, [0], [step]))
+        if is_weighted:
+            rows = g.Mul(rows, g.Unsqueeze(g.Slice(weights, *bounds, [0]), [1]))
+        return condition, getattr(g, reduction)(rows, [0], keepdims=0)
+
+    return indices, bodies.loop(g, np.array(3), np.array(True), [], write, 1)[0]
+
+
+@pytest.mark.parametrize(
+    ("reduction", "is_weighted"), [("ReduceSum", True), ("ReduceMean", False), ("ReduceMax", False)]
+)
+def test_embedding_bag_is_one_step(target, reduction, is_weighted):
+    g = Graph(opset=18)
+    indices, bags = bag_loop(g, reduction, is_weighted)
+    engine = target.check(g, bags, sizes=[{"n": 4}, {"n": 9}])
+    assert "ingot.EmbeddingBag" in step_kinds(engine)
+    with pytest.raises(ingot.Error, match="out of range"):
+        engine.run({**g.feed(n=4), indices.name: np.array([0, 1, 10, 2])})
+
+
+def test_a_loop_that_skips_indices_is_no_embedding_bag():
+    g = Graph(opset=18)
+    engine = CPU.check(g, bag_loop(g, "ReduceSum", step=2)[1], sizes=[{"n": 9}])
+    assert "call" in step_kinds(engine)
