@@ -38,7 +38,8 @@ Problem problem_of(const Call& call, const nms::Rules& rules) {
           call.output(0).data<int32_t>(),
           static_cast<float*>(call.output(1).address()),
           static_cast<float*>(call.output(2).address()),
-          call.output(3).address()};
+          call.output(3).address(),
+          rules.gives_positions ? call.output(4).data<int32_t>() : nullptr};
 }
 
 /// Cuts a workspace into lists, which must come by falling alignment. With none, it only counts.
@@ -169,6 +170,7 @@ void Nms::infer_detections(Inference& inference, bool counts_are_a_column) const
   inference.add_output({boxes.type, {images, places, 4}});
   inference.add_output({boxes.type, {images, places}});
   inference.add_output({rules_.has_real_classes ? boxes.type : DataType::int32, {images, places}});
+  if (rules_.gives_positions) inference.add_output({DataType::int32, {images, places}});
 }
 
 size_t Nms::workspace_bytes(const Call& call) const {

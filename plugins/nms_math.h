@@ -28,6 +28,8 @@ struct Rules {
   bool clips = false;
   /// BatchedNMS gives classes as reals, and pads them with -1.
   bool has_real_classes = false;
+  /// Whether a fifth output says which box each detection is.
+  bool gives_positions = false;
   /// Added to the sides of a box, and of the part that two share: 1 where pixels are counted.
   float box_margin = 0;
   float shared_margin = 0;
@@ -106,6 +108,8 @@ struct Problem {
   T* found_boxes;
   T* found_scores;
   void* found_classes;
+  /// The position of each detection's box among its image's. May be null.
+  int* found_positions;
 
   int pair_count() const { return box_count * class_count; }
   const T* scores_of(long long image) const { return scores + image * pair_count(); }
@@ -145,10 +149,17 @@ struct Problem {
     const float score = scores_of(image)[pair];
     write(image, place, box_of(image, pair), rules.has_logits ? 1 / (1 + expf(-score)) : score,
           static_cast<int>(pair % class_count));
+    write_position(image, place,
+                   static_cast<int>(has_box_for_each_class ? pair : pair / class_count));
   }
 
   void write_padding(long long image, int place) const {
     write(image, place, {0, 0, 0, 0}, 0, rules.has_real_classes ? -1 : 0);
+    write_position(image, place, -1);
+  }
+
+  void write_position(long long image, int place, int position) const {
+    if (found_positions != nullptr) found_positions[image * rules.most_outputs + place] = position;
   }
 
   void write(long long image, int place, const Box& box, float score, int label) const {

@@ -56,6 +56,7 @@ BatchedNms::BatchedNms(const Fields& given, bool counts_are_a_column)
   rules_.background = integer_field(given, "backgroundLabelId", -1, largest_count);
   rules_.clips = flag_field(given, "clipBoxes", 1);
   rules_.has_real_classes = true;
+  rules_.gives_positions = flag_field(given, "returnIndex", 0);
   rules_.box_margin = flag_field(given, "isNormalized", 1) ? 0 : 1;
   rules_.shared_margin = flag_field(given, "caffeSemantics", 1) ? rules_.box_margin : 0;
   // `scoreBits` lets TensorRT sort by rounded scores. Here they are always sorted exactly.

@@ -27,7 +27,7 @@ class BatchedNms : public Nms {
       required<int64_t>("keepTopK"),      required<float>("scoreThreshold"),
       required<float>("iouThreshold"),    optional<int64_t>("isNormalized"),
       optional<int64_t>("clipBoxes"),     optional<int64_t>("caffeSemantics"),
-      optional<int64_t>("scoreBits")};
+      optional<int64_t>("scoreBits"),     optional<int64_t>("returnIndex")};
 
   explicit BatchedNms(const Fields& given, bool counts_are_a_column = false);
   void infer(Inference& inference) const;

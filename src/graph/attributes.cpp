@@ -61,6 +61,7 @@ template std::optional<std::vector<std::string>> AttributeReader::take(const std
 template std::optional<Tensor> AttributeReader::take(const std::string&);
 template std::optional<Subgraph> AttributeReader::take(const std::string&);
 template int64_t AttributeReader::take_required(const std::string&);
+template float AttributeReader::take_required(const std::string&);
 template Ints AttributeReader::take_required(const std::string&);
 
 int64_t AttributeReader::take_int(const std::string& name, int64_t fallback) {

@@ -32,7 +32,7 @@ const char* type_name(int32_t type) {
   return names[type];
 }
 
-/// Exporters write arrays as tensors, scalars as lists of one, and any empty list as integers.
+/// Exporters write arrays as tensors, scalars as lists of one, and whole reals as integers.
 Attribute in_declared_form(Attribute value, int32_t type) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) {
     const Tensor kept = *tensor;
@@ -43,11 +43,21 @@ Attribute in_declared_form(Attribute value, int32_t type) {
       value = integers_of(kept);
     }
   }
+  if (const auto* whole = std::get_if<int64_t>(&value); whole && type == INGOT_FIELD_FLOAT) {
+    return static_cast<float>(*whole);
+  }
   const auto* integers = std::get_if<Ints>(&value);
   const auto* floats = std::get_if<Floats>(&value);
   if (type == INGOT_FIELD_INT && integers && integers->size() == 1) return integers->front();
   if (type == INGOT_FIELD_FLOAT && floats && floats->size() == 1) return floats->front();
-  if (type == INGOT_FIELD_FLOATS && integers && integers->empty()) return Floats();
+  if (type == INGOT_FIELD_FLOAT && integers && integers->size() == 1) {
+    return static_cast<float>(integers->front());
+  }
+  if (type == INGOT_FIELD_FLOATS && integers) {
+    Floats reals;
+    for (const int64_t number : *integers) reals.push_back(static_cast<float>(number));
+    return reals;
+  }
   return value;
 }
 

@@ -32,6 +32,7 @@ def test_a_yolo_head_matches_numpy(exact_target, name, dtype):
 def test_fields_are_taken_as_exporters_write_them(g):
     fields = EFFICIENT | {
         "background_class": [-1],
+        "iou_threshold": 1,
         "box_coding": numpy_helper.from_array(np.int32([0])),
     }
     boxes, scores = g.given([[[0, 0, 1, 1]]]), g.given([[[0.1, 0.9]]])

@@ -1,5 +1,5 @@
 // Quantised operators, spelt with QuantizeLinear and DequantizeLinear around real ones.
-#include "import/ops/translate.h"
+#include "import/ops/layout.h"
 
 namespace ingot::onnx {
 namespace {
@@ -81,13 +81,49 @@ Values dynamic_quantize_matmul(SourceNode& node) {
 /// Each operand takes three inputs, and the result's scale and zero point follow.
 auto between_quantized(const char* op_type, size_t operand_count) {
   return [=](SourceNode& node) -> Values {
-    if (node.attributes.take_flag("channels_last", false)) fail("channels_last is not supported");
+    const bool has_channels_last = node.attributes.take_flag("channels_last", false);
+    if (has_channels_last) node.inputs[0] = channels_first(node.input(0));
     Values operands;
     for (size_t i = 0; i < operand_count; ++i) operands.push_back(dequantized(node, 3 * i, 1));
-    const int64_t opset = node.attributes.take_int("opset", graph_opset);
-    const Expr real = node.spell(op_type, operands, node.attributes.take_rest(), opset);
-    return {quantized(node, real, 3 * operand_count, 1)};
+    const Expr real = node.spell(op_type, operands, node.attributes.take_rest());
+    const Expr result = quantized(node, real, 3 * operand_count, 1);
+    return {has_channels_last ? channels_last(result) : result};
   };
+}
+
+/// Its axis is the last by default, also where its opset's Softmax has another.
+Values qlinear_softmax(SourceNode& node) {
+  const int64_t opset = node.attributes.take_int("opset", graph_opset);
+  const Attributes attributes{{"axis", node.attributes.take_int("axis", -1)}};
+  return {
+      quantized(node, node.spell("Softmax", {dequantized(node, 0, 1)}, attributes, opset), 3, 1)};
+}
+
+Values qlinear_where(SourceNode& node) {
+  const Expr real = node.input(0).choose(dequantized(node, 1, 1), dequantized(node, 4, 1));
+  node.inputs[0] = node.input(1);  // Without a zero point, the result has this one's type.
+  return {quantized(node, real, 7, 1)};
+}
+
+/// An LSTM's inputs, with W and R quantised and transposed, and then the scale and zero point of
+/// each. ONNX Runtime also rounds the input and the state to 8 bits at each step; here they stay.
+Values dynamic_quantize_lstm(SourceNode& node) {
+  constexpr size_t lstm_inputs = 8;
+  const auto real_weights = [&](size_t input, size_t scale_input) {
+    const Expr stored = node.input(input).with_rank(3, "the weights");
+    const auto for_columns = [&](Expr numbers) {
+      const Dim columns = numbers->rank() == 2 ? numbers.size(1) : 1;
+      return numbers.cast(DataType::float32).reshaped({stored.size(0), 1, columns});
+    };
+    const Expr centred = stored.cast(DataType::float32) - for_columns(node.input(scale_input + 1));
+    return (centred * for_columns(node.input(scale_input))).with_last_axes_swapped();
+  };
+  const Expr input_weights = real_weights(1, lstm_inputs);
+  node.inputs[2] = real_weights(2, lstm_inputs + 2);
+  node.inputs[1] = input_weights;
+  node.inputs.resize(lstm_inputs);
+  node.op_type = "LSTM";
+  return translate(node);
 }
 
 Values qlinear_concat(SourceNode& node) {
@@ -122,6 +158,7 @@ const Registered<Translation> quantized_translations{
     {"QLinearConv", 9, qlinear_conv},
     {"QLinearMatMul", 8, qlinear_matmul},
     {"com.microsoft.DequantizeLinear", 3, in_default_domain("DequantizeLinear")},
+    {"com.microsoft.DynamicQuantizeLSTM", 12, dynamic_quantize_lstm},
     {"com.microsoft.DynamicQuantizeMatMul", 5, dynamic_quantize_matmul},
     {"com.microsoft.MatMulIntegerToFloat", 7, matmul_integer_to_float},
     {"com.microsoft.QGemm", 9, qgemm},
@@ -132,7 +169,8 @@ const Registered<Translation> quantized_translations{
     {"com.microsoft.QLinearLeakyRelu", 5, between_quantized("LeakyRelu", 1)},
     {"com.microsoft.QLinearMul", 8, between_quantized("Mul", 2)},
     {"com.microsoft.QLinearSigmoid", 5, between_quantized("Sigmoid", 1)},
-    {"com.microsoft.QLinearSoftmax", 5, between_quantized("Softmax", 1)},
+    {"com.microsoft.QLinearSoftmax", 5, qlinear_softmax},
+    {"com.microsoft.QLinearWhere", 9, qlinear_where},
     {"com.microsoft.QuantizeLinear", 3, in_default_domain("QuantizeLinear")},
 };
 

@@ -18,6 +18,10 @@ Values grid_sample(SourceNode& node) {
   return {node.expr(node.unchanged().front()).cast(x->type)};
 }
 
+Values microsoft_grid_sample(SourceNode& node) {
+  return {node.spell("GridSample", node.inputs, node.attributes.take_rest(), 16)};
+}
+
 Values affine_grid(SourceNode& node) {
   const Shape size = node.sizes_in(node.input(1), "size");
   if (size.size() != 4 && size.size() != 5) fail("size {} must have 4 or 5 entries", size);
@@ -46,6 +50,7 @@ const Registered<Translation> sampling_translations{
     {"AffineGrid", 2, affine_grid},
     {"GridSample", 2, grid_sample},
     {"RoiAlign", 3, roi_align},
+    {"com.microsoft.GridSample", 2, microsoft_grid_sample},
 };
 
 }  // namespace
