@@ -255,6 +255,8 @@ class Parser {
         ->group(group);
     app.add_option("--image-crop", image.crop, "Keep proportions, and this share of the centre")
         ->group(group);
+    app.add_flag("--image-letterbox", image.letterbox, "Keep proportions, and add grey bars")
+        ->group(group);
     app.add_flag("--image-bgr", image.is_bgr, "Put blue first")->group(group);
   }
 

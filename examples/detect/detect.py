@@ -19,7 +19,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 Detection = tuple[list[float], float, int]
 
 
-def detect(engine: ingot.Engine, photo: Image.Image, gives_pixels: bool) -> list[Detection]:
+def detect(
+    engine: ingot.Engine, photo: Image.Image, gives_pixels: bool, letterbox: bool = False
+) -> list[Detection]:
     """The corners in the photo's pixels, the score and the class of each object."""
     if len(engine.inputs) != 1 or len(engine.inputs[0].shape) != 4 or len(engine.outputs) != 4:
         raise ValueError("the engine must take images, and give counts, boxes, scores and classes")
@@ -27,12 +29,20 @@ def detect(engine: ingot.Engine, photo: Image.Image, gives_pixels: bool) -> list
     channels, height, width = image.shape[1:]
     if not isinstance(height, int) or not isinstance(width, int):
         raise TypeError("the engine's image size is dynamic; fix it with --shape")
-    resized = photo.convert("L" if channels == 1 else "RGB").resize((width, height))
-    pixels = np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1)[np.newaxis] / 255
+    columns, rows = width, height
+    if letterbox:
+        columns = max(1, min(width, photo.width * height // photo.height))
+        rows = max(1, min(height, photo.height * width // photo.width))
+    left, top = (width - columns) // 2, (height - rows) // 2
+    resized = photo.convert("L" if channels == 1 else "RGB").resize((columns, rows))
+    content = np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1) / 255
+    pixels = np.full((1, len(content), height, width), 0.5)
+    pixels[..., top : top + rows, left : left + columns] = content
     outputs = engine.run({image.name: pixels.astype(image.dtype)})
     count, boxes, scores, classes = (outputs[output.name][0] for output in engine.outputs)
-    unit = (width, height) if gives_pixels else (1, 1)
-    corners = boxes.astype(np.float64) * np.tile(np.divide(photo.size, unit), 2)
+    in_input = boxes.astype(np.float64) * (1 if gives_pixels else np.tile((width, height), 2))
+    scale = np.divide(photo.size, (columns, rows))
+    corners = (in_input - np.tile((left, top), 2)) * np.tile(scale, 2)
     return [(corners[i].tolist(), float(scores[i]), int(classes[i])) for i in range(count.item())]
 
 
@@ -55,13 +65,15 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, required=True)
     parser.add_argument("--labels", type=Path, help="a text file with one class name on each line")
     parser.add_argument("--pixels", action="store_true", help="boxes are in the input's pixels")
+    parser.add_argument("--letterbox", action="store_true", help="for Darknet's letter_box=1")
     arguments = parser.parse_args()
     if arguments.output.exists() and arguments.output.samefile(arguments.photo):
         raise ValueError("the output would replace the photo")
 
     names = arguments.labels.read_text("utf-8-sig").splitlines() if arguments.labels else []
     photo = ImageOps.exif_transpose(Image.open(arguments.photo)).convert("RGB")
-    for corners, score, label in detect(ingot.load(arguments.engine), photo, arguments.pixels):
+    engine = ingot.load(arguments.engine)
+    for corners, score, label in detect(engine, photo, arguments.pixels, arguments.letterbox):
         name = names[label].strip() if label < len(names) else f"class {label}"
         print(f"{name}: {score:.2f} at", *(f"{corner:.0f}" for corner in corners))
         draw(photo, corners, f"{name} {score:.2f}", label)

@@ -17,6 +17,9 @@ struct ImageOptions {
   std::optional<double> crop;
   /// Whether blue comes first.
   bool is_bgr = false;
+  /// Keeps the proportions and the whole picture, with mid-grey bars beside it, as Darknet's
+  /// `letter_box` does.
+  bool letterbox = false;
 };
 
 /// Reads one input from a .npy file, an .npz archive, an ONNX tensor (.pb), raw bytes (.bin or

@@ -120,9 +120,9 @@ void bind_building(nb::module_& module) {
           "set_image",
           [](CalibrationOptions& self, const std::vector<double>& mean,
              const std::vector<double>& deviation, std::optional<double> white,
-             std::optional<double> crop,
-             bool is_bgr) { self.image = {mean, deviation, white, crop, is_bgr}; },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+             std::optional<double> crop, bool is_bgr,
+             bool letterbox) { self.image = {mean, deviation, white, crop, is_bgr, letterbox}; },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg())
       .def_rw("method", &CalibrationOptions::method)
       .def_rw("percentile", &CalibrationOptions::percentile)
       .def_rw("bias_correction", &CalibrationOptions::bias_correction)

@@ -29,6 +29,7 @@ class Calibration:
         image_white: A white pixel's value. By default 1, or 255 for an input of integers.
         image_crop: Keeps the proportions, and takes this share of the centre.
         image_bgr: Whether blue comes first.
+        image_letterbox: Keeps the proportions and the whole picture, and adds grey bars.
     """
 
     method: str = "mse"
@@ -40,6 +41,7 @@ class Calibration:
     image_white: float | None = None
     image_crop: float | None = None
     image_bgr: bool = False
+    image_letterbox: bool = False
 
 
 def optional_number(subject: str, value: object) -> float | None:
@@ -64,6 +66,7 @@ def set_calibration(options: _core.CalibrationOptions, given: Calibration) -> No
         optional_number("image_white", given.image_white),
         optional_number("image_crop", given.image_crop),
         _arguments.flag("image_bgr", given.image_bgr),
+        _arguments.flag("image_letterbox", given.image_letterbox),
     )
 
 

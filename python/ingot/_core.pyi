@@ -76,6 +76,7 @@ class CalibrationOptions:
         white: float | None,
         crop: float | None,
         is_bgr: bool,
+        letterbox: bool,
         /,
     ) -> None: ...
 

@@ -95,7 +95,7 @@ class Network:
         self._core = _core.Network(plugin_sources(self._plugins))
 
     def add_input(self, name: str, dtype: Any, shape: Sequence[int | str]) -> Value:
-        """A string in `shape` names a dynamic size. Equal names mean equal sizes."""
+        """A string in `shape` names a dynamic size. Give equal sizes one name."""
         subject = f'input "{_arguments.text("name", name)}"'
         sizes = [
             _arguments.text("a size's name", size)

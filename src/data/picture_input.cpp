@@ -117,6 +117,25 @@ std::vector<Pixel> resized(const Picture& picture, const Layout& layout,
   return result;
 }
 
+std::vector<Pixel> letterboxed(const Picture& picture, const Layout& layout) {
+  Layout inner = layout;
+  if (layout.width * picture.height() < layout.height * picture.width()) {
+    inner.height = std::max<int64_t>(picture.height() * layout.width / picture.width(), 1);
+  } else {
+    inner.width = std::max<int64_t>(picture.width() * layout.height / picture.height(), 1);
+  }
+  const std::vector<Pixel> content = resized(picture, inner, std::nullopt);
+  constexpr auto grey = static_cast<float>(Picture::white / 2);
+  std::vector<Pixel> result(layout.height * layout.width, Pixel{grey, grey, grey, 2 * grey});
+  const int64_t top = (layout.height - inner.height) / 2;
+  const int64_t left = (layout.width - inner.width) / 2;
+  for (int64_t row = 0; row < inner.height; ++row) {
+    std::copy_n(content.begin() + row * inner.width, inner.width,
+                result.begin() + (top + row) * layout.width + left);
+  }
+  return result;
+}
+
 double intensity(const Pixel& pixel, int64_t channel, int64_t channels, bool is_bgr) {
   if (channels == 1) return 0.299 * pixel[0] + 0.587 * pixel[1] + 0.114 * pixel[2];  // BT.601
   return pixel[is_bgr && channel < 3 ? 2 - channel : channel];
@@ -136,6 +155,7 @@ void check(const ImageOptions& options, int64_t channels) {
   if (options.crop && !(*options.crop > 0 && *options.crop <= 1)) {
     fail("the crop is {}, but must be above 0 and at most 1", *options.crop);
   }
+  if (options.crop && options.letterbox) fail("a picture cannot be both cropped and letterboxed");
   if (options.white && !(std::isfinite(*options.white) && *options.white > 0)) {
     fail("white is {}, but must be a positive number", *options.white);
   }
@@ -150,7 +170,8 @@ Tensor picture_as_input(const Picture& picture, const TensorInfo& input,
   const bool is_real = is_floating(input.type);
   const double scale = options.white.value_or(is_real ? 1 : 255) / Picture::white;
   Tensor result(input.type, layout.shape);
-  const std::vector<Pixel> pixels = resized(picture, layout, options.crop);
+  const std::vector<Pixel> pixels =
+      options.letterbox ? letterboxed(picture, layout) : resized(picture, layout, options.crop);
   for (int64_t channel = 0; channel < layout.channels; ++channel) {
     const double mean = options.mean[channel % options.mean.size()];
     const double deviation = options.deviation[channel % options.deviation.size()];

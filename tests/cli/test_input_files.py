@@ -117,6 +117,16 @@ def test_resizing_and_normalising(g, size, options, box):
     np.testing.assert_allclose(actual[0], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(("width", "height"), [(40, 50), (60, 30)])
+def test_a_letterbox_has_grey_bars(g, width, height):
+    Image.fromarray(PIXELS[..., :3]).save("x.png")
+    expected = np.full((height, width, 3), 0.5)
+    top, left = (height - 30) // 2, (width - 40) // 2
+    expected[top : top + 30, left : left + 40] = PIXELS[..., :3] / 255
+    actual = as_read(g, "x.png", (height, width, 3), "--image-letterbox")
+    np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
 JPEG, PNG = saved(PHOTO.save, "JPEG"), saved(PHOTO.save, "PNG")
 NPZ = saved(np.savez, x=ARRAY)
 

@@ -1,5 +1,6 @@
 """Darknet's files, checked against OpenCV's reader."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -175,3 +176,21 @@ def test_int8_finds_the_same_things_after_a_reload(exact_target, files):
     assert_same_bits(ingot.load(engine.to_bytes()).run({"images": images[:2]}), found)
     expected = CPU.build(ingot.read_darknet(*files)).run({"images": images[:2]})
     assert darknet.share_found(found, expected, 0.8, 0.05) >= 0.85
+
+
+def test_a_network_with_letter_box_gets_photos_between_bars(tmp_path, caplog):
+    from PIL import Image
+
+    net = darknet.v3_tiny()
+    net.lines.insert(1, "letter_box=1")
+    engine = CPU.build(ingot.read_darknet(*net.save(tmp_path), score_threshold=0.01))
+    assert "letter_box=1" in caplog.text
+    images = net.images(1)
+    _, _, height, width = images.shape
+    pixels = (images[0, :, 8:-8].transpose(1, 2, 0) * 255).astype(np.uint8)
+    images[:] = 0.5
+    images[0, :, 8:-8] = pixels.transpose(2, 0, 1) / 255
+    best = engine.run({"images": images})["boxes"][0, 0] * np.tile([width, height], 2)
+    detect = runpy.run_path(str(DETECT))["detect"]
+    corners, _, _ = detect(engine, Image.fromarray(pixels), False, letterbox=True)[0]
+    np.testing.assert_allclose(corners, best - [0, 8, 0, 8], atol=1e-3)

@@ -93,6 +93,11 @@ class DetectorReader {
     if (sections.empty() || (sections[0].name != "net" && sections[0].name != "network")) {
       fail("it does not start with [net]");
     }
+    if (sections[0].take_integer("letter_box", 0, 0) != 0) {
+      log(LogLevel::warning,
+          "the network has letter_box=1, so its pictures must keep their proportions, between grey "
+          "bars. Use --image-letterbox with the ingot command, and --letterbox with detect.py");
+    }
     // The other keys of [net] are about training.
     width_ = sections[0].take_integer("width", 1);
     height_ = sections[0].take_integer("height", 1);
