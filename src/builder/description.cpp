@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "import/axis_ties.h"
 #include "ops/control/control.h"
 #include "plan/lower/calls.h"
 #include "plan/steps/conv.h"
@@ -20,7 +21,7 @@ using Json = nlohmann::ordered_json;
 Json tensor_json(const std::string& name, DataType type, const Shape& sizes) {
   Json shape = Json::array();
   for (const Dim& size : sizes) {
-    shape.push_back(size.is_static() ? Json(size.value()) : Json(to_string(size)));
+    shape.push_back(size.is_static() ? Json(size.value()) : Json(onnx::declared_name(size)));
   }
   return {{"name", name}, {"type", to_string(type)}, {"shape", shape}};
 }
@@ -137,7 +138,7 @@ TensorInfo describe_tensor(const std::string& name, const Value& value) {
   TensorInfo info{name, value.type};
   for (const Dim& size : value.shape) {
     info.shape.push_back(size.is_static() ? size.value() : -1);
-    info.dimension_names.push_back(size.is_static() ? "" : to_string(size));
+    info.dimension_names.push_back(size.is_static() ? "" : onnx::declared_name(size));
   }
   return info;
 }

@@ -6,6 +6,7 @@
 #include "builder/earlier_engines.h"
 #include "builder/typical_sizes.h"
 #include "import/importer.h"
+#include "ops/control/control.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/lower.h"
 #include "plan/steps/host.h"
@@ -89,6 +90,10 @@ Plan EngineBuilder::new_plan(TuningOptions options) const {
   }
   if (const auto names = host_step_names(); !names.empty() && !backend_->uses_host_memory()) {
     warnings.push_back("these steps leave the GPU for the host: " + join(names, ", "));
+  }
+  for (const Step* step : all_steps(schedule_)) {
+    if (const auto* call = step->as<CallDesc>())
+      warnings = joined(warnings, failures_of(*call->node));
   }
   if (is_quiet) warnings.clear();
   for (const std::string& warning : warnings) log_message(LogLevel::warning, warning);

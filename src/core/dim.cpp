@@ -4,6 +4,7 @@
 #include <compare>
 #include <limits>
 
+#include "core/dim_symbols.h"
 #include "core/text.h"
 
 namespace ingot {
@@ -106,12 +107,16 @@ class DimAlgebra {
     return terms;
   }
 
+  static bool term_precedes(const Term& a, const Term& b) {
+    return std::is_lt(compare(a.factors, b.factors));
+  }
+
   static Dim sum(Terms terms) {
-    std::ranges::sort(terms, [](const Term& a, const Term& b) {
-      return std::is_lt(compare(a.factors, b.factors));
-    });
+    // Sums and multiples of long formulas mostly come in order.
+    if (!std::ranges::is_sorted(terms, term_precedes)) std::ranges::sort(terms, term_precedes);
     Dim result;
     Terms merged;
+    merged.reserve(terms.size());
     for (Term& term : terms) {
       if (term.factors.empty()) {
         result.constant_ = checked_add(result.constant_, term.coefficient);
@@ -266,6 +271,38 @@ class DimAlgebra {
     }
   }
 
+  static void collect_symbols(const Dim& dim, std::set<int>& symbols) {
+    for (const Term& term : variable_terms(dim)) {
+      for (const auto& atom : term.factors) {
+        if (atom->kind == AtomKind::symbol) symbols.insert(atom->symbol);
+        collect_symbols(atom->left, symbols);
+        collect_symbols(atom->right, symbols);
+      }
+    }
+  }
+
+  static Dim simplified(const Atom& atom, const Shape& symbols) {
+    if (atom.kind == AtomKind::symbol) return symbols.at(atom.symbol);
+    const Dim a = simplified(atom.left, symbols);
+    const Dim b = simplified(atom.right, symbols);
+    switch (atom.kind) {
+      case AtomKind::min: return min_of(a, b);
+      case AtomKind::max: return max_of(a, b);
+      case AtomKind::broadcast: return broadcast_of(a, b);
+      default: return floor_div(a, b);
+    }
+  }
+
+  static Dim simplified(const Dim& dim, const Shape& symbols) {
+    Terms terms{{dim.constant_, {}}};
+    for (const Term& term : variable_terms(dim)) {
+      Dim part = term.coefficient;
+      for (const auto& atom : term.factors) part = part * simplified(*atom, symbols);
+      std::ranges::move(all_terms(part), std::back_inserter(terms));
+    }
+    return sum(std::move(terms));
+  }
+
   static std::string describe(const Atom& atom) {
     constexpr const char* names[] = {"", "floordiv", "min", "max", "broadcast"};
     if (atom.kind == AtomKind::symbol) return atom.name;
@@ -372,17 +409,20 @@ Dim operator+(const Dim& a, const Dim& b) {
     result.constant_ = checked_add(a.constant_, b.constant_);
     return result;
   }
-  auto terms = DimAlgebra::all_terms(a);
-  for (auto& term : DimAlgebra::all_terms(b)) terms.push_back(std::move(term));
-  return DimAlgebra::sum(std::move(terms));
+  DimAlgebra::Terms terms;
+  std::ranges::merge(DimAlgebra::variable_terms(a), DimAlgebra::variable_terms(b),
+                     std::back_inserter(terms), DimAlgebra::term_precedes);
+  return DimAlgebra::sum(std::move(terms)) + checked_add(a.constant_, b.constant_);
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (a.is_static() && b.is_static()) return checked_multiply(a.constant_, b.constant_);
+  if (a == 1 || b == 1) return a == 1 ? b : a;
   DimAlgebra::Terms terms;
   int64_t atoms = 0;
+  const DimAlgebra::Terms right_terms = DimAlgebra::all_terms(b);
   for (const auto& left : DimAlgebra::all_terms(a)) {
-    for (const auto& right : DimAlgebra::all_terms(b)) {
+    for (const auto& right : right_terms) {
       Factors factors;
       std::ranges::merge(left.factors, right.factors, std::back_inserter(factors),
                          DimAlgebra::precedes);
@@ -484,6 +524,16 @@ Shape substituted(Shape sizes, const Shape& symbols) {
     size = Dim::decode(rest, symbols);
   }
   return sizes;
+}
+
+std::set<int> symbols_in(const Dim& size) {
+  std::set<int> symbols;
+  DimAlgebra::collect_symbols(size, symbols);
+  return symbols;
+}
+
+Dim simplified_with(const Dim& size, const Shape& symbols) {
+  return DimAlgebra::simplified(size, symbols);
 }
 
 Ints evaluate(const Shape& shape, const SymbolValues& symbols) {

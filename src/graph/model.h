@@ -13,6 +13,9 @@ struct SymbolRange {
   /// 0 if the user gave none.
   int64_t opt = 0;
   int64_t max = std::numeric_limits<int64_t>::max();
+  /// Each set of its axes that may be fed with size 1, and is then repeated. Axes are counted
+  /// through all the inputs.
+  std::vector<Ints> broadcast_axes;
 };
 
 struct ImportedModel {

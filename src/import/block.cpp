@@ -60,7 +60,11 @@ class Arranger {
     Block block{&graph};
     levels_.emplace_back();
     for (const std::string_view message : graph.initializers) {
-      block.initializers.emplace_back(define(name_of_tensor(message)), message);
+      // One that is listed again replaces the first when the block is entered, as in ONNX Runtime.
+      const std::string name = name_of_tensor(message);
+      const bool is_repeated = levels_.back().contains(name);
+      block.initializers.emplace_back(is_repeated ? levels_.back().at(name) : define(name),
+                                      message);
     }
     const Level weights = levels_.back();
     for (const ValueProto& input : graph.inputs) {

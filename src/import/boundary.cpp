@@ -67,7 +67,7 @@ void add_model_inputs(const Block& block, const std::map<std::string, ShapeRange
       claim_name(tensors.emplace_back(tensor).name, taken);
     }
   }
-  declare_inputs(tensors, shapes, model);
+  declare_inputs(tensors, shapes, model, scope.state.is_stored_graph ? nullptr : &scope.ties);
   auto next = model.graph.inputs().begin();
   for (const ValueProto& input : block.inputs) {
     OnnxValue item = OnnxValue::of(*next++);

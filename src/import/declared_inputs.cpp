@@ -9,9 +9,18 @@
 namespace ingot::onnx {
 namespace {
 
-using NamedRanges = std::map<std::string, SymbolRange>;
+/// For each name, the ranges that the user gave to its axes, by their text.
+using NamedRanges = std::map<std::string, std::map<std::string, SymbolRange>>;
 
-/// Gives each dynamic dimension a name. Equal names then mean equal sizes.
+SymbolRange range_of(const ShapeRange& given, size_t axis) {
+  return {given.min[axis], given.opt[axis], given.max[axis]};
+}
+
+std::string range_text(const SymbolRange& range) {
+  return text("{} {} {}", range.min, range.opt, range.max);
+}
+
+/// Gives each dynamic dimension a name.
 void name_dimensions(std::vector<ValueProto>& inputs) {
   std::set<std::string> taken;
   for (const ValueProto& input : inputs) {
@@ -40,7 +49,7 @@ void apply_shape(const ValueProto& input, const ShapeRange& given, NamedRanges& 
     fail("{} is {}, but the input has {} axes", subject, *shape, declared.size());
   }
   for (size_t axis = 0; axis < declared.size(); ++axis) {
-    const SymbolRange range{given.min[axis], given.opt[axis], given.max[axis]};
+    const SymbolRange range = range_of(given, axis);
     if (range.min < 0 || range.min > range.opt || range.opt > range.max) {
       fail("{} needs 0 <= min <= opt <= max, but axis {} has {}, {} and {}", subject, axis,
            range.min, range.opt, range.max);
@@ -49,11 +58,7 @@ void apply_shape(const ValueProto& input, const ShapeRange& given, NamedRanges& 
       if (range.min == *size && range.max == *size) continue;
       fail("{} changes axis {}, which the model fixes at {}", subject, axis, *size);
     }
-    const SymbolRange& earlier = ranges.emplace(declared[axis].name, range).first->second;
-    if (earlier.min != range.min || earlier.opt != range.opt || earlier.max != range.max) {
-      fail("{} disagrees with another about the size that the model calls {}", subject,
-           in_quotes(declared[axis].name));
-    }
+    ranges[declared[axis].name].emplace(range_text(range), range);
   }
 }
 
@@ -69,7 +74,7 @@ void check_names(const std::vector<ValueProto>& inputs,
 }  // namespace
 
 void declare_inputs(std::vector<ValueProto> inputs, const std::map<std::string, ShapeRange>& shapes,
-                    ImportedModel& model) {
+                    ImportedModel& model, AxisTies* ties) {
   check_names(inputs, shapes);
   for (ValueProto& input : inputs) {
     if (!data_type_from_onnx(input.element_type)) {
@@ -89,19 +94,27 @@ void declare_inputs(std::vector<ValueProto> inputs, const std::map<std::string, 
     if (shapes.contains(input.name)) apply_shape(input, shapes.at(input.name), ranges);
   }
 
-  std::map<std::string, Dim> sizes;
-  const auto size_named = [&](const std::string& name) -> Dim {
-    if (sizes.contains(name)) return sizes.at(name);
-    const SymbolRange range = ranges[name];
+  AxisTies by_name;
+  const auto size_of = [&](const ValueProto& input, size_t axis) -> Dim {
+    const Dimension& dimension = input.shape.value()[axis];
+    if (dimension.size) return *dimension.size;
+    // An axis without a range of its own takes that of its name, unless those disagree.
+    SymbolRange range;
+    if (shapes.contains(input.name)) {
+      range = range_of(shapes.at(input.name), axis);
+    } else if (const auto& named = ranges[dimension.name]; named.size() == 1) {
+      range = named.begin()->second;
+    }
     if (range.min == range.max) return range.min;
-    model.ranges.push_back(range);
-    return sizes[name] = model.graph.add_symbol(name);
+    const std::string hint = text("{} {}", range_text(range), dimension.name);
+    const std::string key = ties != nullptr ? text("{} {}", axis, input.name) : hint;
+    Dim size = (ties != nullptr ? *ties : by_name).size_of(key, hint, dimension.name, model.graph);
+    model.ranges.resize(model.graph.symbols().size(), range);
+    return size;
   };
   for (const ValueProto& input : inputs) {
     Shape shape;
-    for (const Dimension& dimension : input.shape.value()) {
-      shape.push_back(dimension.size ? *dimension.size : size_named(dimension.name));
-    }
+    while (shape.size() < input.shape.value().size()) shape.push_back(size_of(input, shape.size()));
     model.graph.add_input(input.name, data_type_from_onnx(input.element_type).value(), shape);
   }
 }

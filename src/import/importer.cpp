@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "import/boundary.h"
+#include "import/broadcast_axes.h"
 #include "import/functions.h"
+#include "import/missing_axes.h"
 #include "import/ops/translate.h"
 #include "import/plugin_nodes.h"
 #include "plugin/registry.h"
@@ -89,17 +91,53 @@ int64_t most_node_imports(const GraphProto& model) {
   return for_any_model + for_each_node * count;
 }
 
+/// Imports the block until its axes' ties have settled.
+ImportedModel import_block(const onnx::Block& block,
+                           const std::map<std::string, ShapeRange>& shapes,
+                           onnx::ImportState& state) {
+  const int64_t most_nodes = state.nodes_left;
+  for (onnx::AxisTies ties;; ties.start_attempt()) {
+    state.nodes_left = most_nodes;
+    ImportedModel model;
+    onnx::Scope scope(state, model.graph, ties, 0);
+    try {
+      add_model_inputs(block, shapes, model, scope);
+      add_model_outputs(block, scope.run(block), model.graph);
+    } catch (const NodeError&) {
+      if (!ties.has_new_ties() && !ties.tie_all()) throw;
+    }
+    if (!ties.has_new_ties()) return model;
+  }
+}
+
+/// A model that is only ever run with a batch of 1 may count on a Squeeze without axes to drop it.
+ImportedModel import_either_squeeze(const onnx::Block& block,
+                                    const std::map<std::string, ShapeRange>& shapes,
+                                    onnx::ImportState& state) {
+  onnx::ImportState second_try = state;
+  try {
+    return import_block(block, shapes, state);
+  } catch (const NodeError& first_error) {
+    if (!state.has_open_squeeze) throw;
+    second_try.squeezes_first_dynamic_axis = true;
+    try {
+      return import_block(block, shapes, second_try);
+    } catch (const NodeError&) {
+      throw NodeError(first_error);
+    }
+  }
+}
+
 ImportedModel import_model(const SharedBytes& bytes, const onnx::ExternalFiles& files,
                            const std::map<std::string, ShapeRange>& shapes, bool is_stored_graph) {
   const onnx::ModelProto proto = onnx::parse_and_inline_functions(bytes.bytes);
   refuse_unsupported_operators(proto);
   onnx::ImportState state{
       {bytes, files}, is_stored_graph, checked_opset(proto), most_node_imports(proto)};
-  const onnx::Block block = arrange(proto, is_stored_graph);
-  ImportedModel model;
-  onnx::Scope scope(state, model.graph, 0);
-  add_model_inputs(block, shapes, model, scope);
-  add_model_outputs(block, scope.run(block), model.graph);
+  ImportedModel model = import_either_squeeze(arrange(proto, is_stored_graph), shapes, state);
+  if (is_stored_graph) return model;
+  find_broadcast_axes(model);
+  relax_squeezes(model.graph);
   return model;
 }
 

@@ -128,11 +128,15 @@ OnnxValue OnnxValue::unwrapped(NodeBuilder& build) const {
 }
 
 OnnxValue OnnxValue::appended(Value* tensor, NodeBuilder& build) const {
+  return followed_by(OnnxValue{Kind::list, {tensor}, type}.packed(build), build);
+}
+
+OnnxValue OnnxValue::followed_by(const OnnxValue& other, NodeBuilder& build) const {
   return {Kind::packed,
-          {end_to_end({parts[0], flattened(tensor, build)}, build),
-           end_to_end({parts[1], row_of(tensor, build)}, build)},
+          {end_to_end({parts[0], other.parts[0]}, build),
+           end_to_end({parts[1], other.parts[1]}, build)},
           type,
-          common.joined(CommonShape::of(tensor->shape))};
+          common.joined(other.common)};
 }
 
 Dim OnnxValue::length() const {

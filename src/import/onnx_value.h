@@ -52,6 +52,8 @@ struct OnnxValue {
   OnnxValue unwrapped(NodeBuilder& build) const;
   /// A packed sequence with one more tensor at its end.
   OnnxValue appended(Value* tensor, NodeBuilder& build) const;
+  /// Two packed sequences end to end.
+  OnnxValue followed_by(const OnnxValue& other, NodeBuilder& build) const;
   /// The number of tensors in a sequence.
   Dim length() const;
 

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "import/declared_inputs.h"
+#include "import/leniency.h"
 #include "import/ops/translate.h"
 #include "import/plugin_nodes.h"
 
@@ -81,6 +82,7 @@ OnnxValues Scope::run(Tasks tasks, const Names& outputs) {
                     "the shapes in the subgraphs around it have too many cases to work out. Fix "
                     "the inputs' sizes with the shapes option");
     }
+    at_node(node.origin, [&] { apply_ties(node); });
     if (node.op_type == "If" && task.branch == nullptr) {
       auto finished = at_node(node.origin, [&] { return import_if(*this, node, tasks, outputs); });
       if (finished) return *std::move(finished);
@@ -98,7 +100,17 @@ OnnxValues Scope::run(Tasks tasks, const Names& outputs) {
       }
     });
   }
+  ties.observe(graph);
   return items_called(outputs);
+}
+
+void Scope::apply_ties(const BlockNode& node) {
+  ties.observe(graph);
+  if (!ties.has_new_ties()) return;
+  for (const std::string& name : joined(node.inputs, node.captured)) {
+    if (!has(name)) continue;
+    for (Value* value : items_.at(name).values()) ties.apply_to(*value);
+  }
 }
 
 OnnxValues Scope::items_called(const Names& names) const {
@@ -125,6 +137,7 @@ OnnxValues Scope::translated(const BlockNode& node) {
   SourceNode source{node.op_type,          node.proto->opset.value_or(state.opset),
                     std::move(inputs),     AttributeReader(std::move(attributes)),
                     output_count_of(node), builder(node.origin)};
+  if (!state.is_stored_graph) accept_as_onnx_runtime(source, *this);
   OnnxValues results;
   for (Value* output : state.is_stored_graph ? translate(source) : translate_with_plugins(source)) {
     results.push_back(output != nullptr ? OnnxValue::of(output) : OnnxValue());
@@ -138,8 +151,9 @@ Attributes Scope::closed_bodies(const BlockNode& node) {
   Attributes bodies;
   for (const Block& block : node.bodies) {
     ImportedModel model;
-    declare_inputs(block.inputs, {}, model);
-    Scope inner(state, model.graph, depth + 1);
+    declare_inputs(block.inputs, {}, model, nullptr);
+    AxisTies none;
+    Scope inner(state, model.graph, none, depth + 1);
     for (Value* input : model.graph.inputs()) inner.define(input->name, OnnxValue::of(input));
     for (const OnnxValue& result : inner.run(block)) {
       model.graph.add_output(text("output{}", model.graph.outputs().size()), result.tensor());

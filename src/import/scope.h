@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_map>
 
+#include "import/axis_ties.h"
 #include "import/block.h"
 #include "import/onnx_value.h"
 
@@ -16,6 +17,10 @@ struct ImportState {
   int64_t opset = graph_opset;
   /// Bodies are imported again until their shapes settle, and this bounds that work.
   int64_t nodes_left = 0;
+  /// Whether a Squeeze without axes has met a dynamic size, and whether the first such size of each
+  /// is taken to be 1.
+  bool has_open_squeeze = false;
+  bool squeezes_first_dynamic_axis = false;
 };
 
 /// A limit of Ingot's, as opposed to a fault of the model, which a branch may keep until it is run.
@@ -34,8 +39,8 @@ using Tasks = std::deque<Task>;
 
 class Scope {
  public:
-  Scope(ImportState& shared, Graph& target, int nesting)
-      : state(shared), graph(target), depth(nesting) {}
+  Scope(ImportState& shared, Graph& target, AxisTies& target_ties, int nesting)
+      : state(shared), graph(target), ties(target_ties), depth(nesting) {}
 
   bool has(const std::string& name) const { return items_.contains(name); }
   const OnnxValue& operator[](const std::string& name) const { return items_.at(name); }
@@ -51,11 +56,13 @@ class Scope {
 
   ImportState& state;
   Graph& graph;
+  AxisTies& ties;
   const int depth;
 
  private:
   void enter(const Block& block, Tasks& tasks);
   OnnxValues items_called(const Names& names) const;
+  void apply_ties(const BlockNode& node);
   OnnxValues translated(const BlockNode& node);
   Attributes closed_bodies(const BlockNode& node);
 

@@ -74,7 +74,9 @@ std::optional<SharedBytes> external_bytes(std::string_view tensor, size_t byte_c
   }
   const SharedBytes file = files(location->second);
   const uint64_t offset = external_number(*entries, "offset", 0);
-  const uint64_t length = external_number(*entries, "length", byte_count);
+  // To ONNX Runtime, a length of 0 means the same as none.
+  const uint64_t given_length = external_number(*entries, "length", 0);
+  const uint64_t length = given_length != 0 ? given_length : byte_count;
   if (offset > file.bytes.size() || length > file.bytes.size() - offset) {
     const bool is_pointer = file.bytes.starts_with("version https://git-lfs");
     fail("it lies beyond the end of {}, which {}", in_quotes(location->second),

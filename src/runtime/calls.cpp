@@ -208,9 +208,9 @@ class LoopCall final : public ControlCall {
     std::copy_n(arguments.begin() + 1, carried_.size(), results.begin());
     for (size_t i = 0; i < stacks_.size(); ++i) {
       Placed& result = results[carried_.size() + i];
-      result.address = stacks_[i].address();
+      result.address = stacks_[i].store.address();
       if (trip > 0) {
-        result.shape.insert(result.shape.begin(), trip);
+        result.shape.insert(result.shape.begin(), stacks_[i].rows);
       } else {
         result.shape = shape_without_trips(*node.outputs[carried_.size() + i], bound.symbols);
       }
@@ -218,14 +218,29 @@ class LoopCall final : public ControlCall {
   }
 
  private:
+  struct Stack {
+    Store store;
+    int64_t rows = 0;
+  };
+
   void stack(size_t index, int64_t trip, const BoundSegment& finished) {
     const Operand& output = body_.body.schedule.outputs[1 + carried_.size() + index];
     locate(output, finished, slice_);
-    Ints& shape = results[carried_.size() + index].shape;
-    if (trip == 0) shape = slice_.shape;
-    check_slice(slice_.shape, shape);
-    const size_t bytes = bytes_of(slice_, output.type);
-    stacks_[index].write(checked_multiply(trip, int64_t(bytes)), slice_.address, bytes, resources);
+    int64_t new_rows = 1;
+    if (index + loop_.joined_count >= stacks_.size()) {
+      new_rows = slice_.shape.front();
+      slice_.shape.erase(slice_.shape.begin());
+    }
+    auto& [store, rows] = stacks_[index];
+    Ints& row_shape = results[carried_.size() + index].shape;
+    if (trip == 0) {
+      row_shape = slice_.shape;
+      rows = 0;
+    }
+    check_slice(slice_.shape, row_shape);
+    const auto row_bytes = static_cast<int64_t>(bytes_of(slice_, output.type));
+    store.write(checked_multiply(rows, row_bytes), slice_.address, new_rows * row_bytes, resources);
+    rows += new_rows;
   }
 
   /// Two stores take turns, because a result may be a view of any of the trip's arguments.
@@ -244,7 +259,7 @@ class LoopCall final : public ControlCall {
   BodyRun body_;
   TripCounter counter_;
   std::vector<std::array<Store, 2>> carried_;
-  std::vector<Store> stacks_;
+  std::vector<Stack> stacks_;
   Placed slice_;
 };
 

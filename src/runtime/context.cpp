@@ -43,7 +43,11 @@ void* Context::State::staging_of(InputSlot& slot) {
 
 void Context::State::place_input(size_t index, const TensorView& view) {
   InputSlot& slot = slots_[index];
-  slot.bytes = product(view.shape) * element_bytes(view.type);
+  slot.bytes = input_bytes(*executable_->graph.inputs()[index], symbols_);
+  slot.repeats.clear();
+  if (slot.bytes != product(view.shape) * element_bytes(view.type)) {
+    return place_broadcast_input(index, view);
+  }
   // A smaller array is not worth a binding of its own.
   constexpr size_t least_borrowed_bytes = 1 << 20;
   const bool stays =
@@ -52,6 +56,18 @@ void Context::State::place_input(size_t index, const TensorView& view) {
   if (slot.device_array != nullptr) return;
   addresses_[index] = staging_of(slot);
   queue_->start_upload(addresses_[index], view.data, slot.bytes);
+}
+
+void Context::State::place_broadcast_input(size_t index, const TensorView& view) {
+  InputSlot& slot = slots_[index];
+  slot.device_array = nullptr;
+  addresses_[index] = staging_of(slot);
+  const Ints shape = evaluate(executable_->graph.inputs()[index]->shape, symbols_);
+  slot.repeats = repeating_copies(view, shape, addresses_[index]);
+  if (view.location == Location::device) return;
+  for (const Copy& copy : std::exchange(slot.repeats, {})) {
+    queue_->start_upload(copy.to, copy.from, copy.bytes);
+  }
 }
 
 void Context::State::set_inputs(const Inputs& inputs) {
@@ -91,6 +107,7 @@ void Context::State::place_buffers() {
   copies_.clear();
   for (size_t i = 0; i < slots_.size(); ++i) {
     InputSlot& slot = slots_[i];
+    copies_.insert(copies_.end(), slot.repeats.begin(), slot.repeats.end());
     if (slot.device_array == nullptr) continue;
     // A CPU's kernels need no more alignment than that of an element.
     const uintptr_t alignment = borrows_inputs_ ? sizeof(int64_t) : buffer_alignment;

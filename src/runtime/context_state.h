@@ -34,6 +34,8 @@ class Context::State {
     /// The caller's array, if that is on the device or borrowed.
     const void* device_array = nullptr;
     size_t bytes = 0;
+    /// For an array on the device that is broadcast, the copies that fill `staging` in each run.
+    std::vector<Copy> repeats;
     /// False if an output is a view of it, which writing another output must not change.
     bool can_be_direct = true;
   };
@@ -42,6 +44,7 @@ class Context::State {
   /// Decides where the coming run reads its inputs and writes its outputs.
   void place_buffers();
   void place_input(size_t index, const TensorView& view);
+  void place_broadcast_input(size_t index, const TensorView& view);
   bool is_read_in_place(const MemoryRange& range) const;
   /// With `times`, each step is timed.
   void run_segments(StepTimes* times);

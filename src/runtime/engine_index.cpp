@@ -16,7 +16,7 @@ enum : uint32_t {
   graph_build_id = 8, disabled_rewrite = 9
 };
 }
-namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3 }; }
+namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3, broadcast_axes = 4 }; }
 namespace plan_field {
 enum : uint32_t { build_id = 1, target = 2, step = 3, code = 4, warning = 5, vendor_tactics = 6 };
 }
@@ -95,6 +95,9 @@ SymbolRange decode_range(std::string_view message) {
     if (field.number() == range_field::min) range.min = field.integer();
     if (field.number() == range_field::opt) range.opt = field.integer();
     if (field.number() == range_field::max) range.max = field.integer();
+    if (field.number() != range_field::broadcast_axes) return;
+    Ints& axes = range.broadcast_axes.emplace_back();
+    for_each_field(field.bytes(), [&](WireField& axis) { axes.push_back(axis.integer()); });
   });
   if (range.min < 0 || range.min > range.max) fail("a range of sizes is empty");
   return range;
@@ -113,6 +116,10 @@ std::string encode_index(const EngineIndex& index) {
     entry.add_int64(range_field::min, range.min);
     entry.add_int64(range_field::opt, range.opt);
     entry.add_int64(range_field::max, range.max);
+    for (const Ints& axes : range.broadcast_axes) {
+      Writer set(entry, range_field::broadcast_axes);
+      for (const int64_t axis : axes) set.add_int64(1, axis);
+    }
   }
   if (!index.settings.quantization.empty()) {
     writer.add_string(index_field::quantization, index.settings.quantization);

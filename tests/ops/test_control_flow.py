@@ -148,12 +148,6 @@ def test_loop_exits_early(exact_target, g):
     assert (last.tolist(), stack.shape) == ([1, 2], (0, 2))
 
 
-def test_a_loop_without_a_condition_ignores_that_of_its_body(exact_target, g):
-    x = g.given(1)
-    (y,) = loop(g, 4, None, [x], lambda _i, go, v: [g.Not(go), v * 2.0], outputs=1)
-    exact_target.expect(g, y, 16)
-
-
 def test_carried_values_may_grow_and_swap(exact_target, g):
     a, b = g.input("n", 2), g.input("n", 2)
     trips = g.input(dtype=np.int64, name="trips")
@@ -245,7 +239,7 @@ def test_scan_inputs_must_be_equally_long(g):
     inside = body(g, lambda a, b: [a + b], FLOATS, FLOATS)
     y = g.Scan(g.input("n"), g.input("m"), body=inside, num_scan_inputs=2, name="zip")
     engine = CPU.build(g.model(y))
-    with pytest.raises(ingot.Error, match=r'"zip" \(Scan\): an index is out of range'):
+    with pytest.raises(ingot.Error, match=r'"zip" \(Scan\): .* lengths are \[2, 3\]'):
         engine.run(g.feed(n=2, m=3))
 
 

@@ -155,3 +155,21 @@ def test_a_sequence_is_not_a_tensor(g):
         ingot.Error, match=r'"act" .* a sequence of float32 is given where a tensor'
     ):
         CPU.build(g.model(y))
+
+
+@pytest.mark.parametrize("trips", [0, 1, 7])
+def test_a_loop_that_only_appends_does_not_carry_the_sequence(exact_target, g, trips):
+    x = g.input(7, 2)
+
+    def write(trip, go, rows):
+        head = g.Slice(x, [0], g.Unsqueeze(trip, [0]))
+        rows = g.SequenceInsert(rows, head)
+        is_odd = g.cast(g.Mod(trip, 2), bool)
+        return [go, branch(g, is_odd, lambda: g.SequenceInsert(rows, -1.0 * head), lambda: rows)]
+
+    inside = body(g, write, TRIP, FLAG, FLOATS)
+    inside.input[2].CopyFrom(helper.make_tensor_sequence_value_info(inside.input[2].name, 1, None))
+    rows = g.Loop(g.given(trips, np.int64), True, g.SequenceConstruct(x), body=inside)
+    engine = exact_target.check(g, g.ConcatFromSequence(rows, axis=0), g.SequenceLength(rows))
+    (call,) = (step for step in engine.inspect()["steps"] if "bodies" in step)
+    assert not any("carried" in str(step["inputs"]) for step in call["bodies"][0])

@@ -114,7 +114,7 @@ def test_a_fixed_shape_fixes_the_sizes_that_share_its_names(g):
         (lambda g, x: g.Gather(x, 5), 5, "index 5 is out of range"),
         (lambda g, x: g.Expand(x, [4]) + g.weights(4), 3, "cannot broadcast"),
         (lambda g, x: g.Split(x, [2, 2], outputs=2)[0], 3, "cannot be split"),
-        (lambda g, x: g.MaxPool(g.Unsqueeze(x, [0, 1]), kernel_shape=[4]), 3, "too small"),
+        (lambda g, x: g.MaxPool(g.Unsqueeze(x, [0, 1]), kernel_shape=[4]), 2, "too small"),
     ],
 )
 def test_sizes_that_do_not_fit_are_an_error(exact_target, g, make_output, size, message):

@@ -35,7 +35,9 @@ BAD_FEEDS = {
 
 @pytest.fixture
 def model(g):
-    return g.model(y=g.Neg(g.input("n", 4)), z=g.input("n", dtype=np.int64, name="ids") + 1)
+    x, ids = g.input("n", 4), g.input("n", dtype=np.int64, name="ids")
+    nothing = g.cast(ids, np.float32) @ x * 0.0
+    return g.model(y=g.Neg(x + nothing), z=ids + 1)
 
 
 @pytest.mark.parametrize("case", BAD_FEEDS)

@@ -7,20 +7,15 @@
 
 namespace ingot::onnx {
 
-BodyDraft::BodyDraft(Scope& outer, const Origin& origin)
-    : scope(outer.state, *graph, outer.depth + 1),
+BodyDraft::BodyDraft(Scope& outer, const Origin& origin, AxisTies& ties)
+    : scope(outer.state, *graph, ties, outer.depth + 1),
       build(scope.builder(origin)),
       outer_(outer),
       outer_build_(outer.builder(origin)) {
   if (const int64_t deepest_nesting = limits().nesting; scope.depth > deepest_nesting) {
     throw Refusal(origin, text("subgraphs may be nested {} deep at most", deepest_nesting));
   }
-}
-
-// A stored graph tells its symbols apart by their names.
-Dim BodyDraft::new_symbol(std::string name) {
-  while (!symbol_names_.insert(name).second) name += "'";
-  return graph->add_symbol(name);
+  ties.start_attempt();
 }
 
 std::optional<Dim> BodyDraft::known_inside(const Dim& size) const {
@@ -34,11 +29,16 @@ Value* BodyDraft::add_input(Value* argument, const std::vector<bool>& varies) {
   for (size_t axis = 0; axis < argument->shape.size(); ++axis) {
     const Dim& size = argument->shape[axis];
     if (axis < varies.size() && varies[axis]) {
-      shape.push_back(new_symbol(text("carried{}", graph->symbols().size())));
+      const std::string key = text("axis {} of input {}", axis, graph->inputs().size());
+      const std::string name = text("carried{}", graph->symbols().size());
+      shape.push_back(scope.ties.size_of(key, key, name, *graph));
     } else if (const auto known = known_inside(size)) {
       shape.push_back(*known);
     } else {
-      shape.push_back(sizes_.emplace_back(size, new_symbol(to_string(size))).second);
+      const std::string name = to_string(size);
+      const std::string hint = outer_.ties.hint_of(size, outer_.graph);
+      shape.push_back(scope.ties.size_of(name, hint, name, *graph));
+      sizes_.emplace_back(size, shape.back());
     }
   }
   arguments.push_back(argument);

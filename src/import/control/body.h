@@ -9,8 +9,8 @@ namespace ingot::onnx {
 /// its inputs, except for constants, which it takes over.
 class BodyDraft {
  public:
-  /// Throws if bodies are nested too deeply.
-  BodyDraft(Scope& outer, const Origin& origin);
+  /// Starts an attempt of `ties`. Throws if bodies are nested too deeply.
+  BodyDraft(Scope& outer, const Origin& origin, AxisTies& ties);
 
   /// An input for `argument`. A size that `varies` gets a symbol of its own.
   Value* add_input(Value* argument, const std::vector<bool>& varies = {});
@@ -29,7 +29,6 @@ class BodyDraft {
 
  private:
   Value* capture(Value* value);
-  Dim new_symbol(std::string name);
   std::optional<Dim> known_inside(const Dim& size) const;
 
   Scope& outer_;
@@ -37,7 +36,6 @@ class BodyDraft {
   std::unordered_map<const Value*, Value*> captured_;
   /// Sizes outside, and their symbols inside.
   std::vector<std::pair<Dim, Dim>> sizes_;
-  std::set<std::string> symbol_names_;
 };
 
 /// A tensor of one element as a scalar.

@@ -16,6 +16,8 @@ class RanksDiffer : public Refusal {
 };
 
 struct Branch {
+  /// A branch may tie axes that the other one, and the graph around them, leave apart.
+  std::unique_ptr<AxisTies> ties = std::make_unique<AxisTies>();
   std::unique_ptr<BodyDraft> draft;
   OnnxValues results;
   std::optional<NodeError> failure;
@@ -25,17 +27,23 @@ using ImportBranch = std::function<OnnxValues(Scope& inner, const Block& branch)
 
 Branch import_branch(Scope& scope, const BlockNode& node, const char* role, const Names& captured,
                      const ImportBranch& content) {
-  Branch branch{std::make_unique<BodyDraft>(scope, node.origin)};
-  branch.draft->capture(captured);
-  try {
-    for (const OnnxValue& result : content(branch.draft->scope, node.body(role))) {
-      branch.results.push_back(result.packed(branch.draft->build));
+  Branch branch;
+  do {
+    branch.draft = std::make_unique<BodyDraft>(scope, node.origin, *branch.ties);
+    branch.draft->capture(captured);
+    branch.results.clear();
+    branch.failure.reset();
+    try {
+      for (const OnnxValue& result : content(branch.draft->scope, node.body(role))) {
+        branch.results.push_back(result.packed(branch.draft->build));
+      }
+    } catch (const Refusal&) {
+      throw;
+    } catch (const NodeError& error) {
+      branch.failure = error;
+      if (!branch.ties->has_new_ties()) branch.ties->tie_all();
     }
-  } catch (const Refusal&) {
-    throw;
-  } catch (const NodeError& error) {
-    branch.failure = error;
-  }
+  } while (branch.ties->has_new_ties());
   return branch;
 }
 

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "import/missing_axes.h"
+
 namespace ingot::onnx {
 namespace {
 
@@ -18,17 +20,20 @@ class LoopImporter {
   }
 
   OnnxValues run() {
+    AxisTies ties;
     while (true) {
-      BodyDraft body(scope_, plan_.node.origin);
+      BodyDraft body(scope_, plan_.node.origin, ties);
       Trip trip = start_trip(body);
       const OnnxValues before = trip.carried;
       plan_.write_body(trip);
+      if (ties.has_new_ties()) continue;
       bool is_settled = true;
       for (size_t i = 0; i < before.size(); ++i) {
+        if (plan_.only_appended.contains(i)) continue;
         trip.carried[i] = trip.carried[i].widened_for(before[i], body.build);
         is_settled = admit(i, before[i], trip.carried[i]) && is_settled;
       }
-      if (is_settled) return add_node(trip);
+      if (is_settled) return add_node(trip, before);
     }
   }
 
@@ -36,6 +41,10 @@ class LoopImporter {
   Trip start_trip(BodyDraft& body) const {
     Trip trip{body, body.graph->add_input("trip", DataType::int64, {})};
     for (size_t i = 0; i < plan_.carried.size(); ++i) {
+      if (plan_.only_appended.contains(i)) {
+        trip.carried.push_back({OnnxValue::Kind::list, {}, plan_.carried[i].type});
+        continue;
+      }
       Values inputs;
       for (Value* value : plan_.carried[i].values()) {
         inputs.push_back(body.add_input(value, varies_[i]));
@@ -55,9 +64,16 @@ class LoopImporter {
     const Shape& old_shape = before.parts[0]->shape;
     const Shape& new_shape = after.parts[0]->shape;
     if (first.parts[0]->shape.size() != new_shape.size()) {
-      throw Refusal(plan_.node.origin,
-                    text("a trip turns a carried value of shape {} into {}, but its rank must stay",
-                         old_shape, new_shape));
+      const Refusal refusal(
+          plan_.node.origin,
+          text("a trip turns a carried value of shape {} into {}, but its rank must stay",
+               old_shape, new_shape));
+      // It may only broadcast, as a sum that starts from a scalar 0 does. `add_node` checks that.
+      const auto missing = std::ssize(new_shape) - first.parts[0]->rank();
+      if (missing < 0 || !unsqueezed_.emplace(index, refusal).second) throw Refusal(refusal);
+      first.parts[0] = Expr(build_, first.parts[0]).unsqueezed(first_integers(missing));
+      varies_[index].insert(varies_[index].begin(), missing, false);
+      return false;
     }
     if (old_shape.size() != new_shape.size()) {
       varies_[index].assign(new_shape.size(), true);
@@ -72,13 +88,29 @@ class LoopImporter {
     return fits;
   }
 
-  OnnxValues add_node(Trip& trip) {
+  void check_unsqueezed(const Graph& body, const OnnxValues& before) const {
+    std::vector<const Value*> inputs;
+    for (const auto& [index, refusal] : unsqueezed_) inputs.push_back(before[index].parts[0]);
+    const std::vector<MissingAxes> harmless = harmless_missing_axes(body, inputs);
+    auto next = harmless.begin();
+    for (const auto& [index, refusal] : unsqueezed_) {
+      if (*next++ == MissingAxes::none) throw Refusal(refusal);
+    }
+  }
+
+  OnnxValues add_node(Trip& trip, const OnnxValues& before) {
     BodyDraft& body = trip.body;
     body.add_output(trip.condition != nullptr ? as_scalar(trip.condition, body.build)
                                               : body.build.scalar(DataType::boolean, 1));
-    const Values carried = values_of(trip.carried);
-    for (Value* value : carried) body.add_output(value);
-    for (Value* value : trip.slices) body.add_output(value);
+    Values carried;
+    Values appended;
+    for (size_t i = 0; i < trip.carried.size(); ++i) {
+      trip.carried[i] = trip.carried[i].packed(body.build);
+      Values& list = plan_.only_appended.contains(i) ? appended : carried;
+      list = joined(list, trip.carried[i].values());
+    }
+    for (Value* value : joined(joined(carried, trip.slices), appended)) body.add_output(value);
+    check_unsqueezed(*body.graph, before);
 
     const Tensor no_limit = integer_tensor({std::numeric_limits<int64_t>::max()});
     Values inputs{
@@ -87,13 +119,19 @@ class LoopImporter {
         plan_.condition != nullptr ? as_scalar(plan_.condition, build_)
                                    : build_.scalar(DataType::boolean, 1)};
     inputs.insert(inputs.end(), body.arguments.begin(), body.arguments.end());
-    const Attributes attributes{{"body", body.graph}, {"carried_count", std::ssize(carried)}};
+    Attributes attributes{{"body", body.graph}, {"carried_count", std::ssize(carried)}};
+    if (!appended.empty()) attributes["joined_count"] = std::ssize(appended);
     std::span<Value* const> outputs =
-        build_.add_node("ingot.Loop", inputs, attributes, carried.size() + trip.slices.size())
-            .outputs;
+        build_.add_node("ingot.Loop", inputs, attributes, body.graph->outputs().size() - 1).outputs;
+    std::span<Value* const> additions = outputs.last(appended.size());
     OnnxValues results;
-    for (const OnnxValue& form : plan_.carried) results.push_back(form.taking(outputs));
-    for (Value* stack : outputs) results.push_back(OnnxValue::of(stack));
+    for (size_t i = 0; i < plan_.carried.size(); ++i) {
+      results.push_back(
+          plan_.only_appended.contains(i)
+              ? plan_.carried[i].followed_by(trip.carried[i].taking(additions), build_)
+              : plan_.carried[i].taking(outputs));
+    }
+    for (Value* stack : outputs.first(trip.slices.size())) results.push_back(OnnxValue::of(stack));
     return results;
   }
 
@@ -102,6 +140,8 @@ class LoopImporter {
   NodeBuilder build_;
   /// For each carried item, by axis.
   std::vector<std::vector<bool>> varies_;
+  /// The carried tensors that were given leading axes, and what to say if that changes a result.
+  std::map<size_t, Refusal> unsqueezed_;
 };
 
 }  // namespace

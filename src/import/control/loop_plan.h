@@ -26,6 +26,9 @@ struct LoopPlan {
   /// What the body reads besides the tensors that the node captures.
   OnnxValues shared;
   std::function<void(Trip&)> write_body;
+  /// The positions of the carried sequences that the body only appends to. Each trip starts them
+  /// empty, and the loop joins what it adds, since carrying them would copy them on every trip.
+  std::set<size_t> only_appended;
 };
 
 /// Returns the carried values, then the stacked slices.

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "import/control/loop_plan.h"
+#include "ops/control/check.h"
 #include "ops/math/elementwise.h"
 
 namespace ingot::onnx {
@@ -34,20 +35,59 @@ OnnxValue as_declared(Value* scalar, const Block& block, size_t input, NodeBuild
   return OnnxValue::of(is_list ? build.add("Reshape", {scalar, build.integers({1})}) : scalar);
 }
 
+/// Whether the block gives the sequence `name` as its output number `output`, and does nothing with
+/// it but append to it, perhaps in the branches of an If.
+bool only_appends(const Block& block, std::string name, size_t output) {
+  for (const BlockNode& node : block.nodes) {
+    const bool is_captured = std::ranges::count(node.captured, name) > 0;
+    if (!is_captured && std::ranges::count(node.inputs, name) == 0) continue;
+    size_t result = 0;
+    if (is_captured && node.op_type == "If") {
+      const auto passes_on = [&](const Block& branch) {
+        return only_appends(branch, name, result);
+      };
+      while (result < node.outputs.size() && !std::ranges::all_of(node.bodies, passes_on)) ++result;
+    } else if (node.op_type != "Identity" &&
+               (node.op_type != "SequenceInsert" ||
+                (node.inputs.size() > 2 && !node.inputs[2].empty()))) {
+      return false;
+    }
+    const auto reads = [&](const BlockNode& other) {
+      return &other != &node && std::ranges::count(joined(other.inputs, other.captured), name) > 0;
+    };
+    if (result >= node.outputs.size() || std::ranges::any_of(block.nodes, reads) ||
+        std::ranges::count(block.outputs, name) > 0) {
+      return false;
+    }
+    name = node.outputs[result];
+  }
+  return output < block.outputs.size() && block.outputs[output] == name &&
+         std::ranges::count(block.outputs, name) == 1;
+}
+
 OnnxValues loop(ContainerNode& node) {
   const Block& block = node.source.body("body");
   LoopPlan plan{node.source, node.has(0) ? node.tensor(0) : nullptr,
                 node.has(1) ? node.tensor(1) : nullptr};
-  if (!node.has(0) && !node.has(1)) fail("it has no trip count and no condition, so it never ends");
-  for (size_t i = 2; i < node.source.inputs.size(); ++i) plan.carried.push_back(node.item(i));
+  for (size_t i = 2; i < node.source.inputs.size(); ++i) {
+    const OnnxValue& item = plan.carried.emplace_back(node.item(i));
+    if (item.is_sequence() && item.presence == nullptr && i < block.inputs.size() &&
+        only_appends(block, block.inputs[i].name, i - 1)) {
+      plan.only_appended.insert(i - 2);
+    }
+  }
   plan.write_body = [&](Trip& trip) {
     NodeBuilder& build = trip.body.build;
     OnnxValues inputs{as_declared(trip.number, block, 0, build),
                       as_declared(build.scalar(DataType::boolean, 1), block, 1, build)};
     inputs.insert(inputs.end(), trip.carried.begin(), trip.carried.end());
     const OnnxValues results = run_block(trip.body.scope, block, inputs, 1 + trip.carried.size());
-    // Without a condition of its own, the loop ignores that of its body.
-    if (node.has(1)) trip.condition = results[0].tensor();
+    // ONNX ignores this in a loop without a condition of its own, but ONNX Runtime does not, and
+    // onnxscript's `break` counts on that.
+    trip.condition = results[0].tensor();
+    if (!node.has(0) && !node.has(1) && trip.condition->known_scalar() == 1.0) {
+      fail("it has no trip count and no condition, so it never ends");
+    }
     end_trip(trip, std::span(results).subspan(1));
   };
   return add_loop(node.scope, std::move(plan));
@@ -85,16 +125,15 @@ OnnxValues scan_slices(Scope& scope, const BlockNode& node, const ScanPlan& scan
   return add_loop(scope, std::move(plan));
 }
 
-/// The longest, so that a run fails on any that is shorter.
 Value* common_length(const Shape& lengths, NodeBuilder& build) {
-  Dim longest = lengths.front();
   for (const Dim& length : lengths) {
-    if (length.is_static() && longest.is_static() && length != longest) {
-      fail("its inputs must be equally long, but their lengths are {}", lengths);
-    }
-    longest = max_of(longest, length);
+    add_check(build, {Requirement::Kind::equal,
+                      length,
+                      lengths.front(),
+                      "its inputs must be equally long, but their lengths are {}",
+                      {lengths}});
   }
-  return build.sizes({longest}, DataType::int64, {});
+  return build.sizes({lengths.front()}, DataType::int64, {});
 }
 
 Value* common_length(const OnnxValues& tensors, const Ints& axes, NodeBuilder& build) {
@@ -189,7 +228,7 @@ Values map_position(Scope& scope, const BlockNode& node, OnnxValues inputs, Valu
 OnnxValues map_list(ContainerNode& node, const OnnxValues& inputs) {
   OnnxValues lists(node.source.outputs.size(), {OnnxValue::Kind::list});
   for (int64_t position = 0; position < std::ssize(inputs[0].parts); ++position) {
-    Scope inner(node.scope.state, node.scope.graph, node.scope.depth);
+    Scope inner(node.scope.state, node.scope.graph, node.scope.ties, node.scope.depth);
     for (const std::string& name : node.source.captured) inner.define(name, node.scope[name]);
     const Values results =
         map_position(inner, node.source, inputs, node.build.sizes({position}, DataType::int64, {}));
@@ -219,7 +258,8 @@ OnnxValues sequence_map(ContainerNode& node) {
     }
     return results;
   }
-  BodyDraft trial(node.scope, node.source.origin);
+  AxisTies trial_ties;
+  BodyDraft trial(node.scope, node.source.origin, trial_ties);
   Value* position = trial.graph->add_input("trip", DataType::int64, {});
   OnnxValues shared;
   for (const OnnxValue& input : inputs) shared.push_back(trial.capture(input));
@@ -230,10 +270,11 @@ OnnxValues sequence_map(ContainerNode& node) {
   LoopPlan plan{node.source, length, nullptr, results, inputs};
   plan.write_body = [&](Trip& trip) {
     const Values tensors = map_position(trip.body.scope, node.source, trip.shared, trip.number);
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      trip.carried[i] = trip.carried[i].appended(tensors[i], trip.body.build);
+    for (size_t i = 0; i < trip.carried.size(); ++i) {
+      trip.carried[i].parts = {tensors[i]};
     }
   };
+  for (size_t i = 0; i < results.size(); ++i) plan.only_appended.insert(i);
   return add_loop(node.scope, std::move(plan));
 }
 

@@ -114,6 +114,11 @@ Values lp_pool(SourceNode& node) {
   Ints strides;
   Ints dilations;
   for (const WindowAxis& axis : window.axes(x->shape, {})) {
+    const Dim padded = axis.input + axis.pad_before + axis.pad_after;
+    if (!axis.output.is_static() && axis.stride > 1) {
+      node.require_at_least(padded + axis.stride - 1, axis.reach(),
+                            "the input {} is too small for its window", {x->shape});
+    }
     const Dim covered = (axis.output - 1) * axis.stride + axis.reach();
     const Dim after = max_of(covered - axis.pad_before - axis.input, 0);
     powers = powers.padded(std::ssize(kernel) + 2, axis.pad_before, after);

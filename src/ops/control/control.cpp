@@ -24,8 +24,11 @@ class SizeMap {
              argument.shape);
       }
       for (size_t axis = 0; axis < input.shape.size(); ++axis) {
-        if (const auto symbol = input.shape[axis].as_symbol()) {
-          meanings_[*symbol] = argument.shape[axis];
+        // Where a body ties several sizes, all bodies should name the same one: the earliest.
+        const auto symbol = input.shape[axis].as_symbol();
+        const Dim& size = argument.shape[axis];
+        if (symbol && size.symbols_needed() <= meanings_[*symbol].symbols_needed()) {
+          meanings_[*symbol] = size;
         }
       }
     }
@@ -119,11 +122,15 @@ size_t If::branch_for(bool condition) const {
 }
 
 Loop::Loop(AttributeReader& attributes)
-    : carried_count(attributes.take_required<int64_t>("carried_count")) {
+    : carried_count(attributes.take_required<int64_t>("carried_count")),
+      joined_count(attributes.take_int("joined_count", 0)) {
   const Body& body = bodies.emplace_back(take_body(attributes, "body"));
   if (!body.graph) throw Error(body.failure);
   if (carried_count >= std::min(body.graph->inputs().size(), body.graph->outputs().size())) {
     fail("its body lacks inputs or outputs for {} carried values", carried_count);
+  }
+  if (joined_count >= body.graph->outputs().size() - carried_count) {
+    fail("its body lacks outputs for {} joined values", joined_count);
   }
   require_single(*body.graph->inputs()[0], DataType::int64, "the trip's number");
   require_single(output_of(*body.graph, 0), DataType::boolean, "the body's condition");
@@ -159,10 +166,12 @@ void Loop::infer(Inference& inference) const {
   }
   std::optional<Dim> trips;
   for (size_t i = carried_count + 1; i < body.outputs().size(); ++i) {
-    if (!trips) trips = trip_count(inference);
     const Value& slice = output_of(body, i);
-    Shape shape{*trips};
-    for (const Dim& size : slice.shape) {
+    const bool is_joined = i + joined_count >= body.outputs().size();
+    if (is_joined && slice.rank() == 0) fail("its body gives a scalar to be joined");
+    if (!trips && !is_joined) trips = trip_count(inference);
+    Shape shape{is_joined ? inference.unknown_shape(1).front() : trips.value()};
+    for (const Dim& size : axes_of(slice.shape, is_joined ? 1 : 0, slice.rank())) {
       shape.push_back(known_or_new(sizes.outside(size), inference));
     }
     inference.add_output(slice.type, shape);
@@ -177,6 +186,16 @@ std::vector<Graph*> bodies_of(const Node& node) {
     }
   }
   return graphs;
+}
+
+std::vector<std::string> failures_of(const Node& node) {
+  std::vector<std::string> warnings;
+  for (const Body& body : node.as<Control>()->bodies) {
+    if (body.graph) continue;
+    warnings.push_back(
+        text("{}: a run that takes its {} will fail: {}", node.origin, body.role, body.failure));
+  }
+  return warnings;
 }
 
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit) {

@@ -40,7 +40,8 @@ class If final : public Control {
 
 /// ingot.Loop(most trips, condition, carried values..., further arguments...). The body takes the
 /// trip's number and the arguments. It gives the next condition, the carried values, and slices
-/// that are stacked over the trips.
+/// that are stacked over the trips. The last `joined_count` of those are instead joined along their
+/// first axis, whose size may change.
 class Loop final : public Control {
  public:
   explicit Loop(AttributeReader& attributes);
@@ -49,6 +50,7 @@ class Loop final : public Control {
   size_t first_argument() const override { return 2; }
 
   size_t carried_count;
+  size_t joined_count;
   /// Whether the body's condition is always true.
   bool never_breaks = false;
 
@@ -58,6 +60,8 @@ class Loop final : public Control {
 
 /// The graphs that the node calls, if any.
 std::vector<Graph*> bodies_of(const Node& node);
+/// A warning for each of the node's branches that cannot run.
+std::vector<std::string> failures_of(const Node& node);
 /// Calls `visit` with the graph, and then with every graph below it.
 void for_each_graph(Graph& graph, const std::function<void(Graph&)>& visit);
 

@@ -70,9 +70,10 @@ Dim require_sequence(const Inference& inference) {
   return table.shape[0];
 }
 
-void require_scalar_index(const Inference& inference, size_t input) {
+void require_scalar_index(Inference& inference, size_t input) {
   inference.require_index_type(input);
-  if (inference.list_length(input) != 1) fail("a position or length must be a scalar");
+  inference.require_equal(product(inference.inputs[input].shape), 1,
+                          "a position or length must be a scalar", {});
 }
 
 void add_sequence(Inference& inference, const Dim& elements, const Dim& length) {

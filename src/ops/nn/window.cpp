@@ -19,6 +19,16 @@ Shape window_output(Inference& inference, const Dim& channels,
   return shape;
 }
 
+/// For a pool that is larger than its input, ONNX Runtime rounds the quotient towards zero.
+void let_overhang(WindowAxis& axis) {
+  const int64_t unpadded_reach = axis.reach() - axis.pad_before.value() - axis.pad_after.value();
+  if (axis.input.is_static()) {
+    axis.output = (axis.input.value() - unpadded_reach) / axis.stride + 1;
+  } else if (axis.stride > 1 && unpadded_reach > 1) {
+    axis.output = max_of(axis.output, 1);
+  }
+}
+
 Ints kernel_of(const Shape& input, const Shape& weights) {
   if (weights.size() != input.size() || input.size() < 3) {
     fail("the input {} and the weights {} must be of one rank, at least 3", input, weights);
@@ -171,6 +181,9 @@ std::vector<WindowAxis> Window::axes(const Shape& input, const std::optional<Int
   for (size_t i = 0; i < count; ++i) {
     result.push_back({sizes[i], strides[i], dilations[i], pads[i], pads[count + i], input[2 + i]});
     place(result.back());
+    const bool rounds_down =
+        auto_pad_ == AutoPad::valid || (auto_pad_ == AutoPad::explicit_pads && !rounds_up);
+    if (!kernel && rounds_down) let_overhang(result.back());
   }
   return result;
 }
@@ -306,7 +319,19 @@ void Pool::infer(Inference& inference) const {
   const ValueInfo& x = inference.inputs[0];
   if (kind != PoolKind::max) inference.require_floating(0);
   const std::vector<WindowAxis> spatial = axes(x.shape);
-  const Shape shape = window_output(inference, x.shape[1], spatial);
+  Shape shape{x.shape[0], x.shape[1]};
+  for (const WindowAxis& axis : spatial) {
+    const std::string message =
+        text("the input {{}} is too small for a window of {}", axis.reach());
+    inference.require_at_least(axis.input, 1, message, {x.shape});
+    inference.require_at_least(axis.output, 0, message, {x.shape});
+    if (!axis.output.is_static() && axis.stride > 1) {
+      // The formula of a dynamic size holds while the window overhangs by less than a stride.
+      const Dim padded = axis.input + axis.pad_before + axis.pad_after;
+      inference.require_at_least(padded + axis.stride - 1, axis.reach(), message, {x.shape});
+    }
+    shape.push_back(axis.output);
+  }
   inference.add_output(x.type, shape);
   if (kind == PoolKind::max && inference.output_count > 1) {
     inference.add_output(DataType::int64, shape);

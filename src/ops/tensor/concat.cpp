@@ -21,25 +21,37 @@ int64_t pad_source(Pad::Mode mode, int64_t index, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
+/// By halves, since adding to a formula copies it.
+Dim sum_of(std::span<const Dim> sizes) {
+  const size_t half = sizes.size() / 2;
+  return half == 0 ? sizes.front() : sum_of(sizes.first(half)) + sum_of(sizes.subspan(half));
+}
+
 }  // namespace
 
 void Concat::infer(Inference& inference) const {
   const ValueInfo& first = inference.inputs[0];
   const size_t along = axis(first.rank());
   Shape shape = first.shape;
+  const std::string message = text("{{}} and {{}} cannot be joined along axis {}", along);
+  Shape lengths{shape[along]};
   for (size_t i = 1; i < inference.inputs.size(); ++i) {
     const Shape& next = inference.inputs[i].shape;
     inference.require_same_type(0, i);
     if (next.size() != shape.size()) fail("{} and {} differ in rank", first.shape, next);
+    const std::vector<Shape> shown{first.shape, next};
     for (size_t other = 0; other < shape.size(); ++other) {
-      if (other == along) continue;
-      inference.require_equal(first.shape[other], next[other],
-                              text("{{}} and {{}} cannot be joined along axis {}", along),
-                              {first.shape, next});
-      if (next[other].is_static()) shape[other] = next[other];
+      if (other == along || first.shape[other] == next[other]) continue;
+      // As in ONNX Runtime, a part without a length need not fit.
+      const Dim counts = min_of(next[along], 1);
+      inference.require_equal(first.shape[other] * counts, next[other] * counts, message, shown);
+      if (!next[other].is_static() || shape[other].is_static()) continue;
+      shape[other] = next[other];
+      if (counts != 1) inference.require_equal(first.shape[other], next[other], message, shown);
     }
-    shape[along] = shape[along] + next[along];
+    lengths.push_back(next[along]);
   }
+  shape[along] = sum_of(lengths);
   inference.add_output(first.type, shape);
 }
 

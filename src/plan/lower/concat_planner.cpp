@@ -23,6 +23,12 @@ bool can_be_written_in_place(const Node& concat, const Backend& backend) {
   return !concat.output()->is_output && std::ranges::all_of(concat.inputs, is_whole_vectors);
 }
 
+void copy_part(const Value* value, const Operand& place, ScheduleBuilder& builder) {
+  Operand part = builder.operand(value);
+  part.shape = place.shape;  // Equal, or both empty, in every run that passes the requirements.
+  builder.add_copy(part, place);
+}
+
 }  // namespace
 
 ConcatPlanner::ConcatPlanner(const Graph& graph, ScheduleBuilder& builder) : builder_(builder) {
@@ -74,10 +80,7 @@ Operand ConcatPlanner::allocate_like_parts(const Node& node, size_t part_count) 
 
 void ConcatPlanner::fill(Slot slot) {
   if (!filled_.insert(slot).second) return;
-  const Operand place = place_of(slot);
-  Operand part = builder_.operand(slot.first->inputs[slot.second]);
-  part.shape = place.shape;  // Equal in every run that passes the node's requirements.
-  builder_.add_copy(part, place);
+  copy_part(slot.first->inputs[slot.second], place_of(slot), builder_);
 }
 
 bool ConcatPlanner::lower_as_view(const Node& concat) {
@@ -130,8 +133,18 @@ bool ConcatPlanner::lower(const Node& node) {
     if (lower_as_view(node)) return true;
     wholes_[&node] = allocate_like_parts(node, node.inputs.size());
   }
-  builder_.place(node.output(), wholes_[&node]);
-  for (size_t i = 0; i < node.inputs.size(); ++i) fill({&node, i});
+  const Operand& whole = wholes_[&node];
+  builder_.place(node.output(), whole);
+  // `fill` would add up the sizes before each part anew, and each sum can be a long formula.
+  const size_t axis = join_axis(node);
+  Dim start = 0;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const Dim& length = node.inputs[i]->shape[axis];
+    if (filled_.insert({&node, i}).second) {
+      copy_part(node.inputs[i], whole.seen_as(whole.sliced(axis, start, length)), builder_);
+    }
+    start = start + length;
+  }
   return true;
 }
 
