@@ -5,13 +5,6 @@
 
 #include "cuda/attention/attention_fragments.cuh"
 
-constexpr float log2_of_e = 1.44269504f;
-
-INLINE float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
 INLINE float fast_tanh(float x) {
   asm("tanh.approx.f32 %0, %0;" : "+f"(x));
   return x;

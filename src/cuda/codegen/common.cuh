@@ -36,6 +36,16 @@ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
 INLINE float infinity() { return __int_as_float(0x7F800000); }
 INLINE float not_a_number() { return __int_as_float(0x7FC00000); }
 
+constexpr float log2_of_e = 1.44269504f;
+
+INLINE float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+/// As `__expf`, but subnormal results are 0, which makes it two instructions and not five.
+INLINE float fast_exp(float x) { return fast_exp2(x * log2_of_e); }
+
 /// How a stored type is computed with.
 template <class T>
 struct Stored {
@@ -367,19 +377,6 @@ INLINE T reduce_lanes(T value, Combine combine) {
   for (int distance = Lanes / 2; distance > 0; distance /= 2) {
     value = combine(value, __shfl_xor_sync(all_lanes, value, distance));
   }
-  return value;
-}
-
-/// The same over a whole block of full warps.
-template <class Combine>
-INLINE float reduce_block(float value, Combine combine) {
-  __shared__ float of_warp[warp_size];
-  value = reduce_lanes<warp_size>(value, combine);
-  __syncthreads();
-  if (threadIdx.x % warp_size == 0) of_warp[threadIdx.x / warp_size] = value;
-  __syncthreads();
-  value = of_warp[0];
-  for (int warp = 1; warp < blockDim.x / warp_size; ++warp) value = combine(value, of_warp[warp]);
   return value;
 }
 

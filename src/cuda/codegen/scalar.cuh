@@ -221,7 +221,7 @@ INLINE float tanh(float a) {
   return a;
 }
 
-INLINE float sigmoid(float a) { return __fdividef(1, 1 + __expf(-a)); }
+INLINE float sigmoid(float a) { return __fdividef(1, 1 + fast_exp(-a)); }
 
 /// Fitted to the exact curve, within 3e-5. The polynomial is only good for small squares.
 INLINE float gelu(float a) {

@@ -8,12 +8,12 @@
 namespace ingot::cuda {
 namespace {
 
+constexpr int64_t most_threads = 256;
+
 struct Tile {
   /// Vectors side by side, and the threads for each.
   int64_t across;
   int64_t down;
-  /// The loads that each thread has in flight.
-  int64_t batch = 1;
 
   auto operator<=>(const Tile&) const = default;
 };
@@ -28,15 +28,10 @@ class ColumnTactics {
 
   Candidates candidates() const {
     if (!source_.layout.is_columnwise) return {};
-    std::set<Tile> tiles;
-    for (const int64_t batch : {8, 4, 2}) {
-      for (const int64_t vectors : {2, 8, 32})
-        tiles.insert(batched(tile_near(vectors, 256), batch));
-      // Shared memory holds each thread's statistics.
-      if (source_.width / run_ <= 4) tiles.insert(batched(tile_near(2, 512), batch));
-      if (run_ == source_.layout.group && length_.is_static() && length_.value() <= 32) {
-        tiles.insert(batched({128, 1}, batch));
-      }
+    std::set<Tile> tiles{tile_near(2), tile_near(8), tile_near(32)};
+    // A thread for each vector exchanges nothing.
+    if (run_ == source_.layout.group && length_.is_static() && length_.value() <= 32) {
+      tiles.insert({128, 1});
     }
     Candidates all;
     for (const Tile& tile : tiles) {
@@ -44,8 +39,7 @@ class ColumnTactics {
         ReductionPlan plan = plan_for(tile);
         plan.cluster_size = cluster_size;
         plan.wanted_blocks = blocks;
-        const std::string name =
-            text("columns_{}x{}x{}{}", tile.across, tile.down, tile.batch, suffix);
+        const std::string name = text("columns_{}x{}{}", tile.across, tile.down, suffix);
         all.push_back(reduction_candidate(request_.step, name, microseconds(tile, plan), plan));
       };
       const auto has_work_for = [&](int64_t blocks) {
@@ -58,12 +52,12 @@ class ColumnTactics {
       }
       if (has_work_for(8)) add("_split", 1, blocks_on_sm(tile) * request_.target.multiprocessors);
     }
-    return shortlisted(std::move(all), 5);
+    return shortlisted(std::move(all), 4);
   }
 
  private:
   /// About `vectors` wide. A tile has whole groups, and is even with the rows where it can be.
-  Tile tile_near(int64_t vectors, int64_t threads) const {
+  Tile tile_near(int64_t vectors) const {
     int64_t unit = source_.layout.group / run_;
     const Dim& inner = source_.layout.inner_size();
     // Blocks that write halves of one 32-byte sector take twice as long.
@@ -76,7 +70,7 @@ class ColumnTactics {
       while (in_row % divisor != 0) --divisor;
       if (2 * divisor >= units || divisor == in_row) units = divisor;
     }
-    Tile tile{units * unit, threads / (units * unit)};
+    Tile tile{units * unit, most_threads / (units * unit)};
     if (!length_.is_static()) return tile;
     // Short columns need few threads each, so a block takes more of them.
     const int64_t positions_each = vectors >= warp_size ? 8 : 4;
@@ -86,20 +80,23 @@ class ColumnTactics {
     return tile;
   }
 
-  Tile batched(Tile tile, int64_t most) const {
+  /// The loads that each thread has in flight. Work on the results hides more latency with fewer
+  /// loads and more blocks, unless the registers go to a mean and a factor for each column anyway.
+  int64_t batch_for(const Tile& tile) const {
+    const bool has_many_moments =
+        is_norm(request_.step.get<ReductionDesc>().statistic) && source_.width / run_ > 4;
+    const int64_t room = writes_elements(request_.step) && !has_many_moments ? 64 : 128;
     const int64_t bytes = std::max<int64_t>(source_.term_bytes() + source_.other_bytes(), 1);
-    tile.batch = std::clamp<int64_t>(16 * most / bytes, 1, most);
-    if (length_.is_static()) {
-      tile.batch = std::clamp<int64_t>(ceil_div(length_.value(), tile.down), 1, tile.batch);
-    }
-    return tile;
+    const int64_t most = std::clamp<int64_t>(room / bytes, 2, 8);
+    if (!length_.is_static()) return most;
+    return std::clamp<int64_t>(ceil_div(length_.value(), tile.down), 1, most);
   }
 
   /// As many as the registers allow.
   int64_t blocks_on_sm(const Tile& tile) const {
     const int64_t threads = round_up(tile.across * tile.down, warp_size);
-    const int64_t bytes = tile.batch * (source_.term_bytes() + source_.other_bytes());
-    const int64_t resident = bytes > 64 ? 512 : (bytes > 32 ? 768 : 1024);
+    const int64_t bytes = batch_for(tile) * (source_.term_bytes() + source_.other_bytes());
+    const int64_t resident = bytes > 64 || request_.step.inputs.size() > 4 ? 512 : 768;
     return std::clamp<int64_t>(resident / threads, 1, 8);
   }
 
@@ -109,11 +106,11 @@ class ColumnTactics {
         .number("down", tile.down)
         .number("group", source_.layout.group)
         .number("run", run_)
-        .number("batch", tile.batch)
+        .number("batch", batch_for(tile))
         .number("blocks_on_sm", blocks_on_sm(tile))
         .flag("loads_early", true);
     return {"reduction/columns", config, round_up(tile.across * tile.down, warp_size),
-            tile.across * source_.width, tile.down * tile.batch};
+            tile.across * source_.width, tile.down * batch_for(tile)};
   }
 
   /// The slowest of: a thread's round trips to memory, the busy SMs' bandwidth, and the device's.
@@ -135,11 +132,16 @@ class ColumnTactics {
         source_.layout.inner_size().evaluate(request_.symbols) <= tile.across * source_.width;
     const auto run_bytes = static_cast<double>(tile.across * vector_bytes);
     const double efficiency = spans_rows ? 1 : run_bytes / (run_bytes + 24);
+    // One SM is bound by the arithmetic on the results, where there are any.
+    const double for_block = passes == 2 ? 36e3 : 70e3;
     const double bytes_per_microsecond =
-        efficiency *
-        std::min(60e3 * static_cast<double>(blocks), 21e3 * static_cast<double>(multiprocessors));
+        efficiency * std::min(for_block * static_cast<double>(blocks),
+                              21e3 * static_cast<double>(multiprocessors));
     double exchange = plan.cluster_size > 1 ? 0.8 : 0;
-    if (plan.wanted_blocks > 0) exchange = 3;
+    if (plan.wanted_blocks > 0) {
+      const int64_t partials = kept / source_.layout.group * parts;
+      exchange = 1.6 + 1e-4 * static_cast<double>(partials);
+    }
     return std::max(latency, bytes / bytes_per_microsecond) + 0.1 * latency + exchange;
   }
 

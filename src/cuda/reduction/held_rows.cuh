@@ -19,14 +19,15 @@ extern "C" __global__ void __launch_bounds__(Config::threads)
   }
   wait_for_previous_step();
 
-  // Threads beyond the last row repeat it, as all lanes take part in the shuffles.
+  // Threads beyond the last row repeat it, and store the same bits. Given a branch before the
+  // stores, the compiler would move the loads of the scale and the bias behind the shuffles.
   const Share share{operands, min(row, operands.count() - 1), first, stride};
   Batch held(share, 0);
   held.load_others();
   Statistics own;
   held.measure(own);
-  const Results results{merge_threads<row_threads>(own[0]).finish(operands.length(), p.epsilon)};
-  if (row >= operands.count()) return;
+  const float length = operands.length();
+  const Results results{merge_threads<row_threads>(own[0], length).finish(length, p.epsilon)};
   if (first == 0) store_totals(share, results);
   if (Operands::writes_elements) held.store(results);
 }

@@ -81,7 +81,7 @@ struct Moments {
   static INLINE Moments none() { return {0, 0, 0}; }
   template <class Each>
   static INLINE Moments of(Each each, float count) {
-    const float mean = Total<Adding>::of(each, count).total * __frcp_rn(fmaxf(count, 1));
+    const float mean = __fdividef(Total<Adding>::of(each, count).total, fmaxf(count, 1));
     float squares = 0;
     each([&](float x) { squares += (x - mean) * (x - mean); });
     return {count, mean, squares};
@@ -117,19 +117,19 @@ struct Powers {
     Powers result = none();
     each([&](float x) { result.peak = fmaxf(result.peak, x); });
     const float shift = shift_for(result.peak);
-    each([&](float x) { result.sum += __expf(x - shift); });
+    each([&](float x) { result.sum += fast_exp(x - shift); });
     return result;
   }
   static INLINE Powers merge(Powers a, Powers b) {
     const float peak = fmaxf(a.peak, b.peak);
     const float shift = shift_for(peak);
-    return {peak, a.sum * __expf(a.peak - shift) + b.sum * __expf(b.peak - shift)};
+    return {peak, a.sum * fast_exp(a.peak - shift) + b.sum * fast_exp(b.peak - shift)};
   }
 
   struct Result {
     float peak;
     float factor;
-    INLINE float operator()(float x) const { return __expf(x - peak) * factor; }
+    INLINE float operator()(float x) const { return fast_exp(x - peak) * factor; }
   };
   INLINE Result finish(float /*count*/, float /*epsilon*/) const { return {peak, 1 / sum}; }
 };
@@ -148,14 +148,14 @@ struct ExcessPowers {
     float rest = 0;
     each([&](float x) {
       ties += x == peak ? 1 : 0;
-      rest += x == peak ? 0 : __expf(x - peak);
+      rest += x == peak ? 0 : fast_exp(x - peak);
     });
     return {peak, ties + rest};
   }
   static INLINE ExcessPowers merge(ExcessPowers a, ExcessPowers b) {
     const ExcessPowers high = a.peak >= b.peak ? a : b;
     const ExcessPowers low = a.peak >= b.peak ? b : a;
-    const float factor = low.peak == high.peak ? 1 : __expf(low.peak - high.peak);
+    const float factor = low.peak == high.peak ? 1 : fast_exp(low.peak - high.peak);
     return {high.peak, high.excess + (1 + low.excess) * factor};
   }
 
@@ -187,7 +187,8 @@ INLINE S merge_lanes(S own) {
   return own;
 }
 
-/// The same over a part of a warp, or over the whole block. A kernel may call this only once.
+/// The same over a part of a warp, or over the whole block. A kernel may call this once for each
+/// type.
 template <int Threads, class S>
 INLINE S merge_threads(S own) {
   own = merge_lanes<smaller(Threads, warp_size)>(own);
@@ -199,4 +200,20 @@ INLINE S merge_threads(S own) {
     own = merge_lanes<warps>(of_warp[threadIdx.x % warps]);
   }
   return own;
+}
+
+/// The same where the threads hold `count` elements in all.
+template <int Threads, class S>
+INLINE S merge_threads(S own, float /*count*/) {
+  return merge_threads<Threads>(own);
+}
+
+/// Two plain sums take less time than a chain of Chan's formula, with its divisions.
+template <int Threads>
+INLINE Moments merge_threads(Moments own, float count) {
+  const float mean =
+      merge_threads<Threads>(Total<Adding>{own.count * own.mean}).total * (1 / count);
+  const float gap = own.mean - mean;
+  return {count, mean,
+          merge_threads<Threads>(SumOfSquares{own.squares + gap * (gap * own.count)}).squares};
 }
