@@ -1,10 +1,10 @@
 // A reduction along the innermost axis. `row_threads` threads hold a row in their registers, as one
 // batch each, so it is read once.
 //
-// Config: row_threads, threads, and that of share.cuh.
+// Config: row_threads, threads, blocks_on_sm, and that of share.cuh.
 #include "cuda/reduction/share.cuh"
 
-extern "C" __global__ void __launch_bounds__(Config::threads)
+extern "C" __global__ void __launch_bounds__(Config::threads, Config::blocks_on_sm)
     held_rows(const __grid_constant__ ReductionParams p,
               const __grid_constant__ Operands operands) {
   constexpr int row_threads = Config::row_threads;

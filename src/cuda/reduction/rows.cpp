@@ -71,20 +71,31 @@ class RowTactics {
 
   Candidates held() const {
     // By the threads for each row. Few rows need many threads, and many rows many loads in flight.
-    std::map<int64_t, double> costs{{threads_for(vectors_, 4), 1}};
+    // A lone thread's accesses fill whole sectors only if its row is tiny.
+    const int64_t lean = threads_for(vectors_, 4);
+    std::map<int64_t, double> costs{{lean, lean == 1 && vectors_ > 2 ? 1.75 : 1}};
     costs.emplace(threads_for(vectors_, 1), has_few_rows() ? 0 : 2);
     costs.emplace(threads_for(vectors_, 2), 1.5);
     const int64_t fewest = threads_for(length_.value(), most_held_elements);
-    if (fewest == 1) costs.emplace(1, rows_ >= 8192 ? 0.25 : 4);
+    if (fewest == 1) costs.emplace(1, rows_ >= 8192 ? 1.75 : 4);
     // Narrow vectors fill a sector only with several threads side by side.
     const int64_t side_by_side = std::min(16 / source_.width, costs.rbegin()->first);
     costs.emplace(std::max(fewest, side_by_side), has_few_rows() || source_.width > 2 ? 3 : 0.5);
     if (fewest < warp_size && costs.rbegin()->first > warp_size) costs.emplace(warp_size, 1.25);
     Candidates all;
     for (const auto& [row_threads, cost] : costs) {
-      const int64_t batch = ceil_div(vectors_, row_threads);
-      all.push_back(reduction_candidate(request_.step, name(row_threads), cost,
-                                        plan("reduction/held_rows", row_threads, batch)));
+      const auto add = [&](const char* suffix, double own_cost, int64_t blocks_on_sm) {
+        ReductionPlan own =
+            plan("reduction/held_rows", row_threads, ceil_div(vectors_, row_threads));
+        own.config.number("blocks_on_sm", blocks_on_sm);
+        all.push_back(
+            reduction_candidate(request_.step, name(row_threads) + suffix, own_cost, own));
+      };
+      add("", cost, 0);
+      // Told that few blocks will do, the compiler spends registers on loading everything at once.
+      if (row_threads == lean && source_.other_bytes() > 0) {
+        add("_preload", rows_ < 2048 ? cost - 0.125 : cost + 0.125, 1);
+      }
     }
     return all;
   }
