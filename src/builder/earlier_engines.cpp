@@ -27,6 +27,22 @@ void identify_steps(EngineIndex& index) {
   }
 }
 
+bool has_plan_from_first_release(const EngineIndex& index, const std::string& target) {
+  const auto plan = std::ranges::find(index.plans, target, &Plan::target);
+  return plan != index.plans.end() && !plan->has_identities();
+}
+
+void drop_unrivalled_tactics(KeptTactics& kept) {
+  constexpr std::string_view unrivalled[] = {"arg_extreme", "cumsum",   "generated",
+                                             "nms",         "pool",     "radix_select",
+                                             "scatter",     "stepwise", "vector"};
+  for (std::vector<Choice>& choices : kept.choices) {
+    for (Choice& choice : choices) {
+      if (std::ranges::count(unrivalled, choice.tactic) > 0) choice.tactic.clear();
+    }
+  }
+}
+
 Graph with_current_operators(Graph graph, const EngineSettings& settings, const Backend& backend) {
   if (settings.graph_build_id == build_id() || !backend.has_kernels()) return graph;
   for (const auto& [name, count] : recognize_operators(graph, settings.disabled_rewrites).counts) {

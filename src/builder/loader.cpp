@@ -5,6 +5,7 @@
 
 #include "builder/description.h"
 #include "builder/devices.h"
+#include "builder/earlier_engines.h"
 #include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "core/hash.h"
@@ -51,7 +52,7 @@ std::string lack_of(const std::optional<KeptTactics>& kept, const Backend& backe
 /// A plan that is made without timing, or was by an earlier load. It keeps the tactics and the
 /// machine code of the engine's plan for this target, as far as they still serve.
 Plan plan_again(const std::string& subject, const EngineBuilder& builder, Backend& backend,
-                const LoadOptions& options, DiskCache& cache) {
+                const LoadOptions& options, bool is_from_first_release, DiskCache& cache) {
   const Plan* stored = builder.plan_for_target();
   std::optional<KeptTactics> kept;
   if (stored != nullptr) kept = builder.tactics_kept_from(*stored);
@@ -79,6 +80,7 @@ Plan plan_again(const std::string& subject, const EngineBuilder& builder, Backen
   }
   TuningOptions tuning{.cache = cache};
   if (stored != nullptr) {
+    if (is_from_first_release) drop_unrivalled_tactics(*kept);
     tuning.kept = std::move(kept->choices);
     backend.add_code(stored->code);
   }
@@ -103,6 +105,7 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
   if (options.strict && !has_plan_from_this_build(index, *backend)) {
     index.settings.graph_build_id = build_id();
   }
+  const bool is_from_first_release = has_plan_from_first_release(index, backend->target());
   return about(subject, [&] {
     const RewriteReport rewrites = described_rewrites(index.description);
     EngineBuilder builder(std::move(file), std::move(index), backend);
@@ -110,7 +113,8 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
     if (plan != nullptr) {
       builder.describe(*plan, rewrites);
     } else {
-      plan = &builder.adopt(plan_again(subject, builder, *backend, options, cache), rewrites);
+      plan = &builder.adopt(
+          plan_again(subject, builder, *backend, options, is_from_first_release, cache), rewrites);
     }
     Engine engine = builder.finish(*plan);
     cache.trim();

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "backend/targets.h"
+#include "builder/earlier_engines.h"
 #include "builder/engine_builder.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
@@ -81,6 +82,24 @@ TEST_F(Upgrade, KeepsTheTacticOfAStepThatHasGainedFusedWork) {
   Plan stored = *builder.plan_for_target();
   stored.steps[position_of(stored, "conv2")].summary = "without its ReLU";
   EXPECT_EQ(tactics_of(upgraded(builder, stored), "conv2"), (Names{"paired_stages", "direct"}));
+}
+
+TEST_F(Upgrade, KeepsTheTacticsOfAStepThatHasBeenPadded) {
+  const EngineBuilder builder = open_cpu_engine();
+  Plan stored = *builder.plan_for_target();
+  const size_t place = position_of(stored, "conv2");
+  stored.steps[place].summary = "with fewer filters";
+  for (Choice& choice : stored.choices[place]) choice.problem_size -= 64;
+  const Plan plan = upgraded(builder, stored);
+  EXPECT_EQ(tactics_of(plan, "conv2"), (Names{"paired_stages", "direct"}));
+  EXPECT_EQ(plan.choices[position_of(plan, "conv2")][0].problem_size, 64 * 24);
+}
+
+TEST_F(Upgrade, LeavesWhatWasNeverTunedToTheCostModel) {
+  KeptTactics kept{{{{8, "stepwise"}}, {{8, "simt_64"}}}};
+  drop_unrivalled_tactics(kept);
+  EXPECT_EQ(completed_choices(kept.choices[0], {{8, "new"}})[0].tactic, "new");
+  EXPECT_EQ(completed_choices(kept.choices[1], {{8, "new"}})[0].tactic, "simt_64");
 }
 
 TEST_F(Upgrade, GoesByOrderAndSizeWhereStepsHaveNoNames) {

@@ -24,7 +24,9 @@ struct CurrentStep {
     for (const SymbolValues& symbols : *sized.points) {
       offered = backend.tactics(*step, symbols);
       const auto best_own = std::ranges::find(offered, false, &Tactic::is_vendor);
-      untimed.push_back({step->problem_size(symbols), best_own->name});
+      const int64_t size = step->problem_size(symbols);
+      if (std::ranges::count(untimed, size, &Choice::problem_size) > 0) continue;
+      untimed.push_back({size, best_own->name});
     }
   }
 
@@ -59,6 +61,8 @@ enum class Likeness {
   same_work,
   /// As many results, though other work may have been fused in or split off.
   same_size,
+  /// The same kind of step for the same main node, though it has been padded or has grown.
+  same_node,
 };
 
 /// The steps of a stored plan that no new step has claimed yet.
@@ -92,6 +96,11 @@ class StoredSteps {
  private:
   bool is_alike(size_t stored, const CurrentStep& current, Likeness likeness) const {
     if (likeness == Likeness::same_work) return plan_.steps[stored] == current.identity;
+    if (likeness == Likeness::same_node) {
+      return plan_.steps[stored].node == current.identity.node &&
+             plan_.steps[stored].kind == current.identity.kind &&
+             plan_.choices[stored].size() == current.untimed.size();
+    }
     return std::ranges::any_of(plan_.choices[stored], [&](const Choice& choice) {
       return std::ranges::count(current.untimed, choice.problem_size, &Choice::problem_size) > 0;
     });
@@ -102,7 +111,11 @@ class StoredSteps {
     for (auto stored = unclaimed.begin(); stored != unclaimed.end(); ++stored) {
       if (!is_alike(*stored, current, likeness)) continue;
       std::vector<Choice> choices = plan_.choices[*stored];
-      for (Choice& choice : choices) choice = carried_over(choice, current);
+      for (size_t i = 0; i < choices.size(); ++i) {
+        if (likeness == Likeness::same_node)
+          choices[i].problem_size = current.untimed[i].problem_size;
+        choices[i] = carried_over(choices[i], current);
+      }
       if (std::ranges::none_of(choices, has_tactic)) continue;
       unclaimed.erase(stored);
       return choices;
@@ -124,7 +137,7 @@ KeptTactics keep_tactics(const Plan& stored, const Schedule& schedule, const Bac
   KeptTactics kept;
   kept.choices.resize(steps.size());
   StoredSteps unclaimed(stored);
-  for (const Likeness likeness : {Likeness::same_work, Likeness::same_size}) {
+  for (const Likeness likeness : {Likeness::same_work, Likeness::same_size, Likeness::same_node}) {
     for (size_t i = 0; i < steps.size(); ++i) {
       if (steps[i].offered.empty() || !kept.choices[i].empty()) continue;
       kept.choices[i] = unclaimed.claim(steps[i], likeness);
