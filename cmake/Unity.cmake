@@ -1,8 +1,9 @@
 # Unity builds. Most of the time that a file takes goes into the standard library's headers and
 # templates, so the files of one folder are compiled together, in batches.
 #
-# Two files may use one name for different private things. CMake's own UNITY_BUILD would put them
-# into one batch; this reads the names, and keeps such files apart.
+# Two files may use one name for different things, and in one batch the first file's private
+# function would even hide a header's from the second. CMake's own UNITY_BUILD cannot tell; this
+# reads the names, and keeps such files apart.
 
 # About 3,000 lines: large enough to share the templates, and small enough for parallel builds.
 set(most_batch_bytes 130000)
@@ -16,14 +17,41 @@ function(declared_names code result)
   string(REGEX REPLACE "\nusing [a-z_:]+::" "\nusing " code "${code}")
   # A declaration's name is the last word before its parameters, value, body or base.
   string(REGEX MATCHALL "\n[A-Za-z][^][\n(){}=;\\]*" names "${code}")
-  list(FILTER names EXCLUDE REGEX "^\n(namespace|using namespace|template *$|static_assert|[A-Z_]+$)")
+  list(FILTER names EXCLUDE REGEX "^\n(namespace|using namespace|using enum|template *$|static_assert|[A-Z_]+$)")
   list(TRANSFORM names REPLACE " final .*| : .*| +$" "")
   list(TRANSFORM names REPLACE ".*[\n *&]" "")
   set(${result} "${names}" PARENT_SCOPE)
 endfunction()
 
-# Sets `result` to the first batch of `group` that has room for `code` and none of its names.
-# The caller's variables <batch>_names and <batch>_bytes keep track of each batch.
+file(GLOB_RECURSE headers src/*.h include/*.h cli/*.h python/*.h tests/*.h)
+set(header_names "")
+foreach(header IN LISTS headers)
+  file(READ ${header} code)
+  declared_names("${code}" names)
+  list(APPEND header_names ${names})
+endforeach()
+
+# The names in the anonymous namespaces of `code` that some header declares too.
+function(hiding_names code result)
+  string(REGEX MATCHALL "\n(namespace {|}  // namespace\n|[A-Za-z][^][\n;\\]*)" lines "${code}")
+  set(private_code "")
+  set(is_private OFF)
+  foreach(line IN LISTS lines)
+    if(line MATCHES "^\n(namespace {|}  // namespace)")
+      string(COMPARE EQUAL "${line}" "\nnamespace {" is_private)
+    elseif(is_private)
+      string(APPEND private_code "${line}")
+    endif()
+  endforeach()
+  declared_names("${private_code}" names)
+  set(harmless "${names}")
+  list(REMOVE_ITEM harmless ${header_names})
+  list(REMOVE_ITEM names ${harmless} "")
+  set(${result} "${names}" PARENT_SCOPE)
+endfunction()
+
+# Sets `result` to the first batch of `group` that has room for `code`, declares none of its names
+# and hides none that it uses. The caller's <batch>_names, _hidden and _bytes keep track of each.
 function(add_to_batch group code result)
   declared_names("${code}" names)
   string(LENGTH "${code}" own_bytes)
@@ -36,10 +64,16 @@ function(add_to_batch group code result)
     math(EXPR bytes "${${batch}_bytes} + ${own_bytes}")
     set(fresh_names "${names}")
     list(REMOVE_ITEM fresh_names ${${batch}_names} "")
+    list(JOIN ${batch}_hidden "|" hidden)
+    if(hidden AND code MATCHES "[^.>:A-Za-z0-9_](${hidden})[(<{]")
+      continue()
+    endif()
     if(bytes LESS_EQUAL most_batch_bytes AND "${fresh_names}" STREQUAL "${names}")
       break()
     endif()
   endforeach()
+  hiding_names("${code}" hiding)
+  set(${batch}_hidden ${${batch}_hidden} ${hiding} PARENT_SCOPE)
   set(${batch}_names ${${batch}_names} ${names} PARENT_SCOPE)
   set(${batch}_bytes ${bytes} PARENT_SCOPE)
   set(${result} ${batch} PARENT_SCOPE)
