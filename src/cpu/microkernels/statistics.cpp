@@ -112,10 +112,11 @@ template <class Kind>
 template <class Kind>
 [[gnu::flatten]] void measure_columns(RunningStatistics sets, float seen, Block block) {
   const auto length = static_cast<float>(block.rows);
+  const bool takes_several_passes = !gives_total(sets.statistic);
   for_each_vector(block.columns, [&](int64_t column, int64_t count) {
     const float* data = block.data + column;
-    // Going down the columns hides from the hardware that the next block follows in memory.
-    for (int64_t row = block.rows; row < 2 * block.rows; ++row) {
+    // Going down the columns again and again hides from the hardware that the next block follows.
+    for (int64_t row = block.rows; takes_several_passes && row < 2 * block.rows; ++row) {
       __builtin_prefetch(data + row * block.row_stride, 0, 2);
     }
     const auto over = [&](float identity, const auto& combine, const auto& term) {
@@ -155,20 +156,23 @@ void merge(const RunningStatistics& sets, int64_t seen, const RunningStatistics&
 
 void finish(const RunningStatistics& sets, int64_t seen, float epsilon) {
   const auto length = static_cast<float>(seen);
-  for (int64_t i = 0; i < sets.count; ++i) {
-    float& first = sets.first[i];
-    float& second = sets.second[i];
-    switch (sets.statistic) {
-      case Statistic::mean: first /= length; break;
-      case Statistic::softmax:
-        second = first == infinity ? __builtin_nanf("") : 1 / (1 + second);
-        break;
-      case Statistic::log_softmax:
-        second = first == infinity ? __builtin_nanf("") : __builtin_log1pf(second);
-        break;
-      case Statistic::layer_norm:
-      case Statistic::rms_norm: second = 1 / __builtin_sqrtf(second / length + epsilon); break;
-      default: return;
+  const Statistic statistic = sets.statistic;
+  if (is_norm(statistic)) {
+    for_each_vector(sets.count, [&](int64_t start, int64_t count) {
+      Vec deviation = load(sets.second + start, count) / length + epsilon;
+      INGOT_UNROLL
+      for (int lane = 0; lane < lanes; ++lane) deviation[lane] = __builtin_sqrtf(deviation[lane]);
+      store(sets.second + start, 1 / deviation, count);
+    });
+  } else if (statistic == Statistic::mean) {
+    for_each_vector(sets.count, [&](int64_t start, int64_t count) {
+      store(sets.first + start, load(sets.first + start, count) / length, count);
+    });
+  } else if (statistic == Statistic::softmax || statistic == Statistic::log_softmax) {
+    for (int64_t i = 0; i < sets.count; ++i) {
+      const float excess = sets.first[i] == infinity ? __builtin_nanf("") : sets.second[i];
+      sets.second[i] =
+          statistic == Statistic::softmax ? 1 / (1 + excess) : __builtin_log1pf(excess);
     }
   }
 }

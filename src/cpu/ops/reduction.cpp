@@ -135,7 +135,10 @@ class ReductionRun {
       const int64_t whole_vectors = std::lcm(fixed_.layout.group, most_lanes);
       const int64_t grain = whole_vectors <= widest_bundle ? whole_vectors : fixed_.layout.group;
       bundle_size_ = Partition(run, ceil_div(run, widest_bundle), grain).largest();
-      block_length_ = std::min(row, ceil_div(block_elements, bundle_size_));
+      // A block that is read once and in place need not stay in the cache.
+      const bool is_read_once = fixed_.reads_in_place && gives_total(fixed_.desc.statistic);
+      block_length_ =
+          std::min(row, ceil_div(block_elements * (is_read_once ? 2 : 1), bundle_size_));
     } else {
       block_length_ = row <= longest_held_row ? row : block_elements;
       bundle_size_ = std::clamp<int64_t>(block_elements / block_length_, 1, run);
