@@ -102,7 +102,7 @@ class ShapeRule {
   void require_equal(int64_t left, int64_t right, const char* message) {
     std::string pattern = message != nullptr ? message : "two sizes must be equal";
     for (size_t slot = 0; (slot = pattern.find("{}", slot)) != std::string::npos;) {
-      pattern.insert(slot + 1, " ");  // Or it would be taken for the place of a shape.
+      pattern.insert(slot + 1, 1, ' ');  // Or it would be taken for the place of a shape.
     }
     const Dim a = size_of(left);
     const Dim b = size_of(right);
