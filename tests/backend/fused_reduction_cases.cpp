@@ -58,6 +58,17 @@ void add_fused_reductions(Cases& cases) {
       return (total + input(g, total->shape)).apply("Sigmoid");
     });
   }
+  cases.push_back({"reduce_total_for_two_heads",
+                   [](Sketch& g) -> Value* {
+                     const Expr mean = input(g, {g.batch, g.length, 24}).reduced("ReduceMean", {1});
+                     const auto head = [&] {
+                       const Expr scaled = mean * Expr(g, g.random_constant({24})) + 0.5;
+                       return scaled.apply("MatMul", {g.random_constant({24, 8})});
+                     };
+                     const Expr first = head();
+                     return first + head();
+                   },
+                   {{1, 1}, {2, 37}}});
   add("group_norm", [](Sketch& g) {
     const Expr x = image(g, 40) + input(g, {g.batch, 40, 1, 1});
     const Expr y = x.apply("GroupNormalization", {g.random_constant({40}), g.random_constant({40})},

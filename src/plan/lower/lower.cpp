@@ -115,6 +115,25 @@ std::vector<Origin> origins_of(const Group& group) {
   return origins;
 }
 
+/// A pass that dropped a result which is still read would give wrong numbers without a sign.
+void expect_written_buffers(const Schedule& schedule) {
+  std::vector<bool> is_written(schedule.buffers.size());
+  for (const Step& step : schedule.steps) {
+    for (const Operand& output : step.outputs) is_written[output.buffer] = true;
+  }
+  const auto expect_written = [&](const Operand& operand, const std::string& reader) {
+    if (is_written[operand.buffer] || product(operand.shape) == 0 ||
+        schedule.buffers[operand.buffer].kind != Buffer::Kind::scratch) {
+      return;
+    }
+    fail("internal error: no step writes a buffer that {} reads", reader);
+  };
+  for (const Step& step : schedule.steps) {
+    for (const Operand& input : step.inputs) expect_written(input, "a " + kind_of(step) + " step");
+  }
+  for (const Operand& output : schedule.outputs) expect_written(output, "an output");
+}
+
 }  // namespace
 
 bool is_handled(const Node& node, const Backend& backend) { return backend.handles(node); }
@@ -178,6 +197,8 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   merge_pointwise_siblings(schedule);
   merge_chains(schedule, backend);
   offer_unfused_epilogues(schedule);
+  expect_written_buffers(schedule);
+
   return schedule;
 }
 

@@ -311,7 +311,8 @@ class ReductionFuser {
       return std::nullopt;  // Spreading totals over other tensors saves no pass.
     }
     for (size_t i = merger.outputs.size(); i-- > 0;) {
-      if (!is_private(merger.outputs[i].buffer)) continue;
+      const int buffer = merger.outputs[i].buffer;
+      if (!is_private(buffer) || !uses_buffer(consumer.inputs, buffer)) continue;
       merger.outputs.erase(merger.outputs.begin() + static_cast<int64_t>(i));
       merger.desc.epilogues.erase(merger.desc.epilogues.begin() + static_cast<int64_t>(i));
     }
