@@ -192,6 +192,16 @@ void add_forms(Cases& cases) {
                                                     computed_bias(g, {1, 2, g.length, g.length})}});
                    },
                    {{2, 136}, {1, 67}}});
+  // T5's: rows of a table by distance, with the heads innermost, for two layers.
+  cases.push_back({"attention_form_bias_from_table",
+                   [](Sketch& g) {
+                     Value* buckets = g.input({g.length, g.length}, {0, 31, 1}, DataType::int64);
+                     Value* rows = g.add("Gather", {g.random_constant({32, 2}), buckets});
+                     Value* bias = g.transpose(rows, {2, 0, 1});
+                     Value* first = attend_with(g, {.others = {bias}});
+                     return g.add("Add", {first, attend_with(g, {.others = {bias}})});
+                   },
+                   {{2, 136}, {1, 67}}});
   for (const int64_t head_size : {160, 256, 512}) {
     cases.push_back({text("attention_form_head_{}", head_size),
                      [=](Sketch& g) {

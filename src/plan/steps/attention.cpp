@@ -1,18 +1,20 @@
 #include "plan/steps/attention.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "plan/lower/lowering.h"
 
 namespace ingot {
 namespace {
 
 /// A copy whose rows each start on a vector boundary. The gaps between them stay unwritten.
-Operand with_padded_rows(const Operand& source, ScheduleBuilder& builder) {
-  if (source.shape.back().is_multiple_of(vector_elements))
-    return builder.dense(source, source.type);
+Operand with_padded_rows(const Operand& source, DataType type, ScheduleBuilder& builder) {
+  if (source.shape.back().is_multiple_of(vector_elements)) return builder.dense(source, type);
   Shape padded = source.shape;
   padded.back() =
       floor_div(padded.back() + (vector_elements - 1), vector_elements) * vector_elements;
-  Operand copy = builder.allocate(padded, first_integers(padded.size()), source.type);
+  Operand copy = builder.allocate(padded, first_integers(padded.size()), type);
   copy.shape = source.shape;
   builder.add_copy(source, copy);
   return copy;
@@ -22,24 +24,60 @@ Operand with_padded_rows(const Operand& source, ScheduleBuilder& builder) {
 Operand with_readable_rows(const Operand& side, ScheduleBuilder& builder) {
   if (is_aligned(side)) return side;
   if (builder.backend.needs_aligned_rows() && element_bytes(side.type) == 2) {
-    return with_padded_rows(side, builder);
+    return with_padded_rows(side, side.type, builder);
   }
   return side.strides.back() == 1 ? side : builder.dense(side, side.type);
 }
 
-/// A GPU reads a bias several times faster from aligned rows. That pays for a copy where many heads
-/// share each matrix, as Swin's windows of 49 keys do.
-Operand bias_operand(const Value* bias, const Shape& scores, ScheduleBuilder& builder) {
-  constexpr int64_t least_readers = 32;
+/// Whether all its elements are taken from a constant that FP16 can hold, as those of a learnt
+/// position bias are. A mask of the lowest float is not.
+bool is_from_fp16_table(const Value* bias) {
+  while (!bias->constant) {
+    const Node* producer = bias->producer;
+    if (producer == nullptr || producer->op->moved_inputs() != 1) return false;
+    bias = producer->inputs[0];
+  }
+  constexpr double largest_fp16 = 65504;
+  const Tensor& table = *bias->constant;
+  for (int64_t i = 0; i < table.element_count(); ++i) {
+    const double magnitude = std::abs(real_at(table, i));
+    if (magnitude > largest_fp16 && std::isfinite(magnitude)) return false;
+  }
+  return true;
+}
+
+/// Whether so many heads and layers read each matrix of a bias that a copy costs little.
+bool is_much_read(const Value* bias, const Shape& scores) {
+  constexpr int64_t least_readers = 8;
+  Dim readers = std::ssize(bias->consumers);
+  const Shape own = joined(Shape(scores.size() - bias->shape.size(), 1), bias->shape);
+  for (size_t axis = 0; axis < scores.size(); ++axis) {
+    if (own[axis] == 1) readers = readers * scores[axis];
+  }
+  return !readers.is_static() || readers.value() >= least_readers;
+}
+
+/// A GPU reads a bias several times faster from aligned rows, and twice as fast in 16 bits.
+Operand bias_operand(const Value* bias, const Shape& scores, DataType query_type,
+                     ScheduleBuilder& builder) {
   Operand source = as_stored(bias, builder);
   if (source.type == DataType::float64) source = builder.dense(source, DataType::float32);
-  const bool is_whole_matrix = bias->rank() >= 2 && is_static(source.shape) &&
-                               source.shape.end()[-2].value() > 1 &&
-                               source.shape.back().value() > 1 && product(source.shape) != 0;
-  if (builder.backend.needs_aligned_rows() && is_whole_matrix && !is_aligned(source)) {
-    const Dim readers = floor_div(product(scores), product(source.shape));
-    if (!readers.is_static() || readers.value() >= least_readers) {
-      source = with_padded_rows(source, builder);
+  const bool is_whole_matrix = bias->rank() >= 2 && source.shape.end()[-2] != 1 &&
+                               source.shape.back() != 1 && product(source.shape) != 0 &&
+                               source.strides.end()[-2] != 0 && source.strides.back() != 0;
+  if (builder.backend.needs_aligned_rows() && is_whole_matrix) {
+    const bool narrows = source.type == DataType::float32 && element_bytes(query_type) == 2 &&
+                         is_from_fp16_table(bias);
+    const DataType type = narrows ? DataType::float16 : source.type;
+    if (narrows && bias->constant) source = builder.dense(bias, type);
+    const bool is_slow = source.type != type || !is_aligned(source);
+    if (is_slow && (source.strides.back() != 1 || is_much_read(bias, scores))) {
+      source = with_padded_rows(source, type, builder);
+      // The layers that share the bias share the copy.
+      const auto is_attention = [](const Node* node) { return node->as<Attention>() != nullptr; };
+      if (!bias->is_output && std::ranges::all_of(bias->consumers, is_attention)) {
+        builder.place(bias, source);
+      }
     }
   }
   return source.seen_as(source.broadcast_to(scores));
@@ -79,7 +117,7 @@ void merge_batch_axes(std::vector<Operand>& operands, ScheduleBuilder& builder) 
       return Strided{axes_of(operand.shape, 0, count), axes_of(operand.strides, 0, count), 0}
           .reshaped(merged_batch);
     };
-    if (!merged_view()) operand = with_padded_rows(operand, builder);
+    if (!merged_view()) operand = with_padded_rows(operand, operand.type, builder);
     Strided view = merged_view().value();
     view.shape.insert(view.shape.end(), operand.shape.end() - 3, operand.shape.end());
     view.strides.insert(view.strides.end(), operand.strides.end() - 3, operand.strides.end());
@@ -119,7 +157,7 @@ bool lower_attention(const Node& node, const Attention& attention, ScheduleBuild
   for (size_t side = 0; side < 3; ++side) operands.push_back(side_operand(node, side, builder));
   for (const size_t input : {Attention::bias_input, Attention::second_bias_input}) {
     if (node.input(input) == nullptr) continue;
-    operands.push_back(bias_operand(node.inputs[input], scores, builder));
+    operands.push_back(bias_operand(node.inputs[input], scores, operands[0].type, builder));
     ++desc.bias_count;
   }
   if (const Value* offset = node.input(Attention::query_offset_input);
