@@ -25,9 +25,11 @@ void add_resize_cases(Cases& cases) {
     cases.push_back({text("resize_{}_planes", name),
                      [=](Sketch& g) { return resize(g, g.input({g.batch, 3, 5, g.length})); },
                      sizes});
-    cases.push_back({text("resize_{}_channels_last", name),
-                     [=](Sketch& g) { return resize(g, layer_output(g, 20, g.length, 4)); },
-                     sizes});
+    // An output itself would be made in planes.
+    cases.push_back(
+        {text("resize_{}_channels_last", name),
+         [=](Sketch& g) { return g.add("Neg", {resize(g, layer_output(g, 20, g.length, 4))}); },
+         sizes});
   }
   cases.push_back({"resize_into_concat", [](Sketch& g) {
                      Value* large = g.add(

@@ -21,7 +21,7 @@ bool lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   const InputInfos infos(node.inputs);
   const Ints axes = resize.listed_axes(x->rank());
   // An output must end up in the plain order, and is usually larger than what it is made from.
-  const bool is_made_in_planes = result->is_output && builder.backend.uses_host_memory();
+  const bool is_made_in_planes = result->is_output;
   const Ints order =
       is_made_in_planes ? first_integers(x->rank()) : resize_order(builder.operand(x));
   ResizeDesc desc{.op = &resize};
@@ -47,8 +47,9 @@ bool lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
   while (!entry_at.empty()) {
     const size_t last = entry_at.rbegin()->first;
     // Single elements are blended slowly, so rows are widened before there are more of them.
-    const bool widens_first = is_made_in_planes && last + 1 == order.size() &&
-                              resize.rule.mode != formulas::Interpolation::nearest;
+    const bool repeats_quickly =
+        builder.backend.uses_host_memory() && resize.rule.mode == formulas::Interpolation::nearest;
+    const bool widens_first = is_made_in_planes && last + 1 == order.size() && !repeats_quickly;
     const size_t first = entry_at.contains(last - 1) && !widens_first ? last - 1 : last;
     desc.entries = {first < last ? std::optional(entry_at[first]) : std::nullopt, entry_at[last]};
     Shape shape = source.shape;
