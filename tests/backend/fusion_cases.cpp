@@ -155,6 +155,13 @@ void add_epilogue_cases(Cases& cases) {
 }
 
 void add_bypass_cases(Cases& cases) {
+  // As a reflecting Pad is imported.
+  cases.push_back({"fused_gathers_between_layers", [](Sketch& g) -> Value* {
+                     const Expr padded = Expr(g, layer_output(g, 16, 3, 4))
+                                             .gathered(g.integers({1, 0, 1, 2, 1}), 2)
+                                             .gathered(g.integers({1, 0, 1, 2, 3, 2}), 3);
+                     return padded.apply("Conv", {g.weights({8, 16, 3, 3}, 144)});
+                   }});
   cases.push_back({"fused_layer_with_a_slice_as_residual", [](Sketch& g) -> Value* {
                      const Expr both = linear(g, {g, g.input({g.batch, 9, 16})}, 64);
                      return linear(g, both.sliced(2, 0, 32), 32) + both.sliced(2, 32, 64);

@@ -94,19 +94,20 @@ Expr cropped(SourceNode& node, Expr x, int64_t axis, const Dim& before, const Di
   return x.sliced(axis, before, before + shape[axis]).reshaped(shape);
 }
 
-/// What `count` positions from `first` on hold, where they lie beyond the ends of the axis.
-Expr border(SourceNode& node, Expr x, int64_t axis, Pad::Mode mode, const Dim& first,
-            const Dim& count) {
-  if (mode == Pad::Mode::constant) {
-    Shape shape = x->shape;
-    shape[axis] = count;
-    const Expr fill = node.optional_input(Pad::fill_input);
-    return (fill ? fill.reshaped({}) : x.number(0)).expanded(shape);
-  }
+Expr constant_border(SourceNode& node, Expr x, int64_t axis, const Dim& count) {
+  Shape shape = x->shape;
+  shape[axis] = count;
+  const Expr fill = node.optional_input(Pad::fill_input);
+  return (fill ? fill.reshaped({}) : x.number(0)).expanded(shape);
+}
+
+/// Borders that repeat elements are one gather, which keeps the layout and fuses with the next.
+Expr with_repeated_borders(SourceNode& node, Expr x, int64_t axis, Pad::Mode mode,
+                           const Dim& before, const Dim& after) {
   const Dim size = x.size(axis);
-  node.require_at_least(size, min_of(count, 1),
+  node.require_at_least(size, min_of(before + after, 1),
                         "an empty axis of {} can only be padded with a constant", {x->shape});
-  Expr places = node.positions(count) + node.integer(first);
+  Expr places = node.positions(before + size + after) - node.integer(before);
   if (mode == Pad::Mode::edge) {
     places = places.apply("Max", {node.integer(0)}).apply("Min", {node.integer(size - 1)});
   } else if (mode == Pad::Mode::wrap) {
@@ -163,11 +164,16 @@ Values pad(SourceNode& node) {
     if (remains) continue;
     const Dim& before = added[i];
     const Dim& after = added[axes.size() + i];
+    if (before == 0 && after == 0) continue;
+    if (mode != Pad::Mode::constant) {
+      x = with_repeated_borders(node, x, axis, mode, before, after);
+      continue;
+    }
     Values parts;
-    if (before != 0) parts.push_back(border(node, x, axis, mode, before * -1, before));
+    if (before != 0) parts.push_back(constant_border(node, x, axis, before));
     parts.push_back(x);
-    if (after != 0) parts.push_back(border(node, x, axis, mode, x.size(axis), after));
-    if (parts.size() > 1) x = node.spell("Concat", parts, {{"axis", axis}});
+    if (after != 0) parts.push_back(constant_border(node, x, axis, after));
+    x = node.spell("Concat", parts, {{"axis", axis}});
   }
   if (!remains || axes.empty()) return {x};
   return {x.apply("Pad", {node.build.integers(added), fill, given_axes})};

@@ -102,6 +102,15 @@ void add_lookup(const Node& node, ScheduleBuilder& builder, ProgramWriter& write
   writer.define(node.output(), writer.emit(load));
 }
 
+/// A gather by a list only lengthens or shortens an axis, so an image keeps its channels last.
+std::optional<Ints> order_of_gathered(const Node& node, ScheduleBuilder& builder) {
+  const Value* data = node.inputs[0];
+  if (!node.as<Gather>() || node.inputs[1]->rank() != 1 || data->constant) return std::nullopt;
+  const Ints order = channels_last(data->shape.size());
+  const bool is_image = data->rank() > 2 && builder.operand(data).is_dense(order);
+  return is_image && data->shape[1] != 1 ? std::optional(order) : std::nullopt;
+}
+
 void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
   const Value* result = group.nodes.back()->output();
   std::optional<Ints> order;
@@ -115,6 +124,7 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
       writer.add_elementwise(*node);
     } else {
       add_lookup(*node, builder, writer);
+      if (!order) order = order_of_gathered(*node, builder);
     }
   }
   if (!order || result->is_output) order = first_integers(result->shape.size());
