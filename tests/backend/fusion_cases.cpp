@@ -155,6 +155,15 @@ void add_epilogue_cases(Cases& cases) {
 }
 
 void add_bypass_cases(Cases& cases) {
+  for (const int64_t filters : {26, 52}) {
+    cases.push_back({text("fused_layers_of_{}_side_by_side", filters), [=](Sketch& g) -> Value* {
+                       const Expr x{g, g.input({g.batch, 9, 16})};
+                       const Expr residual{g, g.input({g.batch, 9, 2 * filters})};
+                       const Expr first =
+                           linear(g, x, filters) + residual.sliced(2, filters, 2 * filters);
+                       return first.joined(2, {linear(g, x.apply("Neg"), filters)});
+                     }});
+  }
   // As a reflecting Pad is imported.
   cases.push_back({"fused_gathers_between_layers", [](Sketch& g) -> Value* {
                      const Expr padded = Expr(g, layer_output(g, 16, 3, 4))

@@ -280,19 +280,28 @@ INLINE void store(T* address, const Wide<T> (&values)[N]) {
   *reinterpret_cast<Packed<T, N>*>(address) = Packed<T, N>::from(values);
 }
 
-/// As `load` and `store`, for elements that lie apart. `place(i)` gives the address of each.
-template <class T, int N, class Place>
+/// As `load` and `store`, for elements that lie apart. `place(i)` gives the address of each. Up to
+/// `Run` elements are known to be aligned neighbours.
+template <class T, int N, int Run = 1, class Place>
 INLINE Packed<T, N> load_each(Place place) {
-  Wide<T> values[N];
+  if constexpr (N <= Run) {
+    return load<N>(place(0));
+  } else {
+    Wide<T> values[N];
 #pragma unroll
-  for (int i = 0; i < N; ++i) values[i] = widen(*place(i));
-  return Packed<T, N>::from(values);
+    for (int i = 0; i < N; ++i) values[i] = widen(*place(i));
+    return Packed<T, N>::from(values);
+  }
 }
 
-template <class T, int N, class Place>
+template <class T, int Run, int N, class Place>
 INLINE void store_each(Place place, const Wide<T> (&values)[N]) {
+  if constexpr (N <= Run) {
+    store(place(0), values);
+  } else {
 #pragma unroll
-  for (int i = 0; i < N; ++i) *place(i) = Stored<T>::narrow(values[i]);
+    for (int i = 0; i < N; ++i) *place(i) = Stored<T>::narrow(values[i]);
+  }
 }
 
 /// Stores real numbers as the nearest quantised values.

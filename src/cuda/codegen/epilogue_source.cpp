@@ -42,8 +42,10 @@ struct LayoutFunctions {
   std::string code;
 };
 
-bool has_vectors(const Operand& operand, const TileLayout& layout) {
-  return layout.has_vectors() && operand.offset.is_multiple_of(vector_elements);
+int64_t run_of(const Operand& operand, const TileLayout& layout) {
+  int64_t run = layout.aligned_run();
+  while (!operand.offset.is_multiple_of(run)) run /= 2;
+  return run;
 }
 
 std::string load_expression(const Step& step, size_t input) {
@@ -52,9 +54,8 @@ std::string load_expression(const Step& step, size_t input) {
   if (layout == step.conv().input_layouts.end()) {
     return text("load<N>(input{} + {}filter)", input, is_column(operand) ? "" : "row * filters + ");
   }
-  if (has_vectors(operand, layout->second)) return text("load<N>(input{}_at(row, filter))", input);
-  return text("load_each<{}, N>([&](int i) {{ return input{}_at(row, filter + i); }})",
-              stored_name(operand.type), input);
+  return text("load_each<{}, N, {}>([&](int i) {{ return input{}_at(row, filter + i); }})",
+              stored_name(operand.type), run_of(operand, layout->second), input);
 }
 
 std::string store_statement(const Step& step) {
@@ -63,10 +64,8 @@ std::string store_statement(const Step& step) {
     return text("{}(output + row * output_stride + filter, results)",
                 ends_in_quantization(conv.epilogue) ? "store_rounded" : "store");
   }
-  if (has_vectors(step.outputs[0], *conv.output_layout))
-    return "store(output_at(row, filter), results)";
-  return text("store_each<{}>([&](int i) {{ return output_at(row, filter + i); }}, results)",
-              stored_name(step.outputs[0].type));
+  return text("store_each<{}, {}>([&](int i) {{ return output_at(row, filter + i); }}, results)",
+              stored_name(step.outputs[0].type), run_of(step.outputs[0], *conv.output_layout));
 }
 
 /// One of the two structs of operands, and the function that loads it.

@@ -277,7 +277,7 @@ class SplitKEpilogue {
       if constexpr (has_whole_runs) {
         epilogue_.finish(run, columns_[pass], cells_[pass], row_[pass], filter_[pass]);
       } else {
-        finish_in_parts(epilogue_, run, row_[pass], filter_[pass], p_.filters);
+        RunInParts(epilogue_, filter_[pass], p_.filters).finish(run, row_[pass]);
       }
     }
   }

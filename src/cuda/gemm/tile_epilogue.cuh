@@ -10,19 +10,47 @@ constexpr int run_length = 8;
 
 constexpr bool has_whole_runs = Config::epilogue_width == run_length;
 
-/// Finishes one run in the narrower accesses that its alignment allows. Its parts lie among those
-/// of three other threads, so that the four write neighbouring filters.
-INLINE void finish_in_parts(const Epilogue& epilogue, const float (&sums)[run_length], i64 row,
-                            int filter, int end_filter) {
+/// Finishes runs in the narrower accesses that their alignment allows. A run's parts lie among
+/// those of three other threads, so that the four write neighbouring filters. All loads come before
+/// the stores, which they could not pass.
+class RunInParts {
+ public:
+  INLINE RunInParts(const Epilogue& epilogue, int filter, int end_filter)
+      : epilogue_(epilogue), filter_(filter), end_filter_(end_filter) {
 #pragma unroll
-  for (int start = 0; start < run_length; start += Config::epilogue_width) {
-    if (filter + 4 * start >= end_filter) break;
-    float part[Config::epilogue_width];
-#pragma unroll
-    for (int i = 0; i < Config::epilogue_width; ++i) part[i] = sums[start + i];
-    epilogue.finish(part, row, filter + 4 * start);
+    for (int part = 0; part < parts; ++part) {
+      columns_[part] = epilogue.load_columns<width>(readable_filter(part));
+    }
   }
-}
+
+  INLINE void finish(const float (&sums)[run_length], i64 row) const {
+    Epilogue::Cells<width> cells[parts];
+#pragma unroll
+    for (int part = 0; part < parts; ++part) {
+      cells[part] = epilogue_.load_cells<width>(row, readable_filter(part));
+    }
+#pragma unroll
+    for (int part = 0; part < parts; ++part) {
+      float own[width];
+#pragma unroll
+      for (int i = 0; i < width; ++i) own[i] = sums[part * width + i];
+      epilogue_.finish(own, columns_[part], cells[part], row, filter(part),
+                       filter(part) < end_filter_);
+    }
+  }
+
+ private:
+  static constexpr int width = Config::epilogue_width;
+  static constexpr int parts = run_length / width;
+
+  INLINE int filter(int part) const { return filter_ + 4 * width * part; }
+  INLINE int readable_filter(int part) const { return min(filter(part), end_filter_ - width); }
+
+  const Epilogue& epilogue_;
+  int filter_;
+  int end_filter_;
+  Epilogue::Columns<width> columns_[parts];
+};
 
 /// A thread's rows, for a warp whose blocks of 16 successive rows are `BlockRows` apart.
 template <int BlockRows>
@@ -53,7 +81,6 @@ class TileEpilogue {
 
   INLINE TileEpilogue(const Epilogue& epilogue, const Rows& rows, int warp_filter, int end_filter)
       : epilogue_(epilogue),
-
         rows_(rows),
         first_filter_(warp_filter + threadIdx.x % 4 * Config::epilogue_width),
         end_filter_(end_filter) {
@@ -80,17 +107,10 @@ class TileEpilogue {
         if (is_fetched_at(group, later, columns_ahead)) fetch_columns(later);
         if (is_fetched_at(group, later, cells_ahead)) fetch_cells(later);
       }
-#pragma unroll
-      for (int index = 0; index < thread_rows; ++index) {
-        float run[run_length];
-        gather_run(sums, index, group, run);
-        const bool is_there = rows_.has(index) && filter(group) < end_filter_;
-        if constexpr (has_whole_runs) {
-          epilogue_.finish(run, columns_[group], cells_[group][index], rows_[index], filter(group),
-                           is_there);
-        } else if (is_there) {
-          finish_in_parts(epilogue_, run, rows_[index], filter(group), end_filter_);
-        }
+      if constexpr (has_whole_runs) {
+        finish_whole_runs(sums, group);
+      } else {
+        finish_in_parts(sums, group);
       }
     }
   }
@@ -114,6 +134,27 @@ class TileEpilogue {
   }
 
   INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
+
+  INLINE void finish_whole_runs(const Sums& sums, int group) const {
+#pragma unroll
+    for (int index = 0; index < thread_rows; ++index) {
+      float run[run_length];
+      gather_run(sums, index, group, run);
+      epilogue_.finish(run, columns_[group], cells_[group][index], rows_[index], filter(group),
+                       rows_.has(index) && filter(group) < end_filter_);
+    }
+  }
+
+  INLINE void finish_in_parts(const Sums& sums, int group) const {
+    if (filter(group) >= end_filter_) return;
+    const RunInParts parts(epilogue_, filter(group), end_filter_);
+#pragma unroll
+    for (int index = 0; index < thread_rows; ++index) {
+      float run[run_length];
+      gather_run(sums, index, group, run);
+      if (rows_.has(index)) parts.finish(run, rows_[index]);
+    }
+  }
 
   // Positions beyond the edge read a valid one instead, which spares the loads their branches.
   INLINE void fetch_columns(int group) {

@@ -23,11 +23,15 @@ bool absorb_operand(const Step& step, const Instruction& operand, ScalarOp op,
 
 }  // namespace
 
-bool TileLayout::has_vectors() const {
-  const auto is_whole = [](const Dim& size) { return size.is_multiple_of(vector_elements); };
-  return !filters.shape.empty() && filters.strides.back() == 1 && is_whole(filters.shape.back()) &&
-         std::all_of(filters.strides.begin(), filters.strides.end() - 1, is_whole) &&
-         std::ranges::all_of(rows.strides, is_whole);
+int64_t TileLayout::aligned_run() const {
+  if (filters.shape.empty() || filters.strides.back() != 1) return 1;
+  Shape sizes = joined(rows.strides, filters.strides);
+  sizes.back() = filters.shape.back();
+  int64_t run = vector_elements;
+  for (const Dim& size : sizes) {
+    while (!size.is_multiple_of(run)) run /= 2;
+  }
+  return run;
 }
 
 const ConvDesc& Step::conv() const { return get<ConvDesc>(); }

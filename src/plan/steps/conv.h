@@ -15,8 +15,10 @@ struct TileLayout {
   Strided rows;
   Strided filters;
 
-  /// Whether each `vector_elements` filters are neighbours, aligned as the operand's start is.
-  bool has_vectors() const;
+  /// How many filters, up to `vector_elements`, are neighbours and aligned as the operand's start
+  /// is.
+  int64_t aligned_run() const;
+  bool has_vectors() const { return aligned_run() == vector_elements; }
 };
 
 /// A convolution, or a GEMM with constant weights as a 1x1 convolution.
