@@ -37,6 +37,13 @@ void add_reductions(Cases& cases) {
                      Value* shares = g.add("Softmax", {g.input({8200, 15}, {-4, 4})});
                      return g.add("ReduceMax", {shares, g.integers({1})});
                    }});
+  // The mean's last reader stays a step of its own, after the reduction has taken in others.
+  cases.push_back({"reduce_with_several_readers", [](Sketch& g) {
+                     Value* mean = g.add("ReduceMean", {g.input({g.batch, 4, 8}), g.integers({2})});
+                     Value* curve = g.add("Tanh", {mean});
+                     Value* sums = g.add("CumSum", {curve, g.scalar(DataType::int64, 1)});
+                     return g.add("Concat", {curve, mean, sums}, {{"axis", int64_t{0}}});
+                   }});
   cases.push_back({"reduce_everything",
                    [](Sketch& g) { return g.add("ReduceMean", {g.input({300, 211}, {0, 1})}); },
                    {{1, 1}}});

@@ -126,8 +126,8 @@ class ColumnTactics {
     const double latency = static_cast<double>(rounds_of_blocks * (round_trips + 1)) * 0.8;
 
     const int64_t vector_bytes = std::max<int64_t>(source_.term_bytes(), 1);
-    const auto bytes =
-        static_cast<double>((2 * passes - 1) * (kept / source_.width) * length * vector_bytes);
+    const int64_t vectors = kept / source_.width * length;
+    const auto bytes = static_cast<double>((2 * passes - 1) * vectors * vector_bytes);
     const bool spans_rows =
         source_.layout.inner_size().evaluate(request_.symbols) <= tile.across * source_.width;
     const auto run_bytes = static_cast<double>(tile.across * vector_bytes);
