@@ -50,7 +50,7 @@ bool fits_tensor_map(const WindowAxis& axis, bool is_of_volume) {
   const int64_t farthest = is_of_volume ? 15 : 127;
   const auto is_near = [&](const Dim& pad) { return !pad.is_static() || pad.value() <= farthest; };
   // Padding is dynamic only under auto_pad, where it stays below the window's reach.
-  return axis.stride <= 8 && axis.reach() <= farthest && is_near(axis.pad_before) &&
+  return axis.stride <= 8 && axis.reach() - 1 <= farthest + 1 && is_near(axis.pad_before) &&
          is_near(axis.pad_after);
 }
 

@@ -72,6 +72,7 @@ class PatchConv final : public TensorCoreConv {
       : TensorCoreConv(step, view, KLayout::snug(view, 1)), tiling_(tiling), footprint_(footprint) {
     sources.push_back(shared_config()
                           .number("row_bytes", k_layout_.row_bytes)
+                          .number("channel_bytes", view.channels * view.factors.bytes())
                           .number("channel_blocks", footprint.channel_blocks)
                           .number("kernel_z", view.depth.kernel)
                           .number("kernel_y", view.axes[0].kernel)
@@ -119,13 +120,13 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   const auto waves = static_cast<double>(
       ceil_div(patches.count * view.groups * ceil_div(view.filters, tiling.filters),
                request.target.multiprocessors));
-  const KLayout layout = KLayout::snug(view, 1);
+  const int64_t k_bytes = view.taps() * round_up(view.channels * view.factors.bytes(), 32);
   // Narrow products wait for shared memory.
   const auto area =
       static_cast<double>(tiling.rows * std::max(tiling.filters, 40 + tiling.filters / 2));
   // Each further plane of a volume waits for its stage, and for the products before it.
-  const double products = area * static_cast<double>(layout.blocks * layout.row_bytes) / 4096 +
-                          250 * static_cast<double>(view.depth.kernel - 1);
+  const double products =
+      area * static_cast<double>(k_bytes) / 4096 + 250 * static_cast<double>(view.depth.kernel - 1);
   const double epilogue = static_cast<double>(tiling.rows * tiling.filters) / 14 + 300;
   return 4000 + waves * std::max(products, epilogue) + std::min(products, epilogue);
 }

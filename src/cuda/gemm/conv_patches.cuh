@@ -5,8 +5,11 @@
 // same rows from a later start. Rows that fall on the border are computed and dropped. In a
 // volume, the same patch of each plane that the window meets is a stage of its own.
 //
-// Config: Input, row_bytes, channel_blocks, kernel_z, kernel_y, kernel_x, dilation_x, tile_rows,
-// tile_filters, patch_bytes, stages, is_volume, is_grouped. blockIdx.y picks the group and filters.
+// Config: Input, row_bytes, channel_bytes, channel_blocks, kernel_z, kernel_y, kernel_x,
+// dilation_x, tile_rows, tile_filters, patch_bytes, stages, is_volume, is_grouped. blockIdx.y picks
+// the group and the filters.
+// dilation_x, tile_rows, tile_filters, patch_bytes, stages, is_volume, is_grouped. blockIdx.y picks
+// the group and filters.
 #include "cuda/gemm/hopper.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
@@ -154,6 +157,7 @@ INLINE void multiply_patch(Finisher::Sums& sums, Shared shared, int stage, int l
                         block / Config::channel_blocks * Config::dilation_x * row_bytes;
 #pragma unroll
       for (int slice = 0; slice < row_bytes; slice += 32) {
+        if (block % Config::channel_blocks * row_bytes + slice >= Config::channel_bytes) break;
 #pragma unroll
         for (int m = 0; m < row_blocks; ++m) {
           wgmma(sums[m], line + (start + m * 64 * row_bytes + slice) / 16,

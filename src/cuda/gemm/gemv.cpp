@@ -79,13 +79,13 @@ Candidates mma_gemv_candidates(const TacticRequest& request) {
   }
   const int64_t rows = step.outputs[0].shape[0].evaluate(request.symbols);
   // Enough warps to fill the GPU, but no more than K has work for.
-  const bool wants_many = view->channels >= 1024 && view->filters / MmaGemv::tile_filters <
-                                                        4 * request.target.multiprocessors;
+  const bool wants_many = view->channels >= 2048 && view->filters / MmaGemv::tile_filters <
+                                                        2 * request.target.multiprocessors;
   Candidates candidates;
   for (const int64_t tile_rows : {8, 16}) {
-    for (const int64_t warps : {4, 8}) {
+    for (const int64_t warps : {8, 16}) {
       const bool fits = rows <= tile_rows && (tile_rows == 8 || rows > 8);
-      const double cost = !fits ? baseline_cost / 2 : (warps == 8) == wants_many ? 0 : 1;
+      const double cost = !fits ? baseline_cost / 2 : (warps == 16) == wants_many ? 0 : 1;
       candidates.push_back(candidate_of<MmaGemv>(
           step, text("gemv_mma_{}_rows_{}_warps", tile_rows, warps), cost, tile_rows, warps));
       candidates.back().tactic.is_shortlisted =

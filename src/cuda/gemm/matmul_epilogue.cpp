@@ -49,11 +49,13 @@ std::string matmul_epilogue_source(const Step& matmul) {
   const Operand& output = matmul.outputs[0];
   std::string members = member(output, "output");
   std::string operands;
+  std::string prefetches;
   std::vector<std::string> loads;
   for (size_t i = MatMulDesc::first_epilogue_input; i < matmul.inputs.size(); ++i) {
     const Operand& input = matmul.inputs[i];
     members += member(input, text("input{}", i));
     operands += text("Packed<{}, N> input{}; ", stored_name(input.type), i);
+    prefetches += text("prefetch_to_l2(input{}.at(place)); ", i);
     loads.push_back(load_expression(input, text("input{}", i)));
   }
   const bool rounds = ends_in_quantization(matmul.get<MatMulDesc>().epilogue);
@@ -65,13 +67,15 @@ struct Epilogue {{
   i64 split_stride;
 {3}  template <int N> struct Operands {{ {4}}};
   template <int N> INLINE Operands<N> load_operands(const Place& place) const {{ return {{{5}}}; }}
+  INLINE void prefetch(const Place& place) const {{ {9}}}
   template <int N>
-  INLINE void finish(const Sum (&sums)[N], const Operands<N>& operands, const Place& place) const {{
+  INLINE void finish(const Sum (&sums)[N], const Operands<N>& operands, const Place& place,
+                     bool is_there = true) const {{
     {6} results[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {{
 {7}    }}
-    {8}(output.at(place) + blockIdx.y * split_stride, results);
+    if (is_there) {8}(output.at(place) + blockIdx.y * split_stride, results);
   }}
 }};
 )",
@@ -79,7 +83,7 @@ struct Epilogue {{
               epilogue_width(matmul, always_divides), epilogue_width(matmul, may_divide(matmul)),
               members, operands, join(loads, ", "),
               rounds ? "float" : compute_type_name(output.type), statements(matmul, rounds),
-              rounds ? "store_rounded" : "store");
+              rounds ? "store_rounded" : "store", prefetches);
 }
 
 Ints matmul_epilogue_words(const Step& matmul, const Binding& binding, int64_t split_stride) {

@@ -17,6 +17,16 @@ class WarpEpilogue {
         epilogue_(epilogue),
         staged_(static_cast<Accumulator*>(memory) + threadIdx.x / warp_size * staged_sums) {}
 
+  /// Starts the operands of `columns` results in 16 rows on their way, ahead of the products.
+  INLINE void prefetch(const Place& corner, int columns) const {
+    constexpr int line_elements = 32;
+    const int lane = threadIdx.x % warp_size;
+    for (int column = lane / 16 * line_elements; column < columns; column += 2 * line_elements) {
+      const Place place = corner.moved(lane % 16, column);
+      if (place.is_inside(p_)) epilogue_.prefetch(place);
+    }
+  }
+
   /// `sums` are 16 rows from `corner` on, as the tensor cores leave them.
   template <int Count>
   INLINE void finish(const Accumulator (&sums)[Count], const Place& corner) const {
@@ -78,17 +88,23 @@ class WarpEpilogue {
 #pragma unroll 1
     for (int first = 0; first < passes; first += together) {
       Epilogue::Operands<Width> operands[together];
+      Accumulator sums[together][Width];
 #pragma unroll
       for (int i = 0; i < together; ++i) {
-        const Place place = place_of(first + i);
-        operands[i] = epilogue_.load_operands<Width>(place.is_inside(p_) ? place : start);
+        // Places beyond the edges read a valid one instead, which spares the loads their branches.
+        Place place = place_of(first + i);
+        place.row = min(place.row, p_.rows - 1);
+        place.column = min(place.column, p_.columns - Width);
+        operands[i] = epilogue_.load_operands<Width>(place);
       }
 #pragma unroll
       for (int i = 0; i < together; ++i) {
-        Accumulator sums[Width];
-        read(element(first + i) / Columns, element(first + i) % Columns, sums);
+        read(element(first + i) / Columns, element(first + i) % Columns, sums[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < together; ++i) {
         const Place place = place_of(first + i);
-        if (place.is_inside(p_)) epilogue_.finish(sums, operands[i], place);
+        epilogue_.finish(sums[i], operands[i], place, place.is_inside(p_));
       }
     }
   }

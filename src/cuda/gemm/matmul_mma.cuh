@@ -178,7 +178,12 @@ extern "C" __global__ void __launch_bounds__(threads)
 
   constexpr int lead = Config::stages - 1;
   Sums sums = {};
+  const WarpEpilogue<Config::staged_columns> finisher(p, epilogue, shared);
   wait_for_previous_step();
+#pragma unroll
+  for (int m = 0; m < warp_rows / 16; ++m) {
+    finisher.prefetch(corner.moved(warp_row + 16 * m, warp_column), warp_columns);
+  }
 #pragma unroll 1
   for (int block = -lead; block < range.blocks; ++block) {
     if (block >= 0) {
@@ -194,7 +199,6 @@ extern "C" __global__ void __launch_bounds__(threads)
   }
 
   __syncthreads();
-  const WarpEpilogue<Config::staged_columns> finisher(p, epilogue, shared);
 #pragma unroll
   for (int m = 0; m < warp_rows / 16; ++m) {
     finisher.finish(sums[m], corner.moved(warp_row + 16 * m, warp_column));

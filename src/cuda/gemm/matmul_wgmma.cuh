@@ -127,13 +127,15 @@ INLINE void consume(const MatMulParams& p, const Epilogue& epilogue, Shared shar
   Ring ring;
   wait_for_previous_step();
   for (u32 tile = blockIdx.x; tile < tile_count(p); tile += gridDim.x) {
+    const Place corner = Place::of_tile(p, tile, Config::tile_rows, Config::tile_columns)
+                             .moved(first_panel * 64 + warp % 4 * 16, 0);
+#pragma unroll
+    for (int m = 0; m < row_blocks; ++m)
+      finisher.prefetch(corner.moved(m * 64, 0), Config::tile_columns);
     Sums sums = {};
     multiply_tile(sums, shared, ring, range.blocks, first_panel);
-    const Place corner = Place::of_tile(p, tile, Config::tile_rows, Config::tile_columns);
 #pragma unroll
-    for (int m = 0; m < row_blocks; ++m) {
-      finisher.finish(sums[m], corner.moved((first_panel + m) * 64 + warp % 4 * 16, 0));
-    }
+    for (int m = 0; m < row_blocks; ++m) finisher.finish(sums[m], corner.moved(m * 64, 0));
   }
 }
 
