@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/expr.h"
+#include "ops/math/matrix.h"
 #include "ops/nn/resize.h"
 #include "ops/nn/window.h"
 #include "rewrite/rule.h"
@@ -235,6 +236,22 @@ bool fix_conv_channels(RewriteSite& site) {
   return site.replace_with(site.build.add("Conv", inputs, node.attributes));
 }
 
+/// The same for a linear layer, whose input often comes from a Reshape with a size of -1.
+bool fix_linear_channels(RewriteSite& site) {
+  const Node& node = site.node;
+  if (!node.as<MatMul>() || !node.inputs[1]->constant || node.inputs[1]->rank() != 2) return false;
+  const Expr x(site.build, node.inputs[0]);
+  // A wrong size of the user's own is better reported by the MatMul.
+  const std::optional<int> symbol = x.size(-1).as_symbol();
+  const bool is_users = symbol && *symbol < site.graph.input_symbol_count();
+  if (x.size(-1).is_static() || is_users || node.inputs[1]->shape[0] == 0) return false;
+  // Zeros keep the other sizes, which may depend on data.
+  Shape shape(x->rank(), 0);
+  shape.back() = node.inputs[1]->shape[0];
+  return site.replace_with(
+      matmul(x.apply("Reshape", {site.build.integers(shape)}), {site.build, node.inputs[1]}));
+}
+
 /// Weights that a run computes cannot be packed ahead, so they multiply the unfolded input.
 bool unfold_conv(RewriteSite& site) {
   const Node& node = site.node;
@@ -284,6 +301,7 @@ Rules kernel_form_rules() {
   return {
       {"conv-transpose-to-conv", conv_transpose_to_conv},
       {"fix-conv-channels", fix_conv_channels},
+      {"fix-linear-channels", fix_linear_channels},
       {"stack-conv-depth", stack_conv_depth},
       {"unfold-conv", unfold_conv},
       {"resize-bytes-as-floats", resize_bytes_as_floats},

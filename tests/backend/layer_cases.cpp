@@ -156,6 +156,11 @@ void add_odd_chains(Cases& cases) {
          y = g.add("MaxPool", {y}, {{"kernel_shape", Ints{3, 3}}, {"pads", Ints(4, 1)}});
          return g.add("Concat", {convolve(g, y, last), x}, {{"axis", int64_t{1}}});
        }});
+  cases.push_back({"linear_odd_parts", [](Sketch& g) {
+                     Value* x = linear(g, g.input({g.batch, 16}), 17);
+                     return g.add("Mul",
+                                  {linear(g, g.slice(x, 1, 8, 16), 8), g.slice(x, 1, 16, 17)});
+                   }});
   // Channels of zeros would not stay finite here.
   cases.push_back({"linear_odd_chain", [](Sketch& g) {
                      Value* x = linear(g, g.input({g.batch, 16}), 13);
@@ -249,6 +254,9 @@ void add_unusual_inputs(Cases& cases) {
     return g.transpose(g.slice(g.input({g.batch, 6, 5, 40}), 3, begin, begin + count),
                        {0, 3, 1, 2});
   };
+  const auto crop = [](Sketch& g) {
+    return g.slice(g.slice(layer_output(g, 16, 8, 7), 2, 1, 7), 3, 1, 6);
+  };
   const Cases added{
       {"conv_of_channel_slice",
        [=](Sketch& g) { return convolve(g, channel_slice(g, 8, 16), conv); }},
@@ -256,6 +264,8 @@ void add_unusual_inputs(Cases& cases) {
        [=](Sketch& g) { return convolve(g, channel_slice(g, 3, 16), conv); }},
       {"conv_depthwise_of_slice",
        [=](Sketch& g) { return convolve(g, channel_slice(g, 24, 16), depthwise); }},
+      {"conv_of_crop", [=](Sketch& g) { return convolve(g, crop(g), conv); }},
+      {"conv_depthwise_of_crop", [=](Sketch& g) { return convolve(g, crop(g), depthwise); }},
       {"conv_stem_of_slice", [=](Sketch& g) { return convolve(g, channel_slice(g, 1, 3), stem); }},
       {"conv_stem_of_mirror",
        [=](Sketch& g) { return convolve(g, g.slice(image_for(g, stem), 3, -1, -100, -1), stem); }},

@@ -415,6 +415,13 @@ CASES = {
         "dynamic": (FIRES, lambda g: conv(g, four_channels(g))),
         "static": (IGNORES, conv),
     },
+    "fix-linear-channels": {
+        "dynamic": (
+            FIRES,
+            lambda g: g.MatMul(g.Transpose(four_channels(g), perm=[0, 2, 3, 1]), g.weights(4, 3)),
+        ),
+        "static": (IGNORES, lambda g: g.MatMul(image(g), g.weights(6, 3))),
+    },
     "stack-conv-depth": {
         "four axes": (
             FIRES,

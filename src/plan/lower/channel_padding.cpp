@@ -77,6 +77,14 @@ class ChannelPadder {
     return is_dense_layer(node) && has_channels_along(node.inputs[0], filter_axis(node));
   }
 
+  bool takes_wide_part(const Node& node) const {
+    if (node.op_type != "Slice" && node.op_type != "Split") return false;
+    const auto axis = axes_.find(node.inputs[0]);
+    if (axis == axes_.end()) return false;
+    const Dim& part = node.output()->shape[axis->second];
+    return part != 0 && part.is_multiple_of(vector_elements);
+  }
+
   /// The axis of the channels, if they are not whole vectors and the node could make them so.
   std::optional<size_t> paddable_axis(const Node& node) const {
     if (is_dense_layer(node)) {
@@ -112,9 +120,9 @@ class ChannelPadder {
     return all_follow ? std::optional(axis) : std::nullopt;
   }
 
-  /// Padding pays only on the way to a layer.
+  /// Padding pays on the way to a layer, and where it aligns the parts of a wide tensor.
   void find_wanted(const Node& node) {
-    if (reads_padded_channels(node)) wanted_.insert(node.inputs[0]);
+    if (reads_padded_channels(node) || takes_wide_part(node)) wanted_.insert(node.inputs[0]);
     if (!wanted_.contains(node.output()) || is_dense_layer(node)) return;
     for (const Value* input : node.inputs) {
       if (axes_.contains(input)) wanted_.insert(input);

@@ -139,6 +139,18 @@ void lower_pointwise(const Group& group, ScheduleBuilder& builder) {
                         builder.concats().allocate_for(result, *order, is_activation && !is_power));
 }
 
+/// Kernels for aligned rows find each tap by the image's strides, so its lines may lie apart.
+bool reads_cropped_image(const Operand& image, const ConvDesc& desc, const Backend& backend) {
+  const auto goes_forwards = [](const Dim& stride) {
+    return stride.is_never_negative() &&
+           stride.evaluate(SymbolValues(stride.symbols_needed(), 1)) > 0;
+  };
+  return backend.needs_aligned_rows() && !desc.is_pointwise() && image.shape.size() == 4 &&
+         element_bytes(image.type) > 1 && is_aligned(image) && image.strides[2].is_static() &&
+         image.strides[2].is_multiple_of(vector_elements) &&
+         std::ranges::all_of(image.strides, goes_forwards);
+}
+
 Operand layer_input(const Node& layer, ConvDesc& desc, ScheduleBuilder& builder) {
   const Value* x = layer.inputs[0];
   Operand source = builder.operand(x);
@@ -155,6 +167,9 @@ Operand layer_input(const Node& layer, ConvDesc& desc, ScheduleBuilder& builder)
   }
   const DataType type = builder.backend.storage_type(x->type, true);
   auto rows = source.reshaped({pixels, desc.channels});
+  if (!rows && source.type == type && reads_cropped_image(source, desc, builder.backend)) {
+    return source;
+  }
   const auto has_readable_rows = [&] {
     if (builder.backend.needs_aligned_rows()) return is_aligned(source.seen_as(*rows));
     return desc.channels == 1 || rows->strides[1] == 1;

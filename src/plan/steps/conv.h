@@ -23,8 +23,9 @@ struct TileLayout {
 
 /// A convolution, or a GEMM with constant weights as a 1x1 convolution.
 /// Input 0 is [batch, height, width, channels], and its pixels are evenly spaced unless the back
-/// end `repacks_input`. The output is [pixels, filters] with contiguous rows. The other inputs feed
-/// the epilogue and have that shape too; each either has a row stride of 0 or is dense.
+/// end `repacks_input`. Where it `needs_aligned_rows`, an image under a window may also be a crop.
+/// The output is [pixels, filters] with contiguous rows. The other inputs feed the epilogue and
+/// have that shape too; each either has a row stride of 0 or is dense.
 struct ConvDesc {
   std::array<WindowAxis, 2> axes;
   int64_t channels = 0;
