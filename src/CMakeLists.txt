@@ -32,7 +32,7 @@ if(WIN32)
   target_sources(ingot_internals PRIVATE os/windows.cpp)
   target_compile_definitions(ingot_internals PRIVATE INGOT_BUILDS_LIBRARY)
 else()
-  target_sources(ingot_internals PRIVATE os/linux.cpp)
+  target_sources(ingot_internals PRIVATE os/linux.cpp os/linux_mappings.cpp)
 endif()
 
 include(cpu/kernels.cmake)

@@ -112,6 +112,7 @@ class Parser {
       result_.build.layer_precisions.emplace_back(pin.substr(0, equals), pin.substr(equals + 1));
     }
     result_.build.cache = !no_cache_;
+    result_.build.winograd = !no_winograd_;
     result_.build.vendor_kernels = !no_vendor_kernels_;
     return result_;
   }
@@ -157,6 +158,9 @@ class Parser {
     app.add_option("--disable-rewrite", result_.build.disabled_rewrites, "Switch off one rewrite")
         ->type_name("NAME")
         ->allow_extra_args(false);
+    app.add_flag(
+        "--no-winograd", no_winograd_,
+        "Leave out Winograd's methods, with which a huge input spoils the outputs near it");
     add_quantization_options(app);
     add_darknet_options(app);
   }
@@ -282,6 +286,7 @@ class Parser {
   std::string calibration_data_;
   bool no_cache_ = false;
   bool no_vendor_kernels_ = false;
+  bool no_winograd_ = false;
 };
 
 }  // namespace

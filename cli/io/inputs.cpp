@@ -30,8 +30,8 @@ const TensorInfo* input_for(const std::string& argument, const std::vector<Tenso
   return found;
 }
 
-Tensors read_argument(const std::string& argument, const std::vector<TensorInfo>& inputs,
-                      const ImageOptions& image) {
+Tensors read_argument(const std::string& argument, const Engine& engine,
+                      const std::vector<TensorInfo>& inputs, const ImageOptions& image) {
   if (const TensorInfo* input = input_for(argument, inputs)) {
     return {
         {input->name, read_input(path_of(argument.substr(input->name.size() + 1)), *input, image)}};
@@ -39,8 +39,8 @@ Tensors read_argument(const std::string& argument, const std::vector<TensorInfo>
   const size_t equals = argument.find('=');
   std::error_code ignored;
   if (equals != std::string::npos && !std::filesystem::exists(path_of(argument), ignored)) {
-    throw Error("there is no input called " + in_quotes(argument.substr(0, equals)) + "; " +
-                names_of(inputs));
+    // This throws. The engine words the error, as only it knows the names of its constants.
+    engine.output_shapes({{argument.substr(0, equals), {}}});
   }
   if (inputs.size() != 1) return read_inputs(path_of(argument), inputs);
   return {{inputs.front().name, read_input(path_of(argument), inputs.front(), image)}};
@@ -55,7 +55,7 @@ Tensors read_arguments(const Engine& engine, const Arguments& arguments) {
   }
   Tensors tensors;
   for (const std::string& argument : arguments.inputs) {
-    for (const auto& [name, tensor] : read_argument(argument, inputs, arguments.image)) {
+    for (const auto& [name, tensor] : read_argument(argument, engine, inputs, arguments.image)) {
       if (tensors.emplace(name, tensor).second) continue;
       throw UsageError("--input is given twice for " + in_quotes(name));
     }

@@ -32,7 +32,8 @@ struct BuildOptions {
   std::map<std::string, ShapeRange> shapes;
   /// 0 times nothing, 1 times a shortlist of tactics, 2 times them all.
   int opt_level = 1;
-  /// CPU threads; 0 means the cores that this process may use.
+  /// The most threads that the build and each run work on, the caller's among them. 0 means the
+  /// cores that this process may use. Engines with the same number share their worker threads.
   int threads = 0;
   /// Whether engines, timings and compiled kernels are kept on disk between builds.
   bool cache = true;
@@ -59,6 +60,11 @@ struct BuildOptions {
   std::optional<double> max_error;
   /// For "mixed". By default, the relative error of the worst slice of any output.
   ErrorMetric error_metric;
+
+  /// Whether convolutions and linear layers may use Winograd's methods, which save multiplications.
+  /// Their rounding error follows the largest input nearby, so a pixel of 1e9 among ordinary ones
+  /// spoils neighbouring outputs, and an infinite one makes them NaN. The engine keeps this choice.
+  bool winograd = true;
 };
 
 /// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.
@@ -77,6 +83,7 @@ struct PlanOptions {
 struct LoadOptions {
   /// "auto" means the kind of device that the engine was built for, if there is one.
   std::string device = "auto";
+  /// The most threads that loading and each run work on, as in `BuildOptions`.
   int threads = 0;
   /// Refuses an engine that has no plan for this device and this build of Ingot.
   bool strict = false;
@@ -86,11 +93,12 @@ struct LoadOptions {
   Plugins plugins;
 };
 
-/// Compiles an ONNX model.
+/// Compiles an ONNX model. Throws `Error` if one of its files is overwritten while it is read.
 INGOT_API Engine build(const std::filesystem::path& model, const BuildOptions& options = {});
 INGOT_API Engine build(std::span<const std::byte> model, const BuildOptions& options = {});
 
-/// Opens what `Engine::save` wrote.
+/// Opens what `Engine::save` wrote. Throws `Error` if the file is overwritten while it is read.
+/// Once it is loaded, the engine runs whatever becomes of the file.
 INGOT_API Engine load(const std::filesystem::path& engine, const LoadOptions& options = {});
 INGOT_API Engine load(std::span<const std::byte> engine, const LoadOptions& options = {});
 /// Reads the stream to its end.

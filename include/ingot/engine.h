@@ -77,6 +77,11 @@ using DeviceOutputs = std::map<std::string, DeviceTensor>;
 using OutputBuffers = std::map<std::string, OutputBuffer>;
 using NamedShapes = std::map<std::string, std::vector<int64_t>>;
 
+/// The output with this name, which shares its elements with the one in `outputs`. If there is
+/// none, it throws an `Error` that lists the names, where `outputs.at` throws `std::out_of_range`.
+INGOT_API Tensor output_named(const Outputs& outputs, const std::string& name);
+INGOT_API DeviceTensor output_named(const DeviceOutputs& outputs, const std::string& name);
+
 /// The working memory for runs of one engine. Use one context per thread or stream.
 class INGOT_API Context {
  public:

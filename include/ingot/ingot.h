@@ -7,6 +7,7 @@
 #include "ingot/data.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"
+#include "ingot/interrupt.h"
 #include "ingot/limits.h"
 #include "ingot/log.h"
 #include "ingot/model_info.h"

@@ -53,6 +53,17 @@ auto without_gil(const Action& action) {
   return action();
 }
 
+/// Runs Python's signal handlers, and throws what one raises. Empty on all threads but the main
+/// one, where alone they can run. It must be asked for with the GIL, and is called without.
+std::function<void()> signal_check();
+
+/// As `without_gil`, but Ctrl-C stops any run that `action` makes.
+template <class Action>
+auto interruptibly(const Action& action) {
+  const InterruptScope scope(signal_check());
+  return without_gil(action);
+}
+
 /// Calls `open` with a path or with the contents of a file.
 template <class Open>
 auto open_source(const nb::bytes& source, bool is_path, const Open& open) {

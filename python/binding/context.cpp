@@ -23,7 +23,7 @@ void set_outputs(Context& context, const RawBuffers& raw) {
 
 nb::dict run_on_device(Context& context, std::optional<uintptr_t> stream) {
   const DeviceOutputs outputs =
-      without_gil([&] { return context.run_on_device(to_stream(stream)); });
+      interruptibly([&] { return context.run_on_device(to_stream(stream)); });
   nb::dict result;
   for (const auto& [name, tensor] : outputs) result[to_str(name)] = DeviceTensor(tensor);
   return result;
@@ -31,7 +31,7 @@ nb::dict run_on_device(Context& context, std::optional<uintptr_t> stream) {
 
 nb::list profile(Context& context, int runs) {
   nb::list result;
-  for (const StepTime& step : without_gil([&] { return context.profile(runs); })) {
+  for (const StepTime& step : interruptibly([&] { return context.profile(runs); })) {
     nb::dict entry;
     entry["name"] = to_str(step.name);
     entry["kind"] = to_str(step.kind);
@@ -57,9 +57,9 @@ void bind_context(nb::module_& module) {
       .def(
           "enqueue",
           [](Context& context, std::optional<uintptr_t> stream) {
-            context.enqueue(to_stream(stream));
+            interruptibly([&] { context.enqueue(to_stream(stream)); });
           },
-          nb::arg("stream").none(), ReleaseGil())
+          nb::arg("stream").none())
       .def("run_on_device", run_on_device, nb::arg("stream").none())
       .def("cancel", &Context::cancel)
       .def("synchronize", &Context::synchronize, ReleaseGil())

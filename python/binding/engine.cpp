@@ -36,7 +36,7 @@ void bind_engine(nb::module_& module) {
       .def("create_context", &Engine::create_context, ReleaseGil())
       .def("run",
            [](const Engine& engine, const RawInputs& inputs) {
-             return to_python(without_gil([&] { return engine.run(to_inputs(inputs)); }));
+             return to_python(interruptibly([&] { return engine.run(to_inputs(inputs)); }));
            })
       .def("save", [](const Engine& engine, const nb::bytes& name) {
         without_gil([&, path = to_path(name)] { engine.save(path); });

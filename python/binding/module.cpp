@@ -10,6 +10,9 @@ std::vector<void (*)(nb::module_&)>& parts() {
   return all;
 }
 
+/// Guarded by the GIL.
+unsigned long main_thread = 0;
+
 void raise_as_ingot_error(const std::exception_ptr& thrown, void* error_type) {
   try {
     std::rethrow_exception(thrown);
@@ -45,6 +48,13 @@ void bind(nb::module_& module) {
   set_log_handler(log_through_python);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function([] { set_log_handler({}); }));
 
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  if (const nb::object os = nb::module_::import_("os"); nb::hasattr(os, "register_at_fork")) {
+    const auto become_main = [] { main_thread = PyThread_get_thread_ident(); };
+    os.attr("register_at_fork")(nb::arg("after_in_child") = nb::cpp_function(become_main));
+  }
+
   module.def("version", version);
   for (const auto bind_part : parts()) bind_part(module);
 }
@@ -58,6 +68,14 @@ ReleasedGil::~ReleasedGil() {
     // An interpreter that is ending stops a daemon thread by unwinding it, which would abort.
     while (true) std::this_thread::sleep_for(std::chrono::hours(1));
   }
+}
+
+std::function<void()> signal_check() {
+  if (PyThread_get_thread_ident() != main_thread) return {};
+  return [] {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  };
 }
 
 Part::Part(void (*bind)(nb::module_&)) { parts().push_back(bind); }

@@ -8,6 +8,9 @@ engine = ingot.load("model.engine")
 Messages go to the logger called "ingot".
 """
 
+from . import _cxx_runtime  # noqa: F401  It must come before the extension module.
+
+# isort: split
 from . import _core, backend, plugin
 from ._build import add_plan, build, load
 from ._calibration import Calibration

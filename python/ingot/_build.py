@@ -120,6 +120,7 @@ def build(
     vendor_kernels: bool = True,
     disabled_rewrites: Iterable[str] = (),
     time_budget_seconds: float | None = None,
+    winograd: bool = True,
 ) -> Engine:
     """Compiles an ONNX model.
 
@@ -131,7 +132,8 @@ def build(
             the model's types.
         shapes: For some inputs, a fixed shape or `[min, opt, max]`. Other sizes stay dynamic.
         opt_level: 0 times no tactics, 1 a shortlist, 2 all of them.
-        threads: CPU threads; by default, the cores that this process may use.
+        threads: The most threads that the build and each run work on; by default, the cores that
+            this process may use. Engines with the same number share their worker threads.
         cache: Whether engines, timings and compiled kernels are kept on disk between builds.
         calibration_data: Typical inputs, for the 8-bit precisions: an iterable of dicts of arrays,
             an .npy or .npz file, a folder of those or of pictures, or a calibration cache.
@@ -149,12 +151,17 @@ def build(
         vendor_kernels: Whether cuBLASLt and cuDNN, where installed, compete with Ingot's kernels.
         disabled_rewrites: Names of rewrites to switch off.
         time_budget_seconds: No tactics are timed after this long; the cost model chooses the rest.
+        winograd: Whether convolutions and linear layers may use Winograd's methods, which save
+            multiplications. Their rounding error follows the largest input nearby, so a pixel of
+            1e9 among ordinary ones spoils neighbouring outputs, and an infinite one makes them NaN.
+            The engine keeps this choice.
     """
     options = _plan_options(
         device, opt_level, threads, cache, arch, vendor_kernels, time_budget_seconds
     )
     options.precision = _arguments.text("precision", precision)
     options.disabled_rewrites = _arguments.texts("disabled_rewrites", disabled_rewrites)
+    options.winograd = _arguments.flag("winograd", winograd)
     options.extra_outputs = _arguments.texts("extra_outputs", extra_outputs)
     options.latency_factor = optional_number("latency_factor", latency_factor)
     options.max_error = optional_number("max_error", max_error)
@@ -218,11 +225,14 @@ def load(
 ) -> Engine:
     """Opens what `Engine.save` wrote.
 
+    If the file is overwritten while it is being read, this raises `Error`. Once it is loaded, the
+    engine runs whatever becomes of the file.
+
     Args:
         engine: A path, the bytes of a file, or a binary stream, which is read to its end.
         device: "cpu", "cuda" or "cuda:N". "auto" takes the kind that the engine was built for,
             if there is one. On another kind the engine is planned again, with a warning.
-        threads: CPU threads; by default, the cores that this process may use.
+        threads: The most threads that loading and each run work on, as in `build`.
         plugins: Those that the engine was built with.
         strict: Refuses an engine that would have to be planned again.
         ignore_stored_code: Compiles GPU kernels afresh, and does not trust those in the file.

@@ -54,6 +54,7 @@ class BuildOptions:
     cache: bool
     arch: str
     vendor_kernels: bool
+    winograd: bool
     time_budget_seconds: float | None
     disabled_rewrites: list[str]
     plugins: list[PluginSource]

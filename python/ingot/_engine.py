@@ -62,6 +62,8 @@ class Engine:
     ) -> dict[str, Any]:
         """Runs once, waits for the result, and returns the outputs by name.
 
+        On the main thread, Ctrl-C stops the run at the points where `Context.cancel` would.
+
         Args:
             inputs: Arrays of NumPy, PyTorch, CuPy, JAX, or any library that speaks DLPack.
             out: Arrays of the caller's that some outputs are written into.

@@ -8,7 +8,9 @@
 #include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "builder/trial_engines.h"
+#include "core/file_watch.h"
 #include "core/hash.h"
+#include "core/thread_pool.h"
 #include "import/extra_outputs.h"
 #include "import/importer.h"
 #include "onnx/external_data.h"
@@ -60,10 +62,10 @@ TuningOptions tuning_for(const PlanOptions& options) {
 }
 
 std::shared_ptr<Backend> open_for_tuning(const PlanOptions& options, Precision precision,
-                                         const DiskCache& cache) {
+                                         bool allows_winograd, const DiskCache& cache) {
   std::shared_ptr<Backend> backend =
       open_device({options.device, options.arch, options.threads, precision, cache, true,
-                   options.vendor_kernels && options.opt_level > 0});
+                   options.vendor_kernels && options.opt_level > 0, allows_winograd});
   if (options.opt_level > 0 && !backend->obstacle().empty()) {
     fail("tactics cannot be timed, because {}. Build with opt_level 0 (-O0)", backend->obstacle());
   }
@@ -85,12 +87,14 @@ PlanOptions plan_options_of(const BuildOptions& options) {
 class Build {
  public:
   Build(ModelSource model, const BuildOptions& options)
-      : plugins_(options.plugins),
+      : threads_(options.threads),
+        plugins_(options.plugins),
         model_(std::move(model)),
         options_(options),
         tuning_(tuning_for(plan_options_of(options))),
         precision_(parse_precision(options.precision)),
-        backend_(open_for_tuning(plan_options_of(options), precision_, tuning_.cache)) {}
+        backend_(open_for_tuning(plan_options_of(options), precision_, options.winograd,
+                                 tuning_.cache)) {}
 
   Engine run() {
     quant::check_options(options_, precision_);
@@ -119,7 +123,9 @@ class Build {
           precision_);
     }
     EngineFile file = write_graph(*model, index);
-    // Otherwise an engine with some of the new weights would be kept under the old ones' key.
+    FileWatch::check_and_forget();
+    // A model in the caller's memory may have changed too. Otherwise an engine with some of the new
+    // weights would be kept under the old ones' key.
     if (key_ && model_key != engine_key(model_, options_, *backend_)) {
       fail("it was changed while it was being read");
     }
@@ -182,6 +188,10 @@ class Build {
     index.settings.ranges = model.ranges;
     index.settings.graph_build_id = build_id();
     index.settings.disabled_rewrites = options_.disabled_rewrites;
+    index.settings.allows_winograd = options_.winograd;
+    for (const std::string_view tensor : onnx::parse_model(model_.bytes.bytes).initializers) {
+      index.settings.initializer_names.push_back(onnx::name_of_tensor(tensor));
+    }
     const auto write_to = [&](File file) {
       return EngineFile::start(std::move(file), model.graph, index,
                                [&] { report("writing weights"); });
@@ -212,6 +222,7 @@ class Build {
     key_.reset();
   }
 
+  ThreadScope threads_;
   PluginScope plugins_;
   ModelSource model_;
   const BuildOptions& options_;
@@ -227,25 +238,34 @@ class Build {
 }  // namespace
 
 Engine build(const fs::path& model, const BuildOptions& options) {
-  Build job({File::open(model).map(), onnx::files_below(model.parent_path())}, options);
-  return about(in_quotes(model.string()), [&] { return job.run(); });
+  return watching_files([&] {
+    Build job({File::open(model).map(), onnx::files_below(model.parent_path())}, options);
+    return about(in_quotes(model.string()), [&] { return job.run(); });
+  });
 }
 
 Engine build(std::span<const std::byte> model, const BuildOptions& options) {
-  Build job({{nullptr, as_text(model)}, {}}, options);
-  return about("the model", [&] { return job.run(); });
+  return watching_files([&] {
+    Build job({{nullptr, as_text(model)}, {}}, options);
+    return about("the model", [&] { return job.run(); });
+  });
 }
 
 Engine add_plan(const fs::path& engine, const PlanOptions& options) {
+  const ThreadScope threads(options.threads);
   const PluginScope plugins(options.plugins);
   const TuningOptions tuning = tuning_for(options);
   const std::string subject = in_quotes(engine.string());
   EngineIndex index;
-  const EngineFile source = open_engine(subject, File::open(engine), index);
-  const auto backend = open_for_tuning(options, index.settings.precision, tuning.cache);
+  EngineFile copy = watching_files([&] {
+    const EngineFile source = open_engine(subject, File::open(engine), index);
+    return about(subject, [&] { return source.restart_in(File::temporary()); });
+  });
+  const auto backend = open_for_tuning(options, index.settings.precision,
+                                       index.settings.allows_winograd, tuning.cache);
   return about(subject, [&] {
     const RewriteReport rewrites = described_rewrites(index.description);
-    EngineBuilder builder(source.restart_in(File::temporary()), std::move(index), backend);
+    EngineBuilder builder(std::move(copy), std::move(index), backend);
     const Plan& plan = builder.adopt(builder.new_plan(tuning), rewrites);
     builder.file.finish(builder.index);
     tuning.cache.trim();

@@ -24,7 +24,7 @@ std::vector<Timing> parse_timings(std::string_view exported) {
   std::string line;
   const auto next_line = [&] {
     if (!std::getline(lines, line)) return false;
-    if (line.ends_with('\r')) line.pop_back();
+    line.erase(line.find_last_not_of(" \t\r") + 1);
     return true;
   };
   next_line();

@@ -175,6 +175,7 @@ std::string describe_engine(const Graph& graph, const Schedule& schedule, const 
                    {"rewrites", rewrites.counts},
                    {"declined_rewrites", rewrites.declined},
                    {"steps", std::move(steps)}};
+  if (!index.settings.allows_winograd) description["winograd"] = false;
   if (!index.settings.quantization.empty()) description.update(parsed(index.settings.quantization));
   return description.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

@@ -27,7 +27,9 @@ std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
   if (!request.arch.empty()) fail("arch is for GPUs, but the device is the CPU");
   const int threads = request.threads > 0 ? request.threads : usable_cores();
   if (request.precision == Precision::bf16) {
-    if (std::shared_ptr<Backend> backend = cpu::make_bfloat_backend(threads)) return backend;
+    if (std::shared_ptr<Backend> backend =
+            cpu::make_bfloat_backend(threads, request.allows_winograd))
+      return backend;
   }
   if (request.precision == Precision::fp16 || request.precision == Precision::bf16 ||
       request.precision == Precision::fp8) {
@@ -35,7 +37,7 @@ std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
         to_string(request.precision));
   }
   if (request.precision == Precision::tf32) log(LogLevel::warning, "on the CPU, tf32 is FP32");
-  return cpu::make_backend(threads);
+  return cpu::make_backend(threads, request.allows_winograd);
 }
 
 }  // namespace
@@ -55,7 +57,8 @@ std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
                                      request.precision == Precision::tf32,
                                      request.needs_compiler,
                                      request.cache,
-                                     request.uses_vendor_libraries};
+                                     request.uses_vendor_libraries,
+                                     request.allows_winograd};
   if (request.device != "auto" || !request.arch.empty()) return cuda::make_backend(options);
   try {
     std::shared_ptr<Backend> gpu = cuda::make_backend(options);

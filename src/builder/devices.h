@@ -15,6 +15,7 @@ struct DeviceRequest {
   /// Whether "auto" should pass over a GPU that cannot compile kernels.
   bool needs_compiler = true;
   bool uses_vendor_libraries = false;
+  bool allows_winograd = true;
 };
 
 /// With "auto", says which device it took, and why.

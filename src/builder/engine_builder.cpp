@@ -28,6 +28,7 @@ void add_range(TensorInfo& info, const Value& input, const std::vector<SymbolRan
 }  // namespace
 
 EngineFile open_engine(const std::string& subject, File source, EngineIndex& index) {
+  source.watch();
   return about(subject + " is not a usable engine",
                [&] { return EngineFile::open(std::move(source), index); });
 }
@@ -83,9 +84,10 @@ KeptTactics EngineBuilder::tactics_kept_from(const Plan& plan) const {
 Plan EngineBuilder::new_plan(TuningOptions options) const {
   std::vector<std::string> warnings;
   if (!can_time_ && options.opt_level > 0) {
-    warnings.emplace_back(
-        "no tactics are timed, because the model accepts none of the default sizes. Give typical "
-        "ones with the shapes option");
+    warnings.push_back(
+        text("no tactics are timed, because the model accepts none of the default sizes{}. Give "
+             "typical ones with the shapes option",
+             explain_refusal(graph_, index.settings.ranges, backend_->typical_batches().front())));
     options.opt_level = 0;
   }
   if (const auto names = host_step_names(); !names.empty() && !backend_->uses_host_memory()) {
@@ -135,8 +137,10 @@ Engine EngineBuilder::finish(const Plan& plan, const ProgressHandler& progress) 
     if (progress) progress("packing weights", 0, 0);
   };
   on_packed(weights_.bytes);
-  state->executable = std::make_shared<Executable>(
+  const auto executable = std::make_shared<Executable>(
       std::move(graph_), std::move(schedule_), index.settings.ranges, plan, backend_, on_packed);
+  executable->initializer_names = std::move(index.settings.initializer_names);
+  state->executable = executable;
   return Engine(state);
 }
 

@@ -14,10 +14,10 @@ namespace {
 std::string delimited(std::string_view name) { return text("{}:{}", name.size(), name); }
 
 /// Hashed in pieces, so that all threads help and little of a file is resident at once.
-std::string name_of_content(const SharedBytes& content, ThreadPool& pool) {
+std::string name_of_content(const SharedBytes& content) {
   constexpr size_t piece_bytes = 4 << 20;
   std::vector<std::string> names((content.bytes.size() + piece_bytes - 1) / piece_bytes);
-  pool.for_each(std::ssize(names), [&](int64_t index, int /*worker*/) {
+  ThreadScope::pool().for_each(std::ssize(names), [&](int64_t index, int /*worker*/) {
     const std::string_view piece = content.bytes.substr(index * piece_bytes, piece_bytes);
     names[index] = content_name(piece);
     content.release_pages(piece);
@@ -25,13 +25,12 @@ std::string name_of_content(const SharedBytes& content, ThreadPool& pool) {
   return content_name(join(names, ""));
 }
 
-std::string model_key(const ModelSource& model, int threads) {
-  ThreadPool pool(threads > 0 ? threads : usable_cores());
+std::string model_key(const ModelSource& model) {
   const auto locations =
       onnx::external_locations(onnx::parse_and_inline_functions(model.bytes.bytes));
-  std::string key = name_of_content(model.bytes, pool);
+  std::string key = name_of_content(model.bytes);
   for (const std::string& location : locations) {
-    key += model.files ? name_of_content(model.files(location), pool) : "absent";
+    key += model.files ? name_of_content(model.files(location)) : "absent";
   }
   return key;
 }
@@ -39,6 +38,7 @@ std::string model_key(const ModelSource& model, int threads) {
 std::string options_key(const BuildOptions& options) {
   std::string key =
       text("{} -O{} {}", options.precision, options.opt_level, options.vendor_kernels);
+  if (!options.winograd) key += " without Winograd";
   for (const auto& [name, range] : options.shapes) {
     key += text(" shape {} {} {} {}", delimited(name), range.min, range.opt, range.max);
   }
@@ -55,7 +55,7 @@ std::optional<std::string> engine_key(const ModelSource& model, const BuildOptio
   if (!plugins) return std::nullopt;
   try {
     return text("{}|{}|{}|{}|{}", machine_key(backend), backend.compiler(), *plugins,
-                model_key(model, options.threads), options_key(options));
+                model_key(model), options_key(options));
   } catch (const Error&) {
     return std::nullopt;
   }

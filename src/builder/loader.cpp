@@ -8,7 +8,9 @@
 #include "builder/earlier_engines.h"
 #include "builder/engine_builder.h"
 #include "builder/engine_key.h"
+#include "core/file_watch.h"
 #include "core/hash.h"
+#include "core/thread_pool.h"
 #include "plugin/registry.h"
 
 namespace ingot {
@@ -85,11 +87,13 @@ Plan plan_again(const std::string& subject, const EngineBuilder& builder, Backen
     backend.add_code(stored->code);
   }
   Plan plan = builder.new_plan(std::move(tuning));
+  FileWatch::check();
   if (plugins) cache.store("plans", key, encode_index({.plans = {plan}}));
   return plan;
 }
 
 Engine load_file(const std::string& subject, File source, const LoadOptions& options) {
+  const ThreadScope threads(options.threads);
   const PluginScope plugins(options.plugins);
   EngineIndex index;
   EngineFile file = open_engine(subject, std::move(source), index);
@@ -100,7 +104,7 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
   DiskCache cache = DiskCache::standard();
   const std::shared_ptr<Backend> backend = open_device(
       {stays_on_cpu ? "cpu" : options.device, "", options.threads, index.settings.precision, cache,
-       options.ignore_stored_code, has_vendor_tactics(index)});
+       options.ignore_stored_code, has_vendor_tactics(index), index.settings.allows_winograd});
   // Newly recognised operators would be untuned steps, which a strict load refuses.
   if (options.strict && !has_plan_from_this_build(index, *backend)) {
     index.settings.graph_build_id = build_id();
@@ -125,7 +129,8 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
 }  // namespace
 
 Engine load(const fs::path& engine, const LoadOptions& options) {
-  return load_file(in_quotes(engine.string()), File::open(engine), options);
+  return watching_files(
+      [&] { return load_file(in_quotes(engine.string()), File::open(engine), options); });
 }
 
 Engine load(std::span<const std::byte> engine, const LoadOptions& options) {
@@ -154,9 +159,11 @@ Engine load(std::istream& engine, const LoadOptions& options) {
 bool is_engine_file(const fs::path& path) { return EngineFile::has_signature(File::open(path)); }
 
 std::string inspect(const fs::path& engine) {
-  EngineIndex index;
-  open_engine(in_quotes(engine.string()), File::open(engine), index);
-  return index.description;
+  return watching_files([&] {
+    EngineIndex index;
+    open_engine(in_quotes(engine.string()), File::open(engine), index);
+    return index.description;
+  });
 }
 
 }  // namespace ingot

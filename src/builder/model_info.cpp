@@ -4,6 +4,7 @@
 
 #include "builder/description.h"
 #include "builder/engine_builder.h"
+#include "core/file_watch.h"
 #include "import/block.h"
 #include "import/functions.h"
 #include "import/importer.h"
@@ -34,9 +35,11 @@ ModelInfo read_info(const SharedBytes& model, const onnx::ExternalFiles& files,
 }  // namespace
 
 ModelInfo read_model_info(const std::filesystem::path& model, const Plugins& plugins) {
-  const SharedBytes bytes = File::open(model).map();
-  return about(in_quotes(model.string()),
-               [&] { return read_info(bytes, onnx::files_below(model.parent_path()), plugins); });
+  return watching_files([&] {
+    const SharedBytes bytes = File::open(model).map();
+    return about(in_quotes(model.string()),
+                 [&] { return read_info(bytes, onnx::files_below(model.parent_path()), plugins); });
+  });
 }
 
 ModelInfo read_model_info(std::span<const std::byte> model, const Plugins& plugins) {

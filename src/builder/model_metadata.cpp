@@ -1,5 +1,6 @@
 // `read_model_metadata`.
 #include "core/file.h"
+#include "core/file_watch.h"
 #include "ingot/model_info.h"
 #include "onnx/proto.h"
 #include "onnx/wire.h"
@@ -61,8 +62,10 @@ ModelMetadata read_model_metadata(std::span<const std::byte> model) {
 }
 
 ModelMetadata read_model_metadata(const std::filesystem::path& model) {
-  const SharedBytes content = File::open(model).map();
-  return read_model_metadata(std::as_bytes(std::span(content.bytes)));
+  return watching_files([&] {
+    const SharedBytes content = File::open(model).map();
+    return read_model_metadata(std::as_bytes(std::span(content.bytes)));
+  });
 }
 
 }  // namespace ingot

@@ -13,6 +13,7 @@ namespace {
 std::string speed_key(const ImportedModel& model, const BuildOptions& options) {
   std::string key = write_onnx(model.graph, [](std::string_view) { return 0; });
   for (const SymbolRange& range : model.ranges) key += text(" {}", range.opt);
+  if (!options.winograd) key += " without Winograd";
   return text("engine {} -O{} {}", content_name(key), options.opt_level, options.vendor_kernels);
 }
 

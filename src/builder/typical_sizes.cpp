@@ -2,20 +2,38 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace ingot {
 namespace {
 
 constexpr int64_t typical_length = 128;
 constexpr int64_t typical_image_side = 224;
 
-bool is_accepted(const Graph& graph, const SymbolValues& symbols) {
+struct Refusal {
+  const Node* node;
+  const Requirement* requirement;
+};
+
+std::optional<Refusal> first_refusal(const Graph& graph, const SymbolValues& symbols) {
   const int known = graph.input_symbol_count();
-  const auto holds = [&](const Requirement& requirement) {
-    return requirement.left.symbols_needed() > known ||
-           requirement.right.symbols_needed() > known || requirement.holds(symbols);
-  };
-  return std::ranges::all_of(graph.nodes(), [&](const Node& node) {
-    return std::ranges::all_of(node.requirements, holds);
+  for (const Node& node : graph.nodes()) {
+    for (const Requirement& requirement : node.requirements) {
+      const bool is_decided =
+          requirement.left.symbols_needed() <= known && requirement.right.symbols_needed() <= known;
+      if (is_decided && !requirement.holds(symbols)) return Refusal{&node, &requirement};
+    }
+  }
+  return std::nullopt;
+}
+
+bool depends_on(const Requirement& requirement, const SymbolValues& symbols, int symbol) {
+  // One step shows in a remainder, and many in a quotient.
+  return std::ranges::any_of(Ints{1, 1021}, [&](int64_t step) {
+    SymbolValues moved = symbols;
+    moved[symbol] = checked_add(moved[symbol], step);
+    return requirement.left.evaluate(moved) != requirement.left.evaluate(symbols) ||
+           requirement.right.evaluate(moved) != requirement.right.evaluate(symbols);
   });
 }
 
@@ -44,12 +62,32 @@ std::vector<SymbolValues> typical_sizes(const Graph& graph, const std::vector<Sy
   for (const int64_t batch : batches) {
     for (int64_t divisor = 1; divisor <= typical_length; divisor *= 2) {
       const SymbolValues symbols = guess(graph, ranges, batch, divisor);
-      if (!is_accepted(graph, symbols)) continue;
+      if (first_refusal(graph, symbols)) continue;
       if (std::ranges::count(points, symbols) == 0) points.push_back(symbols);
       break;
     }
   }
   return points;
+}
+
+std::string explain_refusal(const Graph& graph, const std::vector<SymbolRange>& ranges,
+                            int64_t batch) {
+  const SymbolValues symbols = guess(graph, ranges, batch, 1);
+  const auto [node, requirement] = first_refusal(graph, symbols).value();
+  std::vector<std::string> axes;
+  for (const Value* input : graph.inputs()) {
+    for (size_t axis = 0; axis < input->shape.size(); ++axis) {
+      const auto symbol = input->shape[axis].as_symbol();
+      if (!symbol || !depends_on(*requirement, symbols, *symbol)) continue;
+      axes.push_back(
+          text("axis {} ({}) of input {}", axis, input->shape[axis], in_quotes(input->name)));
+    }
+  }
+  std::vector<Shape> shapes;
+  for (const Shape& shape : requirement->shapes)
+    shapes.push_back(to_shape(evaluate(shape, symbols)));
+  return text("{}{}. At {}, {}", axes.empty() ? "" : " for ", join(axes, " and "), node->origin,
+              requirement->explain(shapes));
 }
 
 }  // namespace ingot

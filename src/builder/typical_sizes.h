@@ -12,4 +12,9 @@ namespace ingot {
 std::vector<SymbolValues> typical_sizes(const Graph& graph, const std::vector<SymbolRange>& ranges,
                                         const Ints& batches);
 
+/// Where `typical_sizes` finds none, the end of a sentence that says so: the axes whose default
+/// sizes a node refuses, and that node's reason.
+std::string explain_refusal(const Graph& graph, const std::vector<SymbolRange>& ranges,
+                            int64_t batch);
+
 }  // namespace ingot

@@ -38,7 +38,9 @@ std::optional<File> use_entry(const fs::path& path) {
   if (!fs::exists(path, ignored)) return std::nullopt;
   os::touch(path);
   try {
-    return File::open(path);
+    File entry = File::open(path);
+    entry.allow_touching();
+    return entry;
   } catch (const Error&) {
     return std::nullopt;
   }

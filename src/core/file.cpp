@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "core/file_watch.h"
 #include "core/text.h"
 #include "os/os.h"
 
@@ -71,6 +72,7 @@ File File::open(const fs::path& path) {
     fail("cannot open {}: it is {}", in_quotes(file.name_),
          status->kind == os::FileKind::folder ? "a folder" : "not a regular file");
   }
+  file.opened_ = std::make_shared<OpenedFile>(path, *status);
   return file;
 }
 
@@ -89,11 +91,14 @@ std::optional<File> File::nameable_in(const fs::path& folder) {
 }
 
 File::File(File&& other) noexcept
-    : handle_(std::exchange(other.handle_, os::no_file)), name_(std::move(other.name_)) {}
+    : handle_(std::exchange(other.handle_, os::no_file)),
+      name_(std::move(other.name_)),
+      opened_(std::move(other.opened_)) {}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(handle_, other.handle_);
   std::swap(name_, other.name_);
+  std::swap(opened_, other.opened_);
   return *this;
 }
 
@@ -108,11 +113,20 @@ uint64_t File::size() const {
 }
 
 SharedBytes File::map() const {
+  const bool is_watched = opened_ && FileWatch::add(opened_);
   const size_t length = size();
   if (length == 0) return {};
-  const std::shared_ptr<const void> start = os::map(handle_, length);
+  const auto start = os::map(handle_, length, is_watched ? opened_->has_lost_pages : nullptr);
   if (!start) fail_to("map", name_);
   return {start, {static_cast<const char*>(start.get()), length}, true};
+}
+
+void File::watch() const {
+  if (opened_) FileWatch::add(opened_);
+}
+
+void File::allow_touching() {
+  if (opened_) opened_->may_be_touched = true;
 }
 
 std::string File::read(uint64_t offset, size_t count) const {

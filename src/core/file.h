@@ -40,6 +40,8 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 /// With its dot.
 std::string lower_case_extension(const std::filesystem::path& path);
 
+struct OpenedFile;
+
 class File {
  public:
   static File open(const std::filesystem::path& path);
@@ -53,7 +55,12 @@ class File {
   ~File();
 
   uint64_t size() const;
+  /// The current `FileWatch` sees to it that a change to the file becomes an error.
   SharedBytes map() const;
+  /// Has the current `FileWatch` watch a file that is read, not mapped.
+  void watch() const;
+  /// Says that a new modification time is no sign of a change, as for an entry of the cache.
+  void allow_touching();
   /// Up to `count` bytes from `offset`.
   std::string read(uint64_t offset, size_t count) const;
   void write(uint64_t offset, std::string_view bytes);
@@ -66,6 +73,8 @@ class File {
 
   intptr_t handle_;
   std::string name_;
+  /// Null for a file that this process made.
+  std::shared_ptr<OpenedFile> opened_;
 };
 
 /// Writes beside `path` and renames on `commit`, so that a failure leaves the old file whole.

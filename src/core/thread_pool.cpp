@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <map>
 #include <mutex>
 #include <system_error>
 #include <thread>
@@ -25,6 +26,8 @@ constexpr auto spin_time = std::chrono::microseconds(500);
 
 // From then on a spinning thread offers its core, which the one that it waits for may need.
 constexpr auto selfish_time = std::chrono::microseconds(20);
+
+thread_local ThreadScope* innermost_thread_scope = nullptr;
 
 void relax() {
 #if defined(__x86_64__) || defined(_M_X64)
@@ -52,6 +55,7 @@ bool spin_until(const Predicate& is_ready) {
 
 int usable_cores() { return os::usable_cores(); }
 
+/// Worker threads, which help one caller at a time.
 class ThreadPool::Crew {
  public:
   explicit Crew(int size) : shares_(size) {
@@ -61,7 +65,8 @@ class ThreadPool::Crew {
       }
     } catch (const std::system_error& error) {
       stop();
-      fail("cannot start {} threads: {}", size, error.what());
+      fail("cannot start {} threads: {}. Ask for fewer with the option threads", size,
+           error.what());
     }
   }
   ~Crew() { stop(); }
@@ -105,6 +110,7 @@ class ThreadPool::Crew {
   }
 
   void serve(int worker) {
+    const os::MappingReader reader;
     uint32_t seen = 0;
     while (true) {
       if (!spin_until([&] { return round_ != seen; })) round_.wait(seen);
@@ -135,35 +141,120 @@ class ThreadPool::Crew {
   alignas(64) std::atomic<int> joined_;
 };
 
-ThreadPool::ThreadPool(int threads) : size_(threads), crew_(std::make_unique<Crew>(threads)) {}
+/// The crews that all pools of one size share. Running a loop takes no lock that a `fork` could
+/// leave held.
+class ThreadPool::Crews {
+ public:
+  /// Two engines can always run at once, and more if there are cores for them.
+  explicit Crews(int size) : size_(size), places_(std::max(2, (usable_cores() + size - 1) / size)) {
+    places_[0] = new Crew(size);
+  }
+  Crews(const Crews&) = delete;
+  Crews& operator=(const Crews&) = delete;
+  ~Crews() {
+    // The parent's threads do not exist here, so they can be neither joined nor destroyed.
+    for (const Crew* crew : places_) {
+      if (crew != nullptr && !crew->is_from_parent_process()) delete crew;
+    }
+  }
 
-ThreadPool::~ThreadPool() {
-  // The parent's threads do not exist here, so they can be neither joined nor destroyed.
-  if (crew_->is_from_parent_process()) static_cast<void>(crew_.release());
-}
+  static std::shared_ptr<Crews> of_size(int size) {
+    Directory& directory = Directory::of_this_process();
+    const std::lock_guard lock(directory.mutex);
+    std::shared_ptr<Crews> crews = directory.by_size[size].lock();
+    if (!crews) directory.by_size[size] = crews = std::make_shared<Crews>(size);
+    return crews;
+  }
+
+  /// Asks the crew at `place` first, and leaves there that of the crew which ran the loop.
+  bool try_run(size_t& place, int64_t count, const void* body, Call call) {
+    if (Crew* crew = crew_at(place); crew != nullptr && crew->try_run(count, body, call))
+      return true;
+    for (size_t other = 0; other < places_.size(); ++other) {
+      Crew* crew = crew_at(other);
+      if (crew == nullptr || !crew->try_run(count, body, call)) continue;
+      place = other;
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  struct Directory {
+    /// A child leaves its parent's behind, whose lock another thread may have held.
+    static Directory& of_this_process() {
+      static std::atomic<Directory*> current;
+      Directory* found = current;
+      if (found != nullptr && found->generation == os::fork_generation()) return *found;
+      auto fresh = std::make_unique<Directory>();
+      return current.compare_exchange_strong(found, fresh.get()) ? *fresh.release() : *found;
+    }
+
+    unsigned generation = os::fork_generation();
+    std::mutex mutex;
+    std::map<int, std::weak_ptr<Crews>> by_size;
+  };
+
+  /// Starts it if need be. Null if the system has no more threads to give.
+  Crew* crew_at(size_t place) {
+    Crew* found = places_[place];
+    if (found != nullptr && !found->is_from_parent_process()) return found;
+    const unsigned process = os::fork_generation() + 1;
+    if (refused_in_ == process) return nullptr;
+    try {
+      auto fresh = std::make_unique<Crew>(size_);
+      return places_[place].compare_exchange_strong(found, fresh.get()) ? fresh.release() : found;
+    } catch (const Error& error) {
+      refused_in_ = process;
+      log(LogLevel::warning, "some steps run on one thread: {}", error.what());
+      return nullptr;
+    }
+  }
+
+  int size_;
+  /// Each owns its crew, or is null.
+  std::vector<std::atomic<Crew*>> places_;
+  /// One more than the `fork_generation` of a process that could not start a crew.
+  std::atomic<unsigned> refused_in_ = 0;
+};
+
+ThreadPool::ThreadPool(int threads)
+    : size_(threads), crews_(threads > 1 ? Crews::of_size(threads) : nullptr) {}
+
+ThreadPool::~ThreadPool() = default;
 
 void ThreadPool::run(int64_t count, const void* body, Call call) {
   if (count > 1 && size_ > 1) {
-    if (crew_->is_from_parent_process()) {
-      static std::mutex restart;
-      const std::lock_guard lock(restart);
-      if (crew_->is_from_parent_process()) {
-        static_cast<void>(std::exchange(crew_, std::make_unique<Crew>(size_)).release());
-      }
+    const unsigned process = os::fork_generation() + 1;
+    if (in_use_.exchange(process, std::memory_order_acquire) != process) {
+      const bool has_run = crews_->try_run(last_crew_, count, body, call);
+      in_use_.store(0, std::memory_order_release);
+      if (has_run) return;
     }
-    if (crew_->try_run(count, body, call)) return;
   }
   for (int64_t task = 0; task < count; ++task) call(body, task, 0);
 }
 
+ThreadScope::ThreadScope(int threads)
+    : threads_(threads), outer_(std::exchange(innermost_thread_scope, this)) {}
+
+ThreadScope::~ThreadScope() { innermost_thread_scope = outer_; }
+
+ThreadPool& ThreadScope::pool() {
+  static ThreadPool alone(1);
+  ThreadScope* scope = innermost_thread_scope;
+  if (scope == nullptr) return alone;
+  if (!scope->pool_) scope->pool_.emplace(scope->threads_ > 0 ? scope->threads_ : usable_cores());
+  return *scope->pool_;
+}
+
 void for_each_part(int64_t count, size_t bytes, const std::function<void(int64_t, int64_t)>& body) {
-  constexpr size_t bytes_per_thread = 1 << 19;
-  constexpr size_t most_threads = 8;
-  const auto worthwhile = static_cast<int>(std::min(bytes / bytes_per_thread, most_threads));
-  if (worthwhile < 2) return body(0, count);
-  ThreadPool pool(std::min(worthwhile, usable_cores()));
-  pool.for_each(pool.size(), [&](int64_t part, int /*worker*/) {
-    body(count * part / pool.size(), count * (part + 1) / pool.size());
+  constexpr size_t bytes_per_part = 1 << 19;
+  constexpr size_t most_parts = 8;
+  const auto parts = static_cast<int64_t>(std::min(bytes / bytes_per_part, most_parts));
+  if (parts < 2) return body(0, count);
+  ThreadScope::pool().for_each(parts, [&](int64_t part, int /*worker*/) {
+    body(count * part / parts, count * (part + 1) / parts);
   });
 }
 

@@ -1,9 +1,11 @@
 // The thread pool behind parallel loops.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 
 namespace ingot {
 
@@ -11,7 +13,8 @@ namespace ingot {
 int usable_cores();
 
 /// Runs loops on several threads, the caller among them. Idle workers spin briefly, then sleep.
-/// After `fork` the child starts workers of its own.
+/// Pools of one size share their workers, and more are started only when several pools run loops at
+/// once. After `fork` the child starts workers of its own.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -23,7 +26,8 @@ class ThreadPool {
 
   /// Calls `body(task, worker)` for each task below `count`; `worker` is below `size()`. A worker
   /// takes its own run of neighbouring tasks first, and then helps the others. While another
-  /// caller has the workers, the loop runs on this thread alone. `body` must not throw.
+  /// caller uses this pool, or other pools keep all cores busy, the loop runs on this thread alone.
+  /// `body` must not throw.
   template <class Body>
   void for_each(int64_t count, const Body& body) {
     run(count, &body, [](const void* erased, int64_t task, int worker) {
@@ -34,16 +38,41 @@ class ThreadPool {
  private:
   using Call = void (*)(const void* body, int64_t task, int worker);
   class Crew;
+  class Crews;
 
   void run(int64_t count, const void* body, Call call);
 
   int size_;
-  std::unique_ptr<Crew> crew_;
+  /// Null for a pool of one thread.
+  std::shared_ptr<Crews> crews_;
+  /// While a loop runs, one more than the process's `fork_generation`; else 0.
+  std::atomic<unsigned> in_use_ = 0;
+  /// The crew that ran the last loop, and so has its data in cache.
+  size_t last_crew_ = 0;
+};
+
+/// While it lives, it bounds the threads for this thread's work outside the CPU's kernels: hashing
+/// files, converting weights and compiling. Without one, that work takes no other thread.
+class ThreadScope {
+ public:
+  /// 0 means `usable_cores()`.
+  explicit ThreadScope(int threads);
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope();
+
+  /// That of the innermost scope. Its workers start when it is first asked for.
+  static ThreadPool& pool();
+
+ private:
+  int threads_;
+  std::optional<ThreadPool> pool_;
+  ThreadScope* outer_;
 };
 
 /// For one pass over a weight tensor: calls `body(first, end)` for parts of the range up to
-/// `count`, on threads of its own if the pass touches enough `bytes` to pay for them. It must not
-/// throw.
+/// `count`, on the `ThreadScope`'s threads if the pass touches enough `bytes` to pay for them. It
+/// must not throw.
 void for_each_part(int64_t count, size_t bytes, const std::function<void(int64_t, int64_t)>& body);
 
 }  // namespace ingot

@@ -36,8 +36,10 @@ bool compares_with_small_integers(const Node& node) {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(int threads, Isa isa, bool allows_bfloat = false)
-      : isa_(isa), pool_(threads), machine_{kernels_for(isa), pool_, allows_bfloat, isa} {}
+  CpuBackend(int threads, Isa isa, bool allows_bfloat = false, bool allows_winograd = true)
+      : isa_(isa),
+        pool_(threads),
+        machine_{kernels_for(isa), pool_, allows_bfloat, isa, allows_winograd} {}
 
   std::string device() const override { return "cpu"; }
   std::string target() const override { return to_string(isa_); }
@@ -150,13 +152,13 @@ class ReferenceBackend final : public CpuBackend {
 
 std::shared_ptr<Backend> make_reference_backend() { return std::make_shared<ReferenceBackend>(); }
 
-std::shared_ptr<Backend> make_backend(int threads) {
-  return make_backend(threads, widest_allowed_isa());
+std::shared_ptr<Backend> make_backend(int threads, bool allows_winograd) {
+  return std::make_shared<CpuBackend>(threads, widest_allowed_isa(), false, allows_winograd);
 }
 
-std::shared_ptr<Backend> make_bfloat_backend(int threads) {
+std::shared_ptr<Backend> make_bfloat_backend(int threads, bool allows_winograd) {
   if (widest_allowed_isa() != Isa::avx512 || !has_bfloat_products()) return nullptr;
-  return std::make_shared<CpuBackend>(threads, Isa::avx512, true);
+  return std::make_shared<CpuBackend>(threads, Isa::avx512, true, allows_winograd);
 }
 
 std::shared_ptr<Backend> make_backend(int threads, Isa isa) {

@@ -14,9 +14,9 @@ std::string to_string(Isa isa);
 bool is_supported(Isa isa);
 
 /// Uses the widest instruction set that the CPU has and INGOT_CPU_ISA allows.
-std::shared_ptr<Backend> make_backend(int threads);
+std::shared_ptr<Backend> make_backend(int threads, bool allows_winograd = true);
 /// Its layers multiply in BF16 where their weights are stored so. Null if the CPU cannot.
-std::shared_ptr<Backend> make_bfloat_backend(int threads);
+std::shared_ptr<Backend> make_bfloat_backend(int threads, bool allows_winograd = true);
 /// Leaves all that computes to the operators' reference kernels.
 std::shared_ptr<Backend> make_reference_backend();
 /// Throws unless the instruction set `is_supported`.

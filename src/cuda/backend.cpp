@@ -66,6 +66,7 @@ class GpuBackend final : public Backend {
     }
     target_.activation_type = options.activation_type;
     target_.allows_tf32 = options.allows_tf32;
+    target_.allows_winograd = options.allows_winograd;
     if (options.needs_compiler) compiler_ = compiler_version();
   }
 

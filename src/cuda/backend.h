@@ -18,6 +18,8 @@ struct BackendOptions {
   DiskCache cache;
   /// Whether cuBLASLt and cuDNN are opened, which takes a moment, to offer their tactics.
   bool uses_vendor_libraries = true;
+  /// See `BuildOptions::winograd`. Only cuDNN has such kernels.
+  bool allows_winograd = true;
 };
 
 /// Throws, with the reason, if the GPU cannot be used.

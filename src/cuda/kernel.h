@@ -138,7 +138,7 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
                    const Grid& grid, Arguments arguments);
 
 inline Fault fault_of(const Binding& binding) {
-  return {GpuQueue::of(binding).fault_flag(), binding.step_number + 1};
+  return {GpuQueue::of(binding).fault_record(), binding.step_number + 1};
 }
 
 /// Enough blocks for a thread each.

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <iterator>
 
+#include "core/file_watch.h"
 #include "core/tensors.h"
 #include "core/text.h"
 #include "data/decoders.h"
@@ -70,6 +71,25 @@ Tensor from_archive(const SharedBytes& archive, const TensorInfo& input) {
        quoted_names(entries, &ZipEntry::array_name));
 }
 
+std::map<std::string, Tensor> all_from_archive(const SharedBytes& file,
+                                               const std::vector<TensorInfo>& inputs) {
+  if (!is_zip(file.bytes)) fail("it is not an .npz archive, so it names no inputs");
+  const std::vector<ZipEntry> entries = zip_entries(file);
+  std::map<std::string, Tensor> tensors;
+  for (const ZipEntry& entry : entries) {
+    const bool is_only_choice = entries.size() == 1 && inputs.size() == 1;
+    const auto input = is_only_choice
+                           ? inputs.begin()
+                           : std::ranges::find(inputs, entry.array_name(), &TensorInfo::name);
+    if (input == inputs.end()) {
+      fail("it has an array called {}, but the model's inputs are {}",
+           in_quotes(entry.array_name()), quoted_names(inputs, &TensorInfo::name));
+    }
+    tensors.emplace(input->name, from_entry(entry, *input));
+  }
+  return tensors;
+}
+
 Tensor from_file(const fs::path& path, const SharedBytes& file, const TensorInfo& input,
                  const ImageOptions& image) {
   const std::string extension = lower_case_extension(path);
@@ -90,29 +110,17 @@ Tensor from_file(const fs::path& path, const SharedBytes& file, const TensorInfo
 }  // namespace
 
 Tensor read_input(const fs::path& path, const TensorInfo& input, const ImageOptions& image) {
-  const SharedBytes file = read_whole(path);
-  return reading(path.string(), [&] { return from_file(path, file, input, image); });
+  return watching_files([&] {
+    const SharedBytes file = read_whole(path);
+    return reading(path.string(), [&] { return from_file(path, file, input, image); });
+  });
 }
 
 std::map<std::string, Tensor> read_inputs(const fs::path& archive,
                                           const std::vector<TensorInfo>& inputs) {
-  const SharedBytes file = read_whole(archive);
-  return reading(archive.string(), [&] {
-    if (!is_zip(file.bytes)) fail("it is not an .npz archive, so it names no inputs");
-    const std::vector<ZipEntry> entries = zip_entries(file);
-    std::map<std::string, Tensor> tensors;
-    for (const ZipEntry& entry : entries) {
-      const bool is_only_choice = entries.size() == 1 && inputs.size() == 1;
-      const auto input = is_only_choice
-                             ? inputs.begin()
-                             : std::ranges::find(inputs, entry.array_name(), &TensorInfo::name);
-      if (input == inputs.end()) {
-        fail("it has an array called {}, but the model's inputs are {}",
-             in_quotes(entry.array_name()), quoted_names(inputs, &TensorInfo::name));
-      }
-      tensors.emplace(input->name, from_entry(entry, *input));
-    }
-    return tensors;
+  return watching_files([&] {
+    const SharedBytes file = read_whole(archive);
+    return reading(archive.string(), [&] { return all_from_archive(file, inputs); });
   });
 }
 

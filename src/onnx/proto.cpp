@@ -144,11 +144,19 @@ class GraphParser {
 };
 
 void refuse_look_alikes(std::string_view bytes) {
+  static constexpr const char* pickle =
+      "it is a Python pickle, such as an old PyTorch checkpoint. Export it to ONNX first";
   static constexpr std::pair<std::string_view, const char*> signatures[] = {
       {"version https://git-lfs",
        "it is a Git LFS pointer. Run `git lfs pull` to fetch the real file"},
       {"\x89INGOT", "it is an Ingot engine, which is loaded, not built"},
       {"PK\x03\x04", "it is a ZIP archive, such as a PyTorch checkpoint. Export it to ONNX first"},
+      {"\x80\x02", pickle},
+      {"\x80\x03", pickle},
+      {"\x80\x04", pickle},
+      {"\x80\x05", pickle},
+      {"\x89HDF", "it is an HDF5 file, such as a Keras model. Export it to ONNX first"},
+      {"GGUF", "it is a GGUF file. Export the model that it came from to ONNX"},
       {"\x1f\x8b", "it is compressed with gzip. Unpack it first"},
       {"<!DOCTYPE", "it is a web page. The download may have failed"},
       {"<!doctype", "it is a web page. The download may have failed"},
@@ -157,6 +165,15 @@ void refuse_look_alikes(std::string_view bytes) {
   if (bytes.empty()) fail("it is empty");
   for (const auto& [start, reason] : signatures) {
     if (bytes.starts_with(start)) throw Error(reason);
+  }
+  // The length of a JSON header, in 64 bits, and the header's first character.
+  if (bytes.size() > 8 && bytes.substr(4, 5) == std::string_view("\0\0\0\0{", 5)) {
+    fail(
+        "it is a safetensors file, which holds weights but no network. Load it into its PyTorch "
+        "model, and export that to ONNX first");
+  }
+  if (bytes.size() > 8 && bytes.substr(4, 4) == "TFL3") {
+    fail("it is a TensorFlow Lite model. Export it to ONNX first");
   }
 }
 

@@ -82,7 +82,10 @@ std::optional<FileStatus> status_of(Handle file) {
   if (fstat(descriptor(file), &status) != 0) return std::nullopt;
   const FileKind irregular = S_ISDIR(status.st_mode) ? FileKind::folder : FileKind::other;
   return FileStatus{S_ISREG(status.st_mode) ? FileKind::regular : irregular,
-                    static_cast<uint64_t>(status.st_size)};
+                    static_cast<uint64_t>(status.st_size),
+                    static_cast<int64_t>(uint64_t(status.st_mtim.tv_sec) * 1'000'000'000 +
+                                         status.st_mtim.tv_nsec),
+                    {status.st_dev, status.st_ino}};
 }
 
 int64_t read_at(Handle file, uint64_t offset, char* bytes, size_t count) {
@@ -112,18 +115,6 @@ std::optional<Path> cache_folder() {
   if (const auto folder = environment("XDG_CACHE_HOME")) return *folder;
   if (const auto home = environment("HOME")) return Path(*home) / ".cache";
   return std::nullopt;
-}
-
-std::shared_ptr<const void> map(Handle file, size_t bytes) {
-  void* start = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor(file), 0);
-  if (start == MAP_FAILED) return nullptr;
-  return {start, [bytes](void* pointer) { munmap(pointer, bytes); }};
-}
-
-void release_pages(std::string_view mapped) {
-  static const auto page_bytes = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const size_t lead = reinterpret_cast<uintptr_t>(mapped.data()) % page_bytes;
-  madvise(const_cast<char*>(mapped.data()) - lead, lead + mapped.size(), MADV_DONTNEED);
 }
 
 std::shared_ptr<void> allocate(size_t bytes, size_t alignment) {

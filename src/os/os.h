@@ -2,6 +2,8 @@
 // its result, and `last_error` then says why.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -28,6 +30,10 @@ enum class FileKind { regular, folder, other };
 struct FileStatus {
   FileKind kind;
   uint64_t size;
+  /// When it was last written, in the system's own units.
+  int64_t modified = 0;
+  /// The volume and the file's number there. A file that has been replaced differs in it.
+  std::array<uint64_t, 2> identity{};
 };
 
 Handle open_to_read(const Path& path);
@@ -54,8 +60,21 @@ std::optional<Path> cache_folder();
 
 // Memory.
 
-/// Read-only.
-std::shared_ptr<const void> map(Handle file, size_t bytes);
+/// Read-only. To read a part that the file has lost since would end the process. With
+/// `has_lost_pages`, it sets that flag instead, and the mapping holds zeros from then on.
+std::shared_ptr<const void> map(Handle file, size_t bytes,
+                                const std::shared_ptr<std::atomic<bool>>& has_lost_pages);
+/// While it lives, `has_lost_pages` works on this thread even if the program blocks all signals.
+class MappingReader {
+ public:
+  MappingReader();
+  MappingReader(const MappingReader&) = delete;
+  MappingReader& operator=(const MappingReader&) = delete;
+  ~MappingReader();  // NOLINT(performance-trivially-destructible): only on Windows.
+
+ private:
+  [[maybe_unused]] bool was_blocked_ = false;
+};
 /// Stops a part of a mapping, and its neighbours on the same pages, from being resident.
 void release_pages(std::string_view mapped);
 /// Large blocks get huge pages where the system grants them.

@@ -84,8 +84,12 @@ std::optional<FileStatus> status_of(Handle file) {
   BY_HANDLE_FILE_INFORMATION info;
   if (!GetFileInformationByHandle(native(file), &info)) return std::nullopt;
   const bool is_folder = (info.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
+  const auto whole = [](DWORD high, DWORD low) { return uint64_t{high} << 32 | low; };
+  const FILETIME written = info.ftLastWriteTime;
   return FileStatus{is_folder ? FileKind::folder : FileKind::regular,
-                    uint64_t{info.nFileSizeHigh} << 32 | info.nFileSizeLow};
+                    whole(info.nFileSizeHigh, info.nFileSizeLow),
+                    static_cast<int64_t>(whole(written.dwHighDateTime, written.dwLowDateTime)),
+                    {info.dwVolumeSerialNumber, whole(info.nFileIndexHigh, info.nFileIndexLow)}};
 }
 
 int64_t read_at(Handle file, uint64_t offset, char* bytes, size_t count) {
@@ -143,7 +147,12 @@ std::optional<Path> cache_folder() {
   return std::nullopt;
 }
 
-std::shared_ptr<const void> map(Handle file, size_t bytes) {
+// Windows lets no program cut a mapped file short, so no pages are ever lost.
+MappingReader::MappingReader() = default;
+MappingReader::~MappingReader() = default;
+
+std::shared_ptr<const void> map(Handle file, size_t bytes,
+                                const std::shared_ptr<std::atomic<bool>>& /*has_lost_pages*/) {
   const HANDLE mapping = CreateFileMappingW(native(file), nullptr, PAGE_READONLY, 0, 0, nullptr);
   if (mapping == nullptr) return nullptr;
   const void* start = MapViewOfFile(mapping, FILE_MAP_READ, 0, 0, bytes);

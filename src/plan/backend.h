@@ -9,6 +9,7 @@
 
 #include "core/tensors.h"
 #include "ingot/error.h"
+#include "ingot/interrupt.h"
 #include "ingot/progress.h"
 #include "plan/schedule/step.h"
 
@@ -39,6 +40,18 @@ struct Frame {
 };
 using FramedLaunch = std::function<void(const Frame&)>;
 
+/// An index that lies outside an axis of `size` elements.
+struct BadIndex {
+  int64_t index = 0;
+  int64_t size = 0;
+};
+
+/// What a step met in its inputs' values, and could not compute with.
+struct StepFault {
+  int step_number = 0;
+  BadIndex cause;
+};
+
 /// The ordered work of one context.
 class Queue {
  public:
@@ -60,8 +73,8 @@ class Queue {
   virtual void copy_each(std::span<const Copy> copies) {
     for (const Copy& copy : copies) copy_on_device(copy.to, copy.from, copy.bytes);
   }
-  /// Waits for all work. Returns the number of a step that met an index out of range, if one did.
-  virtual std::optional<int> wait() = 0;
+  /// Waits for all work. Returns one of the faults that its steps met, if they met any.
+  virtual std::optional<StepFault> wait() = 0;
 
   /// The launch, under a name that the device's profilers show.
   virtual Launch named(const std::string& /*name*/, const Launch& launch) { return launch; }
@@ -82,6 +95,7 @@ class Queue {
   void cancel() { is_cancelled_ = true; }
   void stop_if_cancelled() {
     if (is_cancelled_ && is_cancelled_.exchange(false)) throw Error("the run was cancelled");
+    InterruptScope::poll();
   }
 
  private:

@@ -9,6 +9,7 @@
 
 #include "built_in_plugins.h"
 #include "core/file.h"
+#include "core/file_watch.h"
 #include "core/hash.h"
 #include "core/text.h"
 #include "os/os.h"
@@ -29,7 +30,8 @@ struct Library {
 Library open_library(const fs::path& path) {
   static std::mutex mutex;
   static std::map<fs::path, std::string> loaded_content;
-  const std::string content = content_name(File::open(path).map().bytes);
+  const std::string content =
+      watching_files([&] { return content_name(File::open(path).map().bytes); });
   std::error_code error;
   const fs::path real_path = fs::canonical(path, error);
   if (error) fail("it cannot be found: {}", error.message());
@@ -164,16 +166,17 @@ const LoadedPlugin& PluginScope::find(const PluginId& id) const {
   if (found != plugins_.end()) return *found;
   fail("it needs plugin {}, {}. {}", id,
        has_name(id.name) ? "but another version or namespace is loaded" : "which is not loaded",
-       advice());
+       advice(id.name));
 }
 
-std::string PluginScope::advice() const {
+std::string PluginScope::advice(std::string_view wanted_name) const {
   std::vector<std::string> names;
   for (const LoadedPlugin& plugin : plugins_) {
+    if (plugin.provenance == "built in" && plugin.id.name != wanted_name) continue;
     names.push_back(text("{} ({})", plugin.id, plugin.provenance));
   }
-  return text("Load plugins with --plugin LIBRARY, or with the option plugins. Loaded now: {}",
-              join(names, ", "));
+  const std::string how = "Load plugins with --plugin LIBRARY, or with the option plugins";
+  return names.empty() ? how : text("{}. Loaded now: {}", how, join(names, ", "));
 }
 
 }  // namespace ingot

@@ -45,7 +45,7 @@ class PluginScope {
   /// Throws if there is none, saying what there is.
   const LoadedPlugin& find(const PluginId& id) const;
   /// What is loaded, and how to load more.
-  std::string advice() const;
+  std::string advice(std::string_view wanted_name = {}) const;
   /// Stands for the plugins' code. Empty if some are part of the program, whose code is unknown.
   const std::optional<std::string>& content_key() const { return content_key_; }
 

@@ -1,7 +1,9 @@
 // Reads samples from the places that `CalibrationOptions` can name.
 #include <algorithm>
 
+#include "core/file_watch.h"
 #include "core/text.h"
+#include "data/decoders.h"
 #include "data/npy.h"
 #include "data/zip.h"
 #include "quant/samples.h"
@@ -11,9 +13,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool has_sample_extension(const fs::path& path) {
+/// As in `read_input`, a picture or an array is known by its first bytes, whatever it is called.
+/// One that only has the name of a sample is taken too, so that it gets an error.
+bool is_sample(const fs::directory_entry& entry) {
   static constexpr std::string_view known[] = {".jpeg", ".jpg", ".npy", ".npz", ".pb", ".png"};
-  return std::ranges::count(known, lower_case_extension(path)) > 0;
+  if (entry.is_directory()) return false;
+  if (std::ranges::count(known, lower_case_extension(entry.path())) > 0) return true;
+  if (!entry.is_regular_file()) return false;
+  const std::string start = File::open(entry.path()).read(0, 16);
+  return is_jpeg(start) || is_png(start) || is_npy(start);
 }
 
 /// Sorted, so that the engine does not depend on the file system's order.
@@ -25,7 +33,7 @@ std::vector<fs::path> files_in(const fs::path& folder) {
       const std::string name = entry->path().filename().string();
       if (name.starts_with('.') || name == "__MACOSX") {
         entry.disable_recursion_pending();
-      } else if (has_sample_extension(entry->path())) {
+      } else if (is_sample(*entry)) {
         files.push_back(entry->path());
       } else if (!entry->is_directory()) {
         skipped.push_back(name);
@@ -90,7 +98,7 @@ void read_samples(const CalibrationOptions& options, SampleStore& store,
     const std::vector<fs::path> files =
         is_folder ? files_in(options.data) : std::vector{options.data};
     for (size_t i = 0; i < files.size(); ++i) {
-      add_file(files[i], options.image, store);
+      watching_files([&] { add_file(files[i], options.image, store); });
       progress(phase, i + 1, files.size());
     }
   }

@@ -12,7 +12,23 @@ const std::shared_ptr<const Executable>& executable_of(const Engine::State& stat
   return state.executable;
 }
 
+template <class Value>
+const Value& find_output(const std::map<std::string, Value>& outputs, const std::string& name) {
+  if (const auto found = outputs.find(name); found != outputs.end()) return found->second;
+  const std::string names = quoted_names(outputs, [](const auto& entry) { return entry.first; });
+  fail("there is no output called {}; {}", in_quotes(name),
+       outputs.empty() ? "the run returned none" : "the outputs are " + names);
+}
+
 }  // namespace
+
+Tensor output_named(const Outputs& outputs, const std::string& name) {
+  return find_output(outputs, name);
+}
+
+DeviceTensor output_named(const DeviceOutputs& outputs, const std::string& name) {
+  return find_output(outputs, name);
+}
 
 Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
 

@@ -29,6 +29,10 @@ struct EngineSettings {
   /// The build of Ingot that rewrote the graph. Release 0.1.0 stored neither this nor the next.
   std::string graph_build_id;
   std::vector<std::string> disabled_rewrites;
+  /// See `BuildOptions::winograd`.
+  bool allows_winograd = true;
+  /// The model's own names for them, which serve only to explain errors.
+  std::vector<std::string> initializer_names;
 };
 
 /// Everything but the weights.

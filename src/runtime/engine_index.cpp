@@ -13,7 +13,7 @@ using Writer = protozero::pbf_writer;
 namespace index_field {
 enum : uint32_t {
   graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7,
-  graph_build_id = 8, disabled_rewrite = 9
+  graph_build_id = 8, disabled_rewrite = 9, forbids_winograd = 10, initializer_name = 11
 };
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3, broadcast_axes = 4 }; }
@@ -128,6 +128,10 @@ std::string encode_index(const EngineIndex& index) {
   for (const std::string& name : index.settings.disabled_rewrites) {
     writer.add_string(index_field::disabled_rewrite, name);
   }
+  if (!index.settings.allows_winograd) writer.add_bool(index_field::forbids_winograd, true);
+  for (const std::string& name : index.settings.initializer_names) {
+    writer.add_string(index_field::initializer_name, name);
+  }
   for (const Plan& plan : index.plans) {
     Writer entry(writer, index_field::plan);
     encode_plan(plan, entry);
@@ -149,6 +153,10 @@ EngineIndex decode_index(std::string_view bytes) {
       case index_field::plan: index.plans.push_back(decode_plan(field.bytes())); break;
       case index_field::description: index.description = field.string(); break;
       case index_field::graph_build_id: settings.graph_build_id = field.string(); break;
+      case index_field::forbids_winograd: settings.allows_winograd = field.integer() == 0; break;
+      case index_field::initializer_name:
+        settings.initializer_names.push_back(field.string());
+        break;
       case index_field::disabled_rewrite:
         settings.disabled_rewrites.push_back(field.string());
         break;

@@ -55,6 +55,8 @@ class Executable {
   Graph graph;
   Schedule schedule;
   std::vector<SymbolRange> ranges;
+  /// The model's initializers, which an error names if one is given as an input.
+  std::vector<std::string> initializer_names;
   std::vector<Segment> segments;
   /// By buffer. The outputs count as used by a step behind the last.
   std::vector<Uses> uses;

@@ -4,23 +4,29 @@
 #include "ops/node_builder.h"
 #include "plan/steps/exact_elementwise.h"
 #include "plan/steps/host.h"
+#include "plan/steps/recurrent.h"
 #include "runtime/calls.h"
 #include "runtime/host_steps.h"
 
 namespace ingot {
 
 void RunResources::synchronize() const {
-  const std::optional<int> faulty_step = queue.wait();
-  if (!faulty_step) return;
-  const Step& step = root.step_numbered(*faulty_step);
+  const std::optional<StepFault> fault = queue.wait();
+  if (!fault) return;
+  const Step& step = root.step_numbered(fault->step_number);
   const std::vector<Origin>& origins = step.origins;
   if (step.as<ExactElementwiseDesc>()) fail("{}: integer division by zero", origins.front());
+  const auto [index, size] = fault->cause;
+  if (step.as<RecurrentDesc>()) {
+    fail("{}: a sequence length of {} is out of range for {} steps", origins.front(), index, size);
+  }
   std::vector<std::string> suspects;
   for (const Origin& origin : origins) {
     if (origin.op_type.starts_with("Gather")) suspects.push_back(to_string(origin));
   }
   if (suspects.empty()) suspects.push_back(to_string(origins.front()));
-  fail("{}: an index is out of range", join(suspects, " or "));
+  fail("{}: an index is out of range: it is {}, but the axis has size {}", join(suspects, " or "),
+       index, size);
 }
 
 void RunResources::pause() const {

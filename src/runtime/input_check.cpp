@@ -97,12 +97,19 @@ void check_shapes(const Executable& executable, const ShapeOf& shape_of, SymbolV
 }
 
 template <class Given>
-void check_names(const Graph& graph, const std::map<std::string, Given>& given) {
+void check_names(const Executable& executable, const std::map<std::string, Given>& given) {
+  const Graph& graph = executable.graph;
   const auto is_given = [&](const Value* input) { return given.contains(input->name); };
   if (given.size() == graph.inputs().size() && std::ranges::all_of(graph.inputs(), is_given))
     return;
   for (const auto& [name, unused] : given) {
     if (std::ranges::count(graph.inputs(), name, &Value::name) > 0) continue;
+    if (std::ranges::count(executable.initializer_names, name) > 0) {
+      fail(
+          "{} is an initializer, which an engine holds as a constant. To feed it, remove the "
+          "initializer and make it an input; {}",
+          in_quotes(name), input_names(graph));
+    }
     fail("there is no input called {}; {}", in_quotes(name), input_names(graph));
   }
   for (const Value* input : graph.inputs()) {
@@ -114,7 +121,7 @@ void check_names(const Graph& graph, const std::map<std::string, Given>& given) 
 }  // namespace
 
 SymbolValues check_input_shapes(const Executable& executable, const NamedShapes& shapes) {
-  check_names(executable.graph, shapes);
+  check_names(executable, shapes);
   SymbolValues symbols;
   check_shapes(
       executable, [&](const Value& input) -> const Ints& { return shapes.at(input.name); },
@@ -136,7 +143,7 @@ NamedShapes output_shapes_of(const Executable& executable, const SymbolValues& s
 
 void check_inputs(const Executable& executable, const Inputs& inputs, SymbolValues& symbols) {
   const Graph& graph = executable.graph;
-  check_names(graph, inputs);
+  check_names(executable, inputs);
   check_shapes(
       executable, [&](const Value& input) -> const Ints& { return inputs.at(input.name).shape; },
       symbols);

@@ -174,6 +174,7 @@ def test_warnings_are_given_again(build, caplog, g):
     fresh = warnings_in(caplog)
     assert len(fresh) == 2
     assert "no tactics are timed" in fresh[1]
+    assert 'for axis 0 (n) of input "x". At node "reshape0" (Reshape), ' in fresh[1]
     assert build(model, precision="fp16")[1]
     assert warnings_in(caplog) == fresh
 

@@ -93,6 +93,15 @@ def test_an_imported_timing_replaces_the_cached_choice_and_keeps_its_warning(mod
     assert chosen in [step["tactics"] for step in steps]
 
 
+def test_spaces_at_the_ends_of_lines_do_not_matter(model, tmp_path):
+    build(model)
+    exported = run_ingot("cache", "export").stdout
+    run_ingot("cache", "clear")
+    (tmp_path / "t").write_bytes(exported.replace("\n", " \t \r\n  \n").encode())
+    run_ingot("cache", "import", tmp_path / "t")
+    assert run_ingot("cache", "export").stdout == exported
+
+
 def test_a_timing_that_names_no_tactic_is_made_again(model):
     edit_first_timing(model, lambda _, *rest: ("warp_drive", *rest))
     log = build(model)[1]

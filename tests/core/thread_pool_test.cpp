@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <atomic>
 #include <latch>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -57,6 +58,49 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
     }
   }
   EXPECT_EQ(good_loops, 800);
+}
+
+/// The threads that serve a loop in which each must wait until `all_arrived`.
+std::set<std::thread::id> threads_of(ThreadPool& pool, std::latch& all_arrived) {
+  std::vector<std::thread::id> threads(pool.size());
+  pool.for_each(pool.size(), [&](int64_t task, int /*worker*/) {
+    threads[task] = std::this_thread::get_id();
+    all_arrived.arrive_and_wait();
+  });
+  return {threads.begin(), threads.end()};
+}
+
+TEST(ThreadPool, PoolsOfOneSizeShareTheirWorkers) {
+  ThreadPool first(3);
+  ThreadPool second(3);
+  std::latch first_arrived(3);
+  std::latch second_arrived(3);
+  EXPECT_EQ(threads_of(first, first_arrived), threads_of(second, second_arrived));
+}
+
+TEST(ThreadPool, TwoPoolsHaveAllTheirWorkersAtOnce) {
+  ThreadPool first(3);
+  ThreadPool second(3);
+  std::latch all_arrived(6);
+  std::set<std::thread::id> others;
+  std::thread caller([&] { others = threads_of(second, all_arrived); });
+  std::set<std::thread::id> all = threads_of(first, all_arrived);
+  caller.join();
+  all.merge(others);
+  EXPECT_EQ(all.size(), 6U);
+}
+
+TEST(ThreadScope, BoundsThePartsOfItsOwnThread) {
+  const ThreadScope three(3);
+  {
+    const ThreadScope one(1);
+    const std::thread::id caller = std::this_thread::get_id();
+    for_each_part(64, 1 << 30,
+                  [&](int64_t, int64_t) { EXPECT_EQ(std::this_thread::get_id(), caller); });
+    EXPECT_EQ(ThreadScope::pool().size(), 1);
+  }
+  EXPECT_EQ(ThreadScope::pool().size(), 3);
+  std::thread([] { EXPECT_EQ(ThreadScope::pool().size(), 1); }).join();
 }
 
 #if !defined(_WIN32)

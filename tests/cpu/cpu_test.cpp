@@ -136,6 +136,50 @@ TEST_P(CpuTest, PairedProductIsAccurateAtAnyScale) {
   }
 }
 
+/// Multiplies the elements at `places` by infinity.
+Value* with_infinities(Sketch& g, Value* x, const Ints& shape, const Ints& places) {
+  Tensor factors = filled_tensor(DataType::float32, shape, 1);
+  for (const int64_t place : places) factors.data<float>()[place] = INFINITY;
+  Value* product = g.add("Mul", {x, g.constant(factors)});
+  const auto known = constant_inputs(*product->producer);
+  return known ? g.constant(evaluate_node(*product->producer, *known).front()) : product;
+}
+
+/// Its depth takes two slices of the paired GEMM.
+Case layer_with_infinities(const std::string& name, const Ints& in_input, const Ints& in_weights) {
+  const auto write = [=](Sketch& g) {
+    Value* x = with_infinities(g, g.input({20, 800}, {-1, 1}), {20, 800}, in_input);
+    Value* weights = with_infinities(g, g.weights({800, 56}, 800), {800, 56}, in_weights);
+    Value* y = g.add("Add", {g.add("MatMul", {x, weights}), g.weights({56}, 1)});
+    return name == "relu" ? g.add("Relu", {y}) : y;
+  };
+  return {"infinite_" + name, write, {{1, 1}}};
+}
+
+TEST_P(CpuTest, PairedProductGivesInfinitiesAsIeeeDoes) {
+  // Each place in a group of three, neighbouring rows, the last element, and two in one row.
+  const Ints places{0, 801, 4002, 5605, 6390, 15999};
+  for (const Case& source :
+       {layer_with_infinities("inputs", places, {}), layer_with_infinities("relu", places, {}),
+        layer_with_infinities("weights", {}, {0, 57, 114})}) {
+    const Tensor expected = examples_of(source).front().expected;
+    for (const char* tactic : {"paired_blocks", "paired_stages"}) {
+      const Tensor result = run_with(source, *backend(), tactic).front();
+      int64_t infinities = 0;
+      for (int64_t i = 0; i < result.element_count(); ++i) {
+        const double wanted = real_at(expected, i);
+        const double got = real_at(result, i);
+        infinities += std::isinf(wanted) ? 1 : 0;
+        ASSERT_TRUE(got == wanted || std::abs(got - wanted) < 1e-4 ||
+                    (std::isnan(got) && std::isnan(wanted)))
+            << source.name << ", " << tactic << ": element " << i << " is " << got << ", not "
+            << wanted;
+      }
+      EXPECT_GT(infinities, 50);
+    }
+  }
+}
+
 TEST_P(CpuTest, PairedProductKeepsZerosExact) {
   const Case source{"zero_rows", [](Sketch& g) {
                       return g.add("MatMul", {g.input({12, 64}, {0, 0}), g.weights({64, 32}, 64)});

@@ -41,6 +41,11 @@ def test_folder(tmp_path):
         (b"Some notes on a model.\n", "not a usable ONNX model"),
         (LFS_POINTER, "Git LFS pointer. Run `git lfs pull`"),
         (b"PK\x03\x04rest", "ZIP archive"),
+        (b"\x80\x02\x8a\x0al\xfc\x9c", "PyTorch checkpoint. Export it to ONNX"),
+        (b'\x08\x01\0\0\0\0\0\0{"w":{"dtype"', "safetensors file.* export that to ONNX"),
+        (b"\x89HDF\r\n\x1a\n", "Keras model. Export it to ONNX"),
+        (b"\x1c\0\0\0TFL3\0\0", "TensorFlow Lite model. Export it to ONNX"),
+        (b"GGUF\3\0\0\0", "GGUF file"),
         (b"<!DOCTYPE html>", "web page"),
         (b"\x08\x07", "it holds no graph"),
         (b"\x08\x07\x3a\x40ab", "cut short"),
@@ -55,7 +60,9 @@ def test_all_unsupported_operators_in_one_list(tmp_path, g):
     x = g.Unheard(g.Unheard(g.Relu(g.input(2)), name="first"))
     path = g.save(tmp_path / "m.onnx", g.Relu(x, domain="com.example", name="custom"))
     lines = ['"Unheard": 2 nodes, first "first"', '"com.example.Relu": 1 node, first "custom"']
-    assert_refused(path, "not supported:\n  " + "\n  ".join(lines))
+    assert_refused(
+        path, "not supported:\n  " + "\n  ".join(lines) + "\nLoad plugins .* option plugins$"
+    )
 
 
 def image(g):

@@ -277,7 +277,7 @@ def test_activations_take_their_parameters_in_turn(target, g):
 )
 def test_index_out_of_range_names_the_node(target, g, write, name):
     engine = target.build(g.model(write(g, g.given([1], np.int64, name="index"))))
-    with pytest.raises(ingot.Error, match=f"{name}.*out of range"):
+    with pytest.raises(ingot.Error, match=rf"{name}.*(it is 3, .* size [23]$|of 3 .* 2 steps)"):
         engine.run({**g.feed(), "index": np.array([3])})
     engine.run(g.feed())
 

@@ -278,6 +278,7 @@ def test_index_out_of_range_fails_that_run_alone(target, g, index):
     table = np.arange(8, dtype=np.float32).reshape(4, 2)
     rows = g.Gather(table, g.input(2, dtype=np.int64), name="lookup")
     context = target.build(g.model(y=rows)).create_context()
-    with pytest.raises(ingot.Error, match=r'node "lookup" \(Gather\).* out of range'):
+    message = rf'node "lookup" \(Gather\).* out of range: it is {index}, but the axis has size 4$'
+    with pytest.raises(ingot.Error, match=message):
         context.run({"x": np.array([0, index])})
     assert context.run({"x": np.array([3, -4])})["y"].tolist() == [[6, 7], [0, 1]]

@@ -233,3 +233,12 @@ def test_onnx_backend(model):
         backend.prepare(model, speed=1)
     model.graph.node[0].op_type = "Unheard"
     assert not backend.is_compatible(model)
+
+
+@pytest.mark.parametrize(("own", "is_taken"), [("34", True), ("30", True), ("9", False)])
+def test_an_environments_cxx_runtime_is_taken_unless_it_is_older(tmp_path, own, is_taken):
+    for folder, release in [("conda", own), ("system", "30"), ("system", "99-gdb.py")]:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / f"libstdc++.so.6.0.{release}").touch()
+    chosen = ingot._cxx_runtime.newer_runtime([tmp_path / "conda"], [tmp_path / "system"])
+    assert chosen == (tmp_path / "conda" / f"libstdc++.so.6.0.{own}" if is_taken else None)

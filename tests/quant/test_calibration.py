@@ -110,7 +110,8 @@ def test_a_folder_of_pictures_is_read_as_the_options_say(g, tmp_path):
     folder.mkdir()
     pixels = g.random.integers(0, 256, (4, 16, 16, 3), np.uint8)
     for i, picture in enumerate(pixels):
-        Image.fromarray(picture).save(folder / f"{i}.PNG")
+        # As for `ingot run`, the content decides what a file is.
+        Image.fromarray(picture).save(folder / f"{i}{['.jfif', '', '.webp', '.tmp'][i]}", "PNG")
     (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
     flags = ["--calibration-data", folder, "--image-mean", "0.5", "--image-std", "0.25", "-O0"]
     run_ingot("build", tmp_path / "m.onnx", "-o", tmp_path / "e", "--precision", "int8", *flags)

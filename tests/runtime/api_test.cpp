@@ -46,6 +46,15 @@ TEST_F(Api, RefusesViewsThatMakeNoSense) {
   expect_part(error_with({x_.type(), x_.shape(), x_.data(), Location::device}), "input \"x\": ");
 }
 
+TEST_F(Api, AnOutputIsFoundByNameOrTheNamesAreListed) {
+  const Outputs outputs = engine_.run(inputs_);
+  EXPECT_EQ(output_named(outputs, "y").data(), outputs.at("y").data());
+  EXPECT_EQ(error_of([&] { output_named(outputs, "typo"); }),
+            R"(there is no output called "typo"; the outputs are "y")");
+  EXPECT_EQ(error_of([&] { output_named(DeviceOutputs(), "y"); }),
+            R"(there is no output called "y"; the run returned none)");
+}
+
 TEST_F(Api, FailedInputsLeaveNoStaleOutputs) {
   Context context = engine_.create_context();
   context.run(inputs_);

@@ -113,3 +113,11 @@ def test_scalars_of_each_type(exact_target, g, dtype):
     engine = exact_target.build(g.model(y=g.Expand(g.input(dtype=dtype), [2])))
     outputs = engine.run({"x": np.dtype(dtype).type(1)})
     np.testing.assert_array_equal(outputs["y"], np.ones(2, dtype), strict=True)
+
+
+def test_an_initializer_is_said_to_be_a_constant(g, tmp_path):
+    CPU.build(g.model(g.input(2) + g.weights(2))).save(tmp_path / "m.engine")
+    message = '"c0" is an initializer, which an engine holds as a constant'
+    with pytest.raises(ingot.Error, match=message):
+        ingot.load(tmp_path / "m.engine").run({**g.feed(), "c0": np.ones(2, np.float32)})
+    assert message in ingot_error("run", tmp_path / "m.engine", "--input", "c0=c0.npy")

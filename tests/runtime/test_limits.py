@@ -1,6 +1,7 @@
 """The limits on what a model may ask for, and cancelling a run."""
 
 import os
+import signal
 import threading
 
 import ingot
@@ -23,9 +24,7 @@ main (int64 trips, float[1] x) => (float[1] y) {
 
 
 def count(context, trips):
-    context.set_inputs({"trips": np.array(trips), "x": np.float32([1])})
-    context.enqueue()
-    return context.outputs()["y"].item()
+    return context.run({"trips": np.array(trips), "x": np.float32([1])})["y"].item()
 
 
 @pytest.fixture(autouse=True)
@@ -85,6 +84,20 @@ def test_only_a_last_comma_may_be_spare(g, tmp_path, setting, status):
     model = g.save(tmp_path / "m.onnx", g.Neg(g.input(1)))
     result = run_ingot("run", model, status=status, env={**os.environ, "INGOT_LIMITS": setting})
     assert ("NAME=NUMBER" in result.stderr) == (status == 1)
+
+
+@pytest.mark.parametrize("has_context", [False, True])
+def test_ctrl_c_stops_an_endless_run(exact_target, has_context):
+    engine = exact_target.build(onnx.parser.parse_model(COUNTING))
+    runner = engine.create_context() if has_context else engine
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+            count(runner, 1 << 62)
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    assert count(runner, 3) == 4
 
 
 def test_an_endless_run_can_be_cancelled(exact_target):

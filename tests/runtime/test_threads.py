@@ -1,8 +1,11 @@
 """Engines and contexts under many threads, and across fork."""
 
 import multiprocessing
+import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import ingot
 import pytest
 
 from support import blocks
@@ -18,6 +21,23 @@ def test_many_threads_get_their_own_answers(target, g, is_context_shared):
     with ThreadPoolExecutor(8) as pool:
         for actual, wanted in zip(pool.map(runner.run, feeds * 10), expected * 10, strict=True):
             assert_same_bits(actual, wanted)
+
+
+needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+
+
+def thread_count():
+    return len(os.listdir("/proc/self/task"))
+
+
+@needs_proc
+def test_engines_share_their_threads(g):
+    stored = CPU.build(g.model(blocks.linear(g, g.input(64, 64), 64, 64))).to_bytes()
+    before = thread_count()
+    engines = [ingot.load(stored, threads=7) for _ in range(10)]
+    for engine in engines:
+        engine.run(g.feed())
+    assert 0 < thread_count() - before <= 6
 
 
 def test_parallel_builds_share_a_cache(exact_target, g):

@@ -52,8 +52,9 @@ bool applies(const Recipe& recipe, const StepContext& context) {
     case Method::depthwise: return fits_in_lanes(conv, context.kernels);
     case Method::amx: return is_narrow && has_amx();
     case Method::bfloat: return is_narrow;
-    case Method::winograd: return is_wide && std::ranges::all_of(conv.axes, is_plain_3);
-    case Method::paired: return is_wide;
+    case Method::winograd:
+      return context.allows_winograd && is_wide && std::ranges::all_of(conv.axes, is_plain_3);
+    case Method::paired: return context.allows_winograd && is_wide;
     default: return true;
   }
 }

@@ -3,9 +3,10 @@
 // That GEMM adds inputs to weights, so both must be of one size. The weights are scaled to a
 // mean square near 1, first at each depth and then for each filter. Each row of inputs takes the
 // inverse of the former, and is then scaled likewise. All scales are powers of two, and so exact.
-// The rounding error follows the norms of the row and the filter, not their single products, and
-// an infinite input gives NaN.
+// The rounding error follows the norms of the row and the filter, not their single products.
+// An infinity would cancel itself and give NaN, so rows that are not finite take the plain GEMM.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "cpu/conv/conv_kernels.h"
@@ -60,11 +61,13 @@ class PairedConvRun : public LayerRun<float> {
     rows_ = workspace.add<const float*>(rows, blocks_.owners());
     excess_ = workspace.add(rows, blocks_.owners());
     scales_ = workspace.add(rows, blocks_.owners());
+    is_all_finite_ = workspace.add<bool>(1, blocks_.owners());
   }
 
   void operator()() const {
     input_.prepare();
     blocks_.run([&](Range block, const Team& team) {
+      *is_all_finite_.in(memory_, team.owner) = true;
       team.for_each_range(block.size(), fixed_.k_size, [&](Range rows, int worker) {
         normalise(block, rows, team.owner, worker);
       });
@@ -103,7 +106,13 @@ class PairedConvRun : public LayerRun<float> {
                                     .output = copy,
                                     .excess = excess_.in(memory_, owner) + row,
                                     .scale = scales_.in(memory_, owner) + row});
+      if (!is_finite(row, owner)) std::atomic_ref(*is_all_finite_.in(memory_, owner)).store(false);
     }
+  }
+
+  /// Each element has a part in its row's excess, if only as a product with 0.
+  bool is_finite(int64_t row, int owner) const {
+    return std::isfinite(excess_.in(memory_, owner)[row]);
   }
 
   std::span<const float> weights_of(int64_t slice, int64_t panel) const {
@@ -113,29 +122,63 @@ class PairedConvRun : public LayerRun<float> {
   }
 
   void multiply(Range block, int64_t slice, int64_t panel, int owner, int worker) const {
+    const bool finishes = slice + 1 == slices_.count();
+    const bool is_all_finite = *is_all_finite_.in(memory_, owner);
+    for (Range rows{0, 0}; rows.end < block.size();) {
+      rows = is_all_finite ? Range{0, block.size()} : rows_alike(rows.end, block.size(), owner);
+      if (is_finite(rows.begin, owner)) {
+        multiply_paired(block, rows, slice, panel, owner);
+      } else if (finishes) {
+        multiply_plainly(block, rows, panel, owner);
+      }
+    }
+    if (finishes) epilogue_.interpret(block, fixed_.panels.columns(panel), worker);
+  }
+
+  /// The rows from `first` on that are all finite, or all not.
+  Range rows_alike(int64_t first, int64_t count, int owner) const {
+    int64_t end = first + 1;
+    while (end < count && is_finite(end, owner) == is_finite(first, owner)) ++end;
+    return {first, end};
+  }
+
+  /// Each sum of these rows is infinite or NaN, so no scale needs to be undone.
+  void multiply_plainly(Range block, Range rows, int64_t panel, int owner) const {
+    const Range columns = fixed_.panels.columns(panel);
+    fixed_.kernels.multiply(
+        {.runs = rows_.in(memory_, owner) + rows.begin,
+         .k_size = fixed_.k_size,
+         .rows = rows.size(),
+         .columns = columns.size(),
+         .panel = weights_ + fixed_.panels.offset(panel),
+         .destination = epilogue_.destination(block.begin + rows.begin, columns.begin),
+         .activation = epilogue_.activation()});
+  }
+
+  void multiply_paired(Range block, Range rows, int64_t slice, int64_t panel, int owner) const {
     const Range columns = fixed_.panels.columns(panel);
     const bool finishes = slice + 1 == slices_.count();
     const auto upcoming = panel + 1 < fixed_.panels.count()
                               ? weights_of(slice, panel + 1)
                               : weights_of(finishes ? 0 : slice + 1, 0);
-    const GemmJob product{.runs = rows_.in(memory_, owner),
-                          .offset = slices_[slice].begin,
-                          .k_size = slices_[slice].size(),
-                          .rows = block.size(),
-                          .columns = columns.size(),
-                          .panel = weights_of(slice, panel).data(),
-                          .resumes = slice > 0,
-                          .destination = epilogue_.destination(block.begin, columns.begin),
-                          .activation = finishes ? epilogue_.activation() : Activation::none,
-                          .upcoming = upcoming.data(),
-                          .upcoming_count = std::ssize(upcoming)};
+    const GemmJob product{
+        .runs = rows_.in(memory_, owner) + rows.begin,
+        .offset = slices_[slice].begin,
+        .k_size = slices_[slice].size(),
+        .rows = rows.size(),
+        .columns = columns.size(),
+        .panel = weights_of(slice, panel).data(),
+        .resumes = slice > 0,
+        .destination = epilogue_.destination(block.begin + rows.begin, columns.begin),
+        .activation = finishes ? epilogue_.activation() : Activation::none,
+        .upcoming = upcoming.data(),
+        .upcoming_count = std::ssize(upcoming)};
     const float* terms = weights_ + columns.begin;
     fixed_.kernels.multiply_paired(
         {.product = product,
-         .rows = {excess_.in(memory_, owner), scales_.in(memory_, owner)},
+         .rows = {excess_.in(memory_, owner) + rows.begin, scales_.in(memory_, owner) + rows.begin},
          .columns = {terms + fixed_.layout.excess, terms + fixed_.layout.scales},
          .finishes = finishes});
-    if (finishes) epilogue_.interpret(block, columns, worker);
   }
 
   const Fixed& fixed_;
@@ -147,6 +190,8 @@ class PairedConvRun : public LayerRun<float> {
   Region<const float*> rows_;
   Region<float> excess_;
   Region<float> scales_;
+  /// Of the rows of the owner's block.
+  Region<bool> is_all_finite_;
 };
 
 /// The power of two nearest to the root of a mean square. It is 0 for 0, and 1 if not finite.
@@ -247,8 +292,13 @@ std::unique_ptr<Kernel> make_paired_conv(const StepContext& context, Sharing sha
   const Panels panels(context.kernels, k_size, conv.filters, context.kernels.paired_panel_width);
   const PairedConvRun::Fixed fixed{context, sharing, Epilogue(context),
                                    k_size,  panels,  WeightLayout(panels, k_size, conv.filters)};
-  return std::make_unique<KernelOf<PairedConvRun>>(
-      fixed, weights.get("paired", [&] { return pack_weights(fixed); }));
+  const PackedWeights packed = weights.get("paired", [&] { return pack_weights(fixed); });
+  // A pair that holds an infinite weight has no finite excess to take away.
+  const std::span excess(static_cast<const float*>(packed.memory.get()) + fixed.layout.excess,
+                         conv.filters);
+  if (!std::ranges::all_of(excess, [](float sum) { return std::isfinite(sum); }))
+    return make_direct_conv(context, weights);
+  return std::make_unique<KernelOf<PairedConvRun>>(fixed, packed);
 }
 
 }  // namespace ingot::cpu

@@ -17,6 +17,8 @@ struct Machine {
   /// Whether layers may round their inputs to BF16.
   bool allows_bfloat = false;
   Isa isa = Isa::portable;
+  /// See `BuildOptions::winograd`.
+  bool allows_winograd = true;
 };
 
 struct StepContext : Machine {

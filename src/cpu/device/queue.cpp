@@ -9,14 +9,14 @@ void ImmediateQueue::upload(void* to, const void* from, size_t bytes) {
   if (bytes > 0) std::memcpy(to, from, bytes);
 }
 
-std::optional<int> ImmediateQueue::wait() {
+std::optional<StepFault> ImmediateQueue::wait() {
   const int step = faulty_step_.exchange(no_step);
-  return step == no_step ? std::nullopt : std::optional(step);
+  return step == no_step ? std::nullopt : std::optional(StepFault{step, cause_});
 }
 
-void ImmediateQueue::report_bad_index(int step_number) {
+void ImmediateQueue::report_bad_index(int step_number, BadIndex cause) {
   int expected = no_step;
-  faulty_step_.compare_exchange_strong(expected, step_number);
+  if (faulty_step_.compare_exchange_strong(expected, step_number)) cause_ = cause;
 }
 
 FramedLaunch ImmediateQueue::join(std::vector<Launch> launches) {

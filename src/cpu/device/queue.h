@@ -16,19 +16,21 @@ class ImmediateQueue final : public Queue {
   void copy_on_device(void* to, const void* from, size_t bytes) override {
     upload(to, from, bytes);
   }
-  std::optional<int> wait() override;
+  std::optional<StepFault> wait() override;
 
   FramedLaunch join(std::vector<Launch> launches) override;
   double milliseconds_of(const Launch& launch) override;
   std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) override;
 
   /// Any thread may call this. `wait` gives the first step that did.
-  void report_bad_index(int step_number);
+  void report_bad_index(int step_number, BadIndex cause = {});
 
  private:
   static constexpr int no_step = -1;
 
   std::atomic<int> faulty_step_ = no_step;
+  /// Written by the thread that set `faulty_step_`.
+  BadIndex cause_;
 };
 
 }  // namespace ingot::cpu

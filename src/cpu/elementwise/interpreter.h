@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/elementwise/copy_2d.h"
+#include "plan/backend.h"
 #include "plan/schedule/program.h"
 #include "plan/schedule/step.h"
 
@@ -30,6 +31,8 @@ class Interpreter {
     /// Needed for lookups only.
     const SymbolValues* symbols;
     const View2d* further_outputs = nullptr;
+    /// Where a lookup leaves an index that is out of range.
+    BadIndex* bad_index = nullptr;
   };
 
   /// `further_results` are positions in the program, as in `PointwiseDesc`.

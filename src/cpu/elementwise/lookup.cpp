@@ -18,18 +18,18 @@ struct Runs {
 };
 
 template <class Index>
-bool move_by(const View2d& indices, int64_t size, int64_t stride, Runs& runs) {
+std::optional<BadIndex> move_by(const View2d& indices, int64_t size, int64_t stride, Runs& runs) {
   const int64_t columns = runs.columns;
   int64_t* offset = runs.offsets;
   for (int64_t row = 0; row < runs.rows; ++row) {
     const Index* list = static_cast<const Index*>(indices.data) + row * indices.row_stride;
     for (int64_t column = 0; column < columns; ++column) {
       const int64_t index = list[column * indices.column_stride];
-      if (index < -size || index >= size) return false;
+      if (index < -size || index >= size) return BadIndex{index, size};
       *offset++ += (index < 0 ? index + size : index) * stride;
     }
   }
-  return true;
+  return std::nullopt;
 }
 
 template <class T>
@@ -95,7 +95,10 @@ bool load_by_index(const Kernels& kernels, const Instruction& instruction,
     const View2d& indices = tile.inputs[lookup.index_input];
     const auto move = indices.type == DataType::int32 ? move_by<int32_t> : move_by<int64_t>;
     const int64_t size = lookup.size.evaluate(*tile.symbols);
-    if (!move(indices, size, lookup.stride.evaluate(*tile.symbols), runs)) return false;
+    if (const auto bad = move(indices, size, lookup.stride.evaluate(*tile.symbols), runs)) {
+      *tile.bad_index = *bad;
+      return false;
+    }
   }
   if (from.type == to.type) {
     copy_unchanged(from, runs, to);

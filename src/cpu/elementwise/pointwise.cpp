@@ -100,7 +100,9 @@ class PointwiseRun {
     }
     tile.output = views[fixed_.step.inputs.size()];
     tile.further_outputs = views + fixed_.step.inputs.size() + 1;
-    if (!fixed_.interpreter.run(tile)) queue_->report_bad_index(step_number_);
+    BadIndex bad;
+    tile.bad_index = &bad;
+    if (!fixed_.interpreter.run(tile)) queue_->report_bad_index(step_number_, bad);
   }
 
   const Fixed& fixed_;

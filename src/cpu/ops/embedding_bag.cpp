@@ -66,7 +66,8 @@ class EmbeddingBagKernel final : public Kernel {
             &queue = dynamic_cast<ImmediateQueue&>(binding.queue)] {
       for_each_range(context_.pool, run.bags.count, bag_elements, [&](Range bags, int /*worker*/) {
         for (int64_t bag = bags.begin; bag < bags.end; ++bag) {
-          if (!run.reduce(bag)) queue.report_bad_index(number);
+          if (run.reduce(bag)) continue;
+          queue.report_bad_index(number, {run.bags.bad_index(bag), run.bags.rows});
         }
       });
     };

@@ -134,7 +134,8 @@ class RecurrentRun {
 
   void operator()() const {
     for (int64_t item = 0; item < run_.batch; ++item) {
-      if (!run_.has_valid_length(item)) return queue_->report_bad_index(step_number_);
+      if (!run_.has_valid_length(item))
+        return queue_->report_bad_index(step_number_, {run_.lengths[item], run_.steps});
     }
     if (desc_.weights == nullptr) layout_.pack(run_.weights, run_.directions, weights_);
     ThreadPool& pool = fixed_.pool;

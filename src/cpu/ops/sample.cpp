@@ -112,7 +112,9 @@ class SampleRun {
     BlendingSink sink(fixed_.kernels, images_, rule_.takes_largest);
     for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
       sink.aim_at(output_ + pixel * images_.channels);
-      if (!sampler_of(pixel).sample(sink)) return queue_->report_bad_index(step_number_);
+      if (const auto sampler = sampler_of(pixel); !sampler.sample(sink)) {
+        return queue_->report_bad_index(step_number_, {sampler.image_of_region(), context_.images});
+      }
       sink.flush();
     }
   }

@@ -40,7 +40,8 @@ class ScatterKernel final : public Kernel {
     return [=, this, number = binding.step_number,
             &queue = dynamic_cast<ImmediateQueue&>(binding.queue)] {
       pool_.for_each(owners, [&](int64_t owner, int /*worker*/) {
-        if (!scatter(args, move, owner, owners)) queue.report_bad_index(number);
+        if (const auto bad = scatter(args, move, owner, owners))
+          queue.report_bad_index(number, *bad);
       });
     };
   }
@@ -71,8 +72,9 @@ class ScatterKernel final : public Kernel {
     return along.index_stride == 0 ? along.size : 1;
   }
 
-  /// Moves the runs whose place belongs to `owner`. False if an index is out of range.
-  bool scatter(const ScatterArgs& args, Move move, int64_t owner, int64_t owners) const {
+  /// Moves the runs whose place belongs to `owner`. It stops at an index that is out of range.
+  std::optional<BadIndex> scatter(const ScatterArgs& args, Move move, int64_t owner,
+                                  int64_t owners) const {
     const ScatterArgs::Axis along = args.walk[rank_ - 1];
     ScatterArgs::Axis run = along;
     run.size = run_of(args);
@@ -82,7 +84,7 @@ class ScatterKernel final : public Kernel {
         const int64_t index = row.index + start * along.index_stride;
         const int64_t shift = has_wide_indices_ ? args.shift_by<int64_t>(index, depth_)
                                                 : args.shift_by<int32_t>(index, depth_);
-        if (shift < 0) return false;
+        if (shift < 0) return bad_index_at(args, index);
         // Runs that overlap start at the same place, so a hash of that gives them one owner.
         const int64_t place = row.output + shift + start * along.output_stride;
         if (owners > 1 && int64_t(uint64_t(place) * 0x9E3779B97F4A7C15 >> 40) % owners != owner)
@@ -90,7 +92,18 @@ class ScatterKernel final : public Kernel {
         move(args, run, row.update + start * along.update_stride, place);
       }
     }
-    return true;
+    return std::nullopt;
+  }
+
+  BadIndex bad_index_at(const ScatterArgs& args, int64_t first) const {
+    BadIndex bad;
+    const auto note = [&](int64_t index, int64_t size) { bad = {index, size}; };
+    if (has_wide_indices_) {
+      args.find_bad_index<int64_t>(first, depth_, note);
+    } else {
+      args.find_bad_index<int32_t>(first, depth_, note);
+    }
+    return bad;
   }
 
   const Step& step_;

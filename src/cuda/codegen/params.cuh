@@ -5,12 +5,30 @@ namespace ingot::cuda {
 
 using i64 = long long;
 
+/// Where kernels report an index that is out of range. It is written by one 16-byte store, so that
+/// its parts come from the same thread.
+struct alignas(16) FaultRecord {
+  static constexpr int code_bits = 24;
+
+  i64 index;
+  /// The axis's size, above the code. It is 0 until there is a fault.
+  i64 size_and_code;
+};
+
 /// How a kernel says that an index is out of range.
 struct Fault {
-  int* flag;
-  int code;
+  FaultRecord* record;
+  /// The step's number plus one.
+  i64 code;
 
-  void raise() const { *flag = code; }
+  void raise(i64 index = 0, i64 size = 0) const {
+    const i64 size_and_code = size << FaultRecord::code_bits | code;
+#ifdef __CUDACC_RTC__
+    asm volatile("st.v2.b64 [%0], {%1, %2};" ::"l"(record), "l"(index), "l"(size_and_code));
+#else
+    *record = {index, size_and_code};
+#endif
+  }
 };
 
 struct AxisParams {

@@ -19,7 +19,7 @@ class PointwiseKernel final : public GpuKernel {
 
   Launch bind(const Binding& binding) const override {
     const int64_t threads = binding(source_.threads);
-    Ints words{threads, as_word(GpuQueue::of(binding).fault_flag()), binding.step_number + 1,
+    Ints words{threads, as_word(GpuQueue::of(binding).fault_record()), binding.step_number + 1,
                binding.follows_in_group ? 1 : 0};
     for (const void* address : binding.inputs) words.push_back(as_word(address));
     for (const void* address : binding.outputs) words.push_back(as_word(address));

@@ -41,10 +41,26 @@ INLINE void store_strided(T* address, i64 stride, const Wide<T> (&values)[N]) {
   for (int i = 0; i < N; ++i) address[i * stride] = Stored<T>::narrow(values[i]);
 }
 
-/// Counts a negative index from the end. One that is out of range clears `is_valid`.
-INLINE i64 checked_index(i64 index, i64 size, bool& is_valid) {
-  if (index < 0) index += size;
-  if (index >= 0 && index < size) return index;
-  is_valid = false;
-  return 0;
-}
+/// Keeps a bad index until the kernel ends, as a store among the loads would hold them in order.
+class IndexCheck {
+ public:
+  /// Counts a negative index from the end. One that is out of range becomes 0.
+  INLINE i64 operator()(i64 index, i64 size) {
+    const i64 position = index < 0 ? index + size : index;
+    if (position >= 0 && position < size) return position;
+    if (!is_valid()) return 0;  // What was read through a bad index is no index of the user's.
+    bad_index_ = index;
+    size_ = size;
+    return 0;
+  }
+
+  INLINE bool is_valid() const { return size_ < 0; }
+
+  INLINE void report(const Fault& fault) const {
+    if (!is_valid()) fault.raise(bad_index_, size_);
+  }
+
+ private:
+  i64 bad_index_ = 0;
+  i64 size_ = -1;
+};

@@ -56,8 +56,7 @@ class PointwiseWriter {
 using Index = {};
 struct Arguments {{
   Index threads;
-  int* fault_flag;
-  i64 fault;
+  Fault fault;
   i64 follows_in_group;
   void* addresses[{}];
   i64 sizes[{}];
@@ -68,8 +67,8 @@ struct Arguments {{
   Index index = Index(blockIdx.x) * blockDim.x + threadIdx.x;
   const ConcurrentGroupMember member(a.follows_in_group);
   if (index >= a.threads) return;
-  bool is_valid = true;
-{}  if (!is_valid) *a.fault_flag = int(a.fault);
+  IndexCheck checked;
+{}  checked.report(a.fault);
 }}
 )",
              has_small_indices() ? "u32" : "u64", slots_.size(), size_.count(), functions_,
@@ -185,7 +184,7 @@ struct Arguments {{
           has_vector_rows(indices, width)
               ? text("indices{}[{}]", lookup.index_input, element)
               : text("({})[{} * {}]", place_of(indices), element, size_(indices.strides.back()));
-      offset += text(" + checked_index({}, {}, is_valid)", index, size_(lookup.size));
+      offset += text(" + checked({}, {})", index, size_(lookup.size));
       offset += text(" * {}", size_(lookup.stride));
     }
     return offset;
@@ -194,7 +193,7 @@ struct Arguments {{
   /// An expression for `width` neighbouring elements from `place` on.
   std::string read(const Operand& operand, int64_t width) {
     if (!is_inner(operand)) return text("load<{}>(place)", width);
-    return text("{}(a, place, is_valid)", reader_of(operand.buffer, width));
+    return text("{}(a, place, checked)", reader_of(operand.buffer, width));
   }
 
   std::string load_statement(const Step& link, const Instruction& load, int64_t width) {
@@ -206,7 +205,7 @@ struct Arguments {{
     const bool is_vector =
         finds_whole_runs && has_vector_rows(operand, width) &&
         (!is_inner(operand) || is_written_in_runs(links_, operand.buffer, width));
-    const char* guard = load.lookups.empty() ? "" : "if (is_valid) ";
+    const char* guard = load.lookups.empty() ? "" : "if (checked.is_valid()) ";
     const std::string start = place_of(operand);
     const std::string moved = looked_up(link, load, width, is_vector ? "0" : "i");
     if (is_vector) {
@@ -281,14 +280,14 @@ struct Arguments {{
     for (const Step* writer : std::views::reverse(writers)) {
       branches += branch_for(*writer, width, writer == writers.front());
     }
-    functions_ +=
-        text(R"(INLINE Elements<{1}, {0}> {2}(const Arguments& a, Index wanted, bool& is_valid) {{
+    functions_ += text(
+        R"(INLINE Elements<{1}, {0}> {2}(const Arguments& a, Index wanted, IndexCheck& checked) {{
   constexpr int N = {0};
   Elements<{1}, N> elements;
   auto& results = elements.values;
 {3}}}
 )",
-             width, stored_name(writers.front()->outputs[0].type), name, branches);
+        width, stored_name(writers.front()->outputs[0].type), name, branches);
     return name;
   }
 

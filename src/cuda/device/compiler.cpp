@@ -126,8 +126,7 @@ void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCac
 
   std::atomic<size_t> done = 0;
   std::atomic<bool> has_failed = false;
-  ThreadPool pool(std::min(usable_cores(), static_cast<int>(jobs.size())));
-  pool.for_each(std::ssize(jobs), [&](int64_t index, int worker) {
+  ThreadScope::pool().for_each(std::ssize(jobs), [&](int64_t index, int worker) {
     if (has_failed) return;
     try {
       if (worker == 0 && progress) progress("compiling kernels", done, jobs.size());

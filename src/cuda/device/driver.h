@@ -77,6 +77,7 @@ struct Target {
   /// How FP32 activations are stored, and whether tensor cores may round them.
   DataType activation_type = DataType::float32;
   bool allows_tf32 = false;
+  bool allows_winograd = true;
 
   /// A typical card of the architecture, for builds without one.
   static Target typical(int arch);

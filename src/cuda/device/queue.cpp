@@ -23,10 +23,11 @@ GpuQueue::GpuQueue(Gpu device, std::shared_ptr<CUfunc_st> copy_kernel)
       capture_stream_(make_stream(CU_STREAM_NON_BLOCKING)),
       stream_(own_stream_.get()) {
   const Gpu::Scope scope(gpu);
-  void* flag = nullptr;
-  check(driver().allocate_host(&flag, sizeof(int), CU_MEMHOSTALLOC_DEVICEMAP), "pin memory");
-  fault_flag_ = owned(static_cast<int*>(flag), gpu, driver().free_host);
-  *fault_flag_ = 0;
+  void* record = nullptr;
+  check(driver().allocate_host(&record, sizeof(FaultRecord), CU_MEMHOSTALLOC_DEVICEMAP),
+        "pin memory");
+  fault_record_ = owned(static_cast<FaultRecord*>(record), gpu, driver().free_host);
+  *fault_record_ = {};
 }
 
 std::shared_ptr<CUstream_st> GpuQueue::make_stream(unsigned flags) const {
@@ -99,13 +100,15 @@ void GpuQueue::copy_each(std::span<const Copy> copies) {
   copier.launch(copies, stream_);
 }
 
-std::optional<int> GpuQueue::wait() {
+std::optional<StepFault> GpuQueue::wait() {
   const Gpu::Scope scope(gpu);
   // The caller may destroy its stream from here on.
   check(driver().synchronize_stream(std::exchange(stream_, own_stream_.get())), "finish a run");
   is_idle_ = true;
-  const int fault = std::exchange(*fault_flag_, 0);
-  return fault > 0 ? std::optional(fault - 1) : std::nullopt;
+  const auto [index, size_and_code] = std::exchange(*fault_record_, {});
+  if (size_and_code == 0) return std::nullopt;
+  const auto code = static_cast<int>(size_and_code % (1 << FaultRecord::code_bits));
+  return StepFault{code - 1, {index, size_and_code >> FaultRecord::code_bits}};
 }
 
 std::shared_ptr<CUgraph_st> GpuQueue::capture(const Launch& work) {

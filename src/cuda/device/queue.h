@@ -1,6 +1,7 @@
 // The GPU's queue: a CUDA stream, with its transfers and timing.
 #pragma once
 
+#include "cuda/codegen/params.cuh"
 #include "cuda/device/copies.h"
 #include "cuda/device/driver.h"
 #include "cuda/device/staging.h"
@@ -21,7 +22,7 @@ class GpuQueue final : public Queue {
   void start_upload(void* to, const void* from, size_t bytes) override;
   void copy_on_device(void* to, const void* from, size_t bytes) override;
   void copy_each(std::span<const Copy> copies) override;
-  std::optional<int> wait() override;
+  std::optional<StepFault> wait() override;
   /// Wraps the launch in an NVTX range.
   Launch named(const std::string& name, const Launch& launch) override;
   FramedLaunch join(std::vector<Launch> launches) override;
@@ -32,8 +33,8 @@ class GpuQueue final : public Queue {
   std::shared_ptr<CUgraph_st> capture(const Launch& work);
   /// Where a launch must go now.
   CUstream stream() const { return stream_; }
-  /// A kernel that meets a bad index writes its step's number plus one here.
-  int* fault_flag() const { return fault_flag_.get(); }
+  /// Where a kernel reports a bad index.
+  FaultRecord* fault_record() const { return fault_record_.get(); }
 
   const Gpu gpu;
   const Copier copier;
@@ -54,7 +55,7 @@ class GpuQueue final : public Queue {
   bool is_being_captured_ = false;
   std::optional<Staging> staging_;
   std::vector<std::shared_ptr<CUevent_st>> events_;
-  std::shared_ptr<int> fault_flag_;
+  std::shared_ptr<FaultRecord> fault_record_;
 };
 
 }  // namespace ingot::cuda

@@ -28,7 +28,7 @@ extern "C" __global__ void embedding_bag(const ingot::formulas::Bags bags, const
     if (Config::has_weights) value *= widen(p.weights[place]);
     total = Config::is_max ? scalar::max(total, value) : total + value;
   }
-  if (has_bad_index) fault.raise();
+  if (has_bad_index) fault.raise(bags.bad_index(bag), bags.rows);
   p.output[number] =
       Stored<Config::Output>::narrow(Config::is_mean ? total / (end - start) : total);
 }

@@ -49,7 +49,7 @@ extern "C" __global__ void __launch_bounds__(256) sample(const __grid_constant__
   Sink sink{static_cast<const Config::Input*>(p.input) + channel, p.channels,
             p.input_pixels * p.channels};
   const ingot::formulas::PixelSampler<float> sampler(rule, p.args, item, thread / vectors % pixels);
-  if (!sampler.sample(sink)) p.fault.raise();
+  if (!sampler.sample(sink)) p.fault.raise(sampler.image_of_region(), p.args.images);
   store(static_cast<Config::Output*>(p.output) + i64(thread) * width, sink.results);
 #pragma unroll
   for (int i = 0; Config::reports_places && i < width; ++i) {

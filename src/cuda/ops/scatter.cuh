@@ -32,7 +32,10 @@ extern "C" __global__ void scatter(const __grid_constant__ ingot::formulas::Scat
   if (number >= args.count) return;
   const auto offsets = args.offsets_of(number, Config::rank);
   const i64 shift = args.shift_by<Config::Index>(offsets.index, Config::depth);
-  if (shift < 0) return fault.raise();
+  if (shift < 0) {
+    const auto report = [&](i64 index, i64 size) { fault.raise(index, size); };
+    return args.find_bad_index<Config::Index>(offsets.index, Config::depth, report);
+  }
   const Element update = static_cast<const Element*>(args.updates)[offsets.update];
   Element* element = static_cast<Element*>(args.output) + offsets.output + shift;
   if constexpr (Config::adds_natively) {

@@ -161,7 +161,9 @@ class ThreadUnit {
     for_each_item([&](Item& item, int place) {
       if (place >= count_) return;
       const i64 index = first_state_ + place * layout.hidden;
-      if (!run_.has_valid_length(first_item + place)) p.fault.raise();
+      if (!run_.has_valid_length(first_item + place)) {
+        p.fault.raise(run_.lengths[first_item + place], run_.steps);
+      }
       item.length = run_.length(first_item + place);
       item.first_row = run_.row_at(0, first_item + place, direction);
       item.source =

@@ -65,7 +65,7 @@ extern "C" __global__ void __launch_bounds__(128)
   multiply_states(p, direction, first_item, unit, from_state);
   const i64 item = first_item + threadIdx.x % warp_size;
   if (item >= first_item + items || item >= run.batch) return;
-  if (!run.has_valid_length(item)) p.fault.raise();
+  if (!run.has_valid_length(item)) p.fault.raise(run.lengths[item], run.steps);
 
   const i64 place = (direction * run.batch + item) * run.hidden + unit;
   const i64 row = run.row(cell, direction, item, p.step);

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "core/file.h"
+#include "core/file_watch.h"
 #include "core/text.h"
 #include "import/darknet/cfg.h"
 #include "ingot/network.h"
@@ -322,16 +323,18 @@ void check(const DetectionOptions& options) {
 Network read_darknet(const fs::path& cfg, const fs::path& weights,
                      const DetectionOptions& options) {
   check(options);
-  const SharedBytes description = File::open(cfg).map();
-  WeightFile weight_file(weights);
-  Network network;
-  try {
-    network = DetectorReader(weight_file, options).read(darknet::parse_cfg(description.bytes));
-  } catch (const Error& error) {
-    fail("{}: {}", in_quotes(cfg.string()), error.what());
-  }
-  weight_file.expect_end(cfg);
-  return network;
+  return watching_files([&] {
+    const SharedBytes description = File::open(cfg).map();
+    WeightFile weight_file(weights);
+    Network network;
+    try {
+      network = DetectorReader(weight_file, options).read(darknet::parse_cfg(description.bytes));
+    } catch (const Error& error) {
+      fail("{}: {}", in_quotes(cfg.string()), error.what());
+    }
+    weight_file.expect_end(cfg);
+    return network;
+  });
 }
 
 }  // namespace ingot

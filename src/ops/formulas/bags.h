@@ -27,6 +27,12 @@ struct Bags {
     if (index >= rows) return -1;
     return index < 0 ? index + rows : index;
   }
+  /// The first index of a bag that is out of range. There must be one.
+  INGOT_FORMULA int64_t bad_index(int64_t bag) const {
+    int64_t at = place(starts[bag]);
+    while (row(at) >= 0) ++at;
+    return indices[at];
+  }
 };
 
 }  // namespace ingot::formulas

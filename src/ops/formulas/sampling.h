@@ -242,6 +242,15 @@ class PixelSampler {
     }
   }
 
+  /// The image that a region names, for an error. A number too large to say gives the largest.
+  INGOT_FORMULA int64_t image_of_region() const {
+    if (rule_.kind == SamplingRule::Kind::roi_align) return site_.integers[item_];
+    constexpr int64_t largest = int64_t{1} << 62;
+    const Real image = reals()[5 * item_];
+    if (!(image > -Real(largest) && image < Real(largest))) return largest;
+    return image < 0 && image > -1 ? -1 : int64_t(image);
+  }
+
  private:
   INGOT_FORMULA const Real* reals() const { return static_cast<const Real*>(site_.reals); }
 

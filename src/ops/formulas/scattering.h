@@ -47,6 +47,15 @@ struct ScatterArgs {
     return shift;
   }
 
+  /// Where `shift_by` is negative, calls `report(index, size)` with an index that is out of range.
+  template <class Index, class Report>
+  INGOT_FORMULA void find_bad_index(int64_t first, int depth, const Report& report) const {
+    for (int k = 0; k < depth; ++k) {
+      const int64_t index = static_cast<const Index*>(indices)[first + k * index_stride];
+      if (index < -sizes[k] || index >= sizes[k]) return report(index, sizes[k]);
+    }
+  }
+
   const void* updates;
   const void* indices;
   void* output;
