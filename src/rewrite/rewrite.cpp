@@ -1,6 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "ops/control/control.h"
@@ -12,11 +13,27 @@ namespace {
 
 constexpr const char* dead_node_rewrite = "remove-dead-nodes";
 
+/// By id, the values that an output depends on. A rule that fired on any other might never stop.
+std::vector<bool> find_live_values(const Graph& graph) {
+  std::vector<bool> is_live(graph.values().size());
+  for (const auto& output : graph.outputs()) is_live[output.value->id] = true;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (std::ranges::none_of(node.outputs, [&](const Value* v) { return is_live[v->id]; }))
+      continue;
+    for (const Value* input : node.inputs) {
+      if (input != nullptr) is_live[input->id] = true;
+    }
+  }
+  return is_live;
+}
+
 /// Candidates each node to the rules once, and says whether anything changed.
 bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t& folded_bytes,
               RewriteReport& report) {
   bool has_changed = false;
   std::vector<bool> is_ahead(graph.values().size(), true);
+  const std::vector<bool> is_live =
+      removes_dead_nodes ? std::vector<bool>(is_ahead.size(), true) : find_live_values(graph);
 
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     // Removing a node only ever takes earlier ones with it, so `next` stays valid.
@@ -26,7 +43,9 @@ bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t
       has_changed = true;
       continue;
     }
-    const auto is_used = [](const Value* v) { return v->is_output || !v->consumers.empty(); };
+    const auto is_used = [&](const Value* v) {
+      return is_live[v->id] && (v->is_output || !v->consumers.empty());
+    };
     const bool is_dead = !std::ranges::any_of(node.outputs, is_used);
     RewriteSite site(graph, node, is_ahead);
     site.folded_bytes = &folded_bytes;

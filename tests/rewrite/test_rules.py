@@ -477,4 +477,13 @@ def test_every_rule_has_cases(g):
     assert set(re.split(", ", str(error.value).partition("there are ")[2])) == {
         *CASES,
         "fold-upsampling-into-conv",  # It is for GPUs alone, and has test_upsampling.py.
+        "recognize-embedding-bag",  # It needs a Loop, and is in test_device_kernels.py.
     }
+
+
+def test_a_rule_fires_once_where_dead_nodes_stay():
+    def activated(g):
+        return g.Relu(g.ConvTranspose(image(g), g.weights(4, 3, 3, 3), strides=[2, 2]))
+
+    report = check(CPU, activated, disabled_rewrites=["remove-dead-nodes"])
+    assert report["rewrites"]["conv-transpose-to-conv"] == 1

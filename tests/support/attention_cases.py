@@ -118,7 +118,7 @@ class Decoder:
         self.g = g
         self.q = g.input(2, 2, new, 8)
         cache = g.input(2, 2, past, 8)
-        self.kv = g.Concat(cache, g.input(2, 2, new, 8), axis=2)
+        self.kv = g.Concat(cache, g.Sin(self.q * 3.0), axis=2)
         self.past, self.new = size(g, cache, 2), size(g, self.q, 2)
         self.total = self.past + self.new
         self.keys = g.Range(0, self.total, 1)
@@ -236,7 +236,8 @@ def triangle_of_one_head(g):
 
 def band(g):
     """ModernBERT's."""
-    q, k = g.input(2, "n", 8), g.input(2, 8, "n")
+    q = g.input(2, "n", 8)
+    k = g.Transpose(g.Sin(q * 3.0), perm=[0, 2, 1])
     distances = g.Unsqueeze(g.Range(0, size(g, q, 1), 1), [1]) - g.Range(0, size(g, k, 2), 1)
     bias = g.Where(g.LessOrEqual(g.Abs(distances), 2), 0.0, LOWEST)
     return g.Softmax(q @ k + bias) @ g.Transpose(k, perm=[0, 2, 1])
