@@ -245,8 +245,9 @@ std::optional<std::array<Value*, 2>> halves_of(const Value* whole, size_t axis) 
 /// A gated linear unit multiplies one half of a layer's result by a function of the other. As two
 /// layers, that work fits in their epilogues, and the wide result is never stored.
 bool split_gated_layer(RewriteSite& site) {
-  // Below this, a second launch of a layer costs more than the pass that it saves.
-  constexpr int64_t fewest_elements = 1 << 19;
+  // A second layer must cost less than the pass that it saves. On an H200 it lost at 2.6 million
+  // elements, and won at 19 million.
+  constexpr int64_t fewest_elements = 1 << 23;
   const Node& node = site.node;
   if (!has_constant_weights(&node)) return false;
   const Value* result = node.output();
