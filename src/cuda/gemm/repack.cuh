@@ -2,7 +2,8 @@
 // channels in each group. A block of pixels becomes the channels of one, ordered by channel, plane,
 // row and column.
 //
-// Config: Input, Output, groups, channels of each, block_depth, block_height, block_width.
+// Config: Input, Output, has_planes, groups, their channels, block_depth, block_height and
+// block_width.
 // `p` describes the input, but its `rows` and its axes' `output` count the result's pixels.
 #include "cuda/codegen/common.cuh"
 
@@ -14,7 +15,7 @@ extern "C" __global__ void __launch_bounds__(256)
   const u32 thread = block_number(p.is_reversed) * blockDim.x + threadIdx.x;
   const u32 row = thread / (runs * Config::groups);
   const Pixel pixel = Pixel::of_row(row, p.y.output, p.x.output);
-  const u32 volume = u32(pixel.image) / p.z.output;
+  const u32 volume = Config::has_planes ? u32(pixel.image) / p.z.output : pixel.image;
   const int front = (pixel.image - volume * p.z.output) * p.z.stride - p.z.pad_before;
   const auto* group = static_cast<const Config::Input*>(p.input) + volume * p.volume_stride +
                       thread / runs % Config::groups * Config::channels * p.input_strides[3];
@@ -26,11 +27,13 @@ extern "C" __global__ void __launch_bounds__(256)
   for (int i = 0; i < 8; ++i) {
     const u32 packed = thread % runs * 8 + i;
     const int channel = packed / block_volume;
-    const int z = front + packed % block_volume / block_area * p.z.dilation;
+    const int z =
+        Config::has_planes ? front + packed % block_volume / block_area * p.z.dilation : 0;
     const int y =
         pixel.y * Config::block_height + packed % block_area / Config::block_width - p.y.pad_before;
     const int x = pixel.x * Config::block_width + packed % Config::block_width - p.x.pad_before;
-    const bool is_there = channel < Config::channels && is_within(z, p.z.input) &&
+    const bool is_there = channel < Config::channels &&
+                          (!Config::has_planes || is_within(z, p.z.input)) &&
                           is_within(y, p.y.input) && is_within(x, p.x.input);
     const i64 offset = z * p.input_strides[0] + y * p.input_strides[1] + x * p.input_strides[2] +
                        channel * p.input_strides[3];

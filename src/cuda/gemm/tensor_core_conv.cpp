@@ -91,6 +91,7 @@ TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLa
   sources.push_back(Config()
                         .type("Input", step.inputs[0].type)
                         .type("Output", view.factors.left)
+                        .flag("has_planes", step.inputs[0].shape.size() == 5)
                         .number("groups", view.groups)
                         .number("channels", conv_.channels / view.groups)
                         .number("block_depth", view.block_depth)
