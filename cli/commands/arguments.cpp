@@ -274,7 +274,8 @@ class Parser {
         ->check(CLI::PositiveNumber.description(""))
         ->capture_default_str();
     app.add_flag("--transfers", bench.with_transfers, "Include copying inputs in and outputs out");
-    app.add_flag("--steps", bench.with_steps, "List the time of each step");
+    app.add_flag("--steps", bench.with_steps,
+                 "List the time of each step and kind of step, against its floor");
     app.add_option("--trace", bench.trace, "Write the steps as a Chrome trace")->type_name("FILE");
   }
 

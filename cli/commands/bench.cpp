@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iostream>
 #include <numeric>
+#include <optional>
 
 #include "commands/commands.h"
 #include "io/files.h"
@@ -10,6 +11,7 @@
 #include "io/json.h"
 #include "io/shapes.h"
 #include "io/terminal.h"
+#include "report/kinds.h"
 #include "report/report.h"
 
 namespace ingot::cli {
@@ -27,6 +29,8 @@ struct Measurement {
   /// In milliseconds, from the fastest run to the slowest.
   std::vector<double> times;
   std::vector<StepTime> steps;
+  /// Only for --steps.
+  std::optional<Roofline> roofline;
 
   double mean() const {
     return std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
@@ -73,11 +77,35 @@ Measurement measure(const Engine& engine, const Arguments& arguments) {
   result.times = repeat(time_one_run, options.seconds, options.least_runs);
   std::ranges::sort(result.times);
   if (options.with_steps || !options.trace.empty()) result.steps = context.profile();
+  if (options.with_steps) {
+    result.roofline.emplace(engine.device(), Json::parse(engine.inspect()).at("precision"),
+                            arguments.build);
+  }
   clear_progress();
   return result;
 }
 
-void print_json(const Measurement& result, bool with_steps) {
+void add_steps(Json& json, const std::vector<StepTime>& steps, const Roofline& roofline) {
+  json["steps"] = Json::array();
+  for (const StepTime& step : steps) {
+    json["steps"].push_back({{"name", step.name},
+                             {"kind", step.kind},
+                             {"tactic", step.tactic},
+                             {"summary", step.summary},
+                             {"ms", step.milliseconds},
+                             {"floor_ms", floor_milliseconds(step, roofline)}});
+  }
+  json["kinds"] = Json::array();
+  for (const KindTime& kind : time_by_kind(steps, roofline)) {
+    json["kinds"].push_back({{"kind", kind.name},
+                             {"steps", kind.step_count},
+                             {"ms", kind.milliseconds},
+                             {"floor_ms", kind.floor_milliseconds},
+                             {"slow", kind.is_slow()}});
+  }
+}
+
+void print_json(const Measurement& result) {
   Json json{{"device", result.device},
             {"inputs", Json::object()},
             {"transfers_included", result.with_transfers},
@@ -87,29 +115,37 @@ void print_json(const Measurement& result, bool with_steps) {
     json["latency_ms"][name] = milliseconds;
   }
   json["runs_per_second"] = result.runs_per_second();
-  if (with_steps) json["steps"] = Json::array();
-  for (const StepTime& step : result.steps) {
-    json["steps"].push_back({{"name", step.name},
-                             {"kind", step.kind},
-                             {"tactic", step.tactic},
-                             {"summary", step.summary},
-                             {"ms", step.milliseconds}});
-  }
+  if (result.roofline) add_steps(json, result.steps, *result.roofline);
   std::cout << json.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
 }
 
-void print_steps(const std::vector<StepTime>& steps) {
+void print_steps(const std::vector<StepTime>& steps, const Roofline& roofline) {
   double total = 0;
   for (const StepTime& step : steps) total += step.milliseconds;
-  std::vector<Row> rows{{"ms", "Share", "Kind", "Tactic", "Step", "Work"}};
+  std::vector<Row> rows{{"ms", "Share", "Floor", "Kind", "Tactic", "Step", "Work"}};
   for (const StepTime& step : steps) {
     const double share = total > 0 ? step.milliseconds / total : 0;
     rows.push_back({with_decimals(step.milliseconds, 4), with_decimals(100 * share, 1) + "%",
-                    step.kind, step.tactic, step.name, step.summary});
+                    with_decimals(floor_milliseconds(step, roofline), 4), step.kind, step.tactic,
+                    step.name, step.summary});
   }
-  rows.push_back({with_decimals(total, 4), "", "in all"});
-  print_table(rows, {0, 1});
+  rows.push_back({with_decimals(total, 4), "", "", "in all"});
+  print_table(rows, {0, 1, 2});
   std::cout << '\n';
+}
+
+void print_kinds(const std::vector<KindTime>& kinds, const Roofline& roofline) {
+  std::vector<Row> rows{{"Kind", "Steps", "ms", "Share", "Floor", "Times the floor", ""}};
+  for (const KindTime& kind : kinds) {
+    rows.push_back({kind.name, std::to_string(kind.step_count), with_decimals(kind.milliseconds, 4),
+                    with_decimals(100 * kind.share, 1) + "%",
+                    with_decimals(kind.floor_milliseconds, 4),
+                    with_decimals(kind.times_the_floor(), 1), kind.is_slow() ? "slow" : ""});
+  }
+  print_table(rows, {1, 2, 3, 4, 5});
+  std::cout << "A floor is the least ms that the arithmetic or the memory traffic would take, at "
+            << with_digits(roofline.operations_per_second() / 1e12, 3) << " TFLOP/s and "
+            << with_decimals(roofline.bytes_per_second() / 1e9, 0) << " GB/s.\n\n";
 }
 
 void print_text(const Measurement& result) {
@@ -136,14 +172,16 @@ void print_text(const Measurement& result) {
 void bench_command(const Arguments& arguments) {
   const std::string& trace = arguments.bench.trace;
   if (!trace.empty()) check_output(arguments, trace);
-  Measurement result = measure(build_or_load(arguments), arguments);
+  const Measurement result = measure(build_or_load(arguments), arguments);
   if (!trace.empty()) write_trace(trace, result.steps);
-  if (!arguments.bench.with_steps) result.steps.clear();
   if (arguments.json) {
-    print_json(result, arguments.bench.with_steps);
+    print_json(result);
     return;
   }
-  if (arguments.bench.with_steps) print_steps(result.steps);
+  if (result.roofline) {
+    print_steps(result.steps, *result.roofline);
+    print_kinds(time_by_kind(result.steps, *result.roofline), *result.roofline);
+  }
   print_text(result);
 }
 

@@ -75,12 +75,14 @@ StepTime main_step(Context& context, const Tensor& x) {
 Roofline::Roofline(const std::string& device, const std::string& engine_precision,
                    const BuildOptions& options)
     : precision_(engine_precision) {
-  const bool is_gpu = device != "cpu";
+  const bool is_gpu = device.starts_with("cuda");
   if (precision_ == "int8" || precision_ == "fp8" || precision_ == "mixed") {
     precision_ = is_gpu ? "fp16" : "fp32";
   }
   BuildOptions probe;
-  probe.device = device;
+  probe.device = is_gpu ? device : "cpu";
+  // Compiling a GPU's rival kernels would take seconds, and gains little on one large product.
+  if (is_gpu) probe.opt_level = 0;
   probe.threads = options.threads;
   probe.cache = options.cache;
   probe.vendor_kernels = options.vendor_kernels;

@@ -111,10 +111,31 @@ def test_bench_as_json(exact_target, model, with_transfers):
     assert "attention" in [step["kind"] for step in report["steps"]]
 
 
+def test_bench_ranks_kinds_of_step_by_their_time_above_the_floor(exact_target, tmp_path, g):
+    x = g.Softmax(g.Sin(g.input(256, 256)))
+    path = g.save(tmp_path / "m.onnx", g.MatMul(g.Softmax(g.Sin(x)), g.weights(256, 16)))
+    options = ["--steps", "--json", "-O0", *QUICK, *exact_target.flags]
+    report = json.loads(run_ingot("bench", path, *options).stdout)
+    kinds, steps = report["kinds"], report["steps"]
+    assert sorted(kind["kind"] for kind in kinds) == sorted({step["kind"] for step in steps})
+    assert len(kinds) > 1
+    assert all(0 < step["floor_ms"] <= step["ms"] for step in steps)
+    losses = [kind["ms"] - kind["floor_ms"] for kind in kinds]
+    assert losses == sorted(losses, reverse=True)
+    total = sum(step["ms"] for step in steps)
+    for kind in kinds:
+        own = [step for step in steps if step["kind"] == kind["kind"]]
+        assert kind["steps"] == len(own)
+        for key in ("ms", "floor_ms"):
+            assert kind[key] == pytest.approx(sum(step[key] for step in own))
+        assert kind["slow"] == (kind["ms"] > max(0.1 * total, 3 * kind["floor_ms"]))
+
+
 def test_bench_as_text(engine):
     text = run_ingot("bench", engine, "--steps", *QUICK).stdout
     for word in ["min", "mean", "median", "p90", "p99", "max", "runs/s", "not included", "Share"]:
         assert word in text
+    assert "Times the floor" in text
 
 
 def test_inspect_agrees_with_python(model, engine):
