@@ -155,6 +155,14 @@ void add_epilogue_cases(Cases& cases) {
 }
 
 void add_bypass_cases(Cases& cases) {
+  // One step writes both halves of the first Concat, and the next reads only one of them.
+  cases.push_back({"fused_siblings_with_a_reader_of_one", [](Sketch& g) -> Value* {
+                     const Expr x{g, g.input({33, 33})};
+                     const Expr gate = x.apply("Sigmoid");
+                     const Expr first = gate.joined(0, {x});
+                     const Expr second = gate.apply("Tanh").joined(0, {x});
+                     return first.apply("MatMul", {second.with_last_axes_swapped()});
+                   }});
   for (const int64_t filters : {26, 52}) {
     cases.push_back({text("fused_layers_of_{}_side_by_side", filters), [=](Sketch& g) -> Value* {
                        const Expr x{g, g.input({g.batch, 9, 16})};

@@ -51,7 +51,11 @@ std::optional<Step> merged_steps(const Step& first, const Step& second,
   if (!shared || first.outputs[0].type != second.outputs[0].type) return std::nullopt;
   const auto& [theirs, ours] = *shared;
   const bool is_fed = ours.buffer == first.outputs[0].buffer;
-  if (is_fed && editor.writers(ours.buffer).size() > 1) return std::nullopt;
+  // Only then is what the second step reads the first one's result.
+  const bool is_whole_result =
+      editor.writers(ours.buffer).size() == 1 &&
+      std::ranges::count(first.outputs, ours.buffer, &Operand::buffer) == 1;
+  if (is_fed && !is_whole_result) return std::nullopt;
   const std::optional<AxisMap> map = AxisMap::between(ours, theirs);
   if (!map) return std::nullopt;
 
