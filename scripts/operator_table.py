@@ -17,11 +17,12 @@ from onnx.backend.test.loader import load_model_tests
 
 PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
 CASES_EACH = 4
+HEADING = "| Operator | Domain | In a GPU engine |\n"
 PLACES = {
-    frozenset({False}): "GPU kernels, or no work at all",
-    frozenset({False, True}): "GPU kernels; the host for some types or modes",
-    frozenset({True}): "The host",
-    frozenset(): "Not probed, as ONNX has no case with it alone",
+    frozenset({False}): "GPU",
+    frozenset({False, True}): "GPU; host for some types or modes",
+    frozenset({True}): "Host",
+    frozenset(): "Not checked",
 }
 
 
@@ -58,12 +59,13 @@ def uses_the_host(models: list[onnx.ModelProto]) -> frozenset[bool]:
 def main() -> None:
     models = models_by_operator()
     ingot.build(models["Relu"][0], "cuda", arch="sm_90", opt_level=0)  # Fails without NVRTC.
-    names = collections.defaultdict(list)
-    for name in _core.supported_operators():
-        names[uses_the_host(models[name])].append(f"`{name}`")
-    rows = [f"| {place} | {' '.join(names[key])} |\n" for key, place in PLACES.items()]
-    table = "| In a GPU engine | Operators |\n|---|---|\n" + "".join(rows)
-    PAGE.write_text(re.sub(r"\| In a GPU engine .*\n(\|.*\n)*", table, PAGE.read_text()))
+    rows = []
+    for full_name in sorted(_core.supported_operators(), key=lambda name: ("." in name, name)):
+        domain, _, name = full_name.rpartition(".")
+        place = PLACES[uses_the_host(models[full_name])]
+        rows.append(f"| `{name}` | {domain or 'ONNX'} | {place} |\n")
+    table = HEADING + "|---|---|---|\n" + "".join(rows)
+    PAGE.write_text(re.sub(re.escape(HEADING) + r"(\|.*\n)*", table, PAGE.read_text()))
 
 
 if __name__ == "__main__":

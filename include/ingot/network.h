@@ -22,7 +22,8 @@ class INGOT_API Network {
     size_t number_ = 0;
   };
 
-  /// A number, or the name of a dynamic size. Equal names mean equal sizes.
+  /// A number, or the name of a dynamic size. As in ONNX models, sizes with one name must be
+  /// equal only where an operator relates them.
   using Size = std::variant<int64_t, std::string>;
   using Attribute =
       std::variant<int64_t, float, std::string, std::vector<int64_t>, std::vector<float>, Tensor>;

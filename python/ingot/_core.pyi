@@ -8,7 +8,9 @@ _Input: TypeAlias = tuple[str, int, _Shape, int, bool]
 _Outputs: TypeAlias = dict[str, tuple[list[int], np.ndarray]]
 _Tensor: TypeAlias = tuple[str, str, list[int | str]]
 
-class Error(Exception): ...
+class Error(Exception):
+    """Every failure of Ingot. Its message names the cause."""
+
 
 class ForeignArray:
     def __init__(self, capsule: object) -> None: ...

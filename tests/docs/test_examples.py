@@ -6,6 +6,7 @@ A line `<!-- needs: gpu -->` or `<!-- needs: PACKAGE -->` ahead of an example sk
 import importlib.util
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from PIL import Image
 from support.targets import has_gpu
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(
     r"(?:<!-- needs: (\w+) -->\n)?^```(python|cpp|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL
 )
@@ -95,10 +96,16 @@ def test_links_and_scripts_exist(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
-    for path in re.findall(r"\b(?:bench|scripts|tests)/[\w/]+\.\w+", text):
+    for path in re.findall(r"\b(?:bench|cli|scripts|src|tests)/[\w/]+\.\w+", text):
         assert (ROOT / path).exists()
 
 
 def test_the_table_of_operators_is_the_registry():
-    table = re.search(r"\| In a GPU engine .*\n(\|.*\n)*", (ROOT / "docs/operators.md").read_text())
-    assert sorted(re.findall(r"`(.+?)`", table[0])) == _core.supported_operators()
+    rows = re.findall(r"^\| `(\w+)` \| (ONNX|com\.\w+|mmdeploy) \|", (ROOT / "docs/operators.md").read_text(), re.MULTILINE)
+    names = [name if domain == "ONNX" else f"{domain}.{name}" for name, domain in rows]
+    assert sorted(names) == _core.supported_operators()
+
+
+def test_the_api_reference_is_up_to_date():
+    script = runpy.run_path(str(ROOT / "scripts/api_reference.py"))
+    assert (ROOT / "docs/api.md").read_text() == script["reference"](), "run scripts/api_reference.py"
