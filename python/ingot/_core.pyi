@@ -11,7 +11,6 @@ _Tensor: TypeAlias = tuple[str, str, list[int | str]]
 class Error(Exception):
     """Every failure of Ingot. Its message names the cause."""
 
-
 class ForeignArray:
     def __init__(self, capsule: object) -> None: ...
     def layout(self) -> tuple[int, int, int, list[int], list[int]]: ...

@@ -103,8 +103,12 @@ bool recognize_embedding_bag(RewriteSite& site) {
   if (node.output()->shape != Shape{inputs[ends]->shape[0], inputs[table]->shape[1]}) {
     return site.decline("it is not known to make one trip for each end");
   }
-  if (inputs.size() > weights && inputs[weights]->shape != inputs[indices]->shape) {
-    return site.decline("the weights are not known to be as many as the indices");
+  if (inputs.size() > weights) {
+    // PyTorch demands a weight for each index, so dynamic lengths are left to the run's check.
+    const Dim surplus = inputs[weights]->shape[0] - inputs[indices]->shape[0];
+    if (surplus.is_static() && surplus != 0) {
+      return site.decline("the weights are not as many as the indices");
+    }
   }
   for (const size_t list : {indices, starts, ends}) {
     inputs[list] = Expr(site.build, inputs[list]).cast(DataType::int64);

@@ -90,7 +90,7 @@ def test_the_examples_run(page, need, folder, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_scripts_exist(page):
     text = page.read_text()
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+    for path, anchor in re.findall(r"(?<!\[)\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
@@ -101,11 +101,17 @@ def test_links_and_scripts_exist(page):
 
 
 def test_the_table_of_operators_is_the_registry():
-    rows = re.findall(r"^\| `(\w+)` \| (ONNX|com\.\w+|mmdeploy) \|", (ROOT / "docs/operators.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\w+)` \| (ONNX|com\.\w+|mm\w+) \|",
+        (ROOT / "docs/operators.md").read_text(),
+        re.MULTILINE,
+    )
     names = [name if domain == "ONNX" else f"{domain}.{name}" for name, domain in rows]
     assert sorted(names) == _core.supported_operators()
 
 
 def test_the_api_reference_is_up_to_date():
     script = runpy.run_path(str(ROOT / "scripts/api_reference.py"))
-    assert (ROOT / "docs/api.md").read_text() == script["reference"](), "run scripts/api_reference.py"
+    assert (ROOT / "docs/api.md").read_text() == script["reference"](), (
+        "run scripts/api_reference.py"
+    )

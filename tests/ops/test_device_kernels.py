@@ -15,7 +15,7 @@ def test_integer_division_by_zero_is_an_error(target, g, op):
     engine = target.build(g.model(getattr(g, op)(a, b)))
     assert "reference" not in step_kinds(engine)
     with pytest.raises(ingot.Error, match=rf"\({op}\): integer division by zero"):
-        engine.run({**g.feed(), g.name: np.array([2, 0])})
+        engine.run({**g.feed(), b.name: np.array([2, 0])})
     (result,) = engine.run(g.feed()).values()
     assert result.tolist() == {"Div": [3, -2], "Mod": [1, 0]}[op]
 

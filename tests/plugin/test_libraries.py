@@ -70,7 +70,7 @@ def test_an_engine_records_its_plugins_and_never_loads_them(engine_file, shift):
     assert "Shift" in run_ingot("inspect", engine_file).stdout
     assert shift.name.encode() not in engine_file.read_bytes()
     # That this process has loaded the library before makes no difference.
-    wanted = '"mine".*plugin "Shift" version "1", which is not loaded.*--plugin.*"YoloNMS"'
+    wanted = '"mine".*plugin "Shift" version "1", which is not loaded.*--plugin'
     with pytest.raises(ingot.Error, match=wanted):
         ingot.load(engine_file)
 
@@ -98,7 +98,8 @@ def test_a_plugin_that_does_not_fit_the_engine_is_explained(engine_file, tmp_pat
 def test_a_model_without_its_plugin_says_how_to_load_one(g, tmp_path):
     model = g.save(tmp_path / "m.onnx", g.Shift(g.input(2), amount=1.0, domain="TRT"))
     message = ingot_error("build", model, "-o", tmp_path / "m.engine")
-    assert all(part in message for part in ['"TRT.Shift"', "--plugin", '"EfficientNMS_TRT"'])
+    assert all(part in message for part in ['"TRT.Shift"', "--plugin"])
+    assert "EfficientNMS_TRT" not in message
 
 
 def test_files_that_are_no_libraries_are_named(g, tmp_path, shift):
