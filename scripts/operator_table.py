@@ -4,6 +4,7 @@ To see where an operator runs, it builds some of ONNX's cases for that operator 
 """
 
 import collections
+import logging
 import re
 import warnings
 from pathlib import Path
@@ -57,6 +58,7 @@ def uses_the_host(models: list[onnx.ModelProto]) -> frozenset[bool]:
 
 
 def main() -> None:
+    logging.getLogger("ingot").setLevel(logging.ERROR)  # Each host step would warn.
     models = models_by_operator()
     ingot.build(models["Relu"][0], "cuda", arch="sm_90", opt_level=0)  # Fails without NVRTC.
     rows = []

@@ -120,7 +120,7 @@ class Arguments {
  public:
   template <class T>
   Arguments& add(const T& value) {
-    return add_bytes(&value, sizeof value);
+    return add_bytes(static_cast<const void*>(&value), sizeof value);
   }
   /// A generated struct, all of whose members are 8 bytes wide.
   Arguments& add(const Ints& words) { return add_bytes(words.data(), 8 * words.size()); }

@@ -256,7 +256,7 @@ class MaskReader {
   /// transformers finds that positions which count up are all of one packed sequence.
   MaskFormula read_lookup(Value* value, const Frame& frame) {
     const size_t relied_on = equal_sizes_.size();
-    const MaskFormula data = read(value->producer->inputs[0], {});
+    MaskFormula data = read(value->producer->inputs[0], {});
     if (data.kind == Kind::number && (value->producer->op_type != "CumSum" || data.low == 0)) {
       return data;
     }

@@ -130,7 +130,7 @@ Value* computed_bias(Sketch& g, const Shape& shape) {
 }
 
 void add_windows(Cases& cases) {
-  const auto add = [&](const char* name, std::vector<SymbolValues> sizes,
+  const auto add = [&](const char* name, const std::vector<SymbolValues>& sizes,
                        const std::function<Structure(Sketch&)>& form) {
     cases.push_back({text("attention_window_{}", name),
                      [=](Sketch& g) { return attend_with(g, form(g)); }, sizes});
@@ -177,7 +177,7 @@ void add_forms(Cases& cases) {
                    [](Sketch& g) {
                      std::vector<float> ramp(400);
                      for (size_t key = 0; key < ramp.size(); ++key)
-                       ramp[key] = static_cast<float>(key / 8) / 2;
+                       ramp[key] = std::floor(static_cast<float>(key) / 8) / 2;
                      return attend_with(g, {.head_size = 80,
                                             .query_heads = 1,
                                             .key_heads = 1,

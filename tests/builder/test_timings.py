@@ -197,3 +197,9 @@ def test_ctrl_c_is_not_lost_in_a_log_handler(model, monkeypatch):
             ingot.build(model, "cpu", "fp16", cache=False)
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def test_the_warning_that_no_default_size_fits_names_the_axis(g, caplog):
+    rows = g.Reshape(g.input(2, "length"), [2, -1, 11])
+    CPU.build(g.model(rows @ g.weights(11, 3)), opt_level=1)
+    assert 'none of the default sizes for axis 1 (length) of input "x"' in caplog.text

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from support.graphs import INT64_MAX, INT64_MIN
-from support.targets import CPU
+from support.targets import CPU, step_kinds
 
 SIZES = [{"n": n} for n in (1, 2, 7, 12)]
 
@@ -127,3 +127,10 @@ def test_squeeze_without_axes_refuses_only_a_dynamic_size_of_one(g):
     engine = CPU.check(g, g.Squeeze(g.input("n", 1, 2)), sizes=[{"n": 3}, {"n": 0}])
     with pytest.raises(ingot.Error, match="rank of the result would change"):
         engine.run(g.feed(n=1))
+
+
+def test_a_concat_of_many_dynamic_inputs_is_one_step(target, g):
+    """With a copy for each, planning would take quadratic time."""
+    parts = [g.input(2, f"n{i}") for i in range(300)]
+    engine = target.check(g, g.Concat(*parts, axis=1), sizes=[{f"n{i}": i % 4 for i in range(300)}])
+    assert step_kinds(engine) == ["concat"]

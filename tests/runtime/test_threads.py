@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import ingot
 import pytest
 
 from support import blocks
+from support.command import run_ingot
 from support.targets import CPU, assert_same_bits
 
 
@@ -38,6 +40,23 @@ def test_engines_share_their_threads(g):
     for engine in engines:
         engine.run(g.feed())
     assert 0 < thread_count() - before <= 6
+
+
+def forbid_threads():
+    """No thread's stack fits into the address space. A limit on processes would not bind root."""
+    resource.setrlimit(resource.RLIMIT_STACK, (1 << 38, 1 << 38))
+    resource.setrlimit(resource.RLIMIT_AS, (1 << 36, 1 << 36))
+
+
+def test_one_thread_is_enough_to_build_and_run(g, tmp_path):
+    if resource.getrlimit(resource.RLIMIT_STACK)[1] != resource.RLIM_INFINITY:
+        pytest.skip("the stack's limit cannot be raised")
+    model = g.save(tmp_path / "m.onnx", blocks.conv(g, g.input(1, 64, 16, 16), 64, 512))
+    engine = tmp_path / "m.engine"
+    for command in (["build", model, "-o", engine, "--device", "cpu"], ["run", engine]):
+        run_ingot(*command, "--threads", 1, preexec_fn=forbid_threads)
+    refused = run_ingot("run", engine, "--threads", 2, status=1, preexec_fn=forbid_threads)
+    assert "cannot start 2 threads" in refused.stderr
 
 
 def test_parallel_builds_share_a_cache(exact_target, g):

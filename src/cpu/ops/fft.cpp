@@ -17,7 +17,7 @@ using FloatVector = float __attribute__((vector_size(16)));
 /// Transforms as many signals from `first` on as a `T` has numbers.
 template <class T, class Real>
 void transform(const DftArgs& args, int64_t first, const Complex<Real>* table, void* room) {
-  constexpr int64_t width = sizeof(T) / sizeof(Real);
+  constexpr int64_t width = sizeof(T) / sizeof(Real);  // NOLINT(bugprone-sizeof-expression)
   const Real* inputs[width];
   Real* outputs[width];
   for (int64_t lane = 0; lane < width; ++lane) {

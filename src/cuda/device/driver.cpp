@@ -23,6 +23,7 @@ Target Target::typical(int arch) {
   return {arch, 60, (arch < 80 ? 64 : 99) * kib, 4 * kib * kib};
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
 Gpu::Scope::~Scope() {
   CUcontext popped = nullptr;
   if (is_pushed_) driver().pop_context(&popped);

@@ -33,6 +33,7 @@ bool needs_no_staging(const void* host, size_t bytes) {
 }  // namespace
 
 Staging::Staging(const Gpu& gpu) {
+  events();  // The destructor needs it, and must not fail.
   void* memory = nullptr;
   check(driver().allocate_host(&memory, chunks_.size() * chunk_bytes, 0), "pin memory");
   memory_ = owned(static_cast<char*>(memory), gpu, driver().free_host);
@@ -43,6 +44,7 @@ Staging::Staging(const Gpu& gpu) {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the function.
 Staging::~Staging() {
   for (const Chunk& chunk : chunks_) events().synchronize(chunk.done.get());
 }

@@ -248,7 +248,8 @@ class PixelSampler {
     constexpr int64_t largest = int64_t{1} << 62;
     const Real image = reals()[5 * item_];
     if (!(image > -Real(largest) && image < Real(largest))) return largest;
-    return image < 0 && image > -1 ? -1 : int64_t(image);
+    const auto whole = int64_t(image);
+    return whole == 0 && image < 0 ? -1 : whole;
   }
 
  private:

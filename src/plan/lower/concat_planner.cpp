@@ -5,6 +5,7 @@
 
 #include "ops/tensor/concat.h"
 #include "plan/schedule/program.h"
+#include "plan/steps/concat.h"
 
 namespace ingot {
 namespace {
@@ -21,6 +22,28 @@ bool can_be_written_in_place(const Node& concat, const Backend& backend) {
             (!backend.needs_aligned_rows() && shape[axis].value() > vector_elements));
   };
   return !concat.output()->is_output && std::ranges::all_of(concat.inputs, is_whole_vectors);
+}
+
+bool has_many_dynamic_lengths(const Node& concat) {
+  constexpr size_t most_lengths = 64;
+  if (concat.inputs.size() <= most_lengths) return false;
+  std::set<std::string> lengths;
+  for (const Value* part : concat.inputs) {
+    const Dim& length = part->shape[join_axis(concat)];
+    if (!length.is_static()) lengths.insert(to_string(length));
+  }
+  return lengths.size() > most_lengths;
+}
+
+void lower_to_one_step(const Node& concat, ScheduleBuilder& builder) {
+  const Value* result = concat.output();
+  const bool is_activation = std::ranges::any_of(concat.inputs, [&](const Value* part) {
+    return builder.is_activation(builder.operand(part), result->type);
+  });
+  const Operand whole = builder.allocate_for(result, first_integers(result->rank()), is_activation);
+  std::vector<Operand> parts;
+  for (const Value* part : concat.inputs) parts.push_back(builder.dense(part, whole.type));
+  builder.add_step(ConcatDesc{join_axis(concat)}, std::move(parts), {whole});
 }
 
 void copy_part(const Value* value, const Operand& place, ScheduleBuilder& builder) {
@@ -129,6 +152,10 @@ bool ConcatPlanner::lower_pad(const Node& node) {
 bool ConcatPlanner::lower(const Node& node) {
   if (node.as<Pad>()) return lower_pad(node);
   if (!node.as<Concat>()) return false;
+  if (builder_.backend.has_kernels() && has_many_dynamic_lengths(node)) {
+    lower_to_one_step(node, builder_);
+    return true;
+  }
   if (!wholes_.contains(&node)) {
     if (lower_as_view(node)) return true;
     wholes_[&node] = allocate_like_parts(node, node.inputs.size());

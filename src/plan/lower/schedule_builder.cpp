@@ -107,7 +107,7 @@ Operand ScheduleBuilder::dense(const Value* value, DataType type) {
 
 Operand ScheduleBuilder::indices(const Value* value) {
   constexpr int64_t fewest_worth_converting = 4096;
-  const Operand given = operand(value);
+  Operand given = operand(value);
   if (!given.is_constant || given.type != DataType::int64) return given;
   const Value* source = schedule_.buffers[given.buffer].value;
   const Ints content = integers_of(source->constant.value());

@@ -81,7 +81,7 @@ std::optional<Step> merged_steps(const Step& first, const Step& second,
     return output.strides.empty() || output.strides.back() != 1 ||
            uses_buffer(step.inputs, output.buffer);
   };
-  const bool keeps_rows = step.outputs[0].shape.size() > 0 &&
+  const bool keeps_rows = !step.outputs[0].shape.empty() &&
                           (step.outputs[0].shape.back() == second.outputs[0].shape.back() ||
                            step.outputs[0].shape.back() == first.outputs[0].shape.back());
   if (!joined_program.is_within_limits() || !keeps_rows ||
