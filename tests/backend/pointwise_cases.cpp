@@ -71,6 +71,7 @@ void add_functions(Cases& cases) {
       {"min_nan_second", "Min", {{}, any}},
       {"mul", "Mul", {any, {}}},
       {"pow", "Pow", {{0.5, 2}, {-2, 2}}},
+      {"pow_of_any_base", "Pow", {{-2, 2, 0.5, {NAN, INFINITY}}, {-2, 2, 0.5}}},
       {"prelu", "PRelu", {any, {}}},
       {"sub", "Sub", {any, {}}},
       {"add_float16", "Add", {{}, {}}, {}, float16},

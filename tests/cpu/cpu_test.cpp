@@ -82,6 +82,17 @@ TEST_P(CpuTest, FunctionsAreAccurateOverTheirWholeRange) {
   EXPECT_LT(worst_error(ScalarOp::exp, -86, 88.7F, tiny), 5e-7);
   EXPECT_LT(worst_error(ScalarOp::sigmoid, -80, 80, tiny), 5e-7);
   EXPECT_LT(worst_error(ScalarOp::mish, -80, 80, tiny), 1e-6);
+  EXPECT_LT(worst_error(ScalarOp::softplus, -80, 80, tiny), 1e-6);
+  EXPECT_LT(worst_error(ScalarOp::log, 0.5F, 2, tiny), 5e-7);
+  for (const float high : {1e-39F, 1.0F, 3e38F}) {
+    EXPECT_LT(worst_error(ScalarOp::log, high / 1e4F, high, tiny), 5e-7) << high;
+    EXPECT_LT(worst_error(ScalarOp::log1p, -std::min(high, 0.99F), high, tiny), 5e-7) << high;
+  }
+  EXPECT_LT(worst_error(ScalarOp::sin, -1, 1, tiny), 2e-7);
+  for (const float reach : {7.0F, 1e4F, 1e30F}) {
+    EXPECT_LT(worst_error(ScalarOp::sin, -reach, reach, 1), 2e-7) << reach;
+    EXPECT_LT(worst_error(ScalarOp::cos, -reach, reach, 1), 2e-7) << reach;
+  }
   for (const float reach : {1e-6F, 1.0F, 100.0F}) {
     EXPECT_LT(worst_error(ScalarOp::tanh, -reach, reach, tiny), 1e-6) << reach;
     EXPECT_LT(worst_error(ScalarOp::erf, -reach, reach, tiny), 1e-6) << reach;

@@ -5,7 +5,7 @@ import pytest
 
 from support import detection
 from support.graphs import Graph
-from support.targets import CPU, assert_close, onnx_runtime
+from support.targets import CPU, assert_close, onnx_runtime, step_kinds
 
 MICROSOFT = {"domain": "com.microsoft"}
 
@@ -177,3 +177,17 @@ def test_mmcv_nms(g, offset, kept):
     boxes, scores = g.given([[0, 0, 2, 2], [1, 0, 3, 2], [5, 5, 6, 6]]), g.given([0.8, 0.7, 0.9])
     y = g.NonMaxSuppression(boxes, scores, iou_threshold=0.4, offset=offset, domain="mmcv")
     CPU.expect(g, y, kept, np.int64)
+
+
+@pytest.mark.parametrize("op", ["ConvInteger", "MatMulInteger"])
+def test_an_integer_product_with_an_integer_bias_is_a_layer(exact_target, g, op):
+    """Kokoro's quantised file adds the bias before the Cast."""
+    is_conv = op == "ConvInteger"
+    x = g.input(*([1, 16, "n"] if is_conv else ["n", 16]))
+    codes, scale, zero_point = g.DynamicQuantizeLinear(x, outputs=3)
+    weights = g.random.integers(0, 256, (24, 16, 3) if is_conv else (16, 24), np.uint8)
+    product = g.node(op, codes, weights, zero_point, np.uint8(128))
+    bias = g.cast(g.Floor(g.weights(*([24, 1] if is_conv else [24]), scale=200) / scale), np.int32)
+    result = g.cast(product + bias, np.float32) * (scale * 0.01)
+    engine = exact_target.check(g, result, sizes=[{"n": 9}])
+    assert "reference" not in step_kinds(engine)

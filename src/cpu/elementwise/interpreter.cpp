@@ -63,7 +63,7 @@ Interpreter::Interpreter(const Kernels& kernels, Program program, std::vector<in
     if (instruction.kind == Kind::literal) {
       literals_[i].fill(static_cast<float>(real_at(instruction.literal, 0)));
     }
-    // Squares are the only common powers, and `pow` has no vector form.
+    // Squares are by far the commonest powers.
     const int exponent = instruction.arguments[1];
     if (instruction.function.op == ScalarOp::pow && literals_[exponent][0] == 2) {
       instruction.function.op = ScalarOp::mul;

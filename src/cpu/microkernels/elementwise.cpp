@@ -63,7 +63,29 @@ bool apply_activation(const FunctionJob& job) {
     case ScalarOp::sigmoid:
       if (job.gates_operand) return map(job, [](Vec x) { return silu(x); });
       return map(job, [](Vec x) { return sigmoid(x); });
+    case ScalarOp::softplus: return map(job, [](Vec x) { return softplus(x); });
     case ScalarOp::tanh: return map(job, [](Vec x) { return tanh(x); });
+    default: return false;
+  }
+}
+
+bool apply_power(const FunctionJob& job) {
+  const Source& exponent = job.sources[1];
+  if (exponent.step == 0 && exponent.row_stride == 0) {
+    if (*exponent.data == 3) return map(job, [](Vec x) { return x * x * x; });
+    if (*exponent.data == 4) return map(job, [](Vec x) { return (x * x) * (x * x); });
+    if (*exponent.data == -1) return map(job, [](Vec x) { return 1 / x; });
+  }
+  return map(job, [](Vec base, Vec power) { return pow(base, power); });
+}
+
+bool apply_transcendental(const FunctionJob& job) {
+  switch (job.function.op) {
+    case ScalarOp::cos: return map(job, [](Vec x) { return cos(x); });
+    case ScalarOp::log: return map(job, [](Vec x) { return log(x); });
+    case ScalarOp::log1p: return map(job, [](Vec x) { return log1p(x); });
+    case ScalarOp::pow: return apply_power(job);
+    case ScalarOp::sin: return map(job, [](Vec x) { return sin(x); });
     default: return false;
   }
 }
@@ -108,7 +130,8 @@ bool apply_arithmetic(const FunctionJob& job) {
 }  // namespace
 
 bool apply(const FunctionJob& job) {
-  return apply_arithmetic(job) || apply_activation(job) || apply_logic(job);
+  return apply_arithmetic(job) || apply_activation(job) || apply_logic(job) ||
+         apply_transcendental(job);
 }
 
 }  // namespace ingot::cpu::INGOT_ISA

@@ -1,4 +1,5 @@
-// Transcendental functions of vectors. Each keeps NaN. The polynomials are minimax fits.
+// Transcendental functions of vectors. Each keeps NaN. The polynomials are minimax fits,
+// or series where their terms are written as fractions.
 #pragma once
 
 #include "cpu/microkernels/simd.h"
@@ -33,6 +34,80 @@ INGOT_INLINE Vec exp(Vec x) {
   const Vec twice_power =
       polynomial(rest, 2, 1.99999941F, 0.999982985F, 0.33335273F, 0.0837959307F, 0.0165806163F);
   return twice_power * half_power_of_two(rounded);
+}
+
+/// The relative error is 2e-7.
+INGOT_INLINE Vec log(Vec x) {
+  constexpr float ln2 = 0.693147181F;
+  constexpr int32_t bits_of_root_half = 0x3F3504F3;
+  const IntVec is_subnormal = x < 0x1p-126F;
+  const IntVec bits = bits_of(abs(is_subnormal ? x * 0x1p23F : x));
+  // x = 2^exponent * m, with m between the roots of 1/2 and of 2.
+  const IntVec exponent = (bits - bits_of_root_half) >> 23;
+  const Vec m = from_bits(bits - exponent * (1 << 23));
+  const Vec s = (m - 1) / (m + 1);
+  const Vec log_of_m = s * polynomial(s * s, 2, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9);
+  const Vec whole = __builtin_convertvector(is_subnormal ? exponent - 23 : exponent, Vec);
+  const Vec of_positive = x < infinity ? multiply_add(whole, ln2, log_of_m) : x;
+  const Vec of_others = x == 0 ? splat(-infinity) : splat(__builtin_nanf(""));
+  return x > 0 ? of_positive : of_others;
+}
+
+INGOT_INLINE Vec log1p(Vec x) {
+  // The quotient makes up for what the sum has lost of x.
+  const Vec sum = 1 + x;
+  return (sum == 1) | (sum == infinity) ? x : log(sum) * (x / (sum - 1));
+}
+
+INGOT_INLINE Vec softplus(Vec x) { return max(Vec{}, x) + log1p(exp(-abs(x))); }
+
+/// `result`, with `exact(lane)` in the lanes where `is_valid` does not hold.
+template <class Exact>
+INGOT_INLINE Vec with_exceptions(Vec result, IntVec is_valid, const Exact& exact) {
+  const auto smallest = [](Vec a, Vec b) { return min(a, b); };
+  if (across_lanes(is_valid ? splat(1) : Vec{}, smallest)[0] != 0) [[likely]] {
+    return result;
+  }
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (!is_valid[lane]) result[lane] = exact(lane);
+  }
+  return result;
+}
+
+/// Up to here, the count of quarter turns times each leading part of pi / 2 is exact.
+constexpr float largest_reduced_angle = 8192;
+
+/// sin(x + `quarter_turns` * pi / 2), to within 2e-7.
+INGOT_INLINE Vec shifted_sine(Vec x, int32_t quarter_turns) {
+  constexpr float half_pi[] = {1.5703125F, 0.0004837512969970703F, 7.54978995e-08F};
+  constexpr float to_integer = 0x1.8p23F;
+  const Vec rounded = multiply_add(x, 0.636619772F, splat(to_integer));
+  const IntVec quadrant = (bits_of(rounded) & 3) + quarter_turns;
+  Vec rest = x;
+  INGOT_UNROLL
+  for (const float part : half_pi) rest = multiply_add(rounded - to_integer, -part, rest);
+  const Vec square = rest * rest;
+  const Vec sine = rest * polynomial(square, 1, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880);
+  const Vec cosine = polynomial(square, 1, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320);
+  const Vec in_upper_half = (quadrant & 1) != 0 ? cosine : sine;
+  return (quadrant & 2) != 0 ? -in_upper_half : in_upper_half;
+}
+
+INGOT_INLINE Vec sin(Vec x) {
+  return with_exceptions(x == 0 ? x : shifted_sine(x, 0), abs(x) < largest_reduced_angle,
+                         [&](int lane) { return __builtin_sinf(x[lane]); });
+}
+
+INGOT_INLINE Vec cos(Vec x) {
+  return with_exceptions(shifted_sine(x, 1), abs(x) < largest_reduced_angle,
+                         [&](int lane) { return __builtin_cosf(x[lane]); });
+}
+
+/// The relative error is 2e-6. It grows with the logarithm, so extreme results are left to libm.
+INGOT_INLINE Vec pow(Vec base, Vec exponent) {
+  const Vec logarithm = exponent * log(base);
+  return with_exceptions(exp(logarithm), abs(logarithm) < 8,
+                         [&](int lane) { return __builtin_powf(base[lane], exponent[lane]); });
 }
 
 /// The normal distribution's mass above x, for x >= 0, to within 2e-7.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ops/expr.h"
 #include "ops/math/elementwise.h"
 #include "ops/quant/quantization.h"
 #include "ops/tensor/view.h"
@@ -56,14 +57,17 @@ Value* as_unsigned(NodeBuilder& build, Value* quantized) {
                   DataType::uint8);
 }
 
-/// The ConvInteger or MatMulInteger whose result is only cast to FP32, which gives `value`.
-const Node* integer_product_behind(const Value* value) {
+bool is_integer_product(const Node* node) {
+  return node != nullptr && (node->as<ConvInteger>() || node->as<MatMulInteger>());
+}
+
+/// The node whose result is only cast to FP32, which gives `value`.
+const Node* node_behind_cast(const Value* value) {
   if (!value->has_one_use() || value->type != DataType::float32 ||
       !applies(value->producer, ScalarOp::cast) || !value->producer->inputs[0]->has_one_use()) {
     return nullptr;
   }
-  const Node* node = value->producer->inputs[0]->producer;
-  return node != nullptr && (node->as<ConvInteger>() || node->as<MatMulInteger>()) ? node : nullptr;
+  return value->producer->inputs[0]->producer;
 }
 
 /// A layer's operands as quantised values.
@@ -83,8 +87,13 @@ class LayerFormer {
   void visit(Node& node) {
     if (node.as<Conv>() || node.as<MatMul>()) return form_between_dq(node);
     for (size_t side = 0; applies(&node, ScalarOp::mul) && side < 2; ++side) {
-      const Node* product = integer_product_behind(node.inputs[side]);
-      if (product != nullptr) return form_from_integers(node, *product, node.inputs[1 - side]);
+      const Node* source = node_behind_cast(node.inputs[side]);
+      Value* scale = node.inputs[1 - side];
+      if (is_integer_product(source)) return form_from_integers(node, *source, scale);
+      if (applies(source, ScalarOp::add) && is_integer_product(source->inputs[0]->producer) &&
+          source->inputs[0]->has_one_use()) {
+        return form_with_integer_bias(node, *source, scale);
+      }
     }
     if (applies(&node, ScalarOp::add) || applies(&node, ScalarOp::mul)) fold_into_layer(node);
   }
@@ -224,6 +233,18 @@ class LayerFormer {
     Value* sums = build.constant((draft->weight_sums * -1).as_list(filters));
     complete(*draft, build.add("Mul", {build.add("Mul", {offset, sums}), scale}), scale, node);
     graph_.remove_if_unused(wide);
+  }
+
+  /// Some quantisers write Cast(product + bias) * scale. The bias is then scaled apart.
+  void form_with_integer_bias(Node& node, const Node& sum, Value* scale) {
+    NodeBuilder build(graph_, &node, node.origin);
+    const auto scaled = [&](Value* integers) {
+      return Expr(build, integers).cast(DataType::float32) * Expr(build, scale);
+    };
+    const Expr bias = scaled(sum.inputs[1]);
+    const Expr product = scaled(sum.inputs[0]);
+    replace_node(graph_, node, product + bias);
+    visit(*product->producer);
   }
 
   void fold_into_layer(Node& node) {
