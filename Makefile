@@ -54,7 +54,7 @@ endif
 
 test: all
 	@scripts/install.sh demo test
-	$(BUILD)/ingot_tests --gtest_brief=1
+	scripts/sharded.sh $(BUILD)/ingot_tests
 	"$(VENV)/bin/python" -m pytest -q -n $(JOBS) --maxprocesses 8 --dist loadgroup
 
 test-windows test-arm: all

@@ -144,15 +144,16 @@ NamedShapes output_shapes_of(const Executable& executable, const SymbolValues& s
 void check_inputs(const Executable& executable, const Inputs& inputs, SymbolValues& symbols) {
   const Graph& graph = executable.graph;
   check_names(executable, inputs);
+  for (const Value* input : graph.inputs()) {
+    const DataType type = inputs.at(input->name).type;
+    if (type == input->type) continue;
+    fail("input {} is {}, but the model takes {}", in_quotes(input->name), type, input->type);
+  }
   check_shapes(
       executable, [&](const Value& input) -> const Ints& { return inputs.at(input.name).shape; },
       symbols);
   for (const Value* input : graph.inputs()) {
     const TensorView& view = inputs.at(input->name);
-    if (view.type != input->type) {
-      fail("input {} is {}, but the model takes {}", in_quotes(input->name), view.type,
-           input->type);
-    }
     const int64_t bytes = checked_multiply(product(view.shape), int64_t(element_bytes(view.type)));
     if (bytes == 0) continue;
     if (view.data == nullptr) fail("input {} has a null buffer", in_quotes(input->name));

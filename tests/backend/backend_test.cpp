@@ -24,7 +24,7 @@ std::optional<size_t> sanitizer_samples() {
 /// INGOT_TEST_SAMPLE is the same for a quick run, which keeps its guard bytes and vendors' tactics.
 std::optional<size_t> cases_for_each_tactic() {
   const auto setting = os::environment("INGOT_TEST_SAMPLE");
-  return setting ? std::optional(std::stoul(*setting)) : sanitizer_samples();
+  return setting ? std::optional<size_t>(std::stoul(*setting)) : sanitizer_samples();
 }
 
 /// Pairs of a tactic and a case, spread evenly over the cases that each tactic is offered for.
