@@ -134,8 +134,9 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
     add_attribute(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {
         static_cast<unsigned>(grid.cluster_size), 1, 1};
   }
+  constexpr size_t most_arguments = 8;
   return [=, &queue, items = std::move(arguments.items)]() mutable {
-    std::array<void*, 4> pointers{};
+    std::array<void*, most_arguments> pointers{};
     for (size_t i = 0; i < items.size(); ++i) pointers.at(i) = items[i].data();
     shape.hStream = queue.stream();
     shape.attrs = attributes.data();

@@ -155,6 +155,14 @@ void add_epilogue_cases(Cases& cases) {
 }
 
 void add_bypass_cases(Cases& cases) {
+  // As in CSPDarknet, the residual is the second half of a layer's channels.
+  cases.push_back(
+      {"fused_residual_from_a_split", [](Sketch& g) -> Value* {
+         const Expr half = Expr(g, layer_output(g, 32, 5, 6)).sliced(1, 16, 32);
+         const Expr y =
+             half.apply("Conv", {g.weights({16, 16, 3, 3}, 144)}, {{"pads", Ints(4, 1)}});
+         return (y.apply("LeakyRelu") + half).apply("Conv", {g.weights({8, 16, 1, 1}, 16)});
+       }});
   // One step writes both halves of the first Concat, and the next reads only one of them.
   cases.push_back({"fused_siblings_with_a_reader_of_one", [](Sketch& g) -> Value* {
                      const Expr x{g, g.input({33, 33})};

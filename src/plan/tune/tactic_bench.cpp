@@ -24,20 +24,18 @@ int64_t extent_of(const Operand& operand, const SymbolValues& symbols) {
   return extent;
 }
 
-/// How much of a buffer the step reaches, fused or not.
-int64_t elements_reached(const Step& step, int buffer, const SymbolValues& symbols) {
-  int64_t end = 0;
-  for (const auto* operands : {&step.inputs, &step.outputs}) {
-    for (const Operand& operand : *operands) {
-      if (operand.buffer != buffer) continue;
-      end = std::max(end, operand.offset.evaluate(symbols) + extent_of(operand, symbols));
-    }
-  }
-  if (!step.unfused) return end;
-  for (const Step& part : step.unfused->parts) {
-    end = std::max(end, elements_reached(part, buffer, symbols));
-  }
-  return end;
+/// The step's inputs and outputs, with the true strides of those that have a `TileLayout`.
+std::vector<Operand> operands_as_stored(const Step& step) {
+  std::vector<Operand> operands = joined(step.inputs, step.outputs);
+  const auto* conv = step.as<ConvDesc>();
+  if (conv == nullptr) return operands;
+  const auto lay_out = [](Operand& operand, const TileLayout& layout) {
+    operand.shape = joined(layout.rows.shape, layout.filters.shape);
+    operand.strides = joined(layout.rows.strides, layout.filters.strides);
+  };
+  for (const auto& [input, layout] : conv->input_layouts) lay_out(operands[input], layout);
+  if (conv->output_layout) lay_out(operands.back(), *conv->output_layout);
+  return operands;
 }
 
 /// Operands in one buffer share the block of the first of them.
@@ -53,6 +51,19 @@ double reach_of(const Step& step, size_t position, DataType type) {
 }
 
 }  // namespace
+
+int64_t TacticBench::elements_reached(const Step& step, int buffer, const SymbolValues& symbols) {
+  int64_t end = 0;
+  for (const Operand& operand : operands_as_stored(step)) {
+    if (operand.buffer != buffer) continue;
+    end = std::max(end, operand.offset.evaluate(symbols) + extent_of(operand, symbols));
+  }
+  if (!step.unfused) return end;
+  for (const Step& part : step.unfused->parts) {
+    end = std::max(end, elements_reached(part, buffer, symbols));
+  }
+  return end;
+}
 
 bool TacticBench::reserve(Block& block, int64_t bytes) {
   if (block.memory && bytes <= block.bytes) return false;

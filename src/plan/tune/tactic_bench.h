@@ -23,6 +23,8 @@ class TacticBench {
 
   Result run(const Step& step, const Kernel& kernel, const SymbolValues& symbols);
 
+  /// How much of a buffer the step reaches, fused or not.
+  static int64_t elements_reached(const Step& step, int buffer, const SymbolValues& symbols);
   /// The relative difference between two tactics that rounding explains.
   static double tolerance_for(const Step& step, const Backend& backend);
   static bool agree(const std::vector<float>& a, const std::vector<float>& b, double tolerance);

@@ -148,6 +148,8 @@ void extend_epilogues(Schedule& schedule, const Backend& backend) {
 void offer_unfused_epilogues(Schedule& schedule) {
   for (Step& step : schedule.steps) {
     if (!is_float_layer(step) || step.unfused || SimpleEpilogue::match(step)) continue;
+    // An element-wise step would take an operand's stand-in for the operand itself.
+    if (step.conv().has_layouts()) continue;
     const Operand& output = step.outputs[0];
     const Operand between{Strided::dense(output.shape), static_cast<int>(schedule.buffers.size()),
                           output.type};
