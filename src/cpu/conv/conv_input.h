@@ -33,6 +33,9 @@ class ConvInput {
            x * strides_[2];
   }
 
+  /// What `pixel` gives outside the image.
+  const float* padding() const { return zeros_.data(); }
+
   const int64_t batch;
   const Sweep vertical;
   const Sweep horizontal;

@@ -1,6 +1,8 @@
 // The kernels for convolutions and linear layers in FP32.
 #pragma once
 
+#include <algorithm>
+
 #include "cpu/device/machine.h"
 #include "plan/steps/conv.h"
 
@@ -13,7 +15,16 @@ std::unique_ptr<Kernel> make_direct_conv(const StepContext& context, WeightPool&
 std::unique_ptr<Kernel> make_paired_conv(const StepContext& context, Sharing sharing,
                                          WeightPool& weights);
 
-/// A 3x3 convolution without groups, strides or dilation, in output squares of side 2 or 4.
+bool has_few_filters(const ConvDesc& conv);
+std::unique_ptr<Kernel> make_dot_conv(const StepContext& context, WeightPool& weights);
+
+/// The squares of Winograd's method along one axis. Under dilation, a square's pixels lie that far
+/// apart, and so many squares interleave.
+inline int64_t winograd_squares(int64_t pixels, int64_t dilation, int64_t side) {
+  return std::min(dilation, pixels) * ceil_div(pixels, dilation * side);
+}
+
+/// A 3x3 convolution without groups or strides, in output squares of side 2 or 4.
 std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side,
                                            Sharing sharing, WeightPool& weights);
 

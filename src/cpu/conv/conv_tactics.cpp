@@ -15,7 +15,7 @@
 namespace ingot::cpu {
 namespace {
 
-enum class Method { depthwise, amx, bfloat, winograd, paired, direct };
+enum class Method { depthwise, amx, bfloat, winograd, paired, dot, direct };
 
 struct Recipe {
   const char* name;
@@ -36,6 +36,7 @@ constexpr Recipe recipes[] = {
     {"winograd2_stages", Method::winograd, Sharing::stages, 2},
     {"paired_blocks", Method::paired, Sharing::blocks},
     {"paired_stages", Method::paired, Sharing::stages},
+    {"dot", Method::dot},
     {"direct", Method::direct},
 };
 
@@ -46,7 +47,7 @@ bool applies(const Recipe& recipe, const StepContext& context) {
                          conv.weights->constant->type() == DataType::bfloat16;
   const bool is_wide = conv.groups == 1 && std::min(conv.channels, conv.filters) >= least_channels;
   const auto is_plain_3 = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+    return axis.kernel == 3 && axis.stride == 1;
   };
   switch (recipe.method) {
     case Method::depthwise: return fits_in_lanes(conv, context.kernels);
@@ -55,6 +56,7 @@ bool applies(const Recipe& recipe, const StepContext& context) {
     case Method::winograd:
       return context.allows_winograd && is_wide && std::ranges::all_of(conv.axes, is_plain_3);
     case Method::paired: return context.allows_winograd && is_wide;
+    case Method::dot: return has_few_filters(conv);
     default: return true;
   }
 }
@@ -83,11 +85,29 @@ class CostModel {
         return shared_out(recipe, pixels, k_size,
                           gemm_cycles(pixels, k_size) / paired_speed_up() + normalising);
       }
-      default: return with_weights(gemm_cycles(pixels, k_size) / threads_, k_size / threads_);
+      case Method::dot: {
+        constexpr double cycles_across_lanes = 5;
+        const double results = pixels * static_cast<double>(conv_.filters);
+        return results * (k_size / lanes_ / 2 + cycles_across_lanes) / threads_;
+      }
+      default:
+        return with_weights(gemm_cycles(pixels, k_size * share_inside()) / threads_,
+                            k_size / threads_);
     }
   }
 
  private:
+  /// The share of the taps that `direct` cannot skip, which is well below 1 under wide dilation.
+  double share_inside() const {
+    const auto along = [](const WindowAxis& axis, int64_t pixels) {
+      if (axis.dilation == 1 || axis.pad_before == 0) return 1.0;
+      const auto mean_shift = static_cast<double>(axis.kernel * axis.dilation) / 4;
+      return std::max(1 - mean_shift / static_cast<double>(pixels * axis.stride),
+                      1 / static_cast<double>(axis.kernel));
+    };
+    return along(conv_.axes[0], height_) * along(conv_.axes[1], width_);
+  }
+
   double paired_speed_up() const {
     if (!has_separate_adders()) return 0.75;    // Four operations on two ports, in place of three.
     return lanes_ == most_lanes ? 1.25 : 1.08;  // With 16 registers the tile is too small for more.
@@ -126,8 +146,9 @@ class CostModel {
   double winograd_cycles(const Recipe& recipe) const {
     constexpr double cycles_per_transformed_vector = 4;
     const int64_t images = pixels_ / (height_ * width_);
-    const auto squares = static_cast<double>(images * ceil_div(height_, recipe.side) *
-                                             ceil_div(width_, recipe.side));
+    const auto squares = static_cast<double>(
+        images * winograd_squares(height_, conv_.axes[0].dilation, recipe.side) *
+        winograd_squares(width_, conv_.axes[1].dilation, recipe.side));
     const auto positions = static_cast<double>((recipe.side + 2) * (recipe.side + 2));
     const double k_size = positions * static_cast<double>(conv_.channels);
     const double transformed =
@@ -186,6 +207,7 @@ std::unique_ptr<Kernel> make_conv(const StepContext& context, const std::string&
     case Method::winograd:
       return make_winograd_conv(context, recipe->side, recipe->sharing, weights);
     case Method::paired: return make_paired_conv(context, recipe->sharing, weights);
+    case Method::dot: return make_dot_conv(context, weights);
     default: return make_direct_conv(context, weights);
   }
 }

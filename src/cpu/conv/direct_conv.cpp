@@ -143,6 +143,7 @@ class DirectConvRun : public LayerRun<float> {
             .activation = is_last ? epilogue_.activation() : Activation::none,
             .upcoming = upcoming.data(),
             .upcoming_count = std::ssize(upcoming),
+            .padding = input_.padding(),
         });
         if (is_last) epilogue_.interpret(rows, {filter, filter + columns.size()}, worker);
       }

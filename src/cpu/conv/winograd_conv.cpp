@@ -31,8 +31,10 @@ class WinogradRun : public LayerRun<float> {
   WinogradRun(const Fixed& fixed, const SymbolValues& symbols)
       : LayerRun(fixed, fixed.epilogue, symbols),
         fixed_(fixed),
-        squares_down_(ceil_div(input_.vertical.output, fixed.side)),
-        squares_across_(ceil_div(input_.horizontal.output, fixed.side)),
+        squares_down_(
+            winograd_squares(input_.vertical.output, input_.vertical.dilation, fixed.side)),
+        squares_across_(
+            winograd_squares(input_.horizontal.output, input_.horizontal.dilation, fixed.side)),
         blocks_(fixed.pool, fixed.sharing, input_.batch * squares_down_ * squares_across_,
                 most_block_squares(fixed), tile_rows),
         inputs_(add_transformed(fixed.conv.channels)),
@@ -90,9 +92,12 @@ class WinogradRun : public LayerRun<float> {
   }
 
   Square square_at(int64_t number) const {
+    const auto start_of = [&](int64_t square, int64_t dilation) {
+      return square / dilation * dilation * fixed_.side + square % dilation;
+    };
     const int64_t line = number / squares_across_;
-    return {line / squares_down_, line % squares_down_ * fixed_.side,
-            number % squares_across_ * fixed_.side};
+    return {line / squares_down_, start_of(line % squares_down_, input_.vertical.dilation),
+            start_of(number % squares_across_, input_.horizontal.dilation)};
   }
 
   void transform_input(const Square& square, float* to) const {
@@ -101,8 +106,10 @@ class WinogradRun : public LayerRun<float> {
     const int64_t left = square.x - input_.horizontal.pad_before;
     const int64_t span = fixed_.span();
     for (int64_t y = 0; y < span; ++y) {
-      for (int64_t x = 0; x < span; ++x)
-        pixels[y * span + x] = input_.pixel(square.image, top + y, left + x);
+      for (int64_t x = 0; x < span; ++x) {
+        pixels[y * span + x] = input_.pixel(square.image, top + y * input_.vertical.dilation,
+                                            left + x * input_.horizontal.dilation);
+      }
     }
     fixed_.kernels.winograd_input(
         {fixed_.side, pixels, fixed_.conv.channels, to, inputs_.position_stride});
@@ -135,19 +142,27 @@ class WinogradRun : public LayerRun<float> {
   void transform_output(const Square& square, const float* from, int worker) const {
     const int64_t height = input_.vertical.output;
     const int64_t width = input_.horizontal.output;
+    if (square.y >= height || square.x >= width) return;
+    const int64_t down = input_.vertical.dilation;
+    const int64_t across = input_.horizontal.dilation;
     const int64_t corner = (square.image * height + square.y) * width + square.x;
-    const WinogradOutputJob job{.side = fixed_.side,
-                                .transformed = from,
-                                .position_stride = sums_.position_stride,
-                                .filters = fixed_.conv.filters,
-                                .rows = std::min(fixed_.side, height - square.y),
-                                .columns = std::min(fixed_.side, width - square.x),
-                                .image_width = width,
-                                .destination = epilogue_.destination(corner, 0)};
+    const WinogradOutputJob job{
+        .side = fixed_.side,
+        .transformed = from,
+        .position_stride = sums_.position_stride,
+        .filters = fixed_.conv.filters,
+        .rows = std::min(fixed_.side, ceil_div(height - square.y, down)),
+        .columns = std::min(fixed_.side, ceil_div(width - square.x, across)),
+        .row_step = down * width,
+        .column_step = across,
+        .destination = epilogue_.destination(corner, 0)};
     fixed_.kernels.winograd_output(job);
+    const int64_t neighbours = across == 1 ? job.columns : 1;
     for (int64_t y = 0; y < job.rows; ++y) {
-      const int64_t first = corner + y * width;
-      epilogue_.finish({first, first + job.columns}, {0, job.filters}, worker);
+      for (int64_t x = 0; x < job.columns; x += neighbours) {
+        const int64_t first = corner + y * job.row_step + x * across;
+        epilogue_.finish({first, first + neighbours}, {0, job.filters}, worker);
+      }
     }
   }
 

@@ -1,5 +1,5 @@
-// All of a tile's addresses are worked out before any is read, so that the cache misses of a large
-// table overlap.
+// Where whole rows are looked up, all of a tile's addresses are worked out before any is read, so
+// that the cache misses of a large table overlap.
 #include "cpu/elementwise/lookup.h"
 
 #include <algorithm>
@@ -74,6 +74,27 @@ void copy_unchanged(const View2d& from, const Runs& runs, const View2d& to) {
   }
 }
 
+/// The commonest case, in one pass: each FP32 element has one index of its own.
+template <class Index>
+std::optional<BadIndex> gather_floats(View2d from, View2d indices, int64_t size, int64_t stride,
+                                      const Interpreter::Tile& tile, View2d to) {
+  const int64_t columns = tile.columns;
+  for (int64_t row = 0; row < tile.rows; ++row) {
+    const Index* list = static_cast<const Index*>(indices.data) + row * indices.row_stride;
+    const float* table = static_cast<const float*>(from.data) + row * from.row_stride;
+    float* target = static_cast<float*>(to.data) + row * to.row_stride;
+    for (int64_t column = 0; column < columns; ++column) {
+      int64_t index = list[column * indices.column_stride];
+      if (index < 0 || index >= size) [[unlikely]] {
+        if (index < -size || index >= size) return BadIndex{index, size};
+        index += size;
+      }
+      target[column] = table[column * from.column_stride + index * stride];
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool load_by_index(const Kernels& kernels, const Instruction& instruction,
@@ -82,6 +103,17 @@ bool load_by_index(const Kernels& kernels, const Instruction& instruction,
   const bool moves_whole_rows = std::ranges::all_of(instruction.lookups, [&](const Lookup& lookup) {
     return tile.inputs[lookup.index_input].column_stride == 0;
   });
+  if (!moves_whole_rows && instruction.lookups.size() == 1 && from.type == DataType::float32 &&
+      to.has_float_rows()) {
+    const Lookup& lookup = instruction.lookups.front();
+    const View2d& indices = tile.inputs[lookup.index_input];
+    const auto gather =
+        indices.type == DataType::int32 ? gather_floats<int32_t> : gather_floats<int64_t>;
+    const auto bad = gather(from, indices, lookup.size.evaluate(*tile.symbols),
+                            lookup.stride.evaluate(*tile.symbols), tile, to);
+    if (bad) *tile.bad_index = *bad;
+    return !bad;
+  }
   Runs runs;
   runs.rows = tile.rows;
   runs.columns = moves_whole_rows ? 1 : tile.columns;

@@ -63,8 +63,14 @@ class PointwiseRun {
     const size_t last = shape_.size() - 1;
     int64_t columns = Interpreter::tile_elements;
     row_axis_ = last - 1;
+    // Small tiles cost more than their work, so a short axis gives way to a longer one.
+    for (size_t axis = row_axis_; axis-- > 0 && shape_[row_axis_] * shape_[last] < columns / 4;) {
+      if (shape_[axis] > shape_[row_axis_]) row_axis_ = axis;
+    }
     for (const Layout& operand : operands_) {
       if (operand.strides[last] == 0 || operand.strides[last] == 1) continue;
+      // A lookup may well stay within a cache line from one row to the next.
+      if (operand.strides[last] >= most_lanes) columns = transposed_columns;
       for (size_t axis = 0; axis < last; ++axis) {
         if (operand.strides[axis] != 1 || shape_[axis] == 1) continue;
         row_axis_ = axis;

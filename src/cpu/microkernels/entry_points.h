@@ -6,6 +6,8 @@
 namespace ingot::cpu::INGOT_ISA {
 
 void multiply(const GemmJob& job);
+void multiply_one_row(const GemmJob& job);
+void multiply_by_dots(const GemmJob& job);
 void multiply_paired(const PairedJob& job);
 void normalise_row(const NormaliseJob& job);
 void winograd_input(const WinogradInputJob& job);
@@ -22,6 +24,7 @@ void bytes_to_floats(const uint8_t* input, bool is_signed, float* output, int64_
 void floats_to_bytes(const float* input, uint8_t* output, bool is_signed, int64_t length);
 void blend(const BlendJob& job);
 void softmax(const SoftmaxJob& job);
+void attention_weights(const AttentionWeightsJob& job);
 extern const StatisticKernels statistic_kernels;
 
 }  // namespace ingot::cpu::INGOT_ISA

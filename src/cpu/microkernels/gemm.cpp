@@ -36,6 +36,10 @@ class Tile {
       const float* runs[Rows];
       INGOT_UNROLL
       for (int r = 0; r < Rows; ++r) runs[r] = job_.runs[tap * job_.tap_stride + first_row_ + r];
+      if (is_all_padding(runs)) {
+        panel += job_.k_size * Vectors * lanes;
+        continue;
+      }
       for (int64_t k = job_.offset; k < end; ++k, panel += Vectors * lanes) {
         prefetcher.advance();
         Vec weights[Vectors];
@@ -63,6 +67,14 @@ class Tile {
   }
 
  private:
+  INGOT_INLINE bool is_all_padding(const float* const (&runs)[Rows]) const {
+    INGOT_UNROLL
+    for (const float* run : runs) {
+      if (run != job_.padding) return false;
+    }
+    return true;
+  }
+
   INGOT_INLINE int64_t count_of(int vector) const {
     return vector + 1 < Vectors ? lanes : last_count_;
   }

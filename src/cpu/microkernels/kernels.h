@@ -13,6 +13,9 @@ namespace ingot::cpu {
 constexpr int64_t most_lanes = 16;
 /// The rows of sums that a GEMM keeps in registers.
 constexpr int64_t tile_rows = 6;
+/// The sums that a GEMM of one row needs in flight to keep a core busy.
+constexpr int64_t one_row_vectors = 8;
+constexpr int64_t most_dot_columns = 4;
 
 /// Where sums go, as clamp(sum + bias + residual). The pointers are those of the first sum.
 struct Destination {
@@ -49,6 +52,8 @@ struct GemmJob {
   /// Weights to bring into the cache meanwhile.
   const float* upcoming = nullptr;
   int64_t upcoming_count = 0;
+  /// The run of zeros that stands for padding. A tile skips a tap where all its rows have it.
+  const float* padding = nullptr;
 };
 
 /// What turns the sums of a paired GEMM into the true ones, for its rows or its columns.
@@ -110,7 +115,9 @@ struct WinogradOutputJob {
   int64_t filters;
   int64_t rows;
   int64_t columns;
-  int64_t image_width;
+  /// How far apart the square's rows and its columns are, in pixels of the output.
+  int64_t row_step;
+  int64_t column_step;
   Destination destination;
 };
 
@@ -162,12 +169,25 @@ struct SoftmaxJob {
   int64_t length = 0;
   /// Of the input and the output.
   int64_t row_stride = 0;
-  /// The softmax is taken of input * scale + mask.
-  float scale = 1;
-  const float* mask = nullptr;
-  int64_t mask_stride = 0;
   bool is_log = false;
-  bool zeroes_nan_rows = false;
+};
+
+/// Turns a block of attention's scores into exp(score * scale + biases - peak), in place.
+struct AttentionWeightsJob {
+  /// Each row is followed by room for a whole vector.
+  float* scores;
+  int64_t row_stride;
+  int64_t rows;
+  int64_t length;
+  /// The keys that each row sees. The others get a weight of 0.
+  const int64_t* begins;
+  const int64_t* ends;
+  float scale;
+  /// Those that are absent have no data, and come last.
+  Source biases[2];
+  bool zeroes_nan_rows;
+  /// For each row, `most_lanes` apart: a vector of the factor that would make its sum 1.
+  float* factors;
 };
 
 using BlendTap = formulas::Tap<float>;
@@ -197,6 +217,11 @@ struct Kernels {
   int64_t paired_panel_width;
 
   void (*multiply)(const GemmJob& job);
+  /// For one row and one tap, over neighbouring full panels with `one_row_vectors` in all. It gives
+  /// the same bits as `multiply`.
+  void (*multiply_one_row)(const GemmJob& job);
+  /// For up to `most_dot_columns`. The weights are [tap, vector of K, column, lane].
+  void (*multiply_by_dots)(const GemmJob& job);
   void (*multiply_paired)(const PairedJob& job);
   void (*normalise_row)(const NormaliseJob& job);
   void (*winograd_input)(const WinogradInputJob& job);
@@ -220,6 +245,7 @@ struct Kernels {
   void (*floats_to_bytes)(const float* input, uint8_t* output, bool is_signed, int64_t length);
   void (*blend)(const BlendJob& job);
   void (*softmax)(const SoftmaxJob& job);
+  void (*attention_weights)(const AttentionWeightsJob& job);
   const StatisticKernels* statistics;
 };
 

@@ -94,11 +94,20 @@ INGOT_INLINE Vec load(const float* from, int64_t count) {
   return _mm256_maskload_ps(from, first_lanes(count));
 }
 INGOT_INLINE void store(float* to, Vec x, int64_t count) {
-  // A masked store takes some twenty cycles on AMD's cores.
   if (count == lanes) [[likely]] {
     return store(to, x);
   }
-  _mm256_maskstore_ps(to, first_lanes(count), x);
+  // In pieces, as a masked store takes some twenty cycles on AMD's cores.
+  __m128 rest = _mm256_castps256_ps128(x);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(x, 1);
+  }
+  if ((count & 2) != 0) {
+    __builtin_memcpy(to + (count & 4), &rest, 2 * sizeof(float));
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) to[count - 1] = rest[0];
 }
 INGOT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
 INGOT_INLINE Vec max(Vec a, Vec b) { return _mm256_max_ps(a, b); }

@@ -6,24 +6,18 @@
 namespace ingot::cpu::INGOT_ISA {
 namespace {
 
-/// Writes a row's scores to the output, and returns the largest.
-INGOT_INLINE Vec write_scores(const SoftmaxJob& job, int64_t row) {
+INGOT_INLINE Vec peak_of(const SoftmaxJob& job, int64_t row) {
   const float* input = job.input + row * job.row_stride;
-  float* output = job.output + row * job.row_stride;
-  return fold(job.length, -infinity, larger, [&](int64_t start, int64_t count) {
-    const Vec mask =
-        job.mask != nullptr ? load(job.mask + row * job.mask_stride + start, count) : Vec{};
-    const Vec score = multiply_add(load(input + start, count), job.scale, mask);
-    store(output + start, score, count);
-    return score;
-  });
+  return fold(job.length, -infinity, larger,
+              [&](int64_t start, int64_t count) { return load(input + start, count); });
 }
 
 /// Returns the sum of the powers.
 INGOT_INLINE Vec exponentiate(const SoftmaxJob& job, int64_t row, Vec peak) {
+  const float* input = job.input + row * job.row_stride;
   float* scores = job.output + row * job.row_stride;
   return fold(job.length, 0, add, [&](int64_t start, int64_t count) {
-    const Vec shifted = load(scores + start, count) - peak;
+    const Vec shifted = load(input + start, count) - peak;
     const Vec power = exp(shifted);
     store(scores + start, job.is_log ? shifted : power, count);
     return power;
@@ -50,8 +44,6 @@ INGOT_INLINE void normalise(const SoftmaxJob& job, int64_t row, float total) {
   };
   if (job.is_log) {
     rewrite([logarithm = log_of_total(values, job.length, total)](Vec x) { return x - logarithm; });
-  } else if (job.zeroes_nan_rows && __builtin_isnan(total)) {
-    rewrite([](Vec /*x*/) { return Vec{}; });
   } else {
     rewrite([factor = 1 / total](Vec x) { return x * factor; });
   }
@@ -67,7 +59,7 @@ INGOT_INLINE void normalise(const SoftmaxJob& job, int64_t row, float total) {
   for (int64_t first = 0; first < job.rows; first += batch) {
     const int64_t rows = smaller(batch, job.rows - first);
     Vec folded[most_rows];
-    for (int64_t i = 0; i < rows; ++i) folded[i] = write_scores(job, first + i);
+    for (int64_t i = 0; i < rows; ++i) folded[i] = peak_of(job, first + i);
     for (int64_t i = 0; i < rows; ++i) folded[i] = exponentiate(job, first + i, folded[i]);
     for (int64_t i = 0; i < rows; ++i) normalise(job, first + i, folded[i][0]);
   }

@@ -8,6 +8,8 @@ constinit const Kernels kernels{
     .panel_width = tile_vectors * lanes,
     .paired_panel_width = paired_tile_vectors * lanes,
     .multiply = multiply,
+    .multiply_one_row = multiply_one_row,
+    .multiply_by_dots = multiply_by_dots,
     .multiply_paired = multiply_paired,
     .normalise_row = normalise_row,
     .winograd_input = winograd_input,
@@ -22,6 +24,7 @@ constinit const Kernels kernels{
     .floats_to_bytes = floats_to_bytes,
     .blend = blend,
     .softmax = softmax,
+    .attention_weights = attention_weights,
     .statistics = &statistic_kernels,
 };
 

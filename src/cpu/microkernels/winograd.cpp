@@ -98,7 +98,8 @@ template <int Side>
         [](const auto& x, auto& y) { collect(x, y); },
         [&](int y, int x, Vec sum) {
           if (y >= job.rows || x >= job.columns) return;
-          deliver(job.destination, y * job.image_width + x, filter, sum + bias, count);
+          deliver(job.destination, y * job.row_step + x * job.column_step, filter, sum + bias,
+                  count);
         });
   });
 }

@@ -11,7 +11,7 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t block_rows = 4 * tile_rows;
+constexpr int64_t block_rows = 5 * tile_rows;
 
 /// An operand of the step, as a matrix for each head of Q over the whole batch.
 class HeadMatrices {
@@ -66,14 +66,15 @@ class AttentionRun {
         desc_(fixed.step.get<AttentionDesc>()),
         output_(fixed.step.outputs[0], symbols),
         group_(std::gcd(heads_per_group(fixed.step, 1), heads_per_group(fixed.step, 2))),
-        blocks_(ceil_div(output_.rows(), block_rows)) {
+        blocks_(output_.rows(), ceil_div(output_.rows(), block_rows), tile_rows) {
     for (size_t i = 0; i < fixed.step.inputs.size(); ++i) {
       const int64_t group = i == 1 || i == 2 ? heads_per_group(fixed.step, i) : 1;
       inputs_.emplace_back(fixed.step.inputs[i], symbols, group);
     }
     const int workers = fixed.pool.size();
     parts_ = parts_for(workers);
-    score_stride_ = round_up(keys().rows(), most_lanes);
+    // An odd number of cache lines keeps the rows out of each other's cache sets.
+    score_stride_ = ((ceil_div(keys().rows(), most_lanes) + 1) | 1) * most_lanes;
     const PackedKeys all = layout_for({0, keys().rows()});
     packed_keys_ = workspace.add(all.key_panels.floats(), workers);
     packed_values_ = workspace.add(all.value_panels.floats(), workers);
@@ -91,15 +92,14 @@ class AttentionRun {
   }
 
   void operator()() const {
-    if (blocks_ == 0) return;
+    if (output_.rows() == 0) return;
     fixed_.pool.for_each(output_.count() / group_ * parts_, [&](int64_t task, int worker) {
       const int64_t first_head = task / parts_ * group_;
       const PackedKeys packed = pack(first_head, worker);
       // Parts take blocks in turn, so that each has its share of a causal head's long rows.
-      for (int64_t item = task % parts_; item < group_ * blocks_; item += parts_) {
-        const int64_t row = item % blocks_ * block_rows;
-        attend(first_head + item / blocks_, {row, std::min(row + block_rows, output_.rows())},
-               packed, worker);
+      for (int64_t item = task % parts_; item < group_ * blocks_.count(); item += parts_) {
+        attend(first_head + item / blocks_.count(), blocks_[item % blocks_.count()], packed,
+               worker);
       }
     });
   }
@@ -115,7 +115,7 @@ class AttentionRun {
   int64_t parts_for(int64_t workers) const {
     constexpr int64_t blocks_worth_packing = 8;
     const int64_t groups = std::max<int64_t>(output_.count() / group_, 1);
-    const int64_t items = std::max<int64_t>(group_ * blocks_, 1);
+    const int64_t items = std::max<int64_t>(group_ * blocks_.count(), 1);
     const int64_t least = std::min(ceil_div(2 * workers - 1, groups), items);
     const int64_t even = round_up(least, workers / std::gcd(groups, workers));
     return groups < 4 * workers && items >= blocks_worth_packing * even ? even : least;
@@ -166,7 +166,7 @@ class AttentionRun {
           {.runs = rows,
            .k_size = keys().columns(),
            .rows = count,
-           .columns = columns.size(),
+           .columns = packed.key_panels.width(panel),
            .panel = packed_keys_.in(memory_, worker) + packed.key_panels.offset(panel),
            .destination = {scores_.in(memory_, worker) + first_key, score_stride_}});
     }
@@ -181,29 +181,21 @@ class AttentionRun {
                           .columns = columns});
   }
 
-  /// The sum of the biases for a block and a range of keys, with contiguous rows.
-  View2d bias_for(int64_t head, Range block, Range range, int worker) const {
-    View2d sum = float_view(nullptr, 0);
-    for (size_t i = 0; i < desc_.bias_count; ++i) {
-      View2d bias =
-          inputs_[AttentionDesc::first_bias_input + i].view(head, block.begin, range.begin);
-      const View2d copy = float_view(bias_copies_[i].in(memory_, worker), score_stride_);
-      if (!bias.has_float_rows()) {
-        copy_2d(fixed_.kernels, bias, copy, block.size(), range.size());
-        bias = copy;
-      }
-      if (i > 0) {
-        apply(ScalarOp::add, {floats_of(sum), sum.row_stride, 1},
-              {floats_of(bias), bias.row_stride, 1}, floats_of(copy), block.size(), range.size());
-        bias = copy;
-      }
-      sum = bias;
-    }
-    return sum;
+  /// A bias for a block and a range of keys, with contiguous rows.
+  Source bias_for(size_t number, int64_t head, Range block, Range range, int worker) const {
+    if (number >= desc_.bias_count) return {};
+    const View2d bias =
+        inputs_[AttentionDesc::first_bias_input + number].view(head, block.begin, range.begin);
+    if (bias.has_float_rows()) return {floats_of(bias), bias.row_stride, 1};
+    float* copy = bias_copies_[number].in(memory_, worker);
+    const int64_t rows = bias.row_stride == 0 ? 1 : block.size();
+    copy_2d(fixed_.kernels, bias, float_view(copy, score_stride_), rows, range.size());
+    return {copy, rows == 1 ? 0 : score_stride_, 1};
   }
 
-  /// Turns the scores of a block and a range of keys into weights.
-  void weigh(int64_t head, Range block, Range range, const SeenKeys& seen, int worker) const {
+  /// Turns the scores of a block and a range of keys into weights, and gives each row's factor.
+  void weigh(int64_t head, Range block, Range range, const SeenKeys& seen, float* factors,
+             int worker) const {
     float* scores = scores_.in(memory_, worker) + range.begin;
     if (desc_.softcap != 0) {
       std::array<float, most_lanes> factor;
@@ -212,31 +204,23 @@ class AttentionRun {
       apply(ScalarOp::mul, own, {factor.data(), 0, 0}, scores, block.size(), range.size());
       apply(ScalarOp::tanh, own, {}, scores, block.size(), range.size());
     }
-    const View2d bias = bias_for(head, block, range, worker);
-    const auto softmax = [&](int64_t row, int64_t rows, Range columns) {
-      float* first = scores + row * score_stride_ + columns.begin;
-      fixed_.kernels.softmax(
-          {.input = first,
-           .output = first,
-           .rows = rows,
-           .length = columns.size(),
-           .row_stride = score_stride_,
-           .scale = desc_.softcap != 0 ? desc_.softcap : desc_.scale,
-           .mask = bias.data ? static_cast<const float*>(bias.at(row, columns.begin)) : nullptr,
-           .mask_stride = bias.row_stride,
-           .zeroes_nan_rows = desc_.zeroes_nan_rows});
-    };
-    if (seen.begin(block.end - 1) == range.begin && seen.end(block.begin) == range.end) {
-      return softmax(0, block.size(), {0, range.size()});
-    }
+    int64_t begins[block_rows];
+    int64_t ends[block_rows];
     for (int64_t row = 0; row < block.size(); ++row) {
-      const Range own{seen.begin(block.begin + row) - range.begin,
-                      seen.end(block.begin + row) - range.begin};
-      if (own.size() > 0) softmax(row, 1, own);
-      float* weights = scores + row * score_stride_;
-      std::fill(weights, weights + own.begin, 0.0F);
-      std::fill(weights + own.end, weights + range.size(), 0.0F);
+      begins[row] = std::min(seen.begin(block.begin + row), range.end) - range.begin;
+      ends[row] = std::max(seen.end(block.begin + row) - range.begin, begins[row]);
     }
+    fixed_.kernels.attention_weights({.scores = scores,
+                                      .row_stride = score_stride_,
+                                      .rows = block.size(),
+                                      .length = range.size(),
+                                      .begins = begins,
+                                      .ends = ends,
+                                      .scale = desc_.softcap != 0 ? desc_.softcap : desc_.scale,
+                                      .biases = {bias_for(0, head, block, range, worker),
+                                                 bias_for(1, head, block, range, worker)},
+                                      .zeroes_nan_rows = desc_.zeroes_nan_rows,
+                                      .factors = factors});
   }
 
   void sum_values(const View2d& results, int64_t count, Range range, const PackedKeys& packed,
@@ -262,8 +246,17 @@ class AttentionRun {
     const Range range{seen.begin(block.begin), seen.end(block.end - 1)};
     if (range.size() > 0) {
       score(queries().view(head, block.begin), block.size(), range, packed, worker);
-      weigh(head, block, range, seen, worker);
-      sum_values(output_.view(head, block.begin), block.size(), range, packed, worker);
+      float factors[block_rows * most_lanes];
+      weigh(head, block, range, seen, factors, worker);
+      const View2d results = output_.view(head, block.begin);
+      sum_values(results, block.size(), range, packed, worker);
+      fixed_.kernels.apply(
+          {.function = {ScalarOp::mul},
+           .sources = {{floats_of(results), results.row_stride, 1}, {factors, most_lanes, 0}},
+           .output = floats_of(results),
+           .output_stride = results.row_stride,
+           .rows = block.size(),
+           .columns = output_.columns()});
     }
     // A window leaves the keys at one end, so the outer queries are the first to see none.
     const auto is_blind = [&](int64_t query) { return seen.begin(query) >= seen.end(query); };
@@ -283,7 +276,7 @@ class AttentionRun {
   /// The neighbouring heads that share both their keys and their values.
   int64_t group_;
   /// Of one head's queries.
-  int64_t blocks_;
+  Partition blocks_;
   int64_t parts_;
   int64_t score_stride_;
   int64_t query_offset_ = 0;

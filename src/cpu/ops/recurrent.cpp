@@ -171,15 +171,16 @@ class RecurrentRun {
     start(run_.initial_state, run_.state);
     start(run_.initial_memory, run_.memory);
     for (int64_t step = 0; step < run_.steps; ++step) {
-      multiply(direction, items, false, team);
+      multiply(direction, items, step, false, team);
       for (int64_t item = items.begin; item < items.end; ++item) add_input(direction, item, step);
-      if (desc_.op->cells[direction].resets_first) multiply(direction, items, true, team);
+      if (desc_.op->cells[direction].resets_first) multiply(direction, items, step, true, team);
       for (int64_t item = items.begin; item < items.end; ++item) finish(direction, item, step);
     }
   }
 
   /// Puts the states' products with R, and R's bias, into the early or the late gates' sums.
-  void multiply(int64_t direction, Range items, bool is_late, const Team& team) const {
+  void multiply(int64_t direction, Range items, int64_t step, bool is_late,
+                const Team& team) const {
     const int64_t lane = direction * run_.batch + items.begin;
     const Panels& panels = is_late ? layout_.late : layout_.early;
     const float* weights =
@@ -187,19 +188,34 @@ class RecurrentRun {
     const float** rows = rows_.in(memory_) + lane;
     list_rows((is_late ? reset_states_.in(memory_) : run_.state) + lane * hidden_, hidden_,
               items.size(), rows);
-    const int64_t panel_floats = hidden_ * fixed_.kernels.panel_width;
-    team.for_each_range(panels.count(), panel_floats, [&](Range range, int /*worker*/) {
-      for (int64_t panel = range.begin; panel < range.end; ++panel) {
-        const int64_t column = (is_late ? layout_.late_start : 0) + panels.columns(panel).begin;
-        const float* bias =
-            run_.bias != nullptr ? run_.bias + (2 * direction + 1) * width_ + column : nullptr;
-        fixed_.kernels.multiply(
-            {.runs = rows,
-             .k_size = hidden_,
-             .rows = items.size(),
-             .columns = panels.columns(panel).size(),
-             .panel = weights + panels.offset(panel),
-             .destination = {sums_.in(memory_) + lane * width_ + column, width_, bias}});
+    const Kernels& kernels = fixed_.kernels;
+    const auto job_for = [&](int64_t panel) {
+      const int64_t column = (is_late ? layout_.late_start : 0) + panels.columns(panel).begin;
+      const float* bias =
+          run_.bias != nullptr ? run_.bias + (2 * direction + 1) * width_ + column : nullptr;
+      return GemmJob{.runs = rows,
+                     .k_size = hidden_,
+                     .rows = items.size(),
+                     .columns = panels.columns(panel).size(),
+                     .panel = weights + panels.offset(panel),
+                     .destination = {sums_.in(memory_) + lane * width_ + column, width_, bias}};
+    };
+    const int64_t band_width = one_row_vectors * kernels.lanes;
+    const int64_t band_panels = band_width / kernels.panel_width;
+    const auto multiply_band = [&](int64_t band) {
+      const int64_t first = band * band_panels;
+      const int64_t end = std::min(first + band_panels, panels.count());
+      const int64_t width = panels.columns(end - 1).end - panels.columns(first).begin;
+      if (items.size() == 1 && width == band_width) return kernels.multiply_one_row(job_for(first));
+      for (int64_t panel = first; panel < end; ++panel) kernels.multiply(job_for(panel));
+    };
+    const Partition shares(ceil_div(panels.count(), band_panels),
+                           team.pool != nullptr ? team.pool->size() : 1);
+    team.for_each_range(shares.count(), panels.floats() / shares.count(), [&](Range range, int) {
+      // Every other step walks back, and so starts with the weights that are still in the cache.
+      const Range bands{shares[range.begin].begin, shares[range.end - 1].end};
+      for (int64_t i = 0; i < bands.size(); ++i) {
+        multiply_band(step % 2 == 0 ? bands.begin + i : bands.end - 1 - i);
       }
     });
   }

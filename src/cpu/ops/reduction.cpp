@@ -24,6 +24,24 @@ ReductionLayout oriented(ReductionLayout layout) {
   return layout;
 }
 
+/// A bundle of rows lies along the last kept axis. If that is short, a longer one takes its place.
+ReductionLayout with_long_bundles(ReductionLayout layout) {
+  constexpr int64_t long_enough = 32;
+  const auto length = [&](const Dim& size) {
+    return size.is_static() ? std::min(size.value(), long_enough) : long_enough;
+  };
+  if (layout.is_columnwise) return layout;
+  size_t longest = layout.kept.size() - 1;
+  for (size_t axis = longest; axis-- > 0;) {
+    if (length(layout.kept[axis]) > length(layout.kept[longest])) longest = axis;
+  }
+  std::swap(layout.kept[longest], layout.kept.back());
+  for (ReductionLayout::Strides& strides : layout.strides) {
+    std::swap(strides.kept[longest], strides.kept.back());
+  }
+  return layout;
+}
+
 /// Gives each column of a group the moments of the whole group.
 void merge_groups(const RunningStatistics& sets, int64_t group, int64_t seen) {
   for (int64_t start = 0; start < sets.count; start += group) {
@@ -44,7 +62,7 @@ class ReductionRun {
     explicit Fixed(const StepContext& context)
         : StepContext(context),
           desc(step.get<ReductionDesc>()),
-          layout(oriented(ReductionLayout(step))),
+          layout(with_long_bundles(oriented(ReductionLayout(step)))),
           prologue(kernels, desc.prologue),
           reads_in_place(desc.prologue.size() == 1 && step.inputs[0].type == DataType::float32 &&
                          loads(desc.prologue, 0) && layout.inner_stride(0) == 1) {

@@ -49,6 +49,19 @@ class BlendingSink {
   BlendJob job_;
 };
 
+/// For one channel, as in a correlation volume.
+struct SummingSink {
+  void start(int64_t number, float value) {
+    image = images.at(number);
+    sum = value;
+  }
+  void add(Tap tap) { sum += image[tap.index] * tap.weight; }
+
+  Images images;
+  const float* image = nullptr;
+  float sum = 0;
+};
+
 /// Finds each channel's largest tap, and its pixel.
 struct SearchingSink {
   void start(int64_t number, float value) {
@@ -108,7 +121,18 @@ class SampleRun {
             static_cast<int>(pixel % context_.output_pixels)};
   }
 
+  void blend_one_channel(Range pixels) const {
+    for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
+      SummingSink sink{images_};
+      if (const auto sampler = sampler_of(pixel); !sampler.sample(sink)) {
+        return queue_->report_bad_index(step_number_, {sampler.image_of_region(), context_.images});
+      }
+      output_[pixel] = sink.sum;
+    }
+  }
+
   void blend(Range pixels) const {
+    if (images_.channels == 1 && !rule_.takes_largest) return blend_one_channel(pixels);
     BlendingSink sink(fixed_.kernels, images_, rule_.takes_largest);
     for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {
       sink.aim_at(output_ + pixel * images_.channels);

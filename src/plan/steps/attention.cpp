@@ -79,6 +79,10 @@ Operand bias_operand(const Value* bias, const Shape& scores, DataType query_type
         builder.place(bias, source);
       }
     }
+  } else if (is_whole_matrix && source.strides.back() != 1 &&
+             source.is_dense(source.storage_order())) {
+    // Each head would gather its bias element by element. The layers share the copy.
+    source = builder.dense(source, source.type);
   }
   return source.seen_as(source.broadcast_to(scores));
 }
