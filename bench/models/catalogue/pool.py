@@ -105,7 +105,7 @@ SEQUENCES = [
     decoder("gptj", "GPTJModel", 1024, {"n_embd": 2048, "n_head": 8}),
     decoder("falcon", "FalconModel", 2048, {"hidden_size": 1024, "num_attention_heads": 16}),
     decoder("olmo2", "Olmo2Model", 2048, SMALL_DECODER),
-    decoder("cohere", "CohereModel", 1024, SMALL_DECODER),
+    decoder("cohere", "CohereModel", 1024, SMALL_DECODER, exporter="dynamo"),
     decoder("starcoder2", "Starcoder2Model", 4096, {**BASE, "num_key_value_heads": 2}),
     translator("pegasus", "PegasusModel", BART_BASE),
     speech_encoder("sew", "SEWModel", settings=SIX_LAYERS, gain=1.2),

@@ -28,7 +28,7 @@ inline int64_t winograd_squares(int64_t pixels, int64_t dilation, int64_t side) 
 std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side,
                                            Sharing sharing, WeightPool& weights);
 
-/// Whether each group's channels and filters lie in the same lanes of one vector.
+/// Whether each vector of filters needs at most one vector of channels.
 bool fits_in_lanes(const ConvDesc& conv, const Kernels& kernels);
 std::unique_ptr<Kernel> make_depthwise_conv(const StepContext& context, WeightPool& weights);
 

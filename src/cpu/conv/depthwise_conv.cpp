@@ -20,7 +20,8 @@ class DepthwiseConvRun {
     batch_ = input.shape[0].evaluate(symbols);
     image_stride_ = input.strides[0].evaluate(symbols);
     job_ = {.pixel_stride = input.strides[2].evaluate(symbols),
-            .channels = fixed.conv.channels,
+            .channels = fixed.conv.filters,
+            .multiplier = static_cast<int32_t>(fixed.conv.filters / fixed.conv.channels),
             .vertical = sweep_of(fixed.conv.axes[0], symbols),
             .horizontal = sweep_of(fixed.conv.axes[1], symbols)};
   }
@@ -81,8 +82,8 @@ PackedWeights pack_weights(const ConvDesc& conv, int64_t lanes) {
 }  // namespace
 
 bool fits_in_lanes(const ConvDesc& conv, const Kernels& kernels) {
-  return conv.groups > 1 && conv.channels == conv.filters &&
-         kernels.lanes % conv.group_channels() == 0;
+  return conv.groups > 1 && conv.filters % conv.channels == 0 &&
+         kernels.lanes % conv.group_filters() == 0;
 }
 
 std::unique_ptr<Kernel> make_depthwise_conv(const StepContext& context, WeightPool& weights) {

@@ -136,7 +136,9 @@ struct Sweep {
 struct WindowJob {
   const float* image = nullptr;
   int64_t pixel_stride = 0;
+  /// Of the output, which has `multiplier` for each of the image's.
   int64_t channels = 0;
+  int32_t multiplier = 1;
   Sweep vertical;
   Sweep horizontal;
   int64_t row = 0;
@@ -226,8 +228,8 @@ struct Kernels {
   void (*normalise_row)(const NormaliseJob& job);
   void (*winograd_input)(const WinogradInputJob& job);
   void (*winograd_output)(const WinogradOutputJob& job);
-  /// A convolution whose groups each have `group_size` channels and as many filters. The size
-  /// divides `lanes`. The weights are [vector of filters, kernel row, channel, kernel column,
+  /// A convolution whose groups each have `group_size` channels. A group's filters
+  /// divide `lanes`. The weights are [vector of filters, kernel row, channel, kernel column,
   /// lane].
   void (*convolve_in_lanes)(const WindowJob& job, const float* weights, int64_t group_size);
   void (*max_pool)(const WindowJob& job);

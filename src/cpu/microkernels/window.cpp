@@ -78,21 +78,25 @@ void convolve_row(const WindowJob& shared_job, const float* weights, int64_t gro
   const Sweep& sweep = job.horizontal;
   const Taps rows(job.vertical, job.row);
   const int32_t members = IsGrouped ? static_cast<int32_t>(group_size) : 1;
+  const int32_t multiplier = IsGrouped ? job.multiplier : 1;
+  const IntVec first_members = lane_numbers / (members * multiplier) * members;
   const int64_t row_weights = sweep.kernel * lanes;
   for (int64_t pixel = 0; pixel < sweep.output; pixel += strip_pixels) {
     const int64_t origin = pixel * sweep.stride - sweep.pad_before;
     for_each_vector(job.channels, [&](int64_t channel,
                                       int64_t count) __attribute__((always_inline)) {
+      const float* image = job.image + channel / multiplier;
+      const int64_t input_count = count / multiplier;
       Vec sums[strip_pixels];
       const Vec bias = bias_at(job.destination, channel, count);
       INGOT_UNROLL
       for (Vec& sum : sums) sum = bias;
       for (int64_t tap = rows.begin; tap < rows.end; ++tap) {
         const int64_t row = rows.origin + tap * job.vertical.dilation;
-        const float* first = job.image + row * sweep.input * job.pixel_stride + channel;
+        const float* first = image + row * sweep.input * job.pixel_stride;
         for (int32_t member = 0; member < members; ++member) {
-          const InputRow<IsGrouped> input{first, job.pixel_stride, count,
-                                          (lane_numbers & -members) + member};
+          const InputRow<IsGrouped> input{first, job.pixel_stride, input_count,
+                                          first_members + member};
           const int64_t index = (channel / lanes * job.vertical.kernel + tap) * members + member;
           add_kernel_row<Width, Stride, Dilation>(input, sweep, origin,
                                                   weights + index * row_weights, sums);
@@ -143,7 +147,7 @@ void convolve_in_lanes(const WindowJob& job, const float* weights, int64_t group
   const auto is = [&](int64_t width, int64_t stride, int64_t dilation = 1) {
     return sweep.kernel == width && sweep.stride == stride && sweep.dilation == dilation;
   };
-  if (group_size > 1) {
+  if (group_size > 1 || job.multiplier > 1) {
     if (is(3, 1)) return convolve_row<3, 1, true>(job, weights, group_size);
     return convolve_row<0, 0, true>(job, weights, group_size);
   }
