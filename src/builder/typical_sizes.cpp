@@ -37,6 +37,24 @@ bool depends_on(const Requirement& requirement, const SymbolValues& symbols, int
   });
 }
 
+/// Some axes are dynamic in name only, as the head size of a KV cache often is.
+void take_required_sizes(const Graph& graph, const std::vector<SymbolRange>& ranges,
+                         SymbolValues& symbols) {
+  const auto take = [&](const Dim& size, const Dim& required) {
+    const auto symbol = size.as_symbol();
+    if (!symbol || *symbol >= std::ssize(ranges) || !required.is_static()) return;
+    const SymbolRange& range = ranges[*symbol];
+    if (range.opt == 0) symbols[*symbol] = std::clamp(required.value(), range.min, range.max);
+  };
+  for (const Node& node : graph.nodes()) {
+    for (const Requirement& requirement : node.requirements) {
+      if (requirement.kind != Requirement::Kind::equal) continue;
+      take(requirement.left, requirement.right);
+      take(requirement.right, requirement.left);
+    }
+  }
+}
+
 SymbolValues guess(const Graph& graph, const std::vector<SymbolRange>& ranges, int64_t batch,
                    int64_t divisor) {
   SymbolValues symbols(graph.symbols().size(), typical_length);
@@ -51,6 +69,7 @@ SymbolValues guess(const Graph& graph, const std::vector<SymbolRange>& ranges, i
           range.opt > 0 ? range.opt : std::clamp(axis == 0 ? batch : size, range.min, range.max);
     }
   }
+  take_required_sizes(graph, ranges, symbols);
   return symbols;
 }
 

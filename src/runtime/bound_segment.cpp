@@ -136,9 +136,11 @@ std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
   const MemoryPlan plan = plan_memory(blocks, buffer_alignment);
   if (!arena_ || plan.total_bytes > arena_bytes_) {
     recent_.clear();
+    const auto bytes = static_cast<size_t>(plan.total_bytes);
+    arena_bytes_ =
+        static_cast<int64_t>(arena_ ? with_room_to_grow(bytes, *executable_.backend) : bytes);
     arena_.reset();
-    arena_ = executable_.backend->allocate(plan.total_bytes);
-    arena_bytes_ = plan.total_bytes;
+    arena_ = executable_.backend->allocate(arena_bytes_);
   }
   std::vector<void*> workspaces;
   for (size_t i = 0; i < blocks.size(); ++i) {

@@ -8,6 +8,12 @@
 
 namespace ingot {
 
+/// For memory that has been outgrown, and so may be again, as with a KV cache. On the host the
+/// spare pages cost nothing until they are touched, while fresh ones cost a fault each.
+inline size_t with_room_to_grow(size_t bytes, const Backend& backend) {
+  return backend.uses_host_memory() ? bytes + bytes / 4 : bytes;
+}
+
 /// A segment with its sizes and addresses worked out, ready to launch again and again.
 struct BoundSegment {
   SymbolValues symbols;

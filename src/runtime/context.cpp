@@ -9,6 +9,12 @@
 #include "runtime/step_costs.h"
 
 namespace ingot {
+namespace {
+
+/// A smaller array is not worth a binding of its own.
+constexpr int64_t least_borrowed_bytes = 1 << 20;
+
+}  // namespace
 
 Context::State::State(std::shared_ptr<const Executable> executable, bool borrows_inputs)
     : executable_(std::move(executable)),
@@ -17,7 +23,9 @@ Context::State::State(std::shared_ptr<const Executable> executable, bool borrows
       run_(*executable_, {*executable_, *queue_}),
       borrows_inputs_(borrows_inputs && executable_->backend->uses_host_memory()),
       output_writer_(*executable_),
-      pool_(std::make_shared<DeviceTensor::Pool>(executable_->backend)) {
+      pool_(std::make_shared<DeviceTensor::Pool>(
+          executable_->backend,
+          borrows_inputs_ ? 2 * executable_->schedule.outputs.size() : SIZE_MAX)) {
   for (const Memory& constant : executable_->constants) addresses_.push_back(constant.get());
   for (const Operand& output : executable_->schedule.outputs) {
     if (output.buffer < std::ssize(slots_)) slots_[output.buffer].can_be_direct = false;
@@ -34,9 +42,10 @@ Context::State::~State() {
 
 void* Context::State::staging_of(InputSlot& slot) {
   if (!slot.staging || slot.bytes > slot.capacity) {
+    slot.capacity =
+        slot.staging ? with_room_to_grow(slot.bytes, *executable_->backend) : slot.bytes;
     slot.staging.reset();
-    slot.staging = executable_->backend->allocate(slot.bytes);
-    slot.capacity = slot.bytes;
+    slot.staging = executable_->backend->allocate(slot.capacity);
   }
   return slot.staging.get();
 }
@@ -48,10 +57,8 @@ void Context::State::place_input(size_t index, const TensorView& view) {
   if (slot.bytes != product(view.shape) * element_bytes(view.type)) {
     return place_broadcast_input(index, view);
   }
-  // A smaller array is not worth a binding of its own.
-  constexpr size_t least_borrowed_bytes = 1 << 20;
-  const bool stays =
-      view.location == Location::device || (borrows_inputs_ && slot.bytes >= least_borrowed_bytes);
+  const bool is_large = binds_at_once_ || static_cast<int64_t>(slot.bytes) >= least_borrowed_bytes;
+  const bool stays = view.location == Location::device || (borrows_inputs_ && is_large);
   slot.device_array = stays && slot.bytes > 0 ? view.data : nullptr;
   if (slot.device_array != nullptr) return;
   addresses_[index] = staging_of(slot);
@@ -74,6 +81,7 @@ void Context::State::set_inputs(const Inputs& inputs) {
   has_inputs_ = false;
   finished_ = nullptr;
   check_inputs(*executable_, inputs, symbols_);
+  binds_at_once_ = borrows_inputs_ && is_binding_cheaper_than_copying();
   for (size_t i = 0; i < slots_.size(); ++i) {
     place_input(i, inputs.at(executable_->graph.inputs()[i]->name));
   }
@@ -102,7 +110,7 @@ void Context::State::place_buffers() {
   output_writer_.add_addresses_to(address_sets_);
   // A new binding may allocate, which a capture forbids, so that goes as the run before it did.
   const bool is_admitted = address_sets_.admit();
-  if (!queue_->is_being_captured()) is_in_place_ = is_admitted;
+  if (!queue_->is_being_captured()) is_in_place_ = is_admitted || binds_at_once_;
   const bool is_in_place = is_in_place_;
   copies_.clear();
   for (size_t i = 0; i < slots_.size(); ++i) {
@@ -162,6 +170,44 @@ Outputs Context::State::outputs() {
     Tensor tensor(operand.type, evaluate(operand.shape, finished_->symbols));
     queue_->download(tensor.data(), finished_->address_of(operand), tensor.byte_count());
     result.emplace(executable_->graph.outputs()[i].name, std::move(tensor));
+  }
+  return result;
+}
+
+int64_t Context::State::known_output_bytes() const {
+  check_requirements(executable_->segments.front(), symbols_);
+  int64_t total = 0;
+  for (const Operand& output : executable_->schedule.outputs) {
+    if (symbols_needed(output.shape) > std::ssize(symbols_)) continue;
+    auto bytes = static_cast<int64_t>(element_bytes(output.type));
+    for (const Dim& size : output.shape) bytes = checked_multiply(bytes, size.evaluate(symbols_));
+    total = checked_add(total, bytes);
+  }
+  return total;
+}
+
+bool Context::State::is_binding_cheaper_than_copying() const {
+  // Binding a step takes about as long as copying this much.
+  constexpr int64_t bytes_for_each_step = 32 << 10;
+  int64_t bytes = known_output_bytes();
+  for (const Value* input : executable_->graph.inputs()) {
+    bytes = checked_add(bytes, static_cast<int64_t>(input_bytes(*input, symbols_)));
+  }
+  return bytes >
+         least_borrowed_bytes + bytes_for_each_step * std::ssize(executable_->schedule.steps);
+}
+
+Outputs Context::State::run(const Inputs& inputs) {
+  set_inputs(inputs);
+  if (!borrows_inputs_ || known_output_bytes() < least_borrowed_bytes) {
+    enqueue(std::nullopt);
+    return outputs();
+  }
+  Outputs result;
+  for (const auto& [name, pooled] : run_on_device(std::nullopt)) {
+    const TensorView& view = pooled.view();
+    const auto owner = std::make_shared<DeviceTensor>(pooled);
+    result.emplace(name, Tensor(view.type, view.shape, {owner, const_cast<void*>(view.data)}));
   }
   return result;
 }
@@ -252,11 +298,7 @@ Context::State& Context::state() {
   return *state_;
 }
 
-Outputs Context::run(const Inputs& inputs) {
-  set_inputs(inputs);
-  enqueue();
-  return outputs();
-}
+Outputs Context::run(const Inputs& inputs) { return state().run(inputs); }
 
 DeviceOutputs Context::run_on_device(std::optional<void*> stream) {
   return state().run_on_device(stream);

@@ -10,7 +10,8 @@ namespace ingot {
 class Context::State {
  public:
   /// `borrows_inputs` promises that host arrays outlive the runs that they are set for, so that a
-  /// CPU need not copy the large ones.
+  /// CPU need not copy the large ones. Its `run` then also writes large outputs into memory that
+  /// earlier ones have given back.
   explicit State(std::shared_ptr<const Executable> executable, bool borrows_inputs = false);
   ~State();
 
@@ -20,6 +21,7 @@ class Context::State {
   void synchronize();
   void cancel() { queue_->cancel(); }
   Outputs outputs();
+  Outputs run(const Inputs& inputs);
   NamedShapes output_shapes();
   DeviceOutputs run_on_device(std::optional<void*> stream);
   void* stream() { return queue_->current_stream(); }
@@ -45,6 +47,9 @@ class Context::State {
   void place_buffers();
   void place_input(size_t index, const TensorView& view);
   void place_broadcast_input(size_t index, const TensorView& view);
+  /// Of the outputs whose sizes do not depend on data.
+  int64_t known_output_bytes() const;
+  bool is_binding_cheaper_than_copying() const;
   bool is_read_in_place(const MemoryRange& range) const;
   /// With `times`, each step is timed.
   void run_segments(StepTimes* times);
@@ -55,6 +60,8 @@ class Context::State {
   GraphRun run_;
   AddressSets address_sets_;
   bool borrows_inputs_;
+  /// Whether the coming run works in borrowed arrays even if it has never seen their addresses.
+  bool binds_at_once_ = false;
   bool is_in_place_ = false;
   /// From the caller's device arrays, for the coming run.
   std::vector<Copy> copies_;

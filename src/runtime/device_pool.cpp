@@ -28,7 +28,7 @@ DeviceTensor DeviceTensor::Pool::allocate(DataType type, Ints shape) {
   void* address = block.memory.get();
   const auto give_back = [pool = shared_from_this(), block = std::move(block)](void*) {
     const std::lock_guard lock(pool->mutex_);
-    pool->idle_.push_back(block);
+    if (pool->idle_.size() < pool->most_idle_) pool->idle_.push_back(block);
   };
   DeviceTensor tensor;
   tensor.view_ = {type, std::move(shape), address,

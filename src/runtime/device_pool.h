@@ -8,11 +8,13 @@
 
 namespace ingot {
 
-/// Reuses what callers have dropped: a GPU's allocator is slow, and an address that comes back
-/// can be written in place.
+/// Reuses what callers have dropped: a GPU's allocator is slow, a CPU pays a page fault for each
+/// new page, and an address that comes back can be written in place.
 class DeviceTensor::Pool : public std::enable_shared_from_this<Pool> {
  public:
-  explicit Pool(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
+  /// It keeps at most `most_idle` blocks that nobody uses.
+  Pool(std::shared_ptr<Backend> backend, size_t most_idle)
+      : backend_(std::move(backend)), most_idle_(most_idle) {}
 
   DeviceTensor allocate(DataType type, Ints shape);
   void download(Tensor& to, const void* from);
@@ -26,6 +28,7 @@ class DeviceTensor::Pool : public std::enable_shared_from_this<Pool> {
   Block take(size_t bytes);
 
   const std::shared_ptr<Backend> backend_;
+  const size_t most_idle_;
   std::mutex mutex_;
   std::vector<Block> idle_;
   std::unique_ptr<Queue> download_queue_;

@@ -8,6 +8,7 @@
 #include "ops/control/control.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/fusion.h"
+#include "plan/steps/block_matmul.h"
 #include "plan/steps/conv.h"
 #include "plan/steps/host.h"
 #include "runtime/host_steps.h"
@@ -168,6 +169,11 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
       variant.kernel = twin->kernel
                            ? twin->kernel
                            : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
+    }
+    if (const auto* block = schedule.steps[i].as<BlockMatMulDesc>()) {
+      for (const Value* source : std::span(block->node->inputs).subspan(1)) {
+        on_packed(bytes_of(source->constant.value()));
+      }
     }
     const std::span<const Step> layers = layers_of(schedule.steps[i]);
     if (layers.empty()) on_packed({});

@@ -169,7 +169,7 @@ def test_a_damaged_entry_is_built_again(build, cache, damage):
 
 
 def test_warnings_are_given_again(build, caplog, g):
-    model = g.model(g.Reshape(g.input("n"), [7, 11]) @ g.weights(11, 3))
+    model = g.model(g.Reshape(g.input("n"), [-1, 11]) @ g.weights(11, 3))
     build(model, precision="fp16")
     fresh = warnings_in(caplog)
     assert len(fresh) == 2

@@ -203,3 +203,8 @@ def test_the_warning_that_no_default_size_fits_names_the_axis(g, caplog):
     rows = g.Reshape(g.input(2, "length"), [2, -1, 11])
     CPU.build(g.model(rows @ g.weights(11, 3)), opt_level=1)
     assert 'none of the default sizes for axis 1 (length) of input "x"' in caplog.text
+
+
+def test_an_axis_that_must_have_one_size_is_tuned_at_it(g, caplog):
+    CPU.build(g.model(g.input("n", "width") @ g.weights(11, 3)), opt_level=1)
+    assert "no tactics are timed" not in caplog.text

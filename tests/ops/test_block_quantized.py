@@ -14,7 +14,18 @@ from support.targets import CPU, assert_same_bits, onnx_runtime, step_kinds
 )
 def test_a_product_is_one_layer(target, g, bits, zero_points):
     engine = target.check(g, g.Relu(n_bit_product(g, None, bits, zero_points) + g.weights(COLUMNS)))
-    assert step_kinds(engine).count("linear") == 1
+    assert sum(kind.endswith("linear") for kind in step_kinds(engine)) == 1
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_the_cpu_keeps_the_codes_in_memory(g, bits):
+    product = n_bit_product(g, None, bits)
+    engine = CPU.check(g, product, sizes=[{"n": 1}, {"n": 40}])
+    context = engine.create_context()
+    context.set_inputs(g.feed(n=1))
+    (step,) = context.profile(1)
+    assert step["kind"] == "block_linear"
+    assert step["bytes_moved"] < DEPTH * COLUMNS * 4 * 0.7
 
 
 def test_an_engine_file_holds_the_codes(g, tmp_path):

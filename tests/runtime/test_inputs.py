@@ -121,3 +121,15 @@ def test_an_initializer_is_said_to_be_a_constant(g, tmp_path):
     with pytest.raises(ingot.Error, match=message):
         ingot.load(tmp_path / "m.engine").run({**g.feed(), "c0": np.ones(2, np.float32)})
     assert message in ingot_error("run", tmp_path / "m.engine", "--input", "c0=c0.npy")
+
+
+def test_a_large_output_that_is_kept_survives_later_runs(g):
+    """Later runs write into the memory of those that were dropped."""
+    engine = CPU.build(g.model(y=g.Neg(g.input("n", 1024))))
+    kept = {}
+    for run in range(12):
+        y = engine.run({"x": np.full((600 + run % 2, 1024), run, np.float32)})["y"]
+        if run % 3 == 0:
+            kept[run] = y
+    del engine
+    assert all((y == -run).all() for run, y in kept.items())

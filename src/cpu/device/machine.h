@@ -157,9 +157,10 @@ class KernelOf : public Kernel {
   }
 
   Launch bind(const Binding& binding) const override {
-    Run run(fixed_, binding.symbols);
-    run.bind(binding);
-    return run;
+    // Launches are copied several times on their way, which a `Run`'s lists would make slow.
+    const auto run = std::make_shared<Run>(fixed_, binding.symbols);
+    run->bind(binding);
+    return [run] { (*run)(); };
   }
 
  private:

@@ -8,6 +8,8 @@ namespace ingot::cpu::INGOT_ISA {
 void multiply(const GemmJob& job);
 void multiply_one_row(const GemmJob& job);
 void multiply_by_dots(const GemmJob& job);
+void gemv(const GemvJob& job);
+void gemv_transposed(const GemvJob& job);
 void multiply_paired(const PairedJob& job);
 void normalise_row(const NormaliseJob& job);
 void winograd_input(const WinogradInputJob& job);
@@ -26,5 +28,6 @@ void blend(const BlendJob& job);
 void softmax(const SoftmaxJob& job);
 void attention_weights(const AttentionWeightsJob& job);
 extern const StatisticKernels statistic_kernels;
+extern const BlockKernels block_kernels;
 
 }  // namespace ingot::cpu::INGOT_ISA

@@ -210,6 +210,17 @@ struct BlendJob {
   float start = 0;
 };
 
+/// One row times a matrix that is read where it lies.
+struct GemvJob {
+  const float* row;
+  const float* matrix;
+  int64_t matrix_stride;
+  int64_t k_size;
+  int64_t columns;
+  float* output;
+};
+
+struct BlockKernels;
 struct StatisticKernels;
 
 struct Kernels {
@@ -224,6 +235,9 @@ struct Kernels {
   void (*multiply_one_row)(const GemmJob& job);
   /// For up to `most_dot_columns`. The weights are [tap, vector of K, column, lane].
   void (*multiply_by_dots)(const GemmJob& job);
+  /// The matrix is [K, columns] for the first, and [columns, K] for the second.
+  void (*gemv)(const GemvJob& job);
+  void (*gemv_transposed)(const GemvJob& job);
   void (*multiply_paired)(const PairedJob& job);
   void (*normalise_row)(const NormaliseJob& job);
   void (*winograd_input)(const WinogradInputJob& job);
@@ -249,6 +263,7 @@ struct Kernels {
   void (*softmax)(const SoftmaxJob& job);
   void (*attention_weights)(const AttentionWeightsJob& job);
   const StatisticKernels* statistics;
+  const BlockKernels* blocks;
 };
 
 namespace portable {

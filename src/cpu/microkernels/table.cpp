@@ -10,6 +10,8 @@ constinit const Kernels kernels{
     .multiply = multiply,
     .multiply_one_row = multiply_one_row,
     .multiply_by_dots = multiply_by_dots,
+    .gemv = gemv,
+    .gemv_transposed = gemv_transposed,
     .multiply_paired = multiply_paired,
     .normalise_row = normalise_row,
     .winograd_input = winograd_input,
@@ -26,6 +28,7 @@ constinit const Kernels kernels{
     .softmax = softmax,
     .attention_weights = attention_weights,
     .statistics = &statistic_kernels,
+    .blocks = &block_kernels,
 };
 
 }  // namespace ingot::cpu::INGOT_ISA

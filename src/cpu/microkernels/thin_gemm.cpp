@@ -65,7 +65,65 @@ template <int Columns>
   }
 }
 
+/// The last of the vectors may be partial.
+template <int Vectors = one_row_vectors>
+void gemv_strip(const GemvJob& job, int64_t first_column, int64_t columns) {
+  if constexpr (Vectors > 1) {
+    if (columns <= (Vectors - 1) * lanes)
+      return gemv_strip<Vectors - 1>(job, first_column, columns);
+  }
+  const auto count_of = [&](int v) { return v + 1 < Vectors ? lanes : columns - v * lanes; };
+  Vec sums[Vectors] = {};
+  const float* line = job.matrix + first_column;
+  for (int64_t k = 0; k < job.k_size; ++k, line += job.matrix_stride) {
+    INGOT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      sums[v] = multiply_add(load(line + v * lanes, count_of(v)), job.row[k], sums[v]);
+    }
+  }
+  INGOT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    store(job.output + first_column + v * lanes, sums[v], count_of(v));
+  }
+}
+
+/// Lane i of the result is the sum of the lanes of `sums[i]`.
+INGOT_INLINE Vec totals_of(Vec (&sums)[lanes]) {
+  INGOT_UNROLL
+  for (int count = lanes / 2; count > 0; count /= 2) {
+    INGOT_UNROLL
+    for (int i = 0; i < count; ++i) {
+      sums[i] = zip_low(sums[i], sums[i + count]) + zip_high(sums[i], sums[i + count]);
+    }
+  }
+  return sums[0];
+}
+
 }  // namespace
+
+void gemv(const GemvJob& job) {
+  constexpr int64_t strip = one_row_vectors * lanes;
+  for (int64_t first = 0; first < job.columns; first += strip) {
+    gemv_strip(job, first, smaller(strip, job.columns - first));
+  }
+}
+
+[[gnu::flatten]] void gemv_transposed(const GemvJob& shared_job) {
+  const GemvJob job = shared_job;  // A copy, which the stores cannot alias.
+  for_each_vector(job.columns, [&](int64_t column, int64_t lines) {
+    Vec sums[lanes] = {};
+    const float* first = job.matrix + column * job.matrix_stride;
+    for_each_vector(job.k_size, [&](int64_t k, int64_t count) {
+      const Vec x = load(job.row + k, count);
+      INGOT_UNROLL
+      for (int i = 0; i < lanes; ++i) {
+        if (i >= lines) break;
+        sums[i] = multiply_add(load(first + i * job.matrix_stride + k, count), x, sums[i]);
+      }
+    });
+    store(job.output + column, totals_of(sums), lines);
+  });
+}
 
 void multiply_by_dots(const GemmJob& job) {
   static_assert(most_dot_columns == 4 && most_dot_columns <= lanes);

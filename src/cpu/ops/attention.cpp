@@ -12,6 +12,8 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int64_t block_rows = 5 * tile_rows;
+/// Up to this many queries, as in decoding, read the keys and values where they lie.
+constexpr int64_t most_unpacked_queries = 2;
 
 /// An operand of the step, as a matrix for each head of Q over the whole batch.
 class HeadMatrices {
@@ -75,7 +77,7 @@ class AttentionRun {
     parts_ = parts_for(workers);
     // An odd number of cache lines keeps the rows out of each other's cache sets.
     score_stride_ = ((ceil_div(keys().rows(), most_lanes) + 1) | 1) * most_lanes;
-    const PackedKeys all = layout_for({0, keys().rows()});
+    const PackedKeys all = layout_for({0, packs() ? keys().rows() : 0});
     packed_keys_ = workspace.add(all.key_panels.floats(), workers);
     packed_values_ = workspace.add(all.value_panels.floats(), workers);
     scores_ = workspace.add(block_rows * score_stride_, workers);
@@ -93,12 +95,21 @@ class AttentionRun {
 
   void operator()() const {
     if (output_.rows() == 0) return;
+    if (!packs()) {
+      const auto attend_heads = [&](Range heads, int worker) {
+        for (int64_t head = heads.begin; head < heads.end; ++head) {
+          attend(head, {0, output_.rows()}, nullptr, worker);
+        }
+      };
+      return for_each_range(fixed_.pool, output_.count(), keys().rows() * keys().columns(),
+                            attend_heads);
+    }
     fixed_.pool.for_each(output_.count() / group_ * parts_, [&](int64_t task, int worker) {
       const int64_t first_head = task / parts_ * group_;
       const PackedKeys packed = pack(first_head, worker);
       // Parts take blocks in turn, so that each has its share of a causal head's long rows.
       for (int64_t item = task % parts_; item < group_ * blocks_.count(); item += parts_) {
-        attend(first_head + item / blocks_.count(), blocks_[item % blocks_.count()], packed,
+        attend(first_head + item / blocks_.count(), blocks_[item % blocks_.count()], &packed,
                worker);
       }
     });
@@ -110,6 +121,8 @@ class AttentionRun {
   const HeadMatrices& queries() const { return inputs_[0]; }
   const HeadMatrices& keys() const { return inputs_[1]; }
   const HeadMatrices& values() const { return inputs_[2]; }
+
+  bool packs() const { return output_.rows() > most_unpacked_queries; }
 
   /// Each part of a group of heads packs the keys and values anew, so groups are split only if few.
   int64_t parts_for(int64_t workers) const {
@@ -241,15 +254,41 @@ class AttentionRun {
     }
   }
 
-  void attend(int64_t head, Range block, const PackedKeys& packed, int worker) const {
+  void score_unpacked(int64_t head, Range range, int worker) const {
+    const View2d lines = keys().view(head, range.begin);
+    for (int64_t query = 0; query < output_.rows(); ++query) {
+      fixed_.kernels.gemv_transposed(
+          {floats_of(queries().view(head, query)), floats_of(lines), lines.row_stride,
+           keys().columns(), range.size(),
+           scores_.in(memory_, worker) + query * score_stride_ + range.begin});
+    }
+  }
+
+  void sum_unpacked_values(int64_t head, Range range, int worker) const {
+    const View2d lines = values().view(head, range.begin);
+    for (int64_t query = 0; query < output_.rows(); ++query) {
+      fixed_.kernels.gemv({scores_.in(memory_, worker) + query * score_stride_ + range.begin,
+                           floats_of(lines), lines.row_stride, range.size(), values().columns(),
+                           floats_of(output_.view(head, query))});
+    }
+  }
+
+  /// Without `packed`, the block is all of the head's queries.
+  void attend(int64_t head, Range block, const PackedKeys* packed, int worker) const {
     const SeenKeys seen = seen_by(head);
     const Range range{seen.begin(block.begin), seen.end(block.end - 1)};
     if (range.size() > 0) {
-      score(queries().view(head, block.begin), block.size(), range, packed, worker);
       float factors[block_rows * most_lanes];
-      weigh(head, block, range, seen, factors, worker);
       const View2d results = output_.view(head, block.begin);
-      sum_values(results, block.size(), range, packed, worker);
+      if (packed != nullptr) {
+        score(queries().view(head, block.begin), block.size(), range, *packed, worker);
+        weigh(head, block, range, seen, factors, worker);
+        sum_values(results, block.size(), range, *packed, worker);
+      } else {
+        score_unpacked(head, range, worker);
+        weigh(head, block, range, seen, factors, worker);
+        sum_unpacked_values(head, range, worker);
+      }
       fixed_.kernels.apply(
           {.function = {ScalarOp::mul},
            .sources = {{floats_of(results), results.row_stride, 1}, {factors, most_lanes, 0}},

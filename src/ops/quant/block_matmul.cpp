@@ -10,19 +10,11 @@
 namespace ingot {
 namespace {
 
-/// Every load of an engine runs this over all its weights.
+/// Where a back end has no kernel for the codes, every load runs this over all weights.
 class Dequantizer {
  public:
-  Dequantizer(const BlockQuantization& format, const std::vector<Expr>& inputs)
-      : format_(format),
-        codes_(inputs[BlockQuantizedMatMul::codes_input]->constant.value()),
-        scales_(converted(inputs[BlockQuantizedMatMul::scales_input]->constant.value(),
-                          DataType::float32)),
-        columns_(codes_.shape()[0]) {
-    if (inputs.size() <= BlockQuantizedMatMul::zero_points_input) return;
-    zero_points_ = inputs.back()->constant.value();
-    if (is_floating(zero_points_.type())) zero_points_ = converted(zero_points_, DataType::float32);
-  }
+  Dequantizer(const BlockQuantization& format, const InputInfos& inputs)
+      : format_(format), source_(format, inputs), columns_(source_.columns()) {}
 
   /// [K, N]. `largest` gets the greatest magnitude before rounding.
   Tensor weights(DataType type, float& largest) const {
@@ -42,28 +34,15 @@ class Dequantizer {
   static constexpr int64_t tile_size = 64;
   using Tile = std::array<std::array<float, tile_size>, tile_size>;
 
-  int code_at(const uint8_t* row, int64_t index) const {
-    const int64_t bit = index * format_.bits;
-    return row[bit >> 3] >> (bit & 7) & ((1 << format_.bits) - 1);
-  }
-
-  float zero_point(int64_t column, int64_t block) const {
-    if (!is_present(zero_points_)) return static_cast<float>(1 << (format_.bits - 1));
-    const int64_t row = column * zero_points_.shape()[1];
-    if (zero_points_.type() == DataType::float32) return zero_points_.data<float>()[row + block];
-    return static_cast<float>(code_at(zero_points_.data<uint8_t>() + row, block));
-  }
-
   void decode(int64_t column, int64_t first, int64_t end, Tile& tile) const {
-    const uint8_t* codes = codes_.data<uint8_t>() + column * codes_.shape()[1];
-    const float* scales = scales_.data<float>() + column * scales_.shape()[1];
+    const uint8_t* codes = source_.codes(column);
     for (int64_t k = first; k < end;) {
       const int64_t block = k / format_.block_size;
-      const float zero = zero_point(column, block);
-      const float scale = scales[block];
+      const float zero = source_.zero_point(column, block);
+      const float scale = source_.scale(column, block);
       for (const int64_t stop = std::min(end, (block + 1) * format_.block_size); k < stop; ++k) {
         tile[k - first][column % tile_size] =
-            (static_cast<float>(code_at(codes, k)) - zero) * scale;
+            (static_cast<float>(source_.code_at(codes, k)) - zero) * scale;
       }
     }
   }
@@ -92,13 +71,28 @@ class Dequantizer {
   }
 
   BlockQuantization format_;
-  Tensor codes_;
-  Tensor scales_;
-  Tensor zero_points_;
+  BlockWeightsView source_;
   int64_t columns_;
 };
 
 }  // namespace
+
+BlockWeightsView::BlockWeightsView(const BlockQuantization& format, const InputInfos& inputs)
+    : bits_(format.bits),
+      codes_(inputs[BlockQuantizedMatMul::codes_input].constant.value()),
+      scales_(converted(inputs[BlockQuantizedMatMul::scales_input].constant.value(),
+                        DataType::float32)) {
+  if (!inputs.has(BlockQuantizedMatMul::zero_points_input)) return;
+  zero_points_ = inputs[BlockQuantizedMatMul::zero_points_input].constant.value();
+  if (is_floating(zero_points_.type())) zero_points_ = converted(zero_points_, DataType::float32);
+}
+
+float BlockWeightsView::zero_point(int64_t column, int64_t block) const {
+  if (!is_present(zero_points_)) return static_cast<float>(1 << (bits_ - 1));
+  const int64_t row = column * zero_points_.shape()[1];
+  if (zero_points_.type() == DataType::float32) return zero_points_.data<float>()[row + block];
+  return static_cast<float>(code_at(zero_points_.data<uint8_t>() + row, block));
+}
 
 Attributes BlockQuantization::attributes() const {
   Attributes result{{"K", depth}, {"bits", bits}, {"block_size", block_size}};
@@ -146,8 +140,9 @@ Values BlockQuantizedMatMul::decompose(NodeBuilder& build, const std::vector<Exp
   const Expr a = inputs[0];
   const bool is_rounded = a->type == DataType::float32 && rounded_to != DataType::undefined;
   float largest = 0;
+  const Values operands(inputs.begin(), inputs.end());
   Value* weights = build.constant(
-      Dequantizer(*this, inputs).weights(is_rounded ? rounded_to : a->type, largest));
+      Dequantizer(*this, InputInfos(operands)).weights(is_rounded ? rounded_to : a->type, largest));
   weights->type = a->type;
   if (is_rounded && largest > largest_half) {
     fail("its weights are too large for FP16; use precision fp32");

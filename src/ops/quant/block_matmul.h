@@ -23,6 +23,31 @@ struct BlockQuantization {
   DataType rounded_to = DataType::undefined;
 };
 
+/// Reads the constant inputs of a `BlockQuantizedMatMul`.
+class BlockWeightsView {
+ public:
+  BlockWeightsView(const BlockQuantization& format, const InputInfos& inputs);
+
+  int64_t columns() const { return codes_.shape()[0]; }
+  const uint8_t* codes(int64_t column) const {
+    return codes_.data<uint8_t>() + column * codes_.shape()[1];
+  }
+  int code_at(const uint8_t* packed, int64_t index) const {
+    const int64_t bit = index * bits_;
+    return packed[bit >> 3] >> (bit & 7) & ((1 << bits_) - 1);
+  }
+  float scale(int64_t column, int64_t block) const {
+    return scales_.data<float>()[column * scales_.shape()[1] + block];
+  }
+  float zero_point(int64_t column, int64_t block) const;
+
+ private:
+  int64_t bits_;
+  Tensor codes_;
+  Tensor scales_;
+  Tensor zero_points_;
+};
+
 /// ingot.BlockQuantizedMatMul: A [..., K] times the weights (code - zero point) * scale, [K, N].
 ///
 /// All inputs but A are constants with a row for each of the N columns. Codes are unsigned and

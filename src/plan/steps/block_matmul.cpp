@@ -1,0 +1,44 @@
+#include "plan/steps/block_matmul.h"
+
+#include "plan/lower/lowering.h"
+
+namespace ingot {
+namespace {
+
+bool has_block_kernels(const Node& node, const Backend& backend) {
+  const BlockQuantization& format = BlockMatMulDesc{&node}.format();
+  const int64_t codes_in_word = BlockMatMulDesc::word_bits / format.bits;
+  return backend.has_kernels() && backend.has_tactics_for(typeid(BlockMatMulDesc)) &&
+         format.rounded_to == DataType::undefined && format.depth % codes_in_word == 0 &&
+         format.block_size % codes_in_word == 0;
+}
+
+bool lower_block_matmul(const Node& node, const BlockQuantizedMatMul& /*op*/,
+                        ScheduleBuilder& builder) {
+  const auto as_matrix = [](const Operand& dense) {
+    const Shape& shape = dense.shape;
+    return with_shape(dense, {product(axes_of(shape, 0, shape.size() - 1)), shape.back()});
+  };
+  const Value* x = node.inputs[0];
+  const Operand input = builder.dense(x, builder.backend.storage_type(x->type, true));
+  const Operand output = builder.allocate_for(node.output(), first_integers(x->rank()), true);
+  builder.add_step(BlockMatMulDesc{&node}, {as_matrix(input)}, {as_matrix(output)});
+  return true;
+}
+
+const Registered<Lowering> block_matmul_lowerings{
+    lowering_of<BlockQuantizedMatMul>(lower_block_matmul, has_block_kernels)};
+
+}  // namespace
+
+std::string BlockMatMulDesc::parameters(const Step& step) const {
+  const bool has_zero_points = node->input(BlockQuantizedMatMul::zero_points_input) != nullptr;
+  return text("{} to {}, {} bits in blocks of {}{}", format().depth, step.outputs[0].shape[1],
+              format().bits, format().block_size, has_zero_points ? ", zero points" : "");
+}
+
+double BlockMatMulDesc::operations(const Step& step, const SymbolValues& symbols) const {
+  return 2 * static_cast<double>(step.problem_size(symbols)) * static_cast<double>(format().depth);
+}
+
+}  // namespace ingot

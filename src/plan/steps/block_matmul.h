@@ -1,0 +1,23 @@
+// The step for a linear layer whose weights stay quantised in blocks.
+#pragma once
+
+#include "ops/quant/block_matmul.h"
+#include "plan/schedule/step.h"
+
+namespace ingot {
+
+/// The input is [rows, K] and the output [rows, N], both dense. Kernels pack the node's weights.
+struct BlockMatMulDesc {
+  /// K and the block size are multiples of the codes in such a word.
+  static constexpr int64_t word_bits = 32;
+
+  const Node* node;
+
+  const BlockQuantization& format() const { return *node->as<BlockQuantizedMatMul>(); }
+
+  std::string name() const { return "block_linear"; }
+  std::string parameters(const Step& step) const;
+  double operations(const Step& step, const SymbolValues& symbols) const;
+};
+
+}  // namespace ingot
