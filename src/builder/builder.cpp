@@ -18,6 +18,7 @@
 #include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
 #include "quant/quantizer.h"
+#include "quant/widening.h"
 #include "rewrite/layer_rules.h"
 
 namespace ingot {
@@ -111,6 +112,7 @@ class Build {
     std::optional<ImportedModel> model = import_and_rewrite();
     if (calibrates) {
       dequantize_block_weights(model->graph);
+      quant::widen_fp16_layers(model->graph);
       quant::Quantizer quantizer(*model, siblings_, options_, *backend_,
                                  make_trial_builder(*model, options_, backend_, tuning_));
       if (key_) *key_ += "|" + quantizer.key();

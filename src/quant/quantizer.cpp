@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "quant/batch_axis.h"
 #include "quant/calibration.h"
 #include "quant/ranges.h"
 #include "quant/stopwatch.h"
@@ -66,9 +67,14 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
       precision_(parse_precision(options.precision)),
       trial_builder_(std::move(trial_builder)),
       layers_(graph_, backend, code_type(precision_)),
-      samples_(graph_, model.ranges) {
+      samples_(graph_, model.ranges, [this](const Sample& sample, int64_t part_rows) {
+        const Recipe unquantized(layers_.all.size(), false);
+        const Engine engine =
+            trial_builder_.build(quantized_graph(graph_, layers_, unquantized), Purpose::truth);
+        return has_independent_rows(engine, sample, part_rows);
+      }) {
   if (layers_.all.empty()) {
-    fail("it has no FP32 convolution or product with weights that {} can run in {}",
+    fail("it has no FP32 or FP16 convolution or product with weights that {} can run in {}",
          backend.target(), precision_);
   }
   if (precision_ == Precision::mixed && !backend.obstacle().empty()) {
@@ -181,7 +187,8 @@ void Quantizer::search_recipe() {
   for (const size_t position : held_out_) tests.push_back(samples_[position]);
   const ErrorMeter meter(build(high_precision, Purpose::truth), std::move(tests),
                          options_.error_metric);
-  Stopwatch stopwatch(graph_, layers_, low_precision, meter.first_sample(), trial_builder_);
+  Stopwatch stopwatch(graph_, layers_, low_precision,
+                      at_typical_sizes(meter.first_sample(), samples_.inputs()), trial_builder_);
 
   Measurements model{pins_};
   const Errors high_precision_errors = meter.measure(build(high_precision, Purpose::accuracy));

@@ -12,12 +12,8 @@ namespace {
 
 /// A copy of one position along the first axis, with or without that axis.
 Tensor row_of(const Tensor& tensor, int64_t row, bool keeps_axis) {
-  Ints shape = tensor.shape();
-  shape[0] = 1;
-  if (!keeps_axis) shape.erase(shape.begin());
-  Tensor part(tensor.type(), shape);
-  std::copy_n(tensor.data<char>() + row * part.byte_count(), part.byte_count(), part.data<char>());
-  return part;
+  Tensor part = rows_of(tensor, row, 1);
+  return keeps_axis ? part : part.reshaped(Ints(part.shape().begin() + 1, part.shape().end()));
 }
 
 int64_t batch_rows_of(const Graph& graph, const std::vector<SymbolRange>& ranges) {
@@ -50,8 +46,18 @@ Inputs views_of(const Sample& sample) {
   return views;
 }
 
-SampleStore::SampleStore(const Graph& graph, const std::vector<SymbolRange>& ranges)
-    : graph_(graph), batch_rows_(batch_rows_of(graph, ranges)) {
+Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count) {
+  Ints shape = tensor.shape();
+  shape[0] = count;
+  Tensor part(tensor.type(), shape);
+  const size_t row_bytes = part.byte_count() / count;
+  std::copy_n(tensor.data<char>() + first * row_bytes, part.byte_count(), part.data<char>());
+  return part;
+}
+
+SampleStore::SampleStore(const Graph& graph, const std::vector<SymbolRange>& ranges,
+                         BatchTest is_batch)
+    : graph_(graph), is_batch_(std::move(is_batch)), batch_rows_(batch_rows_of(graph, ranges)) {
   for (const Value* input : graph.inputs()) {
     TensorInfo& info = inputs_.emplace_back(TensorInfo{input->name, input->type});
     for (const Dim& size : input->shape) {
@@ -102,6 +108,7 @@ void SampleStore::add_all(const Tensors& given) {
            graph_.inputs()[i]->shape);
     }
   }
+  if (extra == 0) test_batch_axis(given);
   Tensors parts(given.size());
   if (extra == -1 || (extra == 0 && batch_rows_ == 0)) {
     for (size_t i = 0; i < given.size(); ++i) {
@@ -123,6 +130,27 @@ void SampleStore::add_all(const Tensors& given) {
     }
     extra == 0 ? add_row(parts) : add_all(parts);
   }
+}
+
+void SampleStore::test_batch_axis(const Tensors& given) {
+  if (!is_batch_ || batch_rows_ == 0) return;
+  // Enough for a window along the axis to fit, and few enough for any batch to run.
+  constexpr int64_t further_rows = 15;
+  int64_t rows = std::min(batch_rows_ + further_rows, inputs_[0].max_shape[0]);
+  for (const Tensor& tensor : given) rows = std::min(rows, tensor.shape()[0]);
+  if (rows <= batch_rows_) return;
+  Tensors leading;
+  Sample sample;
+  for (size_t i = 0; i < given.size(); ++i) {
+    leading.push_back(with_type_of(inputs_[i], rows_of(given[i], 0, rows)));
+    check_finite(leading.back(), inputs_[i].name);
+    sample[inputs_[i].name] = leading.back();
+  }
+  check_shapes(leading);
+  if (std::exchange(is_batch_, {})(sample, batch_rows_)) return;
+  log(LogLevel::info, "the first axis is no batch, so calibration keeps each sample whole");
+  if (!waiting_rows_.empty()) write_rows();
+  batch_rows_ = 0;
 }
 
 void SampleStore::add_row(Tensors row) {

@@ -13,9 +13,15 @@ using Sample = CalibrationOptions::Sample;
 
 Inputs views_of(const Sample& sample);
 
+/// A copy of some positions along the first axis.
+Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count);
+
 class SampleStore {
  public:
-  SampleStore(const Graph& graph, const std::vector<SymbolRange>& ranges);
+  /// As `has_independent_rows`, for the model.
+  using BatchTest = std::function<bool(const Sample& sample, int64_t part_rows)>;
+
+  SampleStore(const Graph& graph, const std::vector<SymbolRange>& ranges, BatchTest is_batch);
 
   /// Takes one sample, with or without its batch axis, or several along the first axis.
   /// `subject` names them in errors. Their elements need not be aligned.
@@ -39,13 +45,16 @@ class SampleStore {
 
   Tensors in_order(const Sample& given) const;
   void add_all(const Tensors& given);
+  /// Before the first sample is cut into rows.
+  void test_batch_axis(const Tensors& given);
   void add_row(Tensors row);
   void write_rows();
   void write(const Tensors& tensors);
   void check_shapes(const Tensors& tensors) const;
 
   const Graph& graph_;
-
+  /// Empty once it has been asked.
+  BatchTest is_batch_;
   std::vector<TensorInfo> inputs_;
   /// The rows in a run, or 0 if the first axis is no batch.
   int64_t batch_rows_ = 0;

@@ -47,6 +47,19 @@ std::vector<double> parse_numbers(std::string_view list) {
 
 }  // namespace
 
+Sample at_typical_sizes(const Sample& sample, const std::vector<TensorInfo>& inputs) {
+  Sample result;
+  for (const TensorInfo& input : inputs) {
+    const Tensor& given = sample.at(input.name);
+    Ints shape = given.shape();
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (input.typical_shape[axis] > 0) shape[axis] = input.typical_shape[axis];
+    }
+    result[input.name] = repeated_to(given, shape);
+  }
+  return result;
+}
+
 Stopwatch::Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, Sample sample,
                      const TrialBuilder& trial_builder)
     : graph_(graph),
@@ -58,6 +71,7 @@ Stopwatch::Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, 
 Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& recipe, size_t count,
                                        const std::function<Numbers()>& measure) {
   Timing timing{text("{}|{} ", trial_builder_.timing_key, what)};
+  for (const auto& [name, tensor] : sample_) timing.key += to_string(tensor.shape());
   for (const bool is_low_precision : recipe) timing.key += is_low_precision ? '8' : 'w';
   if (const auto line = trial_builder_.cache.find("timings", timing.key)) {
     Numbers numbers = parse_numbers(Timing::from_line(*line).value_or(Timing()).tactic);
@@ -74,12 +88,8 @@ Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& reci
 Context Stopwatch::prepared(const Recipe& recipe) {
   const Engine engine =
       trial_builder_.build(quantized_graph(graph_, layers_, recipe), Purpose::speed);
-  Sample inputs;
-  for (const TensorInfo& input : engine.inputs()) {
-    inputs[input.name] = repeated_to(sample_.at(input.name), input.typical_shape);
-  }
   Context context = engine.create_context();
-  context.set_inputs(views_of(inputs));
+  context.set_inputs(views_of(sample_));
   return context;
 }
 

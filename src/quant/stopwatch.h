@@ -7,11 +7,14 @@
 
 namespace ingot::quant {
 
-/// Times whole engines at their typical shapes. Results go through the timing cache, so that a
+/// The sample, repeated or cut along the axes for which the user has named a typical size.
+Sample at_typical_sizes(const Sample& sample, const std::vector<TensorInfo>& inputs);
+
+/// Times whole engines on one sample. Results go through the timing cache, so that a
 /// search that is repeated decides alike.
 class Stopwatch {
  public:
-  /// `baseline` is what `latency_ratio` compares with. `sample` is repeated to fill the inputs.
+  /// `baseline` is what `latency_ratio` compares with.
   Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, Sample sample,
             const TrialBuilder& trial_builder);
 

@@ -1,13 +1,16 @@
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "core/thread_pool.h"
+#include "ops/expr.h"
 #include "ops/math/matrix.h"
 #include "ops/nn/window.h"
 #include "ops/node_builder.h"
 #include "ops/quant/block_matmul.h"
 #include "ops/tensor/gather.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/weight_magnitude.h"
 
 namespace ingot {
 namespace {
@@ -50,11 +53,40 @@ void mark_block_weights(Graph& graph, DataType type) {
   }
 }
 
+/// Weights that FP16 would round to a few bits, or to nothing, are scaled up by a power of two. The
+/// layer's epilogue undoes that.
+void scale_up_tiny_weights(Graph& graph) {
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    if (!node.as<Conv>() && !node.as<MatMul>()) continue;
+    const Value* weights = node.inputs[1];
+    if (!weights->constant || weights->constant->type() != DataType::float32) continue;
+    if (!are_tiny(*weights->constant)) continue;
+    const double peak = largest_magnitude(*weights->constant);
+    // The largest weight comes to lie between 1/2 and 1.
+    const double factor = std::ldexp(1.0, std::min(-1 - std::ilogb(peak), 126));
+    Tensor scaled = weights->constant->clone();
+    for (float& weight : std::span(scaled.data<float>(), scaled.element_count())) {
+      weight *= static_cast<float>(factor);
+    }
+    NodeBuilder build(graph, &node, node.origin);
+    Expr result =
+        Expr(build, node.inputs[0]).apply(node.op_type, {build.constant(scaled)}, node.attributes) *
+        (1 / factor);
+    if (Value* bias = node.input(Conv::bias_input)) {
+      result = result + Expr(build, bias).unsqueezed(axes_between(1, result->rank() - 1));
+    }
+    graph.replace_uses(node.output(), result);
+    graph.remove_if_unused(node);
+  }
+}
+
 }  // namespace
 
 void lower_weight_precision(Graph& graph, DataType type) {
   if (type == DataType::float32) return;
   mark_block_weights(graph, type);
+  if (type == DataType::float16) scale_up_tiny_weights(graph);
   for (Value& value : graph.values()) {
     if (!value.constant || value.producer != nullptr || value.type != DataType::float32) continue;
     if (value.is_output || value.consumers.empty()) continue;

@@ -9,6 +9,7 @@
 #include "rewrite/block_weights.h"
 #include "rewrite/layer_rules.h"
 #include "rewrite/views.h"
+#include "rewrite/weight_magnitude.h"
 
 namespace ingot {
 namespace {
@@ -51,13 +52,6 @@ Tensor scaled_along(const Tensor& weights, size_t axis, const Tensor& factors) {
   return result;
 }
 
-bool is_all_finite(const Tensor& tensor) {
-  for (int64_t i = 0; i < tensor.element_count(); ++i) {
-    if (!std::isfinite(real_at(tensor, i))) return false;
-  }
-  return true;
-}
-
 /// A convolution or product with constant weights, and its bias. A MatMul's bias is an Add.
 struct Layer {
   static std::optional<Layer> ending_in(const Value* value) {
@@ -97,7 +91,13 @@ bool fold_scale_into_weights(RewriteSite& site) {
     if (!factors) return site.decline("the scale varies along more than the channels");
     const Tensor weights = scaled_along(layer->node->inputs[1]->constant.value(),
                                         layer->node->as<Conv>() ? 0 : 1, *factors);
-    if (!is_all_finite(weights)) return site.decline("the scaled weights would not be finite");
+    const double peak = largest_magnitude(weights);
+    if (std::isinf(peak)) return site.decline("the scaled weights would not be finite");
+    const Tensor& unscaled = layer->node->inputs[1]->constant.value();
+    if ((are_tiny(weights) && !are_tiny(unscaled)) ||
+        (peak > largest_half && largest_magnitude(unscaled) <= largest_half)) {
+      return site.decline("the scaled weights would leave FP16's range");
+    }
     Value* bias =
         layer->bias ? site.build.constant(scaled_along(*layer->bias, 0, *factors)) : nullptr;
     return site.replace_with(layer->rebuild(site, site.build.constant(weights), bias));

@@ -286,3 +286,36 @@ def test_a_shortcut_stays_in_8_bits_where_steps_overlap(nvrtc, g, precision, sto
     shortcut = next(step for step in engine.inspect()["steps"] if "1x1" in step["summary"])
     assert "16 to 32" in shortcut["summary"]
     assert stored in shortcut["outputs"][0]["type"]
+
+
+@pytest.mark.parametrize("is_reversed", [0, 1])
+def test_samples_stay_whole_where_the_first_axis_is_time(g, is_reversed):
+    running_sum = g.CumSum(g.input("time", 1, 16), 0, reverse=is_reversed)
+    model = g.model(y=running_sum @ g.weights(16, 16))
+    data = [{"x": g.feed(time=40)["x"] + 1} for _ in range(8)]
+    engine = build(model, data)
+    assert error_of(engine, model, data[0]) < 0.03
+
+
+def test_an_fp16_model_is_calibrated(g, tmp_path):
+    def halves(*shape):
+        return np.float16(g.random.standard_normal(shape) / 8)
+
+    x = g.input("n", 16, 6, 6, dtype=np.float16)
+    hidden = g.Relu(g.Conv(x, halves(16, 16, 3, 3), halves(16)))
+    rounded = g.cast(g.cast(hidden, np.float32) * 0.5, np.float16)
+    model = g.model(y=g.Conv(rounded, halves(8, 16, 1, 1)))
+    data = [g.feed(n=2) for _ in range(8)]
+    engine = build(model, data)
+    assert engine.run(data[0])["y"].dtype == np.float16
+    assert error_of(engine, model, data[0]) < 0.04
+    assert sum("int8" in step["summary"] for step in engine.inspect()["steps"]) >= 2
+    (tmp_path / "ranges").write_text(engine.calibration_cache())
+    assert error_of(build(model, tmp_path / "ranges"), model, data[0]) < 0.06
+
+
+def test_the_search_times_engines_at_the_samples_shapes(g):
+    features = g.Flatten(g.Conv(g.input("n", 8, "h", "w"), g.weights(8, 8, 3, 3)))
+    model = g.model(y=features @ g.weights(8 * 7 * 7, 4))
+    data = [g.feed(n=1, h=9, w=9) for _ in range(8)]
+    assert error_of(build(model, data, "mixed"), model, data[0]) < 0.05
