@@ -3,6 +3,7 @@
 #include <protozero/pbf_writer.hpp>
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "core/sub_byte_types.h"
@@ -19,8 +20,17 @@ using Writer = protozero::pbf_writer;
 constexpr int64_t ir_version = 11;
 
 struct WeightFile {
+  /// Tensors that share their memory, as the weights of an If's branches do, are stored once.
+  uint64_t offset_of(const Tensor& tensor, const Tensor& packed_form) {
+    const std::tuple identity{tensor.data<char>(), tensor.byte_count(), tensor.type()};
+    const auto [entry, is_new] = offsets.try_emplace(identity);
+    if (is_new) entry->second = store(bytes_of(packed_form));
+    return entry->second;
+  }
+
   const WeightSink& store;
   const std::string& name;
+  std::map<std::tuple<const char*, size_t, DataType>, uint64_t> offsets;
 };
 
 void write_tensor_header(Writer& writer, const Tensor& tensor) {
@@ -28,10 +38,10 @@ void write_tensor_header(Writer& writer, const Tensor& tensor) {
   writer.add_int32(tensor_field::type, static_cast<int32_t>(tensor.type()));
 }
 
-void write_graph(const Graph& graph, const WeightFile& weights, Writer& writer);
+void write_graph(const Graph& graph, WeightFile& weights, Writer& writer);
 
 void write_attribute(Writer& node, const std::string& name, const Attribute& attribute,
-                     const WeightFile& weights) {
+                     WeightFile& weights) {
   Writer writer(node, node_field::attribute);
   writer.add_string(attribute_field::name, name);
   int32_t type = 0;
@@ -69,7 +79,7 @@ void write_attribute(Writer& node, const std::string& name, const Attribute& att
 
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, const WeightFile& weights, Writer& writer)
+  GraphWriter(const Graph& graph, WeightFile& weights, Writer& writer)
       : graph_(graph), weights_(weights), writer_(writer) {}
 
   void write() {
@@ -130,7 +140,7 @@ class GraphWriter {
       return writer.add_bytes(tensor_field::raw, content.data<char>(), content.byte_count());
     const std::pair<const char*, std::string> entries[] = {
         {"location", weights_.name},
-        {"offset", std::to_string(weights_.store(bytes_of(content)))},
+        {"offset", std::to_string(weights_.offset_of(tensor, content))},
         {"length", std::to_string(content.byte_count())}};
     for (const auto& [key, value] : entries) {
       Writer entry(writer, tensor_field::external);
@@ -177,13 +187,13 @@ class GraphWriter {
   }
 
   const Graph& graph_;
-  const WeightFile& weights_;
+  WeightFile& weights_;
   Writer& writer_;
   std::string prefix_ = "t";
   std::unordered_map<const Value*, std::string> names_;
 };
 
-void write_graph(const Graph& graph, const WeightFile& weights, Writer& writer) {
+void write_graph(const Graph& graph, WeightFile& weights, Writer& writer) {
   GraphWriter(graph, weights, writer).write();
 }
 
@@ -197,7 +207,8 @@ std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
   model.add_string(model_field::producer, "ingot");
   {
     Writer writer(model, model_field::graph);
-    write_graph(graph, {store_weights, weights_file}, writer);
+    WeightFile weights{store_weights, weights_file, {}};
+    write_graph(graph, weights, writer);
   }
   const std::pair<const char*, int64_t> opsets[] = {{"", graph_opset}, {"ingot", 1}};
   for (const auto& [domain, version] : opsets) {
