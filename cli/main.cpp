@@ -25,24 +25,24 @@ void execute(const Arguments& arguments) {
   }
 }
 
-/// The server is written in Python, which also reads its options.
-[[noreturn]] void serve_through_python(std::span<const char* const> options) {
+/// `serve` and `chat` are written in Python, which also reads their options.
+[[noreturn]] void run_through_python(std::span<const char* const> options) {
   // Unlike -m, this does not import from the current folder.
   std::vector<const char*> words{"python3", "-c",
                                  "import sys; sys.path = list(filter(None, sys.path))\n"
                                  "from ingot._command import main; main()"};
   words.insert(words.end(), options.begin(), options.end());
   become(words);
-  throw Error("serving needs python3 on the PATH, with the package ingot-engine[ray]");
+  const std::string command = options.front();
+  throw Error(command + " needs python3 on the PATH, with the package ingot-engine[" + command +
+              "]");
 }
 
 int status_of(int count, const char* const* words) {
   try {
-    if (count > 1 && std::string_view(words[1]) == "serve") {
-      serve_through_python({words + 1, words + count});
-    }
-    if (count > 1 && std::string_view(words[1]) == "trtexec")
-      return trtexec::run({words + 2, words + count});
+    const std::string_view name = count > 1 ? words[1] : "";
+    if (name == "serve" || name == "chat") run_through_python({words + 1, words + count});
+    if (name == "trtexec") return trtexec::run({words + 2, words + count});
     if (count > 0 && path_of(words[0]).stem() == "ingot-trtexec")
       return trtexec::run({words + 1, words + count});
     if (const auto arguments = parse_arguments(count, words)) execute(*arguments);

@@ -28,12 +28,13 @@ def signature(function: ast.FunctionDef) -> str:
     for argument in ast.walk(arguments):
         if isinstance(argument, ast.arg):
             argument.annotation = None
-    return f"{function.name}({ast.unparse(arguments).removeprefix('self').lstrip(', ')})"
+    return f"{function.name}({ast.unparse(arguments).removeprefix('self').lstrip(', /')})"
 
 
 def is_documented(member: ast.FunctionDef) -> bool:
     is_overload = any(ast.unparse(decorator) == "overload" for decorator in member.decorator_list)
-    return not member.name.startswith("_") and not is_overload
+    is_public = member.name == "__call__" or not member.name.startswith("_")
+    return is_public and not is_overload
 
 
 def description(definition: Definition) -> str:
@@ -71,7 +72,7 @@ def definitions_in(path: Path) -> dict[str, Definition]:
 def python_reference() -> Iterator[str]:
     for node in ast.parse((PACKAGE / "__init__.py").read_text()).body:
         if isinstance(node, ast.ImportFrom) and node.module:
-            definitions = definitions_in(next(PACKAGE.glob(f"{node.module}.py*")))
+            definitions = definitions_in(next(PACKAGE.glob(node.module.replace(".", "/") + ".py*")))
             for name in node.names:
                 yield from python_entry("ingot", definitions[name.name])
     for module, file in PYTHON_MODULES.items():

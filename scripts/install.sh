@@ -16,8 +16,9 @@ declare -A system_packages=(
 # The linters are pinned, as each new version finds fault with code that has not changed.
 declare -A python_packages=(
   [build]="nanobind numpy"
-  [test]="magika onnx onnxruntime onnxscript opencv-python-headless<5 pillow pytest pytest-xdist
-          rapidocr ray[data,serve] tritonclient[http]"
+  [test]="jinja2 magika onnx onnxruntime onnxscript opencv-python-headless<5 pillow
+          prometheus-client psutil pytest pytest-xdist rapidocr ray[data,serve] starlette
+          tokenizers<1 tritonclient[http] uvicorn"
   [lint]="mypy==2.5.0 ruff==0.17.8"
 )
 

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include <cmath>
+#include <utility>
 
 #include "io/platform.h"
 #include "io/shapes.h"
@@ -72,7 +73,8 @@ class Parser {
         ->check(CLI::NonNegativeNumber.description(""));
     add_cache_command();
     app_.add_subcommand("trtexec", "Take the flags of TensorRT's trtexec");
-    app_.add_subcommand("serve", "Serve over HTTP on Ray; it needs the Python package");
+    app_.add_subcommand("serve", "Serve over HTTP; it needs the Python package");
+    app_.add_subcommand("chat", "Chat with a language model; it needs the Python package");
   }
 
   std::optional<Arguments> parse(int count, const char* const* words) {
@@ -86,8 +88,8 @@ class Parser {
     }
     if (app_.get_subcommands().empty()) {
       throw UsageError(
-          "a command is needed: build, add-plan, run, bench, inspect, compare, cache, trtexec or "
-          "serve");
+          "a command is needed: build, add-plan, run, bench, inspect, compare, cache, trtexec, "
+          "serve or chat");
     }
     for (const CLI::Option* option : app_.get_subcommands().front()->get_options()) {
       if (option->get_group() != model_only_group || option->count() == 0) continue;
@@ -111,6 +113,7 @@ class Parser {
         throw UsageError("--layer-precision takes NAME=wide or NAME=8-bit");
       result_.build.layer_precisions.emplace_back(pin.substr(0, equals), pin.substr(equals + 1));
     }
+    if (names_weight_format()) result_.build.weights = std::exchange(result_.weights, {});
     result_.build.cache = !no_cache_;
     result_.build.winograd = !no_winograd_;
     result_.build.vendor_kernels = !no_vendor_kernels_;
@@ -118,6 +121,13 @@ class Parser {
   }
 
  private:
+  /// `--weights` otherwise names the file of a Darknet network, whose .cfg may have any extension.
+  bool names_weight_format() const {
+    const std::filesystem::path extension = path_of(result_.source).extension();
+    const bool is_format = result_.weights == "int4" || result_.weights == "int8";
+    return extension == ".onnx" || (is_format && extension != ".cfg");
+  }
+
   CLI::App& add_command(Command command, const std::string& name, const std::string& purpose) {
     CLI::App& app = *app_.add_subcommand(name, purpose);
     app.callback([this, command] { result_.command = command; });
@@ -189,8 +199,10 @@ class Parser {
   void add_darknet_options(CLI::App& app) {
     DetectionOptions& detection = result_.detection;
     CLI::Option* weights =
-        app.add_option("--weights", result_.weights, "Darknet's weights, where the model is a .cfg")
-            ->type_name("FILE");
+        app.add_option(
+               "--weights", result_.weights,
+               "int4 or int8, to quantise weights alone; or for a Darknet .cfg, its weights")
+            ->type_name("FORMAT|FILE");
     const auto add = [&](const char* name, auto& value, const char* purpose) {
       app.add_option(name, value, purpose)->needs(weights)->capture_default_str();
     };

@@ -16,7 +16,9 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-double default_tolerance(const std::string& precision) {
+double default_tolerance(const Json& description) {
+  // Quantised weights err as much as the 8-bit precisions do.
+  const std::string precision = description.value("weights", description.at("precision"));
   if (precision == "fp32") return 1e-4;
   if (precision == "fp16" || precision == "tf32") return 1e-2;
   return precision == "bf16" ? 5e-2 : 0.2;
@@ -185,8 +187,8 @@ void compare_command(const Arguments& arguments) {
   }
   const Engine engine = build_or_load(arguments);
   const Tensors inputs = gather_inputs(engine, arguments);
-  const std::string precision = Json::parse(engine.inspect()).at("precision");
-  const double tolerance = arguments.tolerance.value_or(default_tolerance(precision));
+  const double tolerance =
+      arguments.tolerance.value_or(default_tolerance(Json::parse(engine.inspect())));
   Diagnosis diagnosis(arguments, inputs, tolerance);
   const Outputs expected = arguments.expected.empty()
                                ? diagnosis.run_reference(false)

@@ -95,11 +95,13 @@ void print_curve(const Json& search) {
 }
 
 void print_text(const Json& engine) {
+  std::string weights = with_decimals(engine.at("weight_bytes").get<double>() / 1e6, 2) + " MB";
+  if (engine.contains("weights")) weights += ", " + plain_text(engine.at("weights"));
   print_table({
       {"Device", plain_text(engine.at("device"))},
       {"Target", plain_text(engine.at("target"))},
       {"Precision", plain_text(engine.at("precision"))},
-      {"Weights", with_decimals(engine.at("weight_bytes").get<double>() / 1e6, 2) + " MB"},
+      {"Weights", weights},
       {"Steps", std::to_string(engine.at("steps").size())},
   });
   print_plans(engine.at("plans"));

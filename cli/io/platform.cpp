@@ -31,7 +31,7 @@ bool shows_progress() {
          SetConsoleMode(console, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING);
 }
 
-// Only the server needs this, and the Python package is not built for Windows.
+// Only `serve` and `chat` need this, and the Python package is not built for Windows.
 void become(std::vector<const char*> /*words*/) {}
 #else
 std::vector<std::string> start_in_utf8(std::span<const char* const> words) {

@@ -65,6 +65,9 @@ struct BuildOptions {
   /// Their rounding error follows the largest input nearby, so a pixel of 1e9 among ordinary ones
   /// spoils neighbouring outputs, and an infinite one makes them NaN. The engine keeps this choice.
   bool winograd = true;
+  /// "int4" or "int8" rounds the weights of linear layers to that, and embedding tables to INT8.
+  /// Activations keep their `precision`, so no calibration is needed. Empty leaves the weights be.
+  std::string weights;
 };
 
 /// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.

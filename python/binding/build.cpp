@@ -112,6 +112,7 @@ void bind_building(nb::module_& module) {
       .def_rw("arch", &BuildOptions::arch)
       .def_rw("vendor_kernels", &BuildOptions::vendor_kernels)
       .def_rw("winograd", &BuildOptions::winograd)
+      .def_rw("weights", &BuildOptions::weights)
       .def_rw("time_budget_seconds", &BuildOptions::time_budget_seconds)
       .def_rw("disabled_rewrites", &BuildOptions::disabled_rewrites);
   nb::class_<CalibrationOptions>(module, "CalibrationOptions")

@@ -17,6 +17,7 @@ from ._calibration import Calibration
 from ._core import Error
 from ._engine import Context, Engine, TensorInfo
 from ._exchange import DeviceArray
+from ._generation.generator import Generator
 from ._limits import limits
 from ._network import Network, Value, read_darknet
 from ._session import InferenceSession
@@ -27,6 +28,7 @@ __all__ = [
     "DeviceArray",
     "Engine",
     "Error",
+    "Generator",
     "InferenceSession",
     "Network",
     "TensorInfo",

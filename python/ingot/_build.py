@@ -121,6 +121,7 @@ def build(
     disabled_rewrites: Iterable[str] = (),
     time_budget_seconds: float | None = None,
     winograd: bool = True,
+    weights: str | None = None,
 ) -> Engine:
     """Compiles an ONNX model.
 
@@ -155,6 +156,8 @@ def build(
             multiplications. Their rounding error follows the largest input nearby, so a pixel of
             1e9 among ordinary ones spoils neighbouring outputs, and an infinite one makes them NaN.
             The engine keeps this choice.
+        weights: "int4" or "int8" rounds the weights of linear layers to that, and embedding tables
+            to INT8. Activations keep their `precision`, so no calibration is needed.
     """
     options = _plan_options(
         device, opt_level, threads, cache, arch, vendor_kernels, time_budget_seconds
@@ -162,6 +165,7 @@ def build(
     options.precision = _arguments.text("precision", precision)
     options.disabled_rewrites = _arguments.texts("disabled_rewrites", disabled_rewrites)
     options.winograd = _arguments.flag("winograd", winograd)
+    options.weights = "" if weights is None else _arguments.text("weights", weights)
     options.extra_outputs = _arguments.texts("extra_outputs", extra_outputs)
     options.latency_factor = optional_number("latency_factor", latency_factor)
     options.max_error = optional_number("max_error", max_error)

@@ -1,4 +1,4 @@
-"""The `ingot` command of an installed package: a native program beside this file, and `serve`."""
+"""An installed package's `ingot`: the native program beside this file, `serve` and `chat`."""
 
 import os
 import signal
@@ -8,9 +8,13 @@ from pathlib import Path
 
 def main() -> None:
     if sys.argv[1:2] == ["serve"]:
-        from .ray._command import serve_command
+        from ._serving.command import serve_command
 
         sys.exit(serve_command(sys.argv[2:]))
+    if sys.argv[1:2] == ["chat"]:
+        from ._generation.command import chat_command
+
+        sys.exit(chat_command(sys.argv[2:]))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would pass that on.
     os.execv(Path(__file__).with_name("ingot"), ["ingot", *sys.argv[1:]])
 

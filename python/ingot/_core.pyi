@@ -56,6 +56,7 @@ class BuildOptions:
     arch: str
     vendor_kernels: bool
     winograd: bool
+    weights: str
     time_budget_seconds: float | None
     disabled_rewrites: list[str]
     plugins: list[PluginSource]

@@ -12,6 +12,7 @@ import numpy as np
 
 from . import _arguments, _core
 from ._arrays import dtype_named
+from ._call import bound_inputs, results_like
 from ._core import Error
 from ._exchange import DeviceArray, stream_handle
 from ._feed import Destinations, Feed, to_array
@@ -78,6 +79,15 @@ class Engine:
             return context._run(feed, out, on_device)
         finally:
             context._feed = None
+
+    def __call__(self, /, *by_position: Any, **by_name: Any) -> Any:
+        """Runs once, as `run` does, on inputs in the model's order or by name.
+
+        One output is returned bare, and several as a tuple in the model's order. They are PyTorch
+        tensors if any input is one.
+        """
+        inputs = bound_inputs(list(self._input_types), by_position, by_name)
+        return results_like(inputs.values(), self.run(inputs))
 
     def output_shapes(self, shapes: Mapping[str, Sequence[int]]) -> dict[str, tuple[int, ...]]:
         """What inputs of these shapes give, with -1 for a size that depends on their values."""

@@ -18,6 +18,7 @@
 #include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
 #include "quant/quantizer.h"
+#include "quant/weight_only.h"
 #include "quant/widening.h"
 #include "rewrite/layer_rules.h"
 
@@ -123,6 +124,10 @@ class Build {
           "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
           "is quantised already",
           precision_);
+    } else if (!options_.weights.empty()) {
+      report("quantising weights");
+      quant::quantize_weights(model->graph, quant::weight_bits(options_.weights));
+      index.settings.quantization = R"({"weights":")" + options_.weights + R"("})";
     }
     EngineFile file = write_graph(*model, index);
     FileWatch::check_and_forget();

@@ -39,6 +39,7 @@ std::string options_key(const BuildOptions& options) {
   std::string key =
       text("{} -O{} {}", options.precision, options.opt_level, options.vendor_kernels);
   if (!options.winograd) key += " without Winograd";
+  if (!options.weights.empty()) key += " weights " + options.weights;
   for (const auto& [name, range] : options.shapes) {
     key += text(" shape {} {} {} {}", delimited(name), range.min, range.opt, range.max);
   }

@@ -7,6 +7,7 @@
 #include "quant/calibration.h"
 #include "quant/ranges.h"
 #include "quant/stopwatch.h"
+#include "quant/weight_only.h"
 
 namespace ingot::quant {
 namespace {
@@ -41,6 +42,13 @@ bool has_calibration_data(const BuildOptions& options) {
 void check_options(const BuildOptions& options, Precision precision) {
   const CalibrationOptions& calibration = options.calibration;
   check_budgets(options, precision);
+  if (!options.weights.empty()) {
+    weight_bits(options.weights);
+    if (is_quantized(precision)) {
+      fail("the option weights is for fp32, tf32, fp16 and bf16; {} quantises weights itself",
+           precision);
+    }
+  }
   if (!is_quantized(precision) &&
       (has_calibration_data(options) || !options.layer_precisions.empty())) {
     fail("calibration data and layer precisions are for int8, fp8 and mixed, not {}", precision);

@@ -24,7 +24,7 @@ struct EngineSettings {
   std::string device_kind;
   /// For each of the inputs' symbols.
   std::vector<SymbolRange> ranges;
-  /// What calibration and the precision search found, as a JSON object, or nothing.
+  /// How the model was quantised and what the precision search found, as a JSON object, or nothing.
   std::string quantization;
   /// The build of Ingot that rewrote the graph. Release 0.1.0 stored neither this nor the next.
   std::string graph_build_id;

@@ -1,20 +1,41 @@
 """An engine as an application of Ray Serve."""
 
-import importlib.util
+from collections.abc import Mapping
 from typing import Any
 
 from .. import _arguments
-from .._core import Error
 from .._engine import Engine
-from ._protocol import describe
+from .._serving.settings import Limits, check_servable, checked_limits, require_packages
 
 # What may reach a replica beyond its queue: health checks, and requests that it will refuse.
 _SPARE_REQUESTS = 64
 
 
-def require_ray() -> None:
-    if not all(importlib.util.find_spec(package) for package in ("ray", "starlette")):
-        raise Error("serving needs Ray Serve: pip install 'ingot-engine[ray]'")
+def deployment(
+    engines: Mapping[str, Engine], limits: Limits, replicas: int, cpus: float, gpus: float | None
+) -> Any:
+    import ray
+    from ray import serve
+
+    from ._replica import Replica, SentEngine
+
+    def sent(engine: Engine) -> SentEngine:
+        content = engine.to_bytes()
+        options = {**engine._load_options, "device": engine.device.partition(":")[0]}
+        # Serve keeps arguments in its checkpoints, which are no place for weights.
+        return ray.put(content) if ray.is_initialized() else content, options
+
+    needs_gpu = any(engine.device != "cpu" for engine in engines.values())
+    most_requests = limits.max_queue * len(engines) + _SPARE_REQUESTS
+    replicated = serve.deployment(
+        Replica,
+        num_replicas=_arguments.integer("replicas", replicas, 1),
+        ray_actor_options={"num_cpus": cpus, "num_gpus": int(needs_gpu) if gpus is None else gpus},
+        max_ongoing_requests=most_requests,
+        max_queued_requests=most_requests,
+        logging_config={"enable_access_log": False},
+    )
+    return replicated.bind({name: sent(engine) for name, engine in engines.items()}, limits)
 
 
 def application(
@@ -42,37 +63,7 @@ def application(
         max_queue: A replica that holds this many requests answers further ones with 503.
         max_bytes: A request, or its result, that is larger gets 413.
     """
-    require_ray()
-    import ray
-    from ray import serve
-
-    from ._replica import Replica, Settings
-
-    if not isinstance(engine, Engine):
-        _arguments.reject("engine", engine, "what ingot.build or ingot.load returns")
-    if not _arguments.text("name", name) or "/" in name:
-        _arguments.reject("name", name, "one part of a path")
-    for tensor in (*engine.inputs, *engine.outputs):
-        describe(tensor)
-    settings = Settings(
-        name,
-        _arguments.integer("max_batch", max_batch, 1),
-        _arguments.seconds("batch_wait_ms", batch_wait_ms),
-        _arguments.integer("max_queue", max_queue, 1),
-        _arguments.integer("max_bytes", max_bytes, 1, _arguments.MOST_INT64 - 1),
-        {**engine._load_options, "device": engine.device.partition(":")[0]},
-    )
-    deployment = serve.deployment(
-        Replica,
-        num_replicas=_arguments.integer("replicas", replicas, 1),
-        ray_actor_options={
-            "num_cpus": cpus,
-            "num_gpus": int(engine.device != "cpu") if gpus is None else gpus,
-        },
-        max_ongoing_requests=max_queue + _SPARE_REQUESTS,
-        max_queued_requests=max_queue + _SPARE_REQUESTS,
-        logging_config={"enable_access_log": False},
-    )
-    # Serve keeps arguments in its checkpoints, which are no place for weights.
-    content = engine.to_bytes()
-    return deployment.bind(ray.put(content) if ray.is_initialized() else content, settings)
+    require_packages("ray")
+    check_servable(name, engine)
+    limits = checked_limits(max_batch, batch_wait_ms, max_queue, max_bytes)
+    return deployment({name: engine}, limits, replicas, cpus, gpus)

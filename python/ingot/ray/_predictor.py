@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Error
-from ._rows import Arrays, joined, row_count, row_range, sliced
+from .._rows import Arrays, joined, row_count, row_range, sliced
 from ._workers import EngineSource, open_engine
 
 

@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core import Error
 from .._engine import Engine, TensorInfo
-from ._rows import Arrays
+from .._rows import Arrays
 
 JSON_LENGTH_HEADER = "inference-header-content-length"
 _DATATYPES = {
@@ -24,6 +24,10 @@ _DATATYPES = {
         for bits in (8, 16, 32, 64)
     },
 }
+# JSON has no numbers for these, so they are strings, as in Protocol Buffers' JSON.
+_NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+# Python's numbers take eight times a float's memory, so few are alive at once.
+_NUMBERS_AT_ONCE = 1 << 16
 
 
 class Refusal(Exception):
@@ -51,6 +55,10 @@ def describe(tensor: TensorInfo) -> dict[str, Any]:
 
 def too_large(what: str, most_bytes: int) -> Refusal:
     return Refusal(f"{what} is larger than the limit of {most_bytes} bytes", 413)
+
+
+def overloaded() -> Refusal:
+    return Refusal("the server is overloaded; try again", 503)
 
 
 def decompressed(body: bytes, encoding: str, most_bytes: int) -> bytes:
@@ -86,7 +94,11 @@ def _from_numbers(subject: str, data: list[Any], dtype: np.dtype[Any]) -> np.nda
     allowed = by_kind.get(dtype.kind, {int, float})
     try:
         values = np.array(data, dtype=object).ravel()
-        if set(map(type, values)) <= allowed:
+        types = set(map(type, values))
+        if str in types and float in allowed:
+            values = np.array([float(v) if v in _NOT_FINITE else v for v in values], dtype=object)
+            types = set(map(type, values))
+        if types <= allowed:
             with np.errstate(over="raise"):
                 array = values.astype(dtype)
             if dtype.kind not in "iu" or np.array_equal(array, values):
@@ -168,20 +180,46 @@ def parse_request(body: bytes, json_length: str | None, engine: Engine, most_byt
     return Request(inputs, _wanted_outputs(header, engine), _field(header, "id", str, None))
 
 
+def _json_numbers(array: np.ndarray) -> Iterator[bytes]:
+    """The pieces of a flat JSON array."""
+    flat = array.ravel()
+    yield b"["
+    for start in range(0, flat.size, _NUMBERS_AT_ONCE):
+        part = flat[start : start + _NUMBERS_AT_ONCE]
+        numbers = part.tolist()
+        for i in np.flatnonzero(~np.isfinite(part)):
+            numbers[i] = json.dumps(numbers[i])
+        yield (b", " if start else b"") + json.dumps(numbers)[1:-1].encode()
+    yield b"]"
+
+
+def _json_with(members: Mapping[str, Any], name: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The pieces of a JSON object of `members`, and of one more that is encoded already."""
+    yield f'{json.dumps(members)[:-1]}, "{name}": '.encode()
+    yield from pieces
+    yield b"}"
+
+
+def _json_outputs(request: Request, outputs: Mapping[str, np.ndarray]) -> Iterator[bytes]:
+    yield b"["
+    for position, (name, is_binary) in enumerate(request.outputs.items()):
+        array = outputs[name]
+        entry = describe(TensorInfo(name, array.dtype, array.shape))
+        yield b", " if position else b""
+        if is_binary:
+            yield json.dumps(entry | {"parameters": {"binary_data_size": array.nbytes}}).encode()
+        else:
+            yield from _json_with(entry, "data", _json_numbers(array))
+    yield b"]"
+
+
 def encode_response(
     model_name: str, request: Request, outputs: Mapping[str, np.ndarray]
 ) -> tuple[bytes, int | None]:
     """The body, and the length of its JSON if binary data follows."""
-    entries, binary = [], []
-    for name, is_binary in request.outputs.items():
-        array = outputs[name]
-        entry = describe(TensorInfo(name, array.dtype, array.shape))
-        if is_binary:
-            binary.append(array.tobytes())
-            entry["parameters"] = {"binary_data_size": array.nbytes}
-        else:
-            entry["data"] = array.ravel().tolist()
-        entries.append(entry)
-    header = {"model_name": model_name, "model_version": "1", "outputs": entries}
-    text = json.dumps(header if request.id is None else {**header, "id": request.id}).encode()
-    return b"".join([text, *binary]), len(text) if binary else None
+    header = {"model_name": model_name, "model_version": "1"}
+    if request.id is not None:
+        header["id"] = request.id
+    text = list(_json_with(header, "outputs", _json_outputs(request, outputs)))
+    binary = [outputs[name].tobytes() for name, is_binary in request.outputs.items() if is_binary]
+    return b"".join([*text, *binary]), sum(map(len, text)) if binary else None

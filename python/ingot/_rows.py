@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._engine import Engine
+from ._engine import Engine
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 

@@ -2,13 +2,13 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from .._core import Error
 from .._engine import Engine
-from ._rows import Arrays, joined, row_count, row_range, sliced
+from .._rows import Arrays, joined, row_count, row_range, sliced
 
 # Wide enough for another tactic's rounding in 16 bits, as a share of an output's largest value.
 _MOST_DISAGREEMENT = 0.05
@@ -27,12 +27,17 @@ def _agree(alone: Arrays, in_batch: Arrays) -> bool:
 class Batcher:
     """Joins requests whose shapes differ only in their rows. It serves one thread at a time."""
 
-    def __init__(self, engine: Engine, most_rows: int) -> None:
+    def __init__(self, engine: Engine, most_rows: int, on_execution: Callable[[], None]) -> None:
         self._engine = engine
         rows = row_range(engine)
         self._most_rows = min(most_rows, rows[1]) if rows else 0
         self._checks_left = 3
-        self.executions = 0
+        self._on_execution = on_execution
+
+    @property
+    def most_requests(self) -> int:
+        """How many are worth giving to one call of `run`."""
+        return max(self._most_rows, 1)
 
     def run(self, requests: Sequence[Arrays]) -> list[Arrays | Error]:
         """Each request's outputs, or its own error. Their shapes must be ones the engine takes."""
@@ -60,7 +65,7 @@ class Batcher:
             yield group
 
     def _run_alone(self, request: Arrays) -> Arrays | Error:
-        self.executions += 1
+        self._on_execution()
         try:
             return self._engine.run(request)
         except Error as error:

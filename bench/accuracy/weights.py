@@ -1,0 +1,116 @@
+"""Perplexity and size of a language model with quantised weights, beside ONNX Runtime's quantiser.
+
+The model comes from Hugging Face, and onnxruntime-genai's builder exports it in FP32.
+"""
+
+import argparse
+import json
+import pydoc_data.topics
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import huggingface_hub
+import ingot
+import numpy as np
+import onnx
+import onnxruntime
+import tokenizers
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from bench.harness import common
+from bench.harness.common import Arrays
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BLOCK_SIZE = 32
+WINDOW = 256
+
+
+def exported(folder: Path) -> Path:
+    path = folder / "model.onnx"
+    if not path.exists():
+        source = huggingface_hub.snapshot_download(
+            MODEL, allow_patterns=["*.json", "*.safetensors"]
+        )
+        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
+        options = ["-i", source, "-o", str(folder), "-p", "fp32", "-e", "cpu"]
+        subprocess.run([*builder, *options, "-c", str(folder / "cache")], check=True, stdout=2)
+    return path
+
+
+def quantised_by_peer(path: Path, is_symmetric: bool) -> Path:
+    result = path.with_name(f"peer_{'symmetric' if is_symmetric else 'asymmetric'}.onnx")
+    if not result.exists():
+        quantiser = MatMulNBitsQuantizer(
+            onnx.load(path), block_size=BLOCK_SIZE, is_symmetric=is_symmetric
+        )
+        quantiser.process()
+        quantiser.model.save_model_to_file(str(result))
+    return result
+
+
+def prompts(path: Path, count: int) -> list[Arrays]:
+    """Windows that are spread evenly over Python's language reference, each with an empty cache."""
+    tokenizer = tokenizers.Tokenizer.from_file(str(path.with_name("tokenizer.json")))
+    tokens = tokenizer.encode(" ".join(" ".join(pydoc_data.topics.topics.values()).split())).ids
+    decoder = json.loads(path.with_name("genai_config.json").read_bytes())["model"]["decoder"]
+    empty = np.zeros((1, decoder["num_key_value_heads"], 0, decoder["head_size"]), np.float32)
+    caches = {
+        f"past_key_values.{layer}.{part}": empty
+        for layer in range(decoder["num_hidden_layers"])
+        for part in ("key", "value")
+    }
+    fixed = {"attention_mask": np.ones((1, WINDOW), np.int64), **caches}
+    starts = np.linspace(0, len(tokens) - WINDOW, count, dtype=int)
+    return [{"input_ids": np.array([tokens[i : i + WINDOW]], np.int64), **fixed} for i in starts]
+
+
+def perplexity(logits_of: Callable[[Arrays], np.ndarray], windows: list[Arrays]) -> float:
+    losses = []
+    for window in windows:
+        logits = logits_of(window)[0, :-1]
+        logits = logits - logits.max(axis=1, keepdims=True)
+        chosen = logits[np.arange(WINDOW - 1), window["input_ids"][0, 1:]]
+        losses.append(np.mean(np.log(np.exp(logits).sum(axis=1)) - chosen))
+    return float(np.exp(np.mean(losses)))
+
+
+def ingot_row(path: Path, weights: str | None, windows: list[Arrays]) -> tuple[float, int]:
+    engine = ingot.build(path, "cpu", opt_level=0, cache=False, weights=weights)
+    return perplexity(lambda feed: engine.run(feed)["logits"], windows), len(engine.to_bytes())
+
+
+def peer_row(path: Path, windows: list[Arrays]) -> tuple[float, int]:
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    return perplexity(lambda feed: session.run(["logits"], feed)[0], windows), path.stat().st_size
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--windows", type=common.positive, default=16, help=f"of {WINDOW} tokens")
+    common.add_zoo_option(parser)
+    args = parser.parse_args()
+    path = exported(args.zoo / "smollm2")
+    windows = prompts(path, args.windows)
+    ours = {
+        f"Ingot, {weights or 'FP32'}": ingot_row(path, weights, windows)
+        for weights in (None, "int8", "int4")
+    }
+    theirs = {
+        f"ONNX Runtime, 4 bits, {name}": peer_row(quantised_by_peer(path, is_symmetric), windows)
+        for name, is_symmetric in (("symmetric", True), ("asymmetric", False))
+    }
+    rows = [
+        [name, f"{value:.2f}", f"{size / 1e6:.0f}"]
+        for name, (value, size) in (ours | theirs).items()
+    ]
+    print(f"{MODEL}, {args.windows} windows. {common.versions('onnxruntime')}.\n")
+    print(common.markdown_table(["Weights", "Perplexity", "File, MB"], rows))
+    is_met = ours["Ingot, int4"][0] <= min(value for value, _ in theirs.values())
+    print(f"\n- int4 is no worse than the peer's 4 bits: {'met' if is_met else 'NOT MET'}")
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

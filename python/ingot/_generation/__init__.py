@@ -1,0 +1,1 @@
+"""Generating text: `ingot.Generator` and `ingot chat`."""

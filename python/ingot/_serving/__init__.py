@@ -1,0 +1,1 @@
+"""The HTTP server behind `ingot serve` and `ingot.ray.application`."""

@@ -1,0 +1,200 @@
+"""`ingot.Generator` and `ingot chat`, on small decoders with seeded or chosen weights."""
+
+import collections
+import json
+
+import ingot
+import numpy as np
+import onnx
+import pytest
+import tokenizers
+
+from support.command import ingot_error, run_ingot
+from support.graphs import Graph
+from support.targets import CPU, onnx_runtime
+
+WORDS, WIDTH = 50, 32
+PAST = ["past_key_values.0.key", "past_key_values.0.value"]
+
+
+def decoder_inputs(g):
+    ids = g.input("batch", "new", dtype=np.int64, name="input_ids")
+    return ids, [g.input("batch", 1, "past", WIDTH, name=name) for name in PAST]
+
+
+def decoder_model(g, logits, keys, values):
+    return g.model(**{"logits": logits, "present.0.key": keys, "present.0.value": values})
+
+
+def concatenating_decoder():
+    """As optimum writes it: plain operators, positions, and a cache that grows by Concat."""
+    g = Graph()
+    ids, past = decoder_inputs(g)
+    positions = g.input("batch", "new", dtype=np.int64, name="position_ids")
+    x = g.Gather(g.weights(WORDS, WIDTH), ids) + g.Gather(g.weights(700, WIDTH), positions)
+    q, k, v = (g.Unsqueeze(x @ g.weights(WIDTH, WIDTH, scale=0.3), [1]) for _ in range(3))
+    keys, values = g.Concat(past[0], k, axis=2), g.Concat(past[1], v, axis=2)
+    places = g.Range(0, g.Gather(g.Shape(keys), 2), 1)
+    mask = g.Where(g.LessOrEqual(places, g.Unsqueeze(positions, [1, 3])), 0.0, -1e9)
+    attended = g.Softmax(q @ g.Transpose(keys, perm=[0, 1, 3, 2]) + mask) @ values
+    return decoder_model(g, g.Squeeze(attended, [1]) @ g.weights(WIDTH, WORDS), keys, values)
+
+
+def grouped_decoder():
+    """As onnxruntime-genai's builder writes it: lengths come from the mask."""
+    g = Graph()
+    ids, past = decoder_inputs(g)
+    mask = g.input("batch", "total", dtype=np.int64, name="attention_mask")
+    x = g.Gather(g.weights(WORDS, WIDTH), ids)
+    q, k, v = (x @ g.weights(WIDTH, heads * WIDTH) for heads in (2, 1, 1))
+    last = g.cast(g.ReduceSum(mask, [1], keepdims=0) - 1, np.int32)
+    total = g.cast(g.Gather(g.Shape(mask), 1), np.int32)
+    attributes = {"num_heads": 2, "kv_num_heads": 1, "domain": "com.microsoft"}
+    y, keys, values = g.GroupQueryAttention(q, k, v, *past, last, total, outputs=3, **attributes)
+    return decoder_model(g, y @ g.weights(2 * WIDTH, WORDS), keys, values)
+
+
+def bigram_decoder(table):
+    """Row i of `table` has the logits after token i."""
+    g = Graph()
+    ids, past = decoder_inputs(g)
+    new = g.Unsqueeze(g.Gather(g.weights(len(table), WIDTH), ids), [1])
+    keys, values = (g.Concat(cache, new, axis=2) for cache in past)
+    return decoder_model(g, g.Gather(np.float32(table), ids), keys, values)
+
+
+def counter(**options):
+    """Continues i with i + 1."""
+    return ingot.Generator(CPU.build(bigram_decoder(np.roll(np.eye(WORDS), 1, axis=1))), **options)
+
+
+def greedy_without_a_cache(model, text, count):
+    run, text = onnx_runtime(model), list(text)
+    for _ in range(count):
+        feed = {name: np.zeros((1, 1, 0, WIDTH), np.float32) for name in PAST}
+        feed["input_ids"] = np.array([text])
+        feed["position_ids"] = np.arange(len(text))[None]
+        feed["attention_mask"] = np.ones((1, len(text)), np.int64)
+        logits = run({given.name: feed[given.name] for given in model.graph.input})["logits"]
+        text.append(int(logits[0, -1].argmax()))
+    return text[-count:]
+
+
+@pytest.mark.parametrize("make", [concatenating_decoder, grouped_decoder])
+@pytest.mark.parametrize("length", [1, 7, 600])
+def test_greedy_tokens_are_onnx_runtimes_over_two_turns(exact_target, g, make, length):
+    model = make()
+    generator = ingot.Generator(exact_target.build(model))
+    prompt = g.random.integers(WORDS, size=length)
+    first = list(generator.generate(prompt, 8))
+    assert first == greedy_without_a_cache(model, prompt, 8)
+    second = list(generator.generate([3, 4], 8))
+    assert second == greedy_without_a_cache(model, [*prompt, *first, 3, 4], 8)
+    generator.reset()
+    assert list(generator.generate(prompt, 8)) == first
+
+
+def test_ends_at_a_stop_token_or_when_full_and_goes_on_from_what_was_taken():
+    generator = counter(max_length=9)
+    assert list(generator.generate([1], stop_tokens={3, 7})) == [2, 3]
+    abandoned = generator.generate([])
+    assert next(abandoned) == 4
+    assert list(generator.generate([])) == [5, 6, 7, 8, 9]
+    with pytest.raises(ingot.Error, match="outdated"):
+        next(abandoned)
+
+
+@pytest.mark.parametrize(
+    ("options", "shares"),
+    [
+        ({}, [0.1, 0.4, 0.2, 0.3]),
+        ({"temperature": 0.5}, [1 / 30, 16 / 30, 4 / 30, 9 / 30]),
+        ({"top_k": 3}, [0, 4 / 9, 2 / 9, 3 / 9]),
+        ({"top_p": 0.65}, [0, 4 / 7, 0, 3 / 7]),
+        ({"top_k": 2, "top_p": 0.5}, [0, 1, 0, 0]),
+    ],
+)
+def test_samples_follow_their_distribution_and_their_seed(options, shares):
+    generator = ingot.Generator(CPU.build(bigram_decoder(np.log([[0.1, 0.4, 0.2, 0.3]] * 4))))
+    options = {"temperature": 1.0, "seed": 5, **options}
+    tokens = list(generator.generate([0], 1500, **options))
+    counts = collections.Counter(tokens)
+    assert [counts[token] / 1500 for token in range(4)] == pytest.approx(shares, abs=0.04)
+    assert set(counts) == set(np.flatnonzero(shares))
+    assert list(generator.generate([], 20, **options)) == tokens[:20]
+
+
+def test_errors_leave_the_text_as_it_was():
+    model = concatenating_decoder()
+    generator = ingot.Generator(CPU.build(model), max_length=800)
+    with pytest.raises(ingot.Error, match="at least one token"):
+        generator.generate([])
+    text = [1, 2, *generator.generate([1, 2], 2)]
+    for prompt, options, message in [
+        ([1] * 797, {}, "797 tokens after 4 earlier ones is past max_length"),
+        ([1] * 750, {}, "out of range"),  # The model has only 700 positions.
+        ([WORDS], {}, "an integer from 0 to 49, not 50"),
+        ([-1], {}, "not -1"),
+        ("text", {}, "a list of tokens"),
+        ([1], {"temperature": -1}, "temperature"),
+        ([1], {"top_p": 0}, "top_p"),
+    ]:
+        with pytest.raises(ingot.Error, match=message):
+            generator.generate(prompt, **options)
+    assert list(generator.generate([], 5)) == greedy_without_a_cache(model, text, 5)
+
+
+def test_other_models_and_nan_are_refused(g):
+    ids = g.input("batch", "new", dtype=np.int64, name="input_ids")
+    with pytest.raises(ingot.Error, match="export it with its KV cache"):
+        ingot.Generator(CPU.build(g.model(logits=g.Gather(g.weights(4, 4), ids))))
+    generator = ingot.Generator(CPU.build(bigram_decoder([[0, np.nan], [0, 1]])))
+    with pytest.raises(ingot.Error, match="the logit nan"):
+        list(generator.generate([0]))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A model that answers "hello" with "good day", and anything else with "what"."""
+    words = ["?", "<end>", "hello", "good", "day", "what"]
+    follower = {"hello": "good", "good": "day", "day": "<end>", "what": "<end>", "?": "what"}
+    table = [[word == follower.get(last, "good") for word in words] for last in words]
+    onnx.save(bigram_decoder(table), tmp_path / "model.onnx")
+    vocabulary = {word: number for number, word in enumerate(words)}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="?"))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer.add_special_tokens(["<end>"])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    template = (
+        "{% for m in messages %}{{ m.content }} {{ eos_token if m.role != 'user' }}{% endfor %}"
+    )
+    settings = {"eos_token": {"content": "<end>"}, "chat_template": template}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings), "utf-8-sig")
+    return tmp_path
+
+
+def test_chat_answers_a_prompt_or_each_line(folder):
+    def chat(*flags, **options):
+        return run_ingot("chat", folder, "--device", "cpu", *flags, **options)
+
+    assert chat("--prompt", "hello").stdout == "good day\n"
+    assert chat(input="hello\r\n\nother\nhello").stdout == "good day\nwhat\ngood day\n"
+    assert chat("--prompt", "<end>").stdout == "what\n", "a user's text is no special token"
+    assert "reached --max-new-tokens" in chat("--prompt", "hello", "--max-new-tokens", 1).stderr
+    result = chat("--max-length", 9, input="hello\n" + "hello " * 9 + "\nhello\n", status=1)
+    assert result.stdout == "good day\ngood day\n"
+    assert "past max_length" in result.stderr
+
+
+def test_chat_names_what_is_wrong_with_a_folder(folder):
+    def error():
+        return ingot_error("chat", folder, "--device", "cpu", "--prompt", "hello")
+
+    (folder / "chat_template.jinja").write_text("{{ messages.append(1) }}")
+    assert "unsafe" in error()
+    (folder / "chat_template.jinja").write_text("{{ raise_exception('no system message') }}")
+    assert "refuses the conversation: no system message" in error()
+    (folder / "model.onnx").unlink()
+    assert "has none of model.onnx" in error()
+    (folder / "tokenizer.json").write_text("{")
+    assert "tokenizer.json" in error()
