@@ -17,10 +17,12 @@ def test_a_right_engine_passes(target, g, tmp_path):
 
 
 def test_the_node_and_the_rewrite_at_fault_are_named(g, tmp_path):
-    """Folding the scale into the weights makes them too small for FP16."""
-    x = g.Tanh(g.Tanh(g.input(4, 16)) @ g.weights(16, 16))
-    y = g.Abs(g.Mul(x @ g.weights(16, 16), 1e-9, name="shrink"))
+    """FP16 holds these weights exactly, but not once the scale is folded into them."""
+    first, second = np.float32(g.random.integers(-8, 8, (2, 16, 16)) / 16)
+    x = g.Tanh(g.Tanh(g.input(4, 16)) @ first)
+    y = g.Abs(g.Mul(x @ second, 0.3, name="shrink"))
     flags = [g.save(tmp_path / "m.onnx", y=y), "-O0", "--device", "cpu", "--precision", "fp16"]
+    flags += ["--tolerance", "1e-5"]
     report = run_ingot("compare", *flags, status=1).stdout
     assert "WRONG" in report
     assert "The rewrite at fault is fold-scale-into-weights" in report
