@@ -4,7 +4,7 @@ import inspect
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 from . import _arguments, _core, _torch
 from ._calibration import (
@@ -25,6 +25,8 @@ from .plugin import Plugin
 if TYPE_CHECKING:
     import onnx
     import torch
+
+    TorchModel: TypeAlias = torch.nn.Module | torch.export.ExportedProgram
 
 Plugins = Iterable[str | os.PathLike[str] | type[Plugin]]
 
@@ -99,7 +101,7 @@ def _plan_options(
 
 
 def build(
-    model: "str | os.PathLike[str] | bytes | onnx.ModelProto | Network | torch.nn.Module",
+    model: "str | os.PathLike[str] | bytes | onnx.ModelProto | Network | TorchModel",
     device: str = "auto",
     precision: str = "fp32",
     shapes: Mapping[str, Sequence[int] | Sequence[Sequence[int]]] | None = None,
@@ -126,7 +128,8 @@ def build(
     """Compiles an ONNX model.
 
     Args:
-        model: A path, the bytes of a file, a model in memory, a `Network` or a `torch.nn.Module`.
+        model: A path, the bytes of a file, a model in memory, a `Network`, a `torch.nn.Module`
+            or a `torch.export.ExportedProgram`.
         device: "cpu", "cuda" or "cuda:N". "auto" takes a usable GPU, or else the CPU. "reference"
             runs the model as it is written, on the plain kernels that check all the others.
         precision: "fp32", "tf32", "fp16", "bf16", "int8", "fp8" or "mixed". Inputs and outputs keep
@@ -177,7 +180,7 @@ def build(
     ranges = _arguments.shape_ranges(shapes)
     with ExitStack() as stack:
         progress = stack.enter_context(progress_line())
-        if _torch.is_module(model):
+        if _torch.is_from_pytorch(model):
             progress("exporting", 0, 0)
             model = stack.enter_context(_torch.exported(model, example_inputs, ranges))
         elif example_inputs is not None:

@@ -9,6 +9,7 @@ from . import _arguments, _core
 from ._build import build, check_option_names
 from ._core import Error
 from ._engine import Engine, TensorInfo
+from ._io_binding import IOBinding
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _GPU_PROVIDERS = (_CUDA, "TensorrtExecutionProvider")
@@ -83,7 +84,10 @@ class InferenceSession:
             "threads", getattr(sess_options, "intra_op_num_threads", 0) or None
         )
         self.engine: Engine = build(path_or_bytes, **build_options)
+        self._source, self._build_options = path_or_bytes, build_options
         is_path = not isinstance(path_or_bytes, bytes)
+        # optimum reads this, though ONNX Runtime calls it private.
+        self._model_path = os.fsdecode(path_or_bytes) if is_path else None
         fields, self._axis_names = _core.model_metadata(os.fsencode(path_or_bytes), is_path)
         self._metadata = ModelMetadata(*fields)
 
@@ -116,6 +120,40 @@ class InferenceSession:
     def get_providers(self) -> list[str]:
         """ONNX Runtime's names for the device in use."""
         return [_CPU] if self.engine.device == "cpu" else [_CUDA, _CPU]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """By provider. A GPU's has its `device_id`."""
+        gpu = self.engine.device.partition(":")[2]
+        return {name: {"device_id": gpu} if name == _CUDA else {} for name in self.get_providers()}
+
+    def set_providers(
+        self,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        """Builds the model again, unless it is on the device that these name."""
+        device = _device_for(providers, provider_options)
+        if device != self.engine.device:
+            self.engine = build(self._source, **{**self._build_options, "device": device})
+
+    def io_binding(self) -> IOBinding:
+        """Has ONNX Runtime's methods for arrays and addresses, but none for an `OrtValue`."""
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
+        """Runs on the bound inputs, and returns when the bound outputs are written."""
+        if not isinstance(iobinding, IOBinding):
+            _arguments.reject("iobinding", iobinding, "what io_binding returns")
+        iobinding._run(self.engine)
+
+    # insightface reads these two.
+    @property
+    def _providers(self) -> list[str]:
+        return self.get_providers()
+
+    @property
+    def _provider_options(self) -> dict[str, dict[str, str]]:
+        return self.get_provider_options()
 
     def _described(self, tensor: TensorInfo) -> NodeArg:
         names = dict(enumerate(self._axis_names.get(tensor.name, ())))

@@ -1,8 +1,10 @@
-"""Exporting a PyTorch module, so that `ingot.build` can take one."""
+"""Exporting a PyTorch module or ExportedProgram, so that `ingot.build` can take one."""
 
 import inspect
+import re
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,9 +16,9 @@ from ._core import Error
 _Ranges = Mapping[str, tuple[Shape, Shape, Shape]]
 
 
-def is_module(model: object) -> bool:
+def is_from_pytorch(model: object) -> bool:
     torch = sys.modules.get("torch")
-    return torch is not None and isinstance(model, torch.nn.Module)
+    return torch is not None and isinstance(model, torch.nn.Module | torch.export.ExportedProgram)
 
 
 def _named_inputs(module: Any, examples: Any) -> dict[str, Any]:
@@ -77,7 +79,7 @@ def _flattened(result: Any, name: str | None = None) -> dict[str, Any]:
     }
 
 
-def _export(module: Any, examples: Any, ranges: _Ranges, path: Path) -> None:
+def _export_module(module: Any, examples: Any, ranges: _Ranges, path: Path) -> None:
     import torch
 
     inputs = _named_inputs(module, examples)
@@ -88,7 +90,7 @@ def _export(module: Any, examples: Any, ranges: _Ranges, path: Path) -> None:
         inputs[name] = _resized(name, inputs[name], shapes)
         for axis, (least, _, most) in enumerate(zip(*shapes, strict=True)):
             if least != most:
-                dynamic_axes[name][axis] = torch.export.Dim.DYNAMIC
+                dynamic_axes[name][axis] = re.sub(r"\W", "_", f"{name}_axis{axis}", flags=re.ASCII)
 
     def call(tensors: Any) -> dict[str, Any]:
         if isinstance(examples, Mapping):
@@ -120,21 +122,36 @@ def _export(module: Any, examples: Any, ranges: _Ranges, path: Path) -> None:
     )
 
 
+def _export(model: Any, examples: Any, ranges: _Ranges, path: Path) -> None:
+    import torch
+
+    if isinstance(model, torch.export.ExportedProgram):
+        if examples is not None:
+            raise Error("an ExportedProgram takes no example_inputs, because it has its own")
+        torch.onnx.export(model, f=path, dynamo=True, external_data=True, verbose=False)
+        return
+    modes = [(part, part.training) for part in model.modules()]
+    try:
+        with warnings.catch_warnings():
+            # The names are ours, and axes that must be equal may well share one.
+            warnings.filterwarnings("ignore", "# The axis name")
+            _export_module(model.eval(), examples, ranges, path)
+    finally:
+        for part, was_training in modes:
+            part.training = was_training
+
+
 @contextmanager
-def exported(module: Any, examples: Any, ranges: _Ranges) -> Iterator[Path]:
-    """Yields the path of its ONNX form, in evaluation mode. The module is left as it was."""
-    modes = [(part, part.training) for part in module.modules()]
+def exported(model: Any, examples: Any, ranges: _Ranges) -> Iterator[Path]:
+    """Yields its ONNX file. A module is exported in evaluation mode, and left as it was."""
     with tempfile.TemporaryDirectory(prefix="ingot-") as folder:
         path = Path(folder) / "module.onnx"
         try:
-            _export(module.eval(), examples, ranges, path)
+            _export(model, examples, ranges, path)
         except Error:
             raise
         except ImportError as error:
             raise Error(f"exporting a module needs onnx and onnxscript: {error}") from error
         except Exception as error:
             raise Error(f"PyTorch cannot export the module: {error}") from error
-        finally:
-            for part, was_training in modes:
-                part.training = was_training
         yield path

@@ -92,6 +92,26 @@ def test_a_pytorch_module_is_built_for_a_range_of_batches(exact_target):
     shapes = {"input": [(1, 8), (2, 8), (9, 8)]}
     engine = exact_target.build(module, example_inputs=torch.randn(2, 8), shapes=shapes)
     assert module.training
+    assert engine.inputs[0].shape == ("input_axis0", 8)
     x = torch.randn(5, 8)
     (actual,) = engine.run({"input": x}).values()
     assert_close(np.from_dlpack(actual), module.eval()(x).detach().numpy(), 1e-4)
+
+
+def test_an_exported_program_keeps_its_dynamic_axes(exact_target):
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Sequential(torch.nn.Linear(8, 4), torch.nn.GELU())
+    dynamic = [{0: torch.export.Dim("batch")}]
+    program = torch.export.export(module, (torch.randn(2, 8),), dynamic_shapes=dynamic)
+    x = torch.randn(5, 8)
+    torch.testing.assert_close(exact_target.build(program)(x), module(x))
+    with pytest.raises(ingot.Error, match="takes no example_inputs"):
+        exact_target.build(program, example_inputs=x)
+
+
+def test_dynamic_axes_that_a_module_ties_together(exact_target):
+    torch = pytest.importorskip("torch")
+    shapes = dict.fromkeys(("input1", "input2"), ((1, 8), (2, 8), (9, 8)))
+    module, (a, b) = torch.nn.Bilinear(8, 8, 3), torch.randn(2, 5, 8)
+    engine = exact_target.build(module, example_inputs=(a[:2], b[:2]), shapes=shapes)
+    torch.testing.assert_close(engine(a, b), module(a, b))

@@ -1,0 +1,1 @@
+"""`python -m ingot.onnxruntime script.py` runs a script's ONNX Runtime sessions on Ingot."""
