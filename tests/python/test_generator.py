@@ -7,7 +7,6 @@ import ingot
 import numpy as np
 import onnx
 import pytest
-import tokenizers
 
 from support.command import ingot_error, run_ingot
 from support.graphs import Graph
@@ -156,6 +155,7 @@ def test_other_models_and_nan_are_refused(g):
 @pytest.fixture
 def folder(tmp_path):
     """A model that answers "hello" with "good day", and anything else with "what"."""
+    tokenizers = pytest.importorskip("tokenizers")
     words = ["?", "<end>", "hello", "good", "day", "what"]
     follower = {"hello": "good", "good": "day", "day": "<end>", "what": "<end>", "?": "what"}
     table = [[word == follower.get(last, "good") for word in words] for last in words]

@@ -10,14 +10,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from support.command import ingot_error
 from support.graphs import Graph
 from support.targets import CPU
 
+psutil = pytest.importorskip("psutil")
+prometheus = pytest.importorskip("prometheus_client.parser")
+pytest.importorskip("starlette")
+pytest.importorskip("uvicorn")
 pytestmark = pytest.mark.xdist_group("ray")
 
 TABLE = np.arange(40, dtype=np.float32).reshape(10, 4)
@@ -81,7 +83,7 @@ def ask(port, path, body=None):
 
 
 def metric(port, name, **labels):
-    families = text_string_to_metric_families(fetch(port, "/metrics")[1].decode())
+    families = prometheus.text_string_to_metric_families(fetch(port, "/metrics")[1].decode())
     samples = [sample for family in families for sample in family.samples]
     return sum(sample.value for sample in samples if (sample.name, sample.labels) == (name, labels))
 
