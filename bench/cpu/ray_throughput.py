@@ -1,19 +1,15 @@
 """Rows a second through Ray Data and through `ingot serve --ray`, beside a plain loop."""
 
-import argparse
 import logging
 import os
 import sys
-import tempfile
 from pathlib import Path
 
-import ingot
 from ingot.ray import Predictor
 from ingot.ray._private_cluster import private_environment
 
-from bench.cpu.serving import BATCH, ROW, plain_loop, rate, served
+from bench.cpu.serving import BATCH, ROW, plain_loop, rate, saved_resnet, served
 from bench.harness import common
-from bench.models import zoo
 
 
 def ray_data(path: Path, rows: int) -> float:
@@ -38,20 +34,13 @@ def ray_data(path: Path, rows: int) -> float:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=common.positive, default=960)
-    common.add_zoo_option(parser)
-    args = parser.parse_args()
-    with common.private_cache(), tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "resnet18.engine"
-        engine = ingot.build(zoo.export(args.zoo, "resnet18"), "cpu", opt_level=0)
-        engine.save(path)
-        os.environ.update(private_environment(Path(folder)))
-        loop = plain_loop(engine, args.rows)
+    with saved_resnet(__doc__) as (engine, path, count):
+        os.environ.update(private_environment(path.parent))
+        loop = plain_loop(engine, count)
         rates = {
             "Loop": loop,
-            "Ray Data": ray_data(path, args.rows),
-            "Served": served(path, args.rows, "--ray"),
+            "Ray Data": ray_data(path, count),
+            "Served": served(path, count, "--ray"),
         }
     rows = [[way, f"{found:.1f}", f"{found / loop:.2f}x"] for way, found in rates.items()]
     print(common.markdown_table(["ResNet-18", "Rows a second", "Of the loop"], rows))

@@ -98,17 +98,24 @@ def overheads(folder: Path) -> list[list[str]]:
         ]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+@contextmanager
+def saved_resnet(description: str) -> Iterator[tuple[ingot.Engine, Path, int]]:
+    """Reads the options. Gives the engine, its file in a temporary folder, and the rows to run."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--rows", type=common.positive, default=960)
     common.add_zoo_option(parser)
     args = parser.parse_args()
     with common.private_cache(), tempfile.TemporaryDirectory() as folder:
-        rows = overheads(Path(folder))
         path = Path(folder) / "resnet18.engine"
         engine = ingot.build(zoo.export(args.zoo, "resnet18"), "cpu", opt_level=0)
         engine.save(path)
-        ratio = served(path, args.rows) / plain_loop(engine, args.rows)
+        yield engine, path, args.rows
+
+
+def main() -> int:
+    with saved_resnet(__doc__) as (engine, path, count):
+        rows = overheads(path.parent)
+        ratio = served(path, count) / plain_loop(engine, count)
     print(common.markdown_table(["The demo's model", ""], rows), end="\n\n")
     return (
         0 if contest.meets("ResNet-18's rows a second to a loop's", ratio, THROUGHPUT_TARGET) else 1

@@ -98,17 +98,12 @@ class BlockRounder {
     const int64_t place = column * format_.blocks() + block;
     set_real(scales_, place, grid.scale);
     grid.scale = static_cast<float>(real_at(scales_, place));
-    pack(grid.zero_point, zero_points_.data<uint8_t>() + column * format_.zero_point_bytes(),
-         block);
+    format_.pack(grid.zero_point,
+                 zero_points_.data<uint8_t>() + column * format_.zero_point_bytes(), block);
     uint8_t* codes = codes_.data<uint8_t>() + column * format_.code_bytes();
     for (int64_t i = 0; i < std::ssize(weights); ++i) {
-      pack(grid.code_of(weights[i]), codes, first + i);
+      format_.pack(grid.code_of(weights[i]), codes, first + i);
     }
-  }
-
-  void pack(int code, uint8_t* row, int64_t index) const {
-    const int64_t bit = index * format_.bits;
-    row[bit / 8] |= code << (bit % 8);
   }
 
   BlockQuantization format_;

@@ -1,6 +1,5 @@
 #include "quant/weight_only.h"
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -8,6 +7,7 @@
 #include "ops/math/matrix.h"
 #include "ops/tensor/gather.h"
 #include "quant/block_rounding.h"
+#include "rewrite/weight_magnitude.h"
 
 namespace ingot::quant {
 namespace {
@@ -32,12 +32,6 @@ bool is_embedding(const Node& node) {
   if (gather == nullptr || !is_constant_matrix(node.inputs[0])) return false;
   const Ints& shape = node.inputs[0]->constant.value().shape();
   return gather->axis(2) == 0 && shape[0] >= fewest_table_rows && shape[1] >= block_size;
-}
-
-bool is_finite(const Tensor& matrix) {
-  const Tensor wide = converted(matrix, DataType::float32);
-  return std::ranges::all_of(std::span(wide.data<float>(), wide.element_count()),
-                             [](float weight) { return std::isfinite(weight); });
 }
 
 /// Rounds each matrix once, however many nodes and branches read it.
@@ -77,7 +71,7 @@ class WeightQuantizer {
   }
 
   std::vector<Tensor> parts_of(const Node& node, const Tensor& matrix, Use use) const {
-    if (!is_finite(matrix)) {
+    if (std::isinf(largest_magnitude(matrix))) {
       log(LogLevel::warning, "the weights of {} are not quantised, because some are not finite",
           node.origin);
       return {};

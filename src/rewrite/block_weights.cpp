@@ -48,16 +48,13 @@ struct BlockWeights {
 
   /// Signed codes and zero points are both shifted by half their range, which changes no weight.
   Tensor packed_rows(const Tensor& rows, int64_t bytes) const {
-    const int64_t bits = format.bits;
-    const int shift = is_unsigned(rows.type()) ? 0 : 1 << (bits - 1);
+    const int shift = is_unsigned(rows.type()) ? 0 : 1 << (format.bits - 1);
     const int64_t length = rows.shape()[1];
     Tensor result = filled_tensor(DataType::uint8, {rows.shape()[0], bytes}, 0);
     for (int64_t row = 0; row < rows.shape()[0]; ++row) {
       const uint8_t* from = rows.data<uint8_t>() + row * length;
       uint8_t* to = result.data<uint8_t>() + row * bytes;
-      for (int64_t i = 0; i < length; ++i) {
-        to[i * bits / 8] |= ((from[i] + shift) & ((1 << bits) - 1)) << (i * bits % 8);
-      }
+      for (int64_t i = 0; i < length; ++i) format.pack(from[i] + shift, to, i);
     }
     return result;
   }

@@ -81,6 +81,7 @@ void Context::State::set_inputs(const Inputs& inputs) {
   has_inputs_ = false;
   finished_ = nullptr;
   check_inputs(*executable_, inputs, symbols_);
+  if (borrows_inputs_) output_bytes_ = known_output_bytes();
   binds_at_once_ = borrows_inputs_ && is_binding_cheaper_than_copying();
   for (size_t i = 0; i < slots_.size(); ++i) {
     place_input(i, inputs.at(executable_->graph.inputs()[i]->name));
@@ -189,7 +190,7 @@ int64_t Context::State::known_output_bytes() const {
 bool Context::State::is_binding_cheaper_than_copying() const {
   // Binding a step takes about as long as copying this much.
   constexpr int64_t bytes_for_each_step = 32 << 10;
-  int64_t bytes = known_output_bytes();
+  int64_t bytes = output_bytes_;
   for (const Value* input : executable_->graph.inputs()) {
     bytes = checked_add(bytes, static_cast<int64_t>(input_bytes(*input, symbols_)));
   }
@@ -199,7 +200,7 @@ bool Context::State::is_binding_cheaper_than_copying() const {
 
 Outputs Context::State::run(const Inputs& inputs) {
   set_inputs(inputs);
-  if (!borrows_inputs_ || known_output_bytes() < least_borrowed_bytes) {
+  if (!borrows_inputs_ || output_bytes_ < least_borrowed_bytes) {
     enqueue(std::nullopt);
     return outputs();
   }

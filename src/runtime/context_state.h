@@ -62,6 +62,8 @@ class Context::State {
   bool borrows_inputs_;
   /// Whether the coming run works in borrowed arrays even if it has never seen their addresses.
   bool binds_at_once_ = false;
+  /// `known_output_bytes` for the current inputs, where they are borrowed.
+  int64_t output_bytes_ = 0;
   bool is_in_place_ = false;
   /// From the caller's device arrays, for the coming run.
   std::vector<Copy> copies_;

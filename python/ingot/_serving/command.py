@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--device", default="auto", help="auto (default), cpu or cuda")
     add("--plugin", action="append", default=[], help="a plugin library; may be repeated")
     add("--replicas", type=_count, default=1, help="batches at once (default: %(default)s)")
-    add("--threads", type=_count, help="of each replica (default: the cores there are)")
+    add("--threads", type=_count, help="of a run (default: all cores; on Ray, a share)")
     add("--max-batch", type=_count, default=32, help="most rows joined (default: %(default)s)")
     add("--batch-wait-ms", type=float, default=0, help="wait for others (default: %(default)s)")
     add("--max-queue", type=_count, default=256, help="of each replica (default: %(default)s)")

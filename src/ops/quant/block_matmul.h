@@ -14,6 +14,11 @@ struct BlockQuantization {
   int64_t code_bytes() const { return bytes_for(checked_multiply(blocks(), block_size)); }
   int64_t zero_point_bytes() const { return bytes_for(blocks()); }
   int64_t bytes_for(int64_t count) const { return (count - 1) / (8 / bits) + 1; }
+  /// Puts the low bits of `code` into its place in a row of packed codes, which must be zero there.
+  void pack(int code, uint8_t* row, int64_t index) const {
+    const int64_t bit = index * bits;
+    row[bit / 8] |= (code & ((1 << bits) - 1)) << (bit % 8);
+  }
 
   /// K, the length of a column of weights. Its last block may be short.
   int64_t depth = 0;
