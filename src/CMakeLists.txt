@@ -31,6 +31,7 @@ set_source_files_properties(core/text.cpp data/decoders.cpp PROPERTIES SKIP_PREC
 if(WIN32)
   target_sources(ingot_internals PRIVATE os/windows.cpp)
   target_compile_definitions(ingot_internals PRIVATE INGOT_BUILDS_LIBRARY)
+  target_link_libraries(ingot_internals PUBLIC synchronization)
 else()
   target_sources(ingot_internals PRIVATE os/linux.cpp os/linux_mappings.cpp)
 endif()

@@ -85,7 +85,7 @@ class ThreadPool::Crew {
     call_ = call;
     is_open_ = true;
     ++round_;
-    round_.notify_all();
+    os::wake_all(round_);
     work(0);
     // Only workers that have joined are waited for, so one that is asleep costs nothing.
     is_open_ = false;
@@ -113,7 +113,7 @@ class ThreadPool::Crew {
     const os::MappingReader reader;
     uint32_t seen = 0;
     while (true) {
-      if (!spin_until([&] { return round_ != seen; })) round_.wait(seen);
+      if (!spin_until([&] { return round_ != seen; })) os::wait_for_change(round_, seen);
       seen = round_;
       if (is_stopping_) return;
       ++joined_;
@@ -125,7 +125,7 @@ class ThreadPool::Crew {
   void stop() {
     is_stopping_ = true;
     ++round_;
-    round_.notify_all();
+    os::wake_all(round_);
     for (std::thread& thread : threads_) thread.join();
   }
 

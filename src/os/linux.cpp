@@ -147,6 +147,10 @@ Path own_folder() {
   return Path(self.dli_fname).parent_path();
 }
 
+void wait_for_change(std::atomic<uint32_t>& word, uint32_t seen) { word.wait(seen); }
+
+void wake_all(std::atomic<uint32_t>& word) { word.notify_all(); }
+
 int usable_cores() {
   cpu_set_t allowed;
   int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0

@@ -90,6 +90,13 @@ void* find_symbol(void* library, const char* name);
 /// That of the library or program that holds this code.
 Path own_folder();
 
+// Threads. MinGW's `std::atomic::wait` can miss a wake-up and then sleeps for ever.
+
+/// Sleeps while `word` holds `seen`.
+void wait_for_change(std::atomic<uint32_t>& word, uint32_t seen);
+/// Wakes all who wait for `word`, which the caller has changed.
+void wake_all(std::atomic<uint32_t>& word);
+
 // The processor.
 
 /// Within the process's affinity and quota.

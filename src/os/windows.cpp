@@ -50,9 +50,9 @@ std::string last_error() {
 }
 
 std::optional<std::string> environment(const char* name) {
-  const std::wstring compute_type_name = Path(name).native();
-  std::wstring value(GetEnvironmentVariableW(compute_type_name.c_str(), nullptr, 0), L'\0');
-  value.resize(GetEnvironmentVariableW(compute_type_name.c_str(), value.data(), value.size()));
+  const std::wstring wide_name = Path(name).native();
+  std::wstring value(GetEnvironmentVariableW(wide_name.c_str(), nullptr, 0), L'\0');
+  value.resize(GetEnvironmentVariableW(wide_name.c_str(), value.data(), value.size()));
   if (value.empty()) return std::nullopt;
   return utf8(value);
 }
@@ -197,6 +197,12 @@ Path own_folder() {
   path.resize(GetModuleFileNameW(self, path.data(), path.size()));
   return Path(path).parent_path();
 }
+
+void wait_for_change(std::atomic<uint32_t>& word, uint32_t seen) {
+  while (word == seen) WaitOnAddress(&word, &seen, sizeof seen, INFINITE);
+}
+
+void wake_all(std::atomic<uint32_t>& word) { WakeByAddressAll(&word); }
 
 int usable_cores() {
   DWORD_PTR allowed = 0;

@@ -9,13 +9,27 @@
 
 #include <algorithm>
 #include <atomic>
-#include <latch>
+#include <chrono>
 #include <set>
 #include <thread>
 #include <vector>
 
 namespace ingot {
 namespace {
+
+/// In place of `std::latch`, which can miss a wake-up with MinGW.
+class Meeting {
+ public:
+  explicit Meeting(int threads) : missing_(threads) {}
+
+  void arrive_and_wait() {
+    --missing_;
+    while (missing_ > 0) std::this_thread::yield();
+  }
+
+ private:
+  std::atomic<int> missing_;
+};
 
 bool runs_each_task_once(ThreadPool& pool, int64_t count) {
   std::vector<std::atomic<int>> visits(count);
@@ -61,7 +75,7 @@ TEST(ThreadPool, ServesSeveralCallersAtOnce) {
 }
 
 /// The threads that serve a loop in which each must wait until `all_arrived`.
-std::set<std::thread::id> threads_of(ThreadPool& pool, std::latch& all_arrived) {
+std::set<std::thread::id> threads_of(ThreadPool& pool, Meeting& all_arrived) {
   std::vector<std::thread::id> threads(pool.size());
   pool.for_each(pool.size(), [&](int64_t task, int /*worker*/) {
     threads[task] = std::this_thread::get_id();
@@ -73,15 +87,27 @@ std::set<std::thread::id> threads_of(ThreadPool& pool, std::latch& all_arrived) 
 TEST(ThreadPool, PoolsOfOneSizeShareTheirWorkers) {
   ThreadPool first(3);
   ThreadPool second(3);
-  std::latch first_arrived(3);
-  std::latch second_arrived(3);
+  Meeting first_arrived(3);
+  Meeting second_arrived(3);
   EXPECT_EQ(threads_of(first, first_arrived), threads_of(second, second_arrived));
+}
+
+// A worker that missed its wake-up would never arrive.
+TEST(ThreadPool, WakesWorkersThatAreFallingAsleep) {
+  using namespace std::chrono_literals;
+  ThreadPool pool(3);
+  for (auto idle = 450us; idle < 700us; ++idle) {
+    Meeting all_arrived(3);
+    ASSERT_EQ(threads_of(pool, all_arrived).size(), 3U);
+    const auto end = std::chrono::steady_clock::now() + idle;
+    while (std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  }
 }
 
 TEST(ThreadPool, TwoPoolsHaveAllTheirWorkersAtOnce) {
   ThreadPool first(3);
   ThreadPool second(3);
-  std::latch all_arrived(6);
+  Meeting all_arrived(6);
   std::set<std::thread::id> others;
   std::thread caller([&] { others = threads_of(second, all_arrived); });
   std::set<std::thread::id> all = threads_of(first, all_arrived);
@@ -119,7 +145,7 @@ TEST(ThreadPool, HasAllItsWorkersAfterFork) {
   auto pool = std::make_unique<ThreadPool>(3);
   ASSERT_TRUE(runs_each_task_once(*pool, 10));
   EXPECT_TRUE(passes_in_child([&] {
-    std::latch all_arrived(3);
+    Meeting all_arrived(3);
     pool->for_each(3, [&](int64_t, int) { all_arrived.arrive_and_wait(); });
     return runs_each_task_once(*pool, 100);
   }));
