@@ -55,6 +55,8 @@ endif
 test: all
 	@scripts/install.sh demo test
 	scripts/sharded.sh $(BUILD)/ingot_tests
+	scripts/sharded.sh $(BUILD)/nvinfer_8_tests
+	scripts/sharded.sh $(BUILD)/nvinfer_10_tests
 	"$(VENV)/bin/python" -m pytest -q -n $(JOBS) --maxprocesses 8 --dist loadgroup
 
 test-windows test-arm: all
@@ -69,8 +71,9 @@ define build_checked
 endef
 
 test-sanitized:
-	$(call build_checked,sanitized,ingot_tests)
+	$(call build_checked,sanitized,ingot_tests nvinfer_10_tests)
 	$(SANITIZED) scripts/sharded.sh build/sanitized/ingot_tests --gtest_filter='$(FILTER)'
+	$(SANITIZED) scripts/sharded.sh build/sanitized/nvinfer_10_tests
 
 mutations:
 	$(call build_checked,sanitized,ingot_tests)

@@ -23,7 +23,7 @@ function(declared_names code result)
   set(${result} "${names}" PARENT_SCOPE)
 endfunction()
 
-file(GLOB_RECURSE headers src/*.h include/*.h cli/*.h python/*.h tests/*.h)
+file(GLOB_RECURSE headers src/*.h include/*.h cli/*.h python/*.h tensorrt/*.h tests/*.h)
 set(header_names "")
 foreach(header IN LISTS headers)
   file(READ ${header} code)

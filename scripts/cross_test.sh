@@ -28,7 +28,10 @@ fi
 # Only the kernels are optimised, which halves the time of the build.
 cmake --preset "$platform" --log-level=NOTICE -DINGOT_TESTS=ON -DCMAKE_BUILD_TYPE=None \
   -DINGOT_PCH=ON >/dev/null
-cmake --build "$folder" --parallel "${JOBS:-$(nproc)}"
+programs=(ingot_cli ingot_tests)
+if [[ $platform == windows ]]; then programs+=(nvinfer_8_tests); fi
+cmake --build "$folder" --parallel "${JOBS:-$(nproc)}" --target "${programs[@]}"
+if [[ $platform == windows ]]; then scripts/sharded.sh wine "$folder/nvinfer_8_tests.exe"; fi
 scripts/sharded.sh "${emulator[@]}" "$folder/ingot_tests$suffix" --gtest_filter="$filter"
 INGOT_OTHER_COMMAND="${emulator[*]} $folder/ingot$suffix" PATH=$native:$PATH PYTHONPATH=$native/python \
   .venv/bin/python -m pytest -q tests/runtime/test_other_platform.py

@@ -4,5 +4,5 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 mode=(-i)
 if [[ "${1:-}" == --check ]]; then mode=(--dry-run --Werror); fi
-git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cuh' |
+git ls-files --cached --others --exclude-standard '*.cpp' '*.h' '*.cuh' 'examples/*.c' |
   xargs clang-format-19 "${mode[@]}"

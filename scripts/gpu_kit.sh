@@ -37,10 +37,13 @@ pack() {
   local build=${1:-build} file
   rm -rf "$kit"
   mkdir -p "$kit"
-  for file in ingot libingot.so ingot_tests; do strip -o "$kit/$file" "$build/$file"; done
+  for file in "$build"/{ingot,libingot.so.1,libingot-tensorrt.so,*_tests,tensorrt-*/lib/libingot-*}; do
+    strip -o "$kit/$(basename "$file")" "$file"
+  done
+  ln -s libingot.so.1 "$kit/libingot.so"
   install -D -t "$kit/tests" "$build/tests/libingot_test_plugin.so"
   # Every machine has the C and C++ runtimes, and its Python needs its own.
-  ldd "$kit"/ingot* "$kit"/*.so | awk '$2 == "=>" && $1 !~ /^lib(ingot|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
+  ldd "$kit"/ingot* "$kit"/*.so | awk '$2 == "=>" && $1 !~ /^lib(ingot[-a-z0-9]*|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
     print $3 }' | sort -u | xargs -r cp -L -t "$kit"
   if [[ -n ${KIT_PYTHON:-} ]]; then
     compile_binding "$KIT_PYTHON" "$build/kit-binding" >/dev/null
@@ -96,7 +99,11 @@ in_shards() {
   return $status
 }
 
-stage_cpp() { in_shards "$kit/ingot_tests" "$@"; }
+stage_cpp() {
+  local program status=0
+  for program in "$kit"/*_tests; do in_shards "$program" "$@" || status=$?; done
+  return "$status"
+}
 
 # Every tactic on every case. The padding keeps a stray access from landing in the next allocation.
 stage_memcheck() {

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   core/*.cpp graph/*.cpp ops/*.cpp plugin/*.cpp onnx/*.cpp import/*.cpp data/*.cpp rewrite/*.cpp
-  plan/*.cpp cpu/*.cpp runtime/*.cpp quant/*.cpp builder/*.cpp)
+  plan/*.cpp cpu/*.cpp runtime/*.cpp quant/*.cpp builder/*.cpp c_api/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/microkernels/[^/]*$")
 file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh ../plugins/*)
 
@@ -17,7 +17,7 @@ target_link_libraries(ingot_internals PUBLIC ingot_dependencies ingot_warnings)
 set_source_files_properties(builder/builder.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # These only handle a graph's nodes, once, and -O1 compiles them a fifth faster.
-file(GLOB_RECURSE cold_sources import/*.cpp builder/*.cpp)
+file(GLOB_RECURSE cold_sources import/*.cpp builder/*.cpp c_api/*.cpp)
 set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 # Conversions of whole weight tensors are worth vectorising.
 set_source_files_properties(core/tensors.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
@@ -67,3 +67,7 @@ target_link_libraries(ingot PRIVATE ingot_all_internals)
 set_target_properties(ingot PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# A wheel cannot hold the links that a versioned library needs.
+if(NOT SKBUILD)
+  set_target_properties(ingot PROPERTIES SOVERSION 1)
+endif()

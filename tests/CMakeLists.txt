@@ -11,7 +11,7 @@ if(NOT TARGET GTest::gtest)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/fuzz/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(fuzz|tensorrt)/[^/]*$")
 if(NOT INGOT_CUDA)
   list(FILTER sources EXCLUDE REGEX "/cuda/[^/]*$")
 endif()
@@ -34,6 +34,19 @@ add_dependencies(ingot_tests ingot_test_plugin)
 set_source_files_properties(runtime/platform_test.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_TEST_PLUGIN="tests/$<TARGET_FILE_NAME:ingot_test_plugin>")
 add_test(NAME ingot_tests COMMAND ingot_tests)
+
+# Programs with TensorRT's habits, against each version's headers and libraries.
+file(GLOB nvinfer_sources CONFIGURE_DEPENDS tensorrt/*.cpp)
+foreach(target nvinfer_8 nvinfer_10)
+  if(TARGET ${target})
+    add_executable(${target}_tests ${nvinfer_sources})
+    target_include_directories(${target}_tests PRIVATE .)
+    target_link_libraries(${target}_tests PRIVATE ${target} ingot ingot_warnings GTest::gtest)
+    target_compile_options(${target}_tests PRIVATE -O0)
+    set_target_properties(${target}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    add_test(NAME ${target}_tests COMMAND ${target}_tests)
+  endif()
+endforeach()
 
 # It needs Clang, and `make fuzz` sets that up.
 add_executable(ingot_fuzz EXCLUDE_FROM_ALL fuzz/protobuf_mutator.cpp fuzz/targets.cpp

@@ -17,13 +17,34 @@ namespace {
 namespace fs = std::filesystem;
 using Shape = std::vector<int64_t>;
 
+/// As in trtexec, one * in a pattern stands for any text.
+bool matches(const std::string& pattern, const std::string& name) {
+  const size_t star = pattern.find('*');
+  if (star == std::string::npos || name.size() + 1 < pattern.size()) return pattern == name;
+  return name.starts_with(pattern.substr(0, star)) && name.ends_with(pattern.substr(star + 1));
+}
+
+/// The flag's value for each input that it names. A whole name comes before a pattern.
+std::map<std::string, std::string> values_for(const Flags& flags, const std::string& flag,
+                                              const std::vector<TensorInfo>& inputs) {
+  std::map<std::string, std::string> values;
+  for (const auto& [pattern, value] : flags.pairs(flag)) {
+    bool is_used = false;
+    for (const TensorInfo& input : inputs) {
+      if (!matches(pattern, input.name)) continue;
+      if (pattern == input.name || !values.contains(input.name)) values[input.name] = value;
+      is_used = true;
+    }
+    if (!is_used)
+      throw Error("--" + flag + " names " + in_quotes(pattern) + ", which is not an input");
+  }
+  return values;
+}
+
 NamedShapes shapes_in(const Flags& flags, const std::string& flag,
                       const std::vector<TensorInfo>& inputs) {
   NamedShapes shapes;
-  for (const auto& [name, sizes] : flags.pairs(flag)) {
-    if (std::ranges::count(inputs, name, &TensorInfo::name) == 0) {
-      throw Error("--" + flag + " names " + in_quotes(name) + ", which is not an input");
-    }
+  for (const auto& [name, sizes] : values_for(flags, flag, inputs)) {
     try {
       shapes[name] = parse_shapes({"x=" + sizes}).at("x").opt;
     } catch (const UsageError&) {
@@ -226,10 +247,8 @@ Tensors make_inputs(const Engine& engine, const Flags& flags) {
     shapes.emplace(input.name, input.typical_shape);
     tensors[input.name] = random_tensor(input.type, shapes.at(input.name), random);
   }
-  for (const auto& [name, path] : flags.pairs("loadInputs")) {
+  for (const auto& [name, path] : values_for(flags, "loadInputs", engine.inputs())) {
     const auto input = std::ranges::find(engine.inputs(), name, &TensorInfo::name);
-    if (input == engine.inputs().end())
-      throw Error("--loadInputs names " + in_quotes(name) + ", which is not an input");
     tensors[name] = read_raw(path, *input, shapes.at(name));
   }
   return tensors;

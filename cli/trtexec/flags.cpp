@@ -40,7 +40,27 @@ const Names& meaningless() {
       "explicitBatch explicitPrecision minTiming maxBatch heuristic avgTiming tacticSources "
       "separateProfileRun memPoolSize workspace useCudaGraph noCudaGraph useSpinWait noSpinWait "
       "setPluginsToSerialize threads versionCompatible hardwareCompatibilityLevel sparsity "
-      "allowGPUFallback maxAuxStreams preview useManagedMemory exposeDMA noBuilderCache",
+      "allowGPUFallback maxAuxStreams preview useManagedMemory exposeDMA noBuilderCache "
+      "adjustForDLA allocationStrategy allowWeightStreaming asyncFileReader decomposableAttentions "
+      "directIO dumpKernelText dumpOptimizationProfile dumpRefit errorOnTimingCacheMiss "
+      "excludeLeanRuntime idleTime ignoreParsedPluginLibs int4 l2LimitForTiling leanDLLPath "
+      "maxTactics monitorMemory noCompilationCache nvtxMode persistentCacheRatio "
+      "pluginInstanceNorm runtimePlatform sleepTime tempdir tempfileControls "
+      "tilingOptimizationLevel timeDeserialize useRuntime weightStreamingBudget "
+      "minShapesCalib optShapesCalib maxShapesCalib calibProfile",
+      ' ');
+  return names;
+}
+
+/// To ignore one of these would change the engine or what is written.
+const Names& unsupported() {
+  static const Names names = split(
+      "useDLACore buildDLAStandalone layerDeviceTypes reportCapabilityDLA "
+      "uint8AsymmetricQuantizationDLA safe restricted consistency safetyPlugins uff uffInput "
+      "uffNHWC deploy model output serialized batch refit refitFromOnnx timeRefit stripWeights "
+      "stripAllWeights weightless profile useProfile markDebug markUnfusedTensorsAsDebugTensors "
+      "saveDebugTensors saveAllDebugTensors dumpRawBindingsToFile distributiveIndependence "
+      "enablePluginOverride getPlanVersionOnly remoteAutoTuningConfig cpuOnly",
       ' ');
   return names;
 }
@@ -49,7 +69,11 @@ const std::map<std::string, std::string>& synonyms() {
   static const std::map<std::string, std::string> names{{"streams", "infStreams"},
                                                         {"plugins", "staticPlugins"},
                                                         {"dynamicPlugins", "staticPlugins"},
-                                                        {"buildOnly", "skipInference"}};
+                                                        {"buildOnly", "skipInference"},
+                                                        {"vc", "versionCompatible"},
+                                                        {"pi", "pluginInstanceNorm"},
+                                                        {"-h", "help"},
+                                                        {"-v", "verbose"}};
   return names;
 }
 
@@ -86,15 +110,13 @@ void report(char severity, const std::string& message) {
 Flags::Flags(const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     const size_t equals = std::min(word.find('='), word.size());
-    std::string name = word == "-h"             ? "help"
-                       : word.starts_with("--") ? word.substr(2, equals - 2)
-                                                : "";
+    std::string name = word.starts_with("--") ? word.substr(2, equals - 2) : "";
+    if (word == "-h" || word == "-v") name = word;
     if (synonyms().contains(name)) name = synonyms().at(name);
     const bool has_value = equals + 1 < word.size();
     if (is_among(name, meaningless())) {
       if (!has(name)) report('I', "--" + name + " has no meaning in Ingot, and is ignored");
-    } else if (is_among(name, {"useDLACore", "buildDLAStandalone", "safe", "uff", "deploy", "refit",
-                               "batch"})) {
+    } else if (is_among(name, unsupported())) {
       throw Error("--" + name + " is not supported by Ingot");
     } else if (!is_among(name, with_value()) && !is_among(name, switches())) {
       throw Error("Unknown option: " + word);

@@ -10,9 +10,10 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
-#include <utility>
+#include "ingot/allocator.h"
 #include "ingot/calibration.h"
 #include "ingot/engine.h"
 #include "ingot/export.h"
@@ -68,6 +69,9 @@ struct BuildOptions {
   /// "int4" or "int8" rounds the weights of linear layers to that, and embedding tables to INT8.
   /// Activations keep their `precision`, so no calibration is needed. Empty leaves the weights be.
   std::string weights;
+  /// Any texts that the engine is to keep; see `Engine::metadata`.
+  std::map<std::string, std::string> metadata;
+  Allocator allocator;
 };
 
 /// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.
@@ -94,6 +98,7 @@ struct LoadOptions {
   bool ignore_stored_code = false;
   /// Those that the engine was built with. No file can make Ingot load a library.
   Plugins plugins;
+  Allocator allocator;
 };
 
 /// Compiles an ONNX model. Throws `Error` if one of its files is overwritten while it is read.

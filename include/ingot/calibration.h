@@ -28,6 +28,8 @@ struct CalibrationOptions {
   bool bias_correction = true;
   /// Moves a part of the differences between channels from activations into weights.
   bool smoothing = true;
+  /// In place of `data`: the text of a TensorRT calibration cache.
+  std::string cache;
 };
 
 /// How far one sample's outputs are from those in FP32: 0 or more, and 0 where they are equal.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <iosfwd>
 #include <map>
 #include <memory>
@@ -53,6 +54,9 @@ struct OutputBuffer {
   void* data = nullptr;
   size_t bytes = 0;
   Location location = Location::host;
+  /// In place of `data` and `bytes`: each run calls it once the output's size is known, and writes
+  /// to the address that it returns. This serves outputs whose sizes depend on data.
+  std::function<void*(const std::vector<int64_t>& shape, size_t bytes)> provide;
 };
 
 /// A dense row-major array in the memory of an engine's device. Copies share the elements, which
@@ -101,6 +105,10 @@ class INGOT_API Context {
   /// the last one has finished. A buffer may be the memory of an input. A run fails if a buffer is
   /// too small, and on a GPU it blocks if one is on the host.
   void set_outputs(const OutputBuffers& buffers);
+  /// Makes later runs keep their intermediate results in the caller's memory on the engine's
+  /// device, aligned to 256 bytes. Contexts that never run at once can share it. A run fails if it
+  /// is too small; see `Engine::working_bytes`. Null returns to the context's own.
+  void set_working_memory(void* memory, size_t bytes);
   /// Starts a run. On a GPU it is queued on `stream`, a `cudaStream_t`, or else on the context's
   /// own stream. On the CPU it has finished when the call returns.
   void enqueue(std::optional<void*> stream = std::nullopt);
@@ -140,12 +148,17 @@ class INGOT_API Engine {
   const std::vector<TensorInfo>& outputs() const;
   /// "cpu" or "cuda:N".
   std::string device() const;
+  /// What `BuildOptions::metadata` was.
+  const std::map<std::string, std::string>& metadata() const;
 
   /// Runs on a context from the engine's own pool.
   Outputs run(const Inputs& inputs) const;
   Context create_context() const;
   /// What inputs of these shapes give, with -1 for a size that depends on their values.
   NamedShapes output_shapes(const NamedShapes& input_shapes) const;
+  /// The working memory for inputs of these shapes. Loops, branches and the steps after a size
+  /// that depends on data are not counted, as they always have memory of their own.
+  size_t working_bytes(const NamedShapes& input_shapes) const;
 
   /// Replaces `path` atomically.
   void save(const std::filesystem::path& path) const;
@@ -158,6 +171,8 @@ class INGOT_API Engine {
   void export_onnx(const std::filesystem::path& path) const;
 
  private:
+  friend State;
+
   std::shared_ptr<State> state_;
 };
 

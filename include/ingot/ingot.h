@@ -1,6 +1,7 @@
 // Ingot's C++ interface, in one header.
 #pragma once
 
+#include "ingot/allocator.h"
 #include "ingot/build.h"
 #include "ingot/cache.h"
 #include "ingot/calibration.h"

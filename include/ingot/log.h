@@ -16,4 +16,17 @@ using LogHandler = std::function<void(LogLevel level, std::string_view message)>
 /// restores the default, which prints all but debug messages to stderr.
 INGOT_API void set_log_handler(LogHandler handler);
 
+/// While it lives, this thread's messages go to `handler` instead.
+class INGOT_API LogScope {
+ public:
+  explicit LogScope(LogHandler handler);
+  LogScope(const LogScope&) = delete;
+  LogScope& operator=(const LogScope&) = delete;
+  ~LogScope();
+
+ private:
+  LogHandler handler_;
+  const LogHandler* outer_;
+};
+
 }  // namespace ingot

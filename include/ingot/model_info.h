@@ -19,6 +19,7 @@ struct ModelInfo {
     std::string name;
     std::string op_type;
     std::vector<std::string> outputs;
+    std::vector<std::string> inputs;
   };
 
   std::vector<TensorInfo> inputs;

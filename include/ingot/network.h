@@ -11,6 +11,11 @@
 
 namespace ingot {
 
+class Network;
+
+/// Compiles the network, with its own plugins and those of the options.
+INGOT_API Engine build(const Network& network, const BuildOptions& options = {});
+
 /// A model that is written in code, with ONNX's operators at opset 23 and with plugins. Each call
 /// checks its types and shapes, and changes nothing if it throws.
 class INGOT_API Network {
@@ -44,22 +49,32 @@ class INGOT_API Network {
                                       const std::vector<Value>& inputs,
                                       const Attributes& attributes = {},
                                       const std::string& name = {});
+  /// Adds a whole ONNX model, which reads `inputs` in place of its own. Their shapes need not be
+  /// those that it declares. Returns all of its tensors, inner ones too, by name.
+  std::map<std::string, Value> add_model(std::shared_ptr<const std::string> model,
+                                         const std::map<std::string, Value>& inputs);
   void add_output(const std::string& name, Value value);
+  /// The name by which calibration caches and `extra_outputs` know an inner tensor.
+  void set_name(Value value, const std::string& name);
 
   /// Its type and shape.
   TensorInfo describe(Value value) const;
   const Plugins& plugins() const;
-  /// The network as an ONNX file, with its weights.
+  /// The network as an ONNX file, with its weights. It throws if a model has been added.
   std::vector<std::byte> to_onnx() const;
 
  private:
+  friend INGOT_API Engine build(const Network& network, const BuildOptions& options);
+
   class State;
   State& state() const;
   std::unique_ptr<State> state_;
 };
 
-/// Compiles the network, with its own plugins and those of the options.
-INGOT_API Engine build(const Network& network, const BuildOptions& options = {});
+/// The ONNX model for `Network::add_model`, with the external weights that it keeps below `folder`
+/// inside. The result does not depend on any file.
+INGOT_API std::string with_external_data(std::string_view model,
+                                         const std::filesystem::path& folder);
 
 struct DetectionOptions {
   /// A detection's score is above this.

@@ -27,18 +27,6 @@ nb::dict with_types(const Outputs& outputs) {
   return result;
 }
 
-nb::tuple model_info(const nb::bytes& model, bool is_path, const Plugins& plugins) {
-  const ModelInfo info = open_source(
-      model, is_path, [&](const auto& source) { return read_model_info(source, plugins); });
-  nb::list nodes;
-  for (const ModelInfo::Node& node : info.nodes) {
-    nb::list outputs;
-    for (const std::string& name : node.outputs) outputs.append(to_str(name));
-    nodes.append(nb::make_tuple(to_str(node.name), to_str(node.op_type), outputs));
-  }
-  return nb::make_tuple(to_python(info.inputs), to_python(info.outputs), nodes, info.is_quantized);
-}
-
 /// The fields of Python's `ModelMetadata`, and the names of the axes.
 nb::tuple model_metadata(const nb::bytes& model, bool is_path) {
   const ModelMetadata metadata =
@@ -131,7 +119,6 @@ void bind_building(nb::module_& module) {
       .def_rw("smoothing", &CalibrationOptions::smoothing);
   module.def("build", build_engine, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none(), nb::arg().none());
-  module.def("model_info", model_info);
   module.def("model_metadata", model_metadata);
   module.def("export_timings", export_timings);
   module.def("import_timings", [](const std::string& timings) { return import_timings(timings); });

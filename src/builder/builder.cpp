@@ -96,7 +96,9 @@ class Build {
         tuning_(tuning_for(plan_options_of(options))),
         precision_(parse_precision(options.precision)),
         backend_(open_for_tuning(plan_options_of(options), precision_, options.winograd,
-                                 tuning_.cache)) {}
+                                 tuning_.cache)) {
+    use_allocator(*backend_, options.allocator);
+  }
 
   Engine run() {
     quant::check_options(options_, precision_);
@@ -196,6 +198,7 @@ class Build {
     index.settings.graph_build_id = build_id();
     index.settings.disabled_rewrites = options_.disabled_rewrites;
     index.settings.allows_winograd = options_.winograd;
+    index.settings.metadata = options_.metadata;
     for (const std::string_view tensor : onnx::parse_model(model_.bytes.bytes).initializers) {
       index.settings.initializer_names.push_back(onnx::name_of_tensor(tensor));
     }

@@ -70,4 +70,16 @@ std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
   return open_cpu(request);
 }
 
+void use_allocator(Backend& backend, const Allocator& allocator) {
+  if (!allocator) return;
+  backend.allocator = [allocator](size_t bytes) {
+    Memory memory = allocator(std::max<size_t>(bytes, 1));
+    if (!memory) fail("the allocator has no room for {} more bytes", bytes);
+    if (reinterpret_cast<uintptr_t>(memory.get()) % buffer_alignment != 0) {
+      fail("the allocator's memory is not aligned to {} bytes", buffer_alignment);
+    }
+    return memory;
+  };
+}
+
 }  // namespace ingot

@@ -21,4 +21,7 @@ struct DeviceRequest {
 /// With "auto", says which device it took, and why.
 std::shared_ptr<Backend> open_device(const DeviceRequest& request);
 
+/// Makes the back end take its memory from the caller's allocator, if there is one.
+void use_allocator(Backend& backend, const Allocator& allocator);
+
 }  // namespace ingot

@@ -122,6 +122,7 @@ Engine EngineBuilder::finish(const Plan& plan, const ProgressHandler& progress) 
   state->device = backend_->device();
   state->plugins = PluginScope::current().given();
   state->description = std::move(index.description);
+  state->metadata = std::move(index.settings.metadata);
   for (const Value* input : graph_.inputs()) {
     state->inputs.push_back(describe_tensor(input->name, *input));
     state->inputs.back().typical_shape = evaluate(input->shape, points_.front());

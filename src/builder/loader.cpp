@@ -105,6 +105,7 @@ Engine load_file(const std::string& subject, File source, const LoadOptions& opt
   const std::shared_ptr<Backend> backend = open_device(
       {stays_on_cpu ? "cpu" : options.device, "", options.threads, index.settings.precision, cache,
        options.ignore_stored_code, has_vendor_tactics(index), index.settings.allows_winograd});
+  use_allocator(*backend, options.allocator);
   // Newly recognised operators would be untuned steps, which a strict load refuses.
   if (options.strict && !has_plan_from_this_build(index, *backend)) {
     index.settings.graph_build_id = build_id();

@@ -27,7 +27,7 @@ ModelInfo read_info(const SharedBytes& model, const onnx::ExternalFiles& files,
   for (const auto& [name, value] : graph.outputs())
     info.outputs.push_back(describe_tensor(name, *value));
   for (const onnx::NodeProto& node : onnx::parse_and_inline_functions(model.bytes).nodes) {
-    info.nodes.push_back({node.shown_name(), full_op_type(node), node.outputs});
+    info.nodes.push_back({node.shown_name(), full_op_type(node), node.outputs, node.inputs});
   }
   return info;
 }

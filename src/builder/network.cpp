@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "builder/description.h"
+#include "builder/embedded_model.h"
 #include "import/ops/translate.h"
 #include "import/plugin_nodes.h"
-#include "onnx/writer.h"
 #include "plugin/registry.h"
 
 namespace ingot {
@@ -55,9 +55,29 @@ class Network::State {
     }
   }
 
+  /// Only a small constant can decide a later shape. The rest need not be held twice.
+  ingot::Value* add_stand_in(const ValueInfo& info) {
+    constexpr int64_t most_elements = 64;
+    if (info.constant && info.constant->element_count() <= most_elements) {
+      return checked.add_constant(info.constant->clone());
+    }
+    Shape sizes;
+    for (const Dim& size : info.shape) {
+      sizes.push_back(size.is_static() ? size : dim_of(to_string(size)));
+    }
+    return checked.add_input("", info.type, sizes);
+  }
+
+  std::string serialize() {
+    if (written.outputs().empty()) fail("the network has no outputs; call add_output");
+    return write_with_models(written, names, models);
+  }
+
   Plugins plugins;
   Graph written;
   Graph checked;
+  std::vector<EmbeddedModel> models;
+  WantedNames names;
 
  private:
   static inline std::atomic<uint64_t> networks_made = 0;
@@ -177,6 +197,39 @@ std::vector<Network::Value> Network::add_with_outputs(size_t output_count,
   return outputs;
 }
 
+std::map<std::string, Network::Value> Network::add_model(
+    std::shared_ptr<const std::string> model, const std::map<std::string, Value>& inputs) {
+  State& self = state();
+  if (!model) fail("a model is needed, but none is given");
+  const PluginScope scope(self.plugins);
+  EmbeddedModel embedded{std::move(model)};
+  for (const auto& [name, value] : inputs) embedded.inputs[name] = self.find(value).written;
+  const std::map<std::string, ValueInfo> tensors = embedded.describe();
+
+  std::vector<ingot::Value*> checked;
+  std::vector<ValueInfo> infos;
+  for (const auto& [name, info] : tensors) {
+    checked.push_back(inputs.contains(name) ? self.find(inputs.at(name)).checked
+                                            : self.add_stand_in(info));
+    infos.push_back({checked.back()->type, checked.back()->shape});
+  }
+  Node place;
+  for (const auto& [name, value] : embedded.inputs) place.inputs.push_back(value);
+  const Node& written = self.written.insert(std::move(place), std::move(infos), nullptr);
+  std::map<std::string, Value> values;
+  for (const auto& [name, info] : tensors) {
+    const size_t i = values.size();
+    embedded.tensors[name] = written.outputs[i];
+    values[name] = self.remember({written.outputs[i], checked[i]});
+  }
+  self.models.push_back(std::move(embedded));
+  return values;
+}
+
+void Network::set_name(Value value, const std::string& name) {
+  state().names[state().find(value).written->id] = name;
+}
+
 void Network::add_output(const std::string& name, Value value) {
   state().check_new_name(name);
   state().written.add_output(name, state().find(value).written);
@@ -190,8 +243,8 @@ TensorInfo Network::describe(Value value) const {
 const Plugins& Network::plugins() const { return state().plugins; }
 
 std::vector<std::byte> Network::to_onnx() const {
-  if (state().written.outputs().empty()) fail("the network has no outputs; call add_output");
-  const std::string model = write_onnx(state().written, {});
+  if (!state().models.empty()) fail("a network that holds a model can be built, but not written");
+  const std::string model = state().serialize();
   const std::span bytes = std::as_bytes(std::span(model));
   return {bytes.begin(), bytes.end()};
 }
@@ -199,7 +252,8 @@ std::vector<std::byte> Network::to_onnx() const {
 Engine build(const Network& network, const BuildOptions& options) {
   BuildOptions all = options;
   all.plugins.insert(all.plugins.end(), network.plugins().begin(), network.plugins().end());
-  return build(network.to_onnx(), all);
+  const std::string model = network.state().serialize();
+  return build(std::as_bytes(std::span(model)), all);
 }
 
 }  // namespace ingot

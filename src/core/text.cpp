@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <mutex>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -14,6 +15,8 @@ struct LogSink {
   std::mutex mutex;
   LogHandler handler;
 };
+
+thread_local const LogHandler* scoped_log_handler = nullptr;
 
 LogSink& log_sink() {
   // Never destroyed: the handler may belong to an interpreter that has already shut down.
@@ -104,7 +107,15 @@ void set_log_handler(LogHandler handler) {
   log_sink().handler = std::move(handler);
 }
 
+LogScope::LogScope(LogHandler handler)
+    : handler_(std::move(handler)), outer_(std::exchange(scoped_log_handler, &handler_)) {}
+
+LogScope::~LogScope() { scoped_log_handler = outer_; }
+
 void log_message(LogLevel level, std::string_view message) {
+  if (scoped_log_handler != nullptr && *scoped_log_handler) {
+    return (*scoped_log_handler)(level, message);
+  }
   LogHandler handler;
   {
     const std::lock_guard lock(log_sink().mutex);

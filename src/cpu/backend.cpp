@@ -119,7 +119,9 @@ class CpuBackend : public Backend {
     return best;
   }
 
-  Memory allocate(size_t bytes) override { return allocate_memory(bytes); }
+  Memory allocate(size_t bytes) override {
+    return allocator ? allocator(bytes) : allocate_memory(bytes);
+  }
   std::unique_ptr<Queue> create_queue() override { return std::make_unique<ImmediateQueue>(); }
   void check_device_address(const void* /*address*/, size_t /*bytes*/) const override {
     fail("it is in a GPU's memory, but the engine runs on the CPU");

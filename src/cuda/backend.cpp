@@ -166,7 +166,10 @@ class GpuBackend final : public Backend {
     upload_queue_.reset();
   }
 
-  Memory allocate(size_t bytes) override { return gpu().allocate(bytes); }
+  Memory allocate(size_t bytes) override {
+    const Gpu::Scope scope(gpu());  // The caller's allocator serves the current GPU.
+    return allocator ? allocator(bytes) : gpu().allocate(bytes);
+  }
   std::unique_ptr<Queue> create_queue() override {
     return std::make_unique<GpuQueue>(gpu(), copy_kernel_);
   }

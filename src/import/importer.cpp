@@ -14,10 +14,9 @@ namespace ingot {
 namespace {
 
 using onnx::GraphProto;
+using onnx::newest_opset;
 using onnx::NodeProto;
-
-constexpr int64_t oldest_opset = 7;
-constexpr int64_t newest_opset = 29;
+using onnx::oldest_opset;
 
 void refuse_unsupported_operators(const GraphProto& model) {
   const std::vector<std::string> in_scopes = onnx::scope_operator_names();
@@ -106,7 +105,9 @@ ImportedModel import_block(const onnx::Block& block,
     } catch (const NodeError&) {
       if (!ties.has_new_ties() && !ties.tie_all()) throw;
     }
-    if (!ties.has_new_ties()) return model;
+    if (ties.has_new_ties()) continue;
+    if (state.described != nullptr) *state.described = scope.describe_tensors();
+    return model;
   }
 }
 
@@ -129,11 +130,13 @@ ImportedModel import_either_squeeze(const onnx::Block& block,
 }
 
 ImportedModel import_model(const SharedBytes& bytes, const onnx::ExternalFiles& files,
-                           const std::map<std::string, ShapeRange>& shapes, bool is_stored_graph) {
+                           const std::map<std::string, ShapeRange>& shapes, bool is_stored_graph,
+                           std::map<std::string, ValueInfo>* described = nullptr) {
   const onnx::ModelProto proto = onnx::parse_and_inline_functions(bytes.bytes);
   refuse_unsupported_operators(proto);
   onnx::ImportState state{
       {bytes, files}, is_stored_graph, checked_opset(proto), most_node_imports(proto)};
+  state.described = described;
   ImportedModel model = import_either_squeeze(arrange(proto, is_stored_graph), shapes, state);
   if (is_stored_graph) return model;
   find_broadcast_axes(model);
@@ -146,6 +149,12 @@ ImportedModel import_model(const SharedBytes& bytes, const onnx::ExternalFiles& 
 ImportedModel import_onnx(const SharedBytes& model, const onnx::ExternalFiles& files,
                           const std::map<std::string, ShapeRange>& shapes) {
   return import_model(model, files, shapes, false);
+}
+
+std::map<std::string, ValueInfo> describe_onnx(const SharedBytes& model) {
+  std::map<std::string, ValueInfo> tensors;
+  import_model(model, {}, {}, false, &tensors);
+  return tensors;
 }
 
 Graph import_stored_graph(const SharedBytes& model, const SharedBytes& weights) {

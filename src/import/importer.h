@@ -11,6 +11,9 @@ namespace ingot {
 ImportedModel import_onnx(const SharedBytes& model, const onnx::ExternalFiles& files,
                           const std::map<std::string, ShapeRange>& shapes);
 
+/// What is known about each tensor of the model's main graph, by its name.
+std::map<std::string, ValueInfo> describe_onnx(const SharedBytes& model);
+
 /// Reads what `write_onnx` wrote, with its nodes' origins and its narrow weights.
 Graph import_stored_graph(const SharedBytes& model, const SharedBytes& weights);
 

@@ -54,6 +54,16 @@ void Scope::define(const std::string& name, OnnxValue item) {
   items_[name] = std::move(item);
 }
 
+std::map<std::string, ValueInfo> Scope::describe_tensors() const {
+  std::map<std::string, ValueInfo> tensors;
+  for (const auto& [name, item] : items_) {
+    if (!item.is_sequence() && item.presence == nullptr) tensors.emplace(name, *item.parts[0]);
+  }
+  // Where an If's branches take over the work that is left, only the outputs are known.
+  for (const auto& [name, value] : graph.outputs()) tensors.emplace(name, *value);
+  return tensors;
+}
+
 void Scope::enter(const Block& block, Tasks& tasks) {
   for (const auto& [name, message] : block.initializers) {
     define(name, OnnxValue::of(graph.add_constant(state.decoder.tensor(message).second)));

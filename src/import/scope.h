@@ -21,6 +21,8 @@ struct ImportState {
   /// is taken to be 1.
   bool has_open_squeeze = false;
   bool squeezes_first_dynamic_axis = false;
+  /// If set, it receives the main graph's tensors.
+  std::map<std::string, ValueInfo>* described = nullptr;
 };
 
 /// A limit of Ingot's, as opposed to a fault of the model, which a branch may keep until it is run.
@@ -45,6 +47,7 @@ class Scope {
   bool has(const std::string& name) const { return items_.contains(name); }
   const OnnxValue& operator[](const std::string& name) const { return items_.at(name); }
   void define(const std::string& name, OnnxValue item);
+  std::map<std::string, ValueInfo> describe_tensors() const;
   NodeBuilder builder(const Origin& origin) const { return {graph, nullptr, origin}; }
 
   /// Imports a block whose inputs have been defined, and returns its outputs.

@@ -60,6 +60,8 @@ ExternalFiles files_below(const fs::path& folder) {
   };
 }
 
+bool is_external(std::string_view tensor) { return external_entries(tensor).has_value(); }
+
 std::optional<SharedBytes> external_bytes(std::string_view tensor, size_t byte_count,
                                           const ExternalFiles& files) {
   const std::optional<Entries> entries = external_entries(tensor);

@@ -10,6 +10,8 @@ namespace ingot::onnx {
 /// Opens files below `folder`, and refuses names that lead out of it.
 ExternalFiles files_below(const std::filesystem::path& folder);
 
+bool is_external(std::string_view tensor);
+
 /// The elements of the tensor with this message, if it is external.
 /// `byte_count` stands in for a length that the message leaves out.
 std::optional<SharedBytes> external_bytes(std::string_view tensor, size_t byte_count,

@@ -1,5 +1,7 @@
 #include "onnx/proto.h"
 
+#include <algorithm>
+
 #include "core/limits.h"
 #include "onnx/wire.h"
 #include "ops/control/control.h"
@@ -133,6 +135,9 @@ class GraphParser {
         case node_field::doc: node.doc = field.string(); break;
         case node_field::domain: node.domain = standard_domain(field.string()); break;
         case node_field::overload: node.overload = field.string(); break;
+        case node_field::opset:
+          node.opset = std::clamp(field.integer(), oldest_opset, newest_opset);
+          break;
         default: break;
       }
     });

@@ -22,7 +22,8 @@ namespace graph_field {
 enum : uint32_t { node = 1, name = 2, initializer = 5, input = 11, output = 12, sparse = 15 };
 }
 namespace node_field {
-enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc = 6, domain = 7, overload = 8 };
+enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc = 6, domain = 7, overload = 8,
+                  opset = 18000 /* Ingot's own; see `embed_model`. */ };
 }
 namespace attribute_field {
 enum : uint32_t {
@@ -52,6 +53,9 @@ enum : uint32_t {
 }
 namespace sparse_field { enum : uint32_t { values = 1, indices = 2, dims = 3 }; }
 // clang-format on
+
+constexpr int64_t oldest_opset = 7;
+constexpr int64_t newest_opset = 29;
 
 /// Returns the whole of a file that holds external weights, given its name in the model.
 using ExternalFiles = std::function<SharedBytes(const std::string& location)>;
@@ -98,7 +102,7 @@ struct NodeProto {
   /// The attributes that are graphs, which `attributes` leaves out.
   std::vector<GraphProto> subgraphs;
   std::string overload;
-  /// That of the function that it came from, if any.
+  /// That of the function or embedded model that it came from, if any.
   std::optional<int64_t> opset;
 };
 

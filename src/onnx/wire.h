@@ -10,7 +10,7 @@ namespace ingot {
 /// One field of a message. protozero leaves the check of wire types to its caller, so this does it.
 class WireField {
  public:
-  explicit WireField(protozero::pbf_reader& reader) : reader_(reader) {}
+  WireField(protozero::pbf_reader& reader, const char* start) : reader_(reader), start_(start) {}
 
   uint32_t number() const { return reader_.tag(); }
   bool was_read() const { return was_read_; }
@@ -22,6 +22,12 @@ class WireField {
     return {view.data(), view.size()};
   }
   std::string string() { return std::string(bytes()); }
+  /// The whole field as it is stored, with its number.
+  std::string_view encoded() {
+    was_read_ = true;
+    reader_.skip();
+    return {start_, reader_.data().data()};
+  }
 
   /// These take a repeated field, packed or not.
   void append_to(std::vector<int64_t>& list) {
@@ -49,6 +55,7 @@ class WireField {
   }
 
   protozero::pbf_reader& reader_;
+  const char* start_;
   bool was_read_ = false;
 };
 
@@ -57,8 +64,8 @@ template <class Visit>
 void for_each_field(std::string_view message, const Visit& visit) {
   try {
     protozero::pbf_reader reader(message.data(), message.size());
-    while (reader.next()) {
-      WireField field(reader);
+    for (const char* start = message.data(); reader.next(); start = reader.data().data()) {
+      WireField field(reader, start);
       visit(field);
       if (!field.was_read()) reader.skip();
     }

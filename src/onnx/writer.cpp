@@ -79,8 +79,8 @@ void write_attribute(Writer& node, const std::string& name, const Attribute& att
 
 class GraphWriter {
  public:
-  GraphWriter(const Graph& graph, WeightFile& weights, Writer& writer)
-      : graph_(graph), weights_(weights), writer_(writer) {}
+  GraphWriter(const Graph& graph, WeightFile& weights, Writer& writer, bool keeps_names)
+      : graph_(graph), weights_(weights), writer_(writer), keeps_names_(keeps_names) {}
 
   void write() {
     choose_prefix();
@@ -91,6 +91,7 @@ class GraphWriter {
     }
     for (const Node& node : graph_.nodes()) {
       const auto inputs = names_of(node.inputs);
+      if (node.op_type.empty()) continue;
       write_node(node.op_type, node.origin, inputs, names_of(node.outputs), node.attributes);
     }
     for (const auto& [name, value] : graph_.outputs()) {
@@ -104,7 +105,8 @@ class GraphWriter {
   void choose_prefix() {
     const auto clashes = [&](const std::string& name) { return name.starts_with(prefix_); };
     while (std::ranges::any_of(graph_.inputs(), clashes, &Value::name) ||
-           std::ranges::any_of(graph_.outputs(), clashes, &Graph::Output::name)) {
+           std::ranges::any_of(graph_.outputs(), clashes, &Graph::Output::name) ||
+           (keeps_names_ && std::ranges::any_of(graph_.values(), clashes, &Value::name))) {
       prefix_ += "_";
     }
   }
@@ -112,14 +114,16 @@ class GraphWriter {
   std::string name_of(const Value* value) {
     if (value == nullptr) return "";
     if (const auto found = names_.find(value); found != names_.end()) return found->second;
-    std::string name = prefix_ + std::to_string(names_.size());
+    const bool has_own_name = keeps_names_ && !value->name.empty();
+    const std::string numbered = prefix_ + std::to_string(names_.size());
+    std::string name = has_own_name ? value->name : numbered;
     names_[value] = name;
     if (value->producer != nullptr) return name;
     const Tensor& tensor = value->constant.value();
     const bool is_narrow = tensor.type() != value->type;
-    write_initializer(is_narrow ? name + "n" : name, tensor);
+    write_initializer(is_narrow ? numbered + "n" : name, tensor);
     if (is_narrow) {
-      write_node("Cast", {}, {name + "n"}, {name}, {{"to", static_cast<int64_t>(value->type)}});
+      write_node("Cast", {}, {numbered + "n"}, {name}, {{"to", static_cast<int64_t>(value->type)}});
     }
     return name;
   }
@@ -189,18 +193,17 @@ class GraphWriter {
   const Graph& graph_;
   WeightFile& weights_;
   Writer& writer_;
+  bool keeps_names_;
   std::string prefix_ = "t";
   std::unordered_map<const Value*, std::string> names_;
 };
 
 void write_graph(const Graph& graph, WeightFile& weights, Writer& writer) {
-  GraphWriter(graph, weights, writer).write();
+  GraphWriter(graph, weights, writer, false).write();
 }
 
-}  // namespace
-
-std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
-                       const std::string& weights_file) {
+std::string write_model(const Graph& graph, const WeightSink& store_weights,
+                        const std::string& weights_file, bool keeps_names) {
   std::string bytes;
   Writer model(bytes);
   model.add_int64(model_field::ir_version, ir_version);
@@ -208,7 +211,7 @@ std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
   {
     Writer writer(model, model_field::graph);
     WeightFile weights{store_weights, weights_file, {}};
-    write_graph(graph, weights, writer);
+    GraphWriter(graph, weights, writer, keeps_names).write();
   }
   const std::pair<const char*, int64_t> opsets[] = {{"", graph_opset}, {"ingot", 1}};
   for (const auto& [domain, version] : opsets) {
@@ -218,5 +221,14 @@ std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
   }
   return bytes;
 }
+
+}  // namespace
+
+std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
+                       const std::string& weights_file) {
+  return write_model(graph, store_weights, weights_file, false);
+}
+
+std::string write_onnx_with_names(const Graph& graph) { return write_model(graph, {}, {}, true); }
 
 }  // namespace ingot

@@ -17,4 +17,8 @@ using WeightSink = std::function<uint64_t(std::string_view bytes)>;
 std::string write_onnx(const Graph& graph, const WeightSink& store_weights,
                        const std::string& weights_file = "weights");
 
+/// As above, with its weights inside, and with the names of its inner tensors, which must differ.
+/// A node without an operator is left out; it stands for tensors that are added to the model later.
+std::string write_onnx_with_names(const Graph& graph);
+
 }  // namespace ingot

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "core/tensors.h"
+#include "ingot/allocator.h"
 #include "ingot/error.h"
 #include "ingot/interrupt.h"
 #include "ingot/progress.h"
@@ -255,6 +256,9 @@ class Backend {
   virtual std::unique_ptr<Queue> create_queue() = 0;
   /// Throws unless `address` is memory that kernels can read.
   virtual void check_device_address(const void* address, size_t bytes) const = 0;
+
+  /// If set, `allocate` takes its memory from here.
+  Allocator allocator;
 };
 
 }  // namespace ingot

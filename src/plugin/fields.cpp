@@ -32,7 +32,8 @@ const char* type_name(int32_t type) {
   return names[type];
 }
 
-/// Exporters write arrays as tensors, scalars as lists of one, and whole reals as integers.
+/// Exporters write arrays as tensors, scalars for lists of one and back, and whole reals as
+/// integers.
 Attribute in_declared_form(Attribute value, int32_t type) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) {
     const Tensor kept = *tensor;
@@ -45,6 +46,10 @@ Attribute in_declared_form(Attribute value, int32_t type) {
   }
   if (const auto* whole = std::get_if<int64_t>(&value); whole && type == INGOT_FIELD_FLOAT) {
     return static_cast<float>(*whole);
+  }
+  if (type == INGOT_FIELD_INTS || type == INGOT_FIELD_FLOATS) {
+    if (const auto* whole = std::get_if<int64_t>(&value)) value = Ints{*whole};
+    if (const auto* real = std::get_if<float>(&value)) value = Floats{*real};
   }
   const auto* integers = std::get_if<Ints>(&value);
   const auto* floats = std::get_if<Floats>(&value);

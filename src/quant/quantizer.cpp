@@ -36,7 +36,8 @@ void check_budgets(const BuildOptions& options, Precision precision) {
 }  // namespace
 
 bool has_calibration_data(const BuildOptions& options) {
-  return !options.calibration.data.empty() || options.calibration.next_sample;
+  const CalibrationOptions& given = options.calibration;
+  return !given.data.empty() || given.next_sample || !given.cache.empty();
 }
 
 void check_options(const BuildOptions& options, Precision precision) {
@@ -55,6 +56,9 @@ void check_options(const BuildOptions& options, Precision precision) {
   }
   if (!calibration.data.empty() && calibration.next_sample) {
     fail("calibration has both a path and a function for its samples");
+  }
+  if (!calibration.cache.empty() && (!calibration.data.empty() || calibration.next_sample)) {
+    fail("calibration has both a cache and samples");
   }
   if (!has_calibration_data(options) &&
       (precision == Precision::mixed || !options.layer_precisions.empty())) {
@@ -93,16 +97,15 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
 
   const std::filesystem::path& data = options.calibration.data;
   std::error_code ignored;
+  given_ranges_ = options.calibration.cache;
   if (std::filesystem::is_regular_file(data, ignored) &&
       is_calibration_cache(File::open(data).read(0, 16))) {
-    if (precision_ == Precision::mixed) {
-      fail(
-          "the precision mixed measures errors on samples, which a calibration cache does not "
-          "hold");
-    }
     given_ranges_ = File::open(data).map().bytes;
-  } else {
+  }
+  if (given_ranges_.empty()) {
     read_samples(options.calibration, samples_, trial_builder_.progress);
+  } else if (precision_ == Precision::mixed) {
+    fail("the precision mixed measures errors on samples, which a calibration cache does not hold");
   }
 }
 

@@ -5,7 +5,6 @@
 
 #include "core/limits.h"
 #include "ops/node_builder.h"
-#include "plan/memory/memory_plan.h"
 #include "plan/steps/host.h"
 #include "plan/steps/plugin.h"
 #include "runtime/host_steps.h"
@@ -117,35 +116,67 @@ std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const GroupedStep>
   return uses;
 }
 
-std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
-                                               std::span<const GroupedStep> order) {
+SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
+                                                 const std::vector<void*>& inherited,
+                                                 std::span<const GroupedStep> order) const {
   const std::vector<Executable::Uses> uses = uses_in(order);
-  std::vector<int> scratch;
+  Scratch scratch;
   std::vector<Lifetime> blocks;
   for (const int number : segment_.buffers) {
     const Buffer& buffer = executable_.schedule.buffers[number];
-    const bool is_callers = bound.inherited[number] != nullptr;
+    const bool is_callers = inherited[number] != nullptr;
     if (buffer.kind != Buffer::Kind::scratch || is_callers) continue;
-    scratch.push_back(number);
-    blocks.push_back({bytes_of(buffer, bound.symbols), uses[number].first, uses[number].last});
+    scratch.buffers.push_back(number);
+    blocks.push_back({bytes_of(buffer, symbols), uses[number].first, uses[number].last});
   }
   for (const GroupedStep& step : order) {
-    const size_t bytes = kernel_for(step.number, bound.symbols).workspace_bytes(bound.symbols);
+    const size_t bytes = kernel_for(step.number, symbols).workspace_bytes(symbols);
     blocks.push_back({static_cast<int64_t>(bytes), step.group, step.group});
   }
-  const MemoryPlan plan = plan_memory(blocks, buffer_alignment);
-  if (!arena_ || plan.total_bytes > arena_bytes_) {
-    recent_.clear();
-    const auto bytes = static_cast<size_t>(plan.total_bytes);
-    arena_bytes_ =
-        static_cast<int64_t>(arena_ ? with_room_to_grow(bytes, *executable_.backend) : bytes);
-    arena_.reset();
-    arena_ = executable_.backend->allocate(arena_bytes_);
+  scratch.plan = plan_memory(blocks, buffer_alignment);
+  return scratch;
+}
+
+size_t SegmentCache::working_bytes(const SymbolValues& symbols) const {
+  check_requirements(segment_, symbols);
+  const std::vector<void*> none(executable_.schedule.buffers.size());
+  return plan_scratch(symbols, none, order_steps(symbols)).plan.total_bytes;
+}
+
+void SegmentCache::set_working_memory(void* memory, size_t bytes) {
+  recent_.clear();
+  is_arena_borrowed_ = memory != nullptr;
+  arena_ = Memory(Memory(), memory);
+  arena_bytes_ = is_arena_borrowed_ ? static_cast<int64_t>(bytes) : 0;
+}
+
+void SegmentCache::reserve_arena(int64_t bytes) {
+  if (arena_ && bytes <= arena_bytes_) return;
+  if (is_arena_borrowed_) {
+    fail("the working memory has {} bytes, but these shapes need {}", arena_bytes_, bytes);
   }
+  recent_.clear();
+  arena_bytes_ = arena_ ? int64_t(with_room_to_grow(bytes, *executable_.backend)) : bytes;
+  arena_.reset();
+  arena_ = executable_.backend->allocate(arena_bytes_);
+}
+
+std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
+                                               std::span<const GroupedStep> order) {
+  Scratch scratch = plan_scratch(bound.symbols, bound.inherited, order);
+  if (is_arena_borrowed_ && scratch.plan.total_bytes > arena_bytes_) {
+    // Fewer blocks can pack worse. Room for those that lie elsewhere is what the caller was told.
+    scratch = plan_scratch(bound.symbols, std::vector<void*>(bound.inherited.size()), order);
+  }
+  reserve_arena(scratch.plan.total_bytes);
   std::vector<void*> workspaces;
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    void* address = offset_by(arena_.get(), plan.offsets[i]);
-    (i < scratch.size() ? bound.addresses[scratch[i]] : workspaces.emplace_back()) = address;
+  for (size_t i = 0; i < scratch.plan.offsets.size(); ++i) {
+    void* address = offset_by(arena_.get(), scratch.plan.offsets[i]);
+    if (i >= scratch.buffers.size()) {
+      workspaces.push_back(address);
+    } else if (bound.inherited[scratch.buffers[i]] == nullptr) {
+      bound.addresses[scratch.buffers[i]] = address;
+    }
   }
   return workspaces;
 }

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "plan/memory/concurrent_groups.h"
+#include "plan/memory/memory_plan.h"
 #include "runtime/executable.h"
 
 namespace ingot {
@@ -39,13 +40,26 @@ class SegmentCache {
 
   /// Allocates nothing for sizes and addresses that it has seen lately.
   const BoundSegment& bind(const SymbolValues& symbols, const std::vector<void*>& inherited);
+  /// What `bind` needs at most for these sizes.
+  size_t working_bytes(const SymbolValues& symbols) const;
+  /// Null returns to memory of its own.
+  void set_working_memory(void* memory, size_t bytes);
 
  private:
+  /// The segment's scratch buffers, and then each step's workspace.
+  struct Scratch {
+    std::vector<int> buffers;
+    MemoryPlan plan;
+  };
+
   void place_shape_only_values(BoundSegment& bound);
   /// The steps that have anything to do, in the order of their launches.
   std::vector<GroupedStep> order_steps(const SymbolValues& symbols) const;
   /// By buffer, in concurrent groups.
   std::vector<Executable::Uses> uses_in(std::span<const GroupedStep> order) const;
+  Scratch plan_scratch(const SymbolValues& symbols, const std::vector<void*>& inherited,
+                       std::span<const GroupedStep> order) const;
+  void reserve_arena(int64_t bytes);
   /// Returns the address of each step's workspace.
   std::vector<void*> place_scratch(BoundSegment& bound, std::span<const GroupedStep> order);
   PackedWeights first_weights(std::span<const GroupedStep> steps,
@@ -60,6 +74,7 @@ class SegmentCache {
   Queue& queue_;
   Memory arena_;
   int64_t arena_bytes_ = 0;
+  bool is_arena_borrowed_ = false;
   std::list<BoundSegment> recent_;
 };
 

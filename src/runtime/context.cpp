@@ -96,6 +96,18 @@ void Context::State::set_outputs(const OutputBuffers& buffers) {
   output_buffers_ = buffers;
 }
 
+void Context::State::set_working_memory(void* memory, size_t bytes) {
+  if (reinterpret_cast<uintptr_t>(memory) % buffer_alignment != 0) {
+    fail("the working memory is not aligned to {} bytes", buffer_alignment);
+  }
+  if (memory != nullptr && bytes > 0 && !executable_->backend->uses_host_memory()) {
+    executable_->backend->check_device_address(memory, bytes);
+  }
+  synchronize();
+  finished_ = nullptr;
+  run_.set_working_memory(memory, bytes);
+}
+
 bool Context::State::is_read_in_place(const MemoryRange& range) const {
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (range.overlaps({addresses_[i], slots_[i].bytes})) return true;
@@ -306,6 +318,11 @@ DeviceOutputs Context::run_on_device(std::optional<void*> stream) {
 }
 
 void Context::set_outputs(const OutputBuffers& buffers) { state().set_outputs(buffers); }
+
+void Context::set_working_memory(void* memory, size_t bytes) {
+  state().set_working_memory(memory, bytes);
+}
+
 NamedShapes Context::output_shapes() { return state().output_shapes(); }
 void* Context::stream() { return state().stream(); }
 void Context::set_inputs(const Inputs& inputs) { state().set_inputs(inputs); }

@@ -17,6 +17,7 @@ class Context::State {
 
   void set_inputs(const Inputs& inputs);
   void set_outputs(const OutputBuffers& buffers);
+  void set_working_memory(void* memory, size_t bytes);
   void enqueue(std::optional<void*> stream);
   void synchronize();
   void cancel() { queue_->cancel(); }

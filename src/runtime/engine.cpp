@@ -7,11 +7,6 @@
 namespace ingot {
 namespace {
 
-const std::shared_ptr<const Executable>& executable_of(const Engine::State& state) {
-  if (!state.executable) fail("the engine can be saved, but not run: {}", state.obstacle);
-  return state.executable;
-}
-
 template <class Value>
 const Value& find_output(const std::map<std::string, Value>& outputs, const std::string& name) {
   if (const auto found = outputs.find(name); found != outputs.end()) return found->second;
@@ -30,11 +25,17 @@ DeviceTensor output_named(const DeviceOutputs& outputs, const std::string& name)
   return find_output(outputs, name);
 }
 
+const std::shared_ptr<const Executable>& Engine::State::runnable() const {
+  if (!executable) fail("the engine can be saved, but not run: {}", obstacle);
+  return executable;
+}
+
 Engine::Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
 std::string Engine::device() const { return state_->device; }
+const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata; }
 std::string Engine::inspect() const { return state_->description; }
 void Engine::save(const std::filesystem::path& path) const { state_->file.copy_to(path); }
 
@@ -45,19 +46,25 @@ void Engine::save(std::ostream& stream) const {
 }
 
 Context Engine::create_context() const {
-  return Context(std::make_unique<Context::State>(executable_of(*state_)));
+  return Context(std::make_unique<Context::State>(state_->runnable()));
 }
 
 NamedShapes Engine::output_shapes(const NamedShapes& input_shapes) const {
-  const Executable& executable = *executable_of(*state_);
+  const Executable& executable = *state_->runnable();
   return output_shapes_of(executable, check_input_shapes(executable, input_shapes));
+}
+
+size_t Engine::working_bytes(const NamedShapes& input_shapes) const {
+  const Executable& executable = *state_->runnable();
+  const std::unique_ptr<Queue> queue = executable.backend->create_queue();
+  return SegmentCache(executable, executable.segments.front(), *queue)
+      .working_bytes(check_input_shapes(executable, input_shapes));
 }
 
 Outputs Engine::run(const Inputs& inputs) const {
   std::unique_lock lock(state_->pool_mutex);
   if (state_->idle_contexts.empty()) {
-    state_->idle_contexts.emplace_back(
-        std::make_unique<Context::State>(executable_of(*state_), true));
+    state_->idle_contexts.emplace_back(std::make_unique<Context::State>(state_->runnable(), true));
   }
   Context context = std::move(state_->idle_contexts.back());
   state_->idle_contexts.pop_back();

@@ -33,6 +33,7 @@ struct EngineSettings {
   bool allows_winograd = true;
   /// The model's own names for them, which serve only to explain errors.
   std::vector<std::string> initializer_names;
+  std::map<std::string, std::string> metadata;
 };
 
 /// Everything but the weights.

@@ -13,7 +13,8 @@ using Writer = protozero::pbf_writer;
 namespace index_field {
 enum : uint32_t {
   graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7,
-  graph_build_id = 8, disabled_rewrite = 9, forbids_winograd = 10, initializer_name = 11
+  graph_build_id = 8, disabled_rewrite = 9, forbids_winograd = 10, initializer_name = 11,
+  metadata = 12
 };
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3, broadcast_axes = 4 }; }
@@ -22,8 +23,26 @@ enum : uint32_t { build_id = 1, target = 2, step = 3, code = 4, warning = 5, ven
 }
 namespace step_field { enum : uint32_t { number = 1, choice = 2, node = 3, kind = 4, summary = 5 }; }
 namespace choice_field { enum : uint32_t { problem_size = 1, tactic = 2, fallback = 3 }; }
-namespace code_field { enum : uint32_t { name = 1, bytes = 2 }; }
+namespace named_field { enum : uint32_t { name = 1, bytes = 2 }; }
 // clang-format on
+
+using NamedBytes = std::map<std::string, std::string>;
+
+void encode_named(const NamedBytes& entries, uint32_t number, Writer& writer) {
+  for (const auto& [name, bytes] : entries) {
+    Writer entry(writer, number);
+    entry.add_string(named_field::name, name);
+    entry.add_bytes(named_field::bytes, bytes);
+  }
+}
+
+void decode_named(std::string_view message, NamedBytes& entries) {
+  std::string name;
+  for_each_field(message, [&](WireField& field) {
+    if (field.number() == named_field::name) name = field.string();
+    if (field.number() == named_field::bytes) entries[name] = field.string();
+  });
+}
 
 void encode_plan(const Plan& plan, Writer& writer) {
   writer.add_string(plan_field::build_id, plan.build_id);
@@ -44,11 +63,7 @@ void encode_plan(const Plan& plan, Writer& writer) {
       entry.add_string(choice_field::fallback, choice.fallback);
     }
   }
-  for (const auto& [name, bytes] : plan.code) {
-    Writer entry(writer, plan_field::code);
-    entry.add_string(code_field::name, name);
-    entry.add_bytes(code_field::bytes, bytes);
-  }
+  encode_named(plan.code, plan_field::code, writer);
   for (const std::string& warning : plan.warnings) writer.add_string(plan_field::warning, warning);
   writer.add_string(plan_field::vendor_tactics, plan.vendor_tactics);
 }
@@ -79,12 +94,7 @@ Plan decode_plan(std::string_view message) {
     if (entry.number() == plan_field::step) decode_step(entry.bytes(), plan);
     if (entry.number() == plan_field::warning) plan.warnings.push_back(entry.string());
     if (entry.number() == plan_field::vendor_tactics) plan.vendor_tactics = entry.string();
-    if (entry.number() != plan_field::code) return;
-    std::string name;
-    for_each_field(entry.bytes(), [&](WireField& field) {
-      if (field.number() == code_field::name) name = field.string();
-      if (field.number() == code_field::bytes) plan.code[name] = field.string();
-    });
+    if (entry.number() == plan_field::code) decode_named(entry.bytes(), plan.code);
   });
   return plan;
 }
@@ -132,6 +142,7 @@ std::string encode_index(const EngineIndex& index) {
   for (const std::string& name : index.settings.initializer_names) {
     writer.add_string(index_field::initializer_name, name);
   }
+  encode_named(index.settings.metadata, index_field::metadata, writer);
   for (const Plan& plan : index.plans) {
     Writer entry(writer, index_field::plan);
     encode_plan(plan, entry);
@@ -154,6 +165,7 @@ EngineIndex decode_index(std::string_view bytes) {
       case index_field::description: index.description = field.string(); break;
       case index_field::graph_build_id: settings.graph_build_id = field.string(); break;
       case index_field::forbids_winograd: settings.allows_winograd = field.integer() == 0; break;
+      case index_field::metadata: decode_named(field.bytes(), settings.metadata); break;
       case index_field::initializer_name:
         settings.initializer_names.push_back(field.string());
         break;

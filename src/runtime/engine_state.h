@@ -13,10 +13,15 @@ namespace ingot {
 class Engine::State {
  public:
   explicit State(EngineFile stored) : file(std::move(stored)) {}
+  static const State& of(const Engine& engine) { return *engine.state_; }
+
+  /// `executable`. It throws if that is null.
+  const std::shared_ptr<const Executable>& runnable() const;
 
   EngineFile file;
   std::string device;
   std::string description;
+  std::map<std::string, std::string> metadata;
   /// Those that its graph was read with.
   Plugins plugins;
   std::vector<TensorInfo> inputs;

@@ -38,6 +38,10 @@ class GraphRun {
   /// `times`, each step is timed. Returns the last segment, which knows where the outputs lie.
   const BoundSegment& run(SymbolValues& symbols, const std::vector<void*>& addresses,
                           const CallerCopies& copies = {}, StepTimes* times = nullptr);
+  /// For the first segment.
+  void set_working_memory(void* memory, size_t bytes) {
+    segments_.front().set_working_memory(memory, bytes);
+  }
 
  private:
   /// Does the step that ends a segment, and returns the addresses that the next one inherits.

@@ -67,7 +67,7 @@ size_t OutputWriter::bytes_to_write(size_t output, const SymbolValues& symbols) 
   auto bytes = static_cast<int64_t>(element_bytes(operand.type));
   for (const Dim& size : operand.shape) bytes = checked_multiply(bytes, size.evaluate(symbols));
   const size_t room = slots_[output].buffer->bytes;
-  if (static_cast<size_t>(bytes) > room) {
+  if (static_cast<size_t>(bytes) > room && !slots_[output].buffer->provide) {
     fail("output {} is {} {} and needs {} bytes, but its buffer has {}",
          in_quotes(executable_.graph.outputs()[output].name), operand.type,
          evaluate(operand.shape, symbols), bytes, room);
@@ -93,7 +93,8 @@ void OutputWriter::place(const SymbolValues& symbols,
     Slot& slot = slots_[i];
     const Operand& output = executable_.schedule.outputs[i];
     if (slot.can_be_direct) addresses[output.buffer] = nullptr;
-    if (!slot.buffer || symbols_needed(output.shape) > std::ssize(symbols)) continue;
+    if (!slot.buffer || slot.buffer->provide) continue;
+    if (symbols_needed(output.shape) > std::ssize(symbols)) continue;
     const MemoryRange written{slot.buffer->data, bytes_to_write(i, symbols)};
     const bool is_reachable = is_on_host || slot.buffer->location == Location::device;
     if (slot.can_be_direct && is_reachable && written.is_aligned() && !is_taken(written)) {
@@ -109,10 +110,17 @@ std::span<const Copy> OutputWriter::plan_copies(const BoundSegment& last) {
     if (!slots_[i].buffer) continue;
     const OutputBuffer& buffer = *slots_[i].buffer;
     const size_t bytes = bytes_to_write(i, last.symbols);
-    const void* result = last.address_of(executable_.schedule.outputs[i]);
-    if (result == buffer.data || bytes == 0) continue;
+    const Operand& output = executable_.schedule.outputs[i];
+    void* target = buffer.data;
+    if (buffer.provide) {
+      target = buffer.provide(evaluate(output.shape, last.symbols), bytes);
+      check_buffer(*executable_.backend, executable_.graph.outputs()[i].name,
+                   {target, bytes, buffer.location});
+    }
+    const void* result = last.address_of(output);
+    if (result == target || bytes == 0) continue;
     std::vector<Copy>& copies = buffer.location == Location::host ? downloads_ : device_copies_;
-    copies.push_back({buffer.data, result, bytes});
+    copies.push_back({target, result, bytes});
   }
   return device_copies_;
 }

@@ -43,6 +43,16 @@ def test_the_summary_has_the_labels_that_scripts_search(model):
     assert "The engine runs on" in log
 
 
+def test_a_star_stands_for_any_part_of_a_name(model):
+    flags = ["--onnx=test.onnx", "-v", "--directIO", "--saveEngine=e", "--skipInference"]
+    assert "--directIO has no meaning" in trtexec(*flags, "--shapes='i*':5x2")
+    assert ingot.load("e").inputs[0].shape == (5, 2)
+    trtexec(*flags, "--shapes='in:0':3x2,*:5x2")
+    assert ingot.load("e").inputs[0].shape == (3, 2)
+    assert "not an input" in trtexec(*flags, "--shapes=out*:5x2", status=1)
+    assert "not supported" in trtexec(*flags, "--stripWeights", status=1)
+
+
 def test_build_then_load_with_inputs_and_exports(model, tmp_path):
     shapes = ["--minShapes='in:0':1x2", "--maxShapes=in:0:4x2"]
     trtexec(

@@ -20,11 +20,12 @@ LAYERS = [
     ["runtime"],
     ["quant"],
     ["builder"],
+    ["c_api"],
 ]
 LEVELS = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
 # These work on graphs, wherever those came from.
 WITHOUT_THE_IMPORTER = {"rewrite", "plan", "runtime", "quant"}
-PUBLIC_CLIENTS = ["cli", "python", "include", "plugins", "examples"]
+PUBLIC_CLIENTS = ["cli", "python", "include", "plugins", "examples", "tensorrt"]
 HEADERS = {".h", ".cuh"}
 
 

@@ -6,34 +6,12 @@ import sys
 import ingot
 import ingot.tensorrt as trt
 import numpy as np
+import onnx
 import pytest
 
 from support.networks import classifier, relative_error, samples
-from support.targets import CPU
-
-
-class Recorder(trt.ILogger):
-    def __init__(self):
-        trt.ILogger.__init__(self)
-        self.errors = []
-
-    def log(self, severity, msg):
-        if severity <= trt.Logger.ERROR:
-            self.errors.append(msg)
-
-
-class Buffer:
-    """An array where the default device can reach it."""
-
-    def __init__(self, array):
-        self._array = np.ascontiguousarray(array)
-        self.address = self._array.ctypes.data
-        if trt.Builder(trt.Logger()).platform_has_fast_fp16:
-            self._array = pytest.importorskip("torch").from_numpy(self._array).cuda()
-            self.address = self._array.data_ptr()
-
-    def read(self):
-        return self._array if isinstance(self._array, np.ndarray) else self._array.cpu().numpy()
+from support.targets import CPU, assert_close
+from support.tensorrt import Buffer, Recorder, build, run
 
 
 @pytest.fixture
@@ -157,7 +135,7 @@ def test_a_calibrator_gives_batches_and_then_its_cache(g, logger):
 def test_what_is_not_offered_names_ingots_way(logger):
     builder = trt.Builder(logger)
     with pytest.raises(ingot.Error, match="ingot.Network"):
-        builder.create_network().add_convolution_nd()
+        builder.create_network().add_loop()
     with pytest.raises(ingot.Error, match="no DLA back end"):
         builder.create_builder_config().DLA_core = 0
     assert not hasattr(trt, "Refitter")
@@ -180,3 +158,101 @@ def test_an_unchanged_script_for_version_8(g, tmp_path):
         [*launcher, "old.py", "e"], cwd=tmp_path, capture_output=True, check=False
     )
     assert b"--api 8" in newer.stderr
+
+
+def test_a_parser_reads_its_bytes_and_all_files_at_once(g, logger, tmp_path):
+    x = g.input(1, 64)
+    weights = np.arange(64, dtype=np.float32)
+    onnx.save(
+        g.model(y=x * weights), tmp_path / "m.onnx", save_as_external_data=True, size_threshold=0
+    )
+    edited = onnx.load(tmp_path / "m.onnx", load_external_data=False)
+    edited.graph.node[-2 if edited.graph.node[-1].op_type == "Identity" else -1].op_type = "Add"
+    builder = trt.Builder(logger)
+    from_file, from_bytes = builder.create_network(), builder.create_network()
+    assert trt.OnnxParser(from_file, logger).parse_from_file(str(tmp_path / "m.onnx"))
+    assert trt.OnnxParser(from_bytes, logger).parse(
+        edited.SerializeToString(), str(tmp_path / "m.onnx")
+    )
+    for path in tmp_path.iterdir():
+        path.write_bytes(b"")
+    twos = np.full((1, 64), 2, np.float32)
+    assert_close(run(build(builder, from_file), twos)["y"], twos * weights, 0)
+    assert_close(run(build(builder, from_bytes), twos)["y"], twos + weights, 0)
+
+
+def test_parsed_layers_know_their_outputs(g, logger):
+    x = g.input("n", 5)
+    _, network, _ = parsed(logger, g.model(y=g.Cast(g.ArgMax(g.Relu(x), axis=1), to=1)), None)
+    relu, argmax = network[0], network[1]
+    assert (relu.get_output(0).shape, relu.get_output(0).dtype) == ((-1, 5), trt.float32)
+    assert (argmax.get_output(0).shape, argmax.get_output(0).dtype) == ((-1, 1), trt.int64)
+    assert argmax.get_input(0) is relu.get_output(0)
+    with trt.Logger():
+        assert trt.float32
+
+
+def test_an_old_opset_keeps_its_meaning_beside_new_layers(logger):
+    """Before opset 13, Softmax flattens its input. The names also clash."""
+    node = onnx.helper.make_node("Softmax", ["x"], ["y"], axis=1)
+    x, y = (onnx.helper.make_tensor_value_info(name, 1, [1, 2, 2]) for name in "xy")
+    graph = onnx.helper.make_graph([node], "old", [x], [y])
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 9)])
+    builder, network, _ = parsed(logger, model, None)
+    network.get_input(0).name, network.get_output(0).name = "y", "flat"
+    network.get_input(0).shape = (3, 2, 2)
+    again = network.add_softmax(network.get_output(0))
+    again.axes, again.get_output(0).name = 1 << 1, "x"
+    network.mark_output(again.get_output(0))
+    results = run(build(builder, network), np.ones((3, 2, 2), np.float32))
+    assert_close(results["flat"], np.full((3, 2, 2), 0.25, np.float32), 1e-6)
+    assert_close(results["x"], np.full((3, 2, 2), 0.5, np.float32), 1e-6)
+
+
+def test_each_profile_keeps_its_range(g, logger):
+    builder, network, config = parsed(logger, classifier(g))
+    large = builder.create_optimization_profile()
+    large.set_shape("x", *[(8, 3, 16, 16)] * 3)
+    assert config.add_optimization_profile(large) == 1
+    engine = trt.Runtime(logger).deserialize_cuda_engine(
+        builder.build_serialized_network(network, config)
+    )
+    assert engine.num_optimization_profiles == 2
+    assert [engine.get_tensor_profile_shape("x", i)[0][0] for i in (0, 1)] == [1, 8]
+    context = engine.create_execution_context()
+    assert not context.set_input_shape("x", (8, 3, 16, 16))
+    assert context.set_optimization_profile_async(1, 0)
+    assert context.set_input_shape("x", (8, 3, 16, 16))
+
+
+def test_an_output_allocator_and_a_profiler(g, logger):
+    class Allocator(trt.IOutputAllocator):
+        def reallocate_output(self, tensor_name, memory, size, alignment):
+            self.buffer = Buffer(np.zeros(size // 8, np.int64))
+            return self.buffer.address
+
+        def notify_shape(self, tensor_name, shape):
+            self.shape = shape
+
+    class Profiler(trt.IProfiler):
+        def report_layer_time(self, layer_name, ms):
+            self.last = ms
+
+    builder, network, _ = parsed(logger, g.model(y=g.NonZero(g.input(4))), None)
+    context = build(builder, network).create_execution_context()
+    allocator, context.profiler = Allocator(), Profiler()
+    assert context.set_output_allocator("y", allocator)
+    x = Buffer(np.float32([0, 7, 0, 7]))
+    assert context.execute_v2([x.address, 0])
+    assert (allocator.shape, allocator.buffer.read().tolist()) == ((1, 2), [1, 3])
+    assert context.profiler.last >= 0
+
+
+@pytest.mark.gpu
+def test_an_fp32_pin_that_cannot_be_obeyed_fails_the_build(g, logger):
+    builder, network, config = parsed(logger, classifier(g))
+    config.set_flag(trt.BuilderFlag.FP16)
+    config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
+    next(x for x in network if x.type == trt.LayerType.ACTIVATION).precision = trt.float32
+    assert builder.build_engine(network, config) is None
+    assert "cannot run in float32" in logger.errors[0]

@@ -1,17 +1,10 @@
 """TensorRT's calibrators, as a source of samples or of ranges."""
 
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from .._arrays import ONNX_TYPES
-from .._build import build
-from .._core import Error
-from .._network import Network
 from ._logger import ILogger, Severity
-from ._network import ITensor
 from ._types import CalibrationAlgoType
 
 
@@ -46,44 +39,28 @@ class IInt8MinMaxCalibrator(IInt8Calibrator):
         return CalibrationAlgoType.MINMAX_CALIBRATION
 
 
-def call_guarded(logger: ILogger, method: Any, *arguments: Any) -> Any:
-    """As in TensorRT, a calibrator's exception is shown and then counts as None."""
-    try:
-        return method(*arguments)
-    except Exception:  # noqa: BLE001
-        logger.log(Severity.ERROR, f"{method.__name__} failed:\n{traceback.format_exc()}")
-        return None
+class Source:
+    """A calibrator as the build calls it."""
 
+    def __init__(self, calibrator: IInt8Calibrator, logger: ILogger) -> None:
+        self._calibrator, self._logger = calibrator, logger
 
-def batches(
-    calibrator: IInt8Calibrator,
-    inputs: Sequence[ITensor],
-    shapes: Mapping[str, Sequence[int]],
-    device: str,
-    logger: ILogger,
-) -> Iterator[dict[str, np.ndarray]]:
-    """An engine that changes nothing brings each batch from its addresses to the host."""
-    network = Network()
-    for i, tensor in enumerate(inputs):
-        network.add_output(
-            f"y{i}", network.add_input(f"x{i}", tensor._type_name, shapes[tensor.name])
-        )
-    context = build(network, device, opt_level=0, cache=False).create_context()
-    names = [tensor.name for tensor in inputs]
-    while addresses := call_guarded(logger, calibrator.get_batch, names):
-        if len(addresses) != len(inputs):
-            raise Error(f"get_batch gave {len(addresses)} addresses for the inputs {names}")
-        context._core.set_inputs(
-            [
-                (
-                    f"x{i}",
-                    ONNX_TYPES[tensor._type_name],
-                    shapes[tensor.name],
-                    int(address or 0),
-                    device != "cpu",
-                )
-                for i, (tensor, address) in enumerate(zip(inputs, addresses, strict=True))
-            ]
-        )
-        context._core.enqueue(None if device == "cpu" else 0)
-        yield dict(zip(names, context.outputs().values(), strict=True))
+    def next_batch(self, names: list[str]) -> list[int]:
+        return [
+            int(address or 0) for address in self._call(self._calibrator.get_batch, names) or ()
+        ]
+
+    def read_cache(self) -> bytes:
+        cache = self._call(self._calibrator.read_calibration_cache) or b""
+        return cache.encode() if isinstance(cache, str) else bytes(cache)
+
+    def write_cache(self, cache: bytes) -> None:
+        self._call(self._calibrator.write_calibration_cache, memoryview(cache))
+
+    def _call(self, method: Any, *arguments: Any) -> Any:
+        """As in TensorRT, a calibrator's exception is shown and then counts as None."""
+        try:
+            return method(*arguments)
+        except Exception:  # noqa: BLE001
+            self._logger.log(Severity.ERROR, f"{method.__name__} failed:\n{traceback.format_exc()}")
+            return None

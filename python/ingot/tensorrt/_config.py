@@ -1,13 +1,13 @@
 """The settings of a TensorRT build."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
-from .._core import Error
 from ._logger import ILogger, Severity
-from ._members import Offered
-from ._types import BuilderFlag, Dims, MemoryPoolType, ProfilingVerbosity
+from ._members import Offered, refuse
+from ._types import BuilderFlag, DeviceType, Dims, MemoryPoolType, ProfilingVerbosity
 
 
 class IHostMemory(bytes):
@@ -41,6 +41,9 @@ class IOptimizationProfile(Offered):
     def get_shape(self, input: str) -> list[Dims]:
         return self._shapes.get(input, [])
 
+    def _ranges(self) -> dict[str, tuple[Dims, Dims, Dims]]:
+        return {name: (low, opt, high) for name, (low, opt, high) in self._shapes.items()}
+
 
 class ITimingCache(Offered):
     """Ingot keeps its timings on disk by itself. This carries them to another machine."""
@@ -67,6 +70,24 @@ class IBuilderConfig(Offered):
         self._profiles: list[IOptimizationProfile] = []
         self._calibration_profile: IOptimizationProfile | None = None
         self._timing_cache: ITimingCache | None = None
+
+    @property
+    def DLA_core(self) -> int:
+        return -1
+
+    @DLA_core.setter
+    def DLA_core(self, core: int) -> None:
+        if core >= 0:
+            refuse("IBuilderConfig", "DLA_core")
+
+    @property
+    def default_device_type(self) -> DeviceType:
+        return DeviceType.GPU
+
+    @default_device_type.setter
+    def default_device_type(self, wanted: DeviceType) -> None:
+        if wanted != DeviceType.GPU:
+            refuse("IBuilderConfig", "default_device_type")
 
     def set_flag(self, flag: BuilderFlag) -> None:
         self.flags |= 1 << flag
@@ -104,13 +125,8 @@ class IBuilderConfig(Offered):
 
     def set_timing_cache(self, cache: ITimingCache, ignore_mismatch: bool = False) -> bool:
         self._timing_cache = cache
-        try:
-            if cache._content:
-                _core.import_timings(cache._content.decode(errors="replace"))
-        except Error as error:
-            self._logger.log(Severity.WARNING, f"the timing cache is not used: {error}")
-            return False
-        return True
+        warn = functools.partial(self._logger.log, Severity.WARNING)
+        return _core.trt_import_timings(cache._content, warn)
 
     def get_timing_cache(self) -> ITimingCache | None:
         return self._timing_cache

@@ -23,6 +23,12 @@ class ILogger:
     INTERNAL_ERROR, ERROR, WARNING, INFO, VERBOSE = tuple(Severity)
     Severity = Severity
 
+    def __enter__(self) -> "ILogger":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
     def log(self, severity: "Severity", msg: str) -> None:  # type: ignore[valid-type]
         raise NotImplementedError("a logger must define log(self, severity, msg)")
 
@@ -50,18 +56,32 @@ class _Forwarder(logging.Handler):
             self._logger.log(severities.get(record.levelno, Severity.WARNING), record.getMessage())
 
 
+class logging_errors:
+    """An error is logged and ends the block, as scripts expect no exception."""
+
+    def __init__(self, logger: ILogger) -> None:
+        self._logger = logger
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        if isinstance(error, Error):
+            self._logger.log(Severity.ERROR, str(error))
+        return isinstance(error, Error)
+
+
 @contextlib.contextmanager
 def reporting_to(logger: ILogger) -> Iterator[None]:
-    """Passes messages on. An error is logged and ends the block, as scripts expect no exception."""
+    """As `logging_errors`, and it passes all other messages on too."""
     source = logging.getLogger("ingot")
     handler, level, propagates = _Forwarder(logger), source.level, source.propagate
     source.addHandler(handler)
     source.setLevel(logging.DEBUG)
     source.propagate = False
     try:
-        yield
-    except Error as error:
-        logger.log(Severity.ERROR, str(error))
+        with logging_errors(logger):
+            yield
     finally:
         source.removeHandler(handler)
         source.setLevel(level)

@@ -5,18 +5,13 @@ from typing import Any, NoReturn, TypeVar
 
 from .._core import Error
 
-_LAYERS = "write the network with ingot.Network"
+_LAYERS = "export that part to ONNX, or write the network with ingot.Network"
 _ADVICE = {
     "num_bindings": "run the script with `python -m ingot.tensorrt --api 8`, or use num_io_tensors",
     "DLA_core": "there is no DLA back end; leave it out",
     "default_device_type": "there is no DLA back end; leave it out",
     "get_plugin_registry": "pass plugins= to ingot.build, or list libraries in INGOT_PLUGINS",
     "Refitter": "build again; ingot.build reuses its timings and kernels",
-    "create_engine_inspector": "use ingot.load(...).inspect()",
-    "profiler": "use ingot.Context.profile",
-    "set_output_allocator": "use ingot.Engine.run, whose outputs have their true sizes",
-    "dynamic_range": "pass a calibration cache to ingot.build as calibration_data",
-    "set_dynamic_range": "pass a calibration cache to ingot.build as calibration_data",
     "UffParser": "convert the model to ONNX, and use OnnxParser",
     "CaffeParser": "convert the model to ONNX, and use OnnxParser",
 }
@@ -27,7 +22,7 @@ class NotOffered(Error, AttributeError):
 
 
 def refuse(owner: str, name: str) -> NoReturn:
-    advice = _ADVICE.get(name, "use ingot.build and ingot.load, as docs/migrating.md shows")
+    advice = _ADVICE.get(name, "use ingot.build and ingot.load, as docs/tensorrt.md shows")
     if name.startswith("add_"):
         advice = _LAYERS
     elif name.startswith("IPlugin"):

@@ -3,11 +3,12 @@
 import builtins
 import enum
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
+from .._arrays import ONNX_TYPES
 from .._core import Error
 from ._members import refuse
 
@@ -22,6 +23,10 @@ class _Members(enum.EnumMeta):
 class Enum(enum.IntEnum, metaclass=_Members):
     def __str__(self) -> str:
         return f"{type(self).__name__}.{self.name}"
+
+    def __bool__(self) -> builtins.bool:
+        """Scripts write `dtype or default`, and TensorRT's members are all true."""
+        return True
 
 
 class DataType(Enum):
@@ -56,6 +61,10 @@ _TYPE_NAMES = (
 
 def type_name(data_type: DataType) -> str:
     return _TYPE_NAMES[data_type]
+
+
+def type_number(data_type: DataType) -> int:
+    return ONNX_TYPES[type_name(DataType(data_type))]
 
 
 def data_type_named(name: str) -> DataType:
@@ -98,8 +107,23 @@ class InvalidDims(Dims):
         raise ValueError("the shape is invalid: there is no such tensor")
 
 
-def dims_of(shape: Iterable[int | str]) -> Dims:
-    return Dims(size if isinstance(size, int) else -1 for size in shape)
+class ListedDims(Dims):
+    """Dims2, Dims3 and Dims4 take their sizes one by one, or as a list."""
+
+    def __new__(cls, *sizes: Any) -> Any:
+        return super().__new__(cls, sizes[0] if len(sizes) == 1 else sizes)
+
+
+class DimsHW(ListedDims):
+    h = property(lambda self: self[0])
+    w = property(lambda self: self[1])
+
+
+Item = TypeVar("Item")
+
+
+def at(items: Sequence[Item], index: int) -> Item | None:
+    return items[index] if 0 <= index < len(items) else None
 
 
 def volume(iterable: Iterable[int]) -> int:
@@ -114,12 +138,16 @@ class NetworkDefinitionCreationFlag(Enum):
 class BuilderFlag(Enum):
     FP16 = 0
     INT8 = 1
+    DEBUG = 2
     GPU_FALLBACK = 3
     DISABLE_TIMING_CACHE = 5
     TF32 = 6
+    SPARSE_WEIGHTS = 7
     OBEY_PRECISION_CONSTRAINTS = 9
     PREFER_PRECISION_CONSTRAINTS = 10
+    DIRECT_IO = 11
     VERSION_COMPATIBLE = 13
+    FP8 = 15
     BF16 = 17
     STRICT_TYPES = 30
 
@@ -138,6 +166,49 @@ class TensorIOMode(Enum):
     NONE = 0
     INPUT = 1
     OUTPUT = 2
+
+
+class DeviceType(Enum):
+    GPU = 0
+    DLA = 1
+
+
+class TensorLocation(Enum):
+    DEVICE = 0
+    HOST = 1
+
+
+class TensorFormat(Enum):
+    """Ingot's inputs and outputs are all LINEAR."""
+
+    LINEAR = 0
+    CHW2 = 1
+    HWC8 = 2
+    CHW4 = 3
+    CHW16 = 4
+    CHW32 = 5
+    DHWC8 = 6
+    CDHW32 = 7
+    HWC = 8
+    DLA_LINEAR = 9
+    DLA_HWC4 = 10
+    HWC16 = 11
+    DHWC = 12
+
+
+class LayerInformationFormat(Enum):
+    ONELINE = 0
+    JSON = 1
+
+
+class ExecutionContextAllocationStrategy(Enum):
+    STATIC = 0
+    ON_PROFILE_CHANGE = 1
+    USER_MANAGED = 2
+
+
+class OnnxParserFlag(Enum):
+    NATIVE_INSTANCENORM = 0
 
 
 class CalibrationAlgoType(Enum):
@@ -160,6 +231,7 @@ class LayerType(Enum):
     CAST = 1
     ACTIVATION = 2
     POOLING = 3
+    LRN = 4
     SCALE = 5
     SOFTMAX = 6
     DECONVOLUTION = 7
@@ -167,6 +239,7 @@ class LayerType(Enum):
     ELEMENTWISE = 9
     PLUGIN = 10
     UNARY = 11
+    PADDING = 12
     SHUFFLE = 13
     REDUCE = 14
     TOPK = 15
@@ -176,5 +249,18 @@ class LayerType(Enum):
     IDENTITY = 20
     SLICE = 22
     SHAPE = 23
+    PARAMETRIC_RELU = 24
     RESIZE = 25
+    SELECT = 30
+    FILL = 31
+    QUANTIZE = 32
+    DEQUANTIZE = 33
+    SCATTER = 37
+    EINSUM = 38
+    ONE_HOT = 40
+    NON_ZERO = 41
+    GRID_SAMPLE = 42
     NORMALIZATION = 45
+    SQUEEZE = 47
+    UNSQUEEZE = 48
+    FULLY_CONNECTED = 100

@@ -187,7 +187,7 @@ OnnxValues batched_scan(ContainerNode& node) {
 }
 
 OnnxValues scan(ContainerNode& node) {
-  if (node.scope.state.opset < 9) return batched_scan(node);
+  if (node.source.proto->opset.value_or(node.scope.state.opset) < 9) return batched_scan(node);
   NodeBuilder& build = node.build;
   ScanPlan plan = scan_inputs(node, 0, "scan_input_directions");
   plan.axes = take_list(node.attributes, "scan_input_axes", plan.scanned.size());
