@@ -4,6 +4,7 @@
 #   make                       build/ingot, build/libingot.so and the package in build/python
 #   make demo [MODEL=x.onnx]   optimise, save, reload, run and time a model
 #   make test                  the C++ and Python tests
+#   make wheel [PYTHON=...]    one wheel in dist/ for every Python from 3.12 on
 #   make test-windows          cross-build with MinGW-w64, and test under Wine
 #   make test-arm              cross-build for AArch64, and test under qemu
 #   make test-sanitized        the C++ tests under AddressSanitizer and UBSan
@@ -28,14 +29,14 @@ VENV := $(CURDIR)/.venv
 export PATH := $(abspath $(BUILD)):$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(abspath $(BUILD))/python
 
-.PHONY: all configure demo test test-windows test-arm test-sanitized mutations fuzz test-threads lint clean
+.PHONY: all configure demo wheel test test-windows test-arm test-sanitized mutations fuzz test-threads lint clean
 .NOTPARALLEL:
 
 all: configure
 	cmake --build $(BUILD) --parallel $(JOBS)
 
 configure:
-	@scripts/install.sh build
+	@scripts/install.sh build $(if $(filter test lint,$(MAKECMDGOALS)),provider)
 	cmake -S . -B $(BUILD) $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) --log-level=NOTICE \
 	  -DINGOT_UNITY=$(UNITY) -DINGOT_PCH=$(UNITY) \
 	  -DINGOT_PYTHON=ON -DPython_EXECUTABLE="$(VENV)/bin/python" \
@@ -51,6 +52,10 @@ else
 	@scripts/install.sh demo
 	"$(VENV)/bin/python" examples/demo/demo.py --out $(BUILD)/demo
 endif
+
+wheel:
+	@scripts/install.sh build provider
+	scripts/wheel.sh
 
 test: all
 	@scripts/install.sh demo test

@@ -17,6 +17,7 @@ void execute(const Arguments& arguments) {
   switch (arguments.command) {
     case Command::build: build_command(arguments); break;
     case Command::add_plan: add_plan_command(arguments); break;
+    case Command::refit: refit_command(arguments); break;
     case Command::run: run_command(arguments); break;
     case Command::bench: bench_command(arguments); break;
     case Command::inspect: inspect_command(arguments); break;

@@ -16,7 +16,7 @@ if(NOT TARGET ingot)
   target_include_directories(ingot_tensorrt INTERFACE ../tensorrt)
 endif()
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG)
@@ -26,7 +26,10 @@ endif()
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ingot)
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
+if(SKBUILD_SABI_COMPONENT)
+  set(abi STABLE_ABI)
+endif()
+nanobind_add_module(_core ${abi} NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE ingot ingot_tensorrt $<TARGET_NAME_IF_EXISTS:ingot_warnings>)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
 
@@ -38,6 +41,17 @@ foreach(source IN LISTS sources)
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${source_package}/${source} ${package}/${source} SYMBOLIC)
 endforeach()
+
+# Lets torch.compile find the back end while the package is used from the build folder.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/ingot_build_folder-0.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: ingot-build-folder\nVersion: 0\n")
+file(WRITE ${metadata}/entry_points.txt
+     "[torch_dynamo_backends]\ningot = ingot._dynamo:compile_graph\n")
+
+if(TARGET ingot_provider)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/libingot-onnxruntime.so ${package}/libingot-onnxruntime.so
+       SYMBOLIC)
+endif()
 
 if(SKBUILD)
   install(TARGETS _core DESTINATION ingot)

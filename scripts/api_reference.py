@@ -9,7 +9,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "api.md"
 PACKAGE = ROOT / "python" / "ingot"
-PYTHON_MODULES = {"ingot.plugin": "plugin.py", "ingot.backend": "backend.py"}
+PYTHON_MODULES = {
+    "ingot.plugin": "plugin.py",
+    "ingot.backend": "backend.py",
+    "ingot.onnxruntime": "onnxruntime/__init__.py",
+}
 INTRODUCTION = """\
 # API reference
 

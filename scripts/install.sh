@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for the groups named (build, demo, test, lint, sanitizers, windows, arm).
+# Installs what is missing for the groups named:
+# build, demo, provider, test, lint, sanitizers, windows, arm.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,7 +16,7 @@ declare -A system_packages=(
 )
 # The linters are pinned, as each new version finds fault with code that has not changed.
 declare -A python_packages=(
-  [build]="nanobind numpy"
+  [build]="nanobind>=2.10 numpy"
   [test]="jinja2 magika onnx onnxruntime onnxscript opencv-python-headless<5 pillow
           prometheus-client psutil pytest pytest-xdist rapidocr ray[data,serve] starlette
           tokenizers<1 tritonclient[http] uvicorn"
@@ -67,10 +68,23 @@ install_pytorch() {
     >".venv/lib/python$version/site-packages/pytorch.pth"
 }
 
+# ONNX Runtime's wheel has no headers, and Debian 12 has no package.
+install_onnxruntime_headers() {
+  [[ -d .venv/onnxruntime/include ]] && return
+  if ! command -v micromamba >/dev/null; then
+    echo "Without micromamba, ONNX Runtime's headers are up to you: see docs/onnxruntime.md" >&2
+    return
+  fi
+  echo "Installing ONNX Runtime's headers into .venv" >&2
+  micromamba create -q -y --no-deps -p "$PWD/.venv/onnxruntime" -c conda-forge \
+    'onnxruntime-cpp=1.24=*cpu'
+}
+
 set -o noglob  # Some names have brackets.
 for group; do
-  install_system_packages ${system_packages[$group]}
+  install_system_packages ${system_packages[$group]:-}
   install_python_packages ${python_packages[$group]:-}
+  if [[ $group == provider ]]; then install_onnxruntime_headers; fi
   if [[ $group == test ]]; then
     install_pytorch
     install_python_packages --no-deps silero-vad  # Or it would bring PyPI's PyTorch.

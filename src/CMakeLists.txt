@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   core/*.cpp graph/*.cpp ops/*.cpp plugin/*.cpp onnx/*.cpp import/*.cpp data/*.cpp rewrite/*.cpp
-  plan/*.cpp cpu/*.cpp runtime/*.cpp quant/*.cpp builder/*.cpp c_api/*.cpp)
+  plan/*.cpp cpu/*.cpp runtime/*.cpp generation/*.cpp quant/*.cpp builder/*.cpp c_api/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/microkernels/[^/]*$")
 file(GLOB_RECURSE hashed_files CONFIGURE_DEPENDS *.cpp *.h *.cuh ../plugins/*)
 

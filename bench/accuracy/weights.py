@@ -4,39 +4,22 @@ The model comes from Hugging Face, and onnxruntime-genai's builder exports it in
 """
 
 import argparse
-import json
-import pydoc_data.topics
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import huggingface_hub
 import ingot
 import numpy as np
 import onnx
 import onnxruntime
-import tokenizers
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from bench.harness import common
 from bench.harness.common import Arrays
+from bench.models import smollm
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BLOCK_SIZE = 32
 WINDOW = 256
-
-
-def exported(folder: Path) -> Path:
-    path = folder / "model.onnx"
-    if not path.exists():
-        source = huggingface_hub.snapshot_download(
-            MODEL, allow_patterns=["*.json", "*.safetensors"]
-        )
-        builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
-        options = ["-i", source, "-o", str(folder), "-p", "fp32", "-e", "cpu"]
-        subprocess.run([*builder, *options, "-c", str(folder / "cache")], check=True, stdout=2)
-    return path
 
 
 def quantised_by_peer(path: Path, is_symmetric: bool) -> Path:
@@ -52,16 +35,8 @@ def quantised_by_peer(path: Path, is_symmetric: bool) -> Path:
 
 def prompts(path: Path, count: int) -> list[Arrays]:
     """Windows that are spread evenly over Python's language reference, each with an empty cache."""
-    tokenizer = tokenizers.Tokenizer.from_file(str(path.with_name("tokenizer.json")))
-    tokens = tokenizer.encode(" ".join(" ".join(pydoc_data.topics.topics.values()).split())).ids
-    decoder = json.loads(path.with_name("genai_config.json").read_bytes())["model"]["decoder"]
-    empty = np.zeros((1, decoder["num_key_value_heads"], 0, decoder["head_size"]), np.float32)
-    caches = {
-        f"past_key_values.{layer}.{part}": empty
-        for layer in range(decoder["num_hidden_layers"])
-        for part in ("key", "value")
-    }
-    fixed = {"attention_mask": np.ones((1, WINDOW), np.int64), **caches}
+    tokens = smollm.reference_tokens(path.parent)
+    fixed = {"attention_mask": np.ones((1, WINDOW), np.int64), **smollm.empty_cache(path.parent)}
     starts = np.linspace(0, len(tokens) - WINDOW, count, dtype=int)
     return [{"input_ids": np.array([tokens[i : i + WINDOW]], np.int64), **fixed} for i in starts]
 
@@ -91,7 +66,7 @@ def main() -> int:
     parser.add_argument("--windows", type=common.positive, default=16, help=f"of {WINDOW} tokens")
     common.add_zoo_option(parser)
     args = parser.parse_args()
-    path = exported(args.zoo / "smollm2")
+    path = smollm.exported(args.zoo / "smollm2", "fp32")
     windows = prompts(path, args.windows)
     ours = {
         f"Ingot, {weights or 'FP32'}": ingot_row(path, weights, windows)
@@ -105,7 +80,7 @@ def main() -> int:
         [name, f"{value:.2f}", f"{size / 1e6:.0f}"]
         for name, (value, size) in (ours | theirs).items()
     ]
-    print(f"{MODEL}, {args.windows} windows. {common.versions('onnxruntime')}.\n")
+    print(f"{smollm.NAME}, {args.windows} windows. {common.versions('onnxruntime')}.\n")
     print(common.markdown_table(["Weights", "Perplexity", "File, MB"], rows))
     is_met = ours["Ingot, int4"][0] <= min(value for value, _ in theirs.values())
     print(f"\n- int4 is no worse than the peer's 4 bits: {'met' if is_met else 'NOT MET'}")

@@ -31,6 +31,12 @@ class Parser {
         .add_option("-o,--output", result_.output, "The engine file to write; it may be ENGINE")
         ->required();
 
+    CLI::App& refit =
+        add_command(Command::refit, "refit", "Give an engine another model's weights");
+    refit.add_option("MODEL", result_.new_model, "An ONNX model of the same structure")->required();
+    refit.add_option("-o,--output", result_.output, "The engine file to write; it may be ENGINE")
+        ->required();
+
     CLI::App& run = add_command(Command::run, "run", "Run once and summarise the outputs");
     add_inputs(run);
     add_load_options(run);
@@ -133,7 +139,7 @@ class Parser {
     app.callback([this, command] { result_.command = command; });
     if (command == Command::build) {
       app.add_option("MODEL", result_.source, "An ONNX model")->required();
-    } else if (command == Command::add_plan) {
+    } else if (command == Command::add_plan || command == Command::refit) {
       app.add_option("ENGINE", result_.source, "An engine")->required();
     } else {
       app.add_option("FILE", result_.source, "An ONNX model or an engine")->required();
@@ -145,6 +151,7 @@ class Parser {
     app.add_option("--plugin", plugins_, "A plugin library to load")
         ->type_name("FILE")
         ->allow_extra_args(false);
+    if (command == Command::refit) return app;
     if (command != Command::add_plan) {
       add_image_options(app);
       add_model_options(app);

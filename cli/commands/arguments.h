@@ -15,7 +15,7 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-enum class Command { build, add_plan, run, bench, inspect, compare, cache };
+enum class Command { build, add_plan, refit, run, bench, inspect, compare, cache };
 enum class CacheAction { info, clear, export_timings, import_timings };
 
 struct BenchOptions {
@@ -31,6 +31,8 @@ struct Arguments {
   Command command = Command::build;
   /// A model, an engine or exported timings.
   std::string source;
+  /// The model whose weights `refit` takes.
+  std::string new_model;
   std::string output;
   BuildOptions build;
   /// The options that were given and mean nothing to an engine that is already built.

@@ -40,4 +40,15 @@ void add_plan_command(const Arguments& arguments) {
             << '\n';
 }
 
+void refit_command(const Arguments& arguments) {
+  check_output(arguments);
+  const BuildOptions& given = arguments.build;
+  const Engine before =
+      load(path_of(arguments.source),
+           {.device = given.device, .threads = given.threads, .plugins = given.plugins});
+  refit(before, path_of(arguments.new_model)).save(path_of(arguments.output));
+  std::cout << "Wrote " << printable(arguments.output) << " with the weights of "
+            << printable(arguments.new_model) << '\n';
+}
+
 }  // namespace ingot::cli

@@ -7,6 +7,7 @@ namespace ingot::cli {
 
 void build_command(const Arguments& arguments);
 void add_plan_command(const Arguments& arguments);
+void refit_command(const Arguments& arguments);
 void run_command(const Arguments& arguments);
 void bench_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);

@@ -67,9 +67,11 @@ void check_output(const Arguments& arguments, const std::string& output) {
   };
   std::error_code ignored;
   if (path.empty()) refuse("the name is empty");
-  for (const fs::path& source :
-       {path_of(arguments.source), path_of(arguments.weights), arguments.build.calibration.data}) {
-    if (arguments.command != Command::add_plan && fs::equivalent(path, source, ignored)) {
+  const bool changes_engine =
+      arguments.command == Command::add_plan || arguments.command == Command::refit;
+  for (const fs::path& source : {path_of(changes_engine ? arguments.new_model : arguments.source),
+                                 path_of(arguments.weights), arguments.build.calibration.data}) {
+    if (fs::equivalent(path, source, ignored)) {
       refuse("it is the file being read");
     }
   }

@@ -72,6 +72,10 @@ struct BuildOptions {
   /// Any texts that the engine is to keep; see `Engine::metadata`.
   std::map<std::string, std::string> metadata;
   Allocator allocator;
+  /// Tensors that stay in a context from run to run: from an input to the output that replaces it.
+  /// The engine lists neither. A state starts as zeros, or empty if it grows, and an input with its
+  /// name sets it.
+  std::map<std::string, std::string> states;
 };
 
 /// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.

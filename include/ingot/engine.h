@@ -109,6 +109,8 @@ class INGOT_API Context {
   /// device, aligned to 256 bytes. Contexts that never run at once can share it. A run fails if it
   /// is too small; see `Engine::working_bytes`. Null returns to the context's own.
   void set_working_memory(void* memory, size_t bytes);
+  /// Returns the states of `BuildOptions::states` to their start. Inputs must then be set again.
+  void reset_states();
   /// Starts a run. On a GPU it is queued on `stream`, a `cudaStream_t`, or else on the context's
   /// own stream. On the CPU it has finished when the call returns.
   void enqueue(std::optional<void*> stream = std::nullopt);
@@ -148,10 +150,11 @@ class INGOT_API Engine {
   const std::vector<TensorInfo>& outputs() const;
   /// "cpu" or "cuda:N".
   std::string device() const;
-  /// What `BuildOptions::metadata` was.
+  /// What they were in the `BuildOptions`.
   const std::map<std::string, std::string>& metadata() const;
+  const std::map<std::string, std::string>& states() const;
 
-  /// Runs on a context from the engine's own pool.
+  /// Runs on a context from the engine's own pool. An engine with states needs one of the caller's.
   Outputs run(const Inputs& inputs) const;
   Context create_context() const;
   /// What inputs of these shapes give, with -1 for a size that depends on their values.

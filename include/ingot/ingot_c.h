@@ -121,6 +121,13 @@ typedef struct IngotAllocator {
 INGOT_API IngotStatus ingot_options_set_allocator(IngotOptions* options,
                                                   const IngotAllocator* allocator);
 
+/* ---- Models ---- */
+
+/* 1 or 0. An operator of another domain starts with that and a dot. Plugins are not counted. */
+INGOT_API int32_t ingot_supports_operator(const char* name);
+/* Fails as a build would for a model that is invalid or not supported, but builds nothing. */
+INGOT_API IngotStatus ingot_check_file(const char* onnx_path, const IngotOptions* options);
+
 /* ---- Engines. Each of these leaves null in `engine` if it fails. ---- */
 
 INGOT_API IngotStatus ingot_build_file(const char* onnx_path, const IngotOptions* options,

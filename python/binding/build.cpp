@@ -77,6 +77,13 @@ Engine add_plan_to(const nb::bytes& engine, const BuildOptions& given, nb::handl
   return without_gil([&, path = to_path(engine)] { return add_plan(path, options); });
 }
 
+Engine refit_engine(const Engine& engine, const nb::bytes& model, bool is_path,
+                    const RawInputs& weights, nb::handle progress) {
+  const RefitOptions options{to_inputs(weights), to_handler(progress)};
+  return open_source(model, is_path,
+                     [&](const auto& source) { return refit(engine, source, options); });
+}
+
 Engine load_engine(const nb::bytes& engine, bool is_path, const std::string& device, int threads,
                    bool strict, bool ignore_stored_code, const Plugins& plugins) {
   const LoadOptions options{device, threads, strict, ignore_stored_code, plugins};
@@ -101,6 +108,7 @@ void bind_building(nb::module_& module) {
       .def_rw("vendor_kernels", &BuildOptions::vendor_kernels)
       .def_rw("winograd", &BuildOptions::winograd)
       .def_rw("weights", &BuildOptions::weights)
+      .def_rw("states", &BuildOptions::states)
       .def_rw("time_budget_seconds", &BuildOptions::time_budget_seconds)
       .def_rw("disabled_rewrites", &BuildOptions::disabled_rewrites);
   nb::class_<CalibrationOptions>(module, "CalibrationOptions")
@@ -130,6 +138,7 @@ void bind_building(nb::module_& module) {
     set_limits({v.at(0), v.at(1), v.at(2), v.at(3), v.at(4), v.at(5)});
   });
   module.def("add_plan", add_plan_to);
+  module.def("refit", refit_engine);
   module.def("load", load_engine);
   module.def("supported_operators", &supported_operators);
   module.def("is_engine_file", [](const nb::bytes& path) { return is_engine_file(to_path(path)); });

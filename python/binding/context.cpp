@@ -61,6 +61,7 @@ void bind_context(nb::module_& module) {
           },
           nb::arg("stream").none())
       .def("run_on_device", run_on_device, nb::arg("stream").none())
+      .def("reset_states", &Context::reset_states, ReleaseGil())
       .def("cancel", &Context::cancel)
       .def("synchronize", &Context::synchronize, ReleaseGil())
       .def("outputs",

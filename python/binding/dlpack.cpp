@@ -9,7 +9,18 @@ namespace {
 
 /// Another library's array, which stays valid while this lives.
 struct ForeignArray {
+  explicit ForeignArray(nb::handle capsule) {
+    nb::ndarray<> writable;
+    is_read_only = !nb::try_cast(capsule, writable, false);
+    if (!is_read_only) {
+      array = nb::ndarray<nb::ro>(writable);
+    } else if (!nb::try_cast(capsule, array, false)) {
+      throw nb::type_error("its __dlpack__ gives no DLPack capsule");
+    }
+  }
+
   nb::ndarray<nb::ro> array;
+  bool is_read_only;
 };
 
 /// The address, DLPack's type code and bits, the shape, and the strides in elements.
@@ -26,7 +37,7 @@ nb::tuple layout_of(const ForeignArray& foreign) {
                         array.dtype().bits, shape, strides);
 }
 
-nb::ndarray<> to_capsule(const DeviceTensor& tensor, uint8_t type_code, int gpu) {
+nb::ndarray<nb::array_api> to_exporter(const DeviceTensor& tensor, uint8_t type_code, int gpu) {
   const TensorView& view = tensor.view();
   const nb::capsule owner(new DeviceTensor(tensor),
                           [](void* held) noexcept { delete static_cast<DeviceTensor*>(held); });
@@ -50,13 +61,14 @@ uintptr_t address_of(nb::handle array) {
 void bind_dlpack(nb::module_& module) {
   module.def("address_of", address_of);
   nb::class_<ForeignArray>(module, "ForeignArray")
-      .def(nb::init<nb::ndarray<nb::ro>>(), nb::arg("capsule").noconvert())
+      .def(nb::init<nb::handle>())
+      .def_ro("is_read_only", &ForeignArray::is_read_only)
       .def("layout", layout_of);
   nb::class_<DeviceTensor>(module, "DeviceTensor")
       .def("shape", [](const DeviceTensor& tensor) { return tensor.view().shape; })
       .def("address",
            [](const DeviceTensor& tensor) { return std::bit_cast<uintptr_t>(tensor.view().data); })
-      .def("to_capsule", to_capsule)
+      .def("to_exporter", to_exporter)
       .def("to_host", [](const DeviceTensor& tensor) {
         return to_python(without_gil([&] { return tensor.to_host(); }));
       });

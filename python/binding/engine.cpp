@@ -25,6 +25,7 @@ void bind_engine(nb::module_& module) {
       .def("outputs", [](const Engine& engine) { return to_python(engine.outputs()); })
       .def("input_ranges", input_ranges)
       .def("output_shapes", &Engine::output_shapes)
+      .def("states", &Engine::states)
       .def("serialize", serialize)
       .def("device", &Engine::device)
       .def("inspect", [](const Engine& engine) { return to_str(engine.inspect()); })

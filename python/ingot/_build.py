@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
-from . import _arguments, _core, _torch
+from . import _arguments, _core, _refit, _torch
 from ._calibration import (
     Calibration,
     Metric,
@@ -38,7 +38,7 @@ def _source(subject: str, value: object, wanted: str) -> tuple[bytes, bool]:
     return _arguments.path(subject, value, wanted), True
 
 
-def _model_source(model: Any) -> tuple[bytes, bool]:
+def model_source(model: Any) -> tuple[bytes, bool]:
     if isinstance(model, Network):
         return model.to_onnx(), False
     if type(model).__name__ != "ModelProto":
@@ -68,14 +68,14 @@ def _thread_count(threads: object) -> int:
     return 0 if threads is None else _arguments.integer("threads", threads, 1)
 
 
-def _layer_precisions(given: object) -> list[tuple[str, str]]:
+def _named(option: str, given: object, values: str) -> list[tuple[str, str]]:
     if given is None:
         return []
     if not isinstance(given, Mapping):
-        _arguments.reject("layer_precisions", given, "a dict from names to precisions")
+        _arguments.reject(option, given, f"a dict from names to {values}")
     return [
-        (_arguments.text("a layer's name", name), _arguments.text("its precision", precision))
-        for name, precision in given.items()
+        (_arguments.text(f"a key of {option}", key), _arguments.text(f"a value of {option}", value))
+        for key, value in given.items()
     ]
 
 
@@ -124,6 +124,7 @@ def build(
     time_budget_seconds: float | None = None,
     winograd: bool = True,
     weights: str | None = None,
+    states: Mapping[str, str] | None = None,
 ) -> Engine:
     """Compiles an ONNX model.
 
@@ -161,6 +162,9 @@ def build(
             The engine keeps this choice.
         weights: "int4" or "int8" rounds the weights of linear layers to that, and embedding tables
             to INT8. Activations keep their `precision`, so no calibration is needed.
+        states: Tensors that stay in a context from run to run: from an input to the output that
+            replaces it. The engine lists neither. A state starts as zeros, or empty if it grows,
+            and an input with its name sets it.
     """
     options = _plan_options(
         device, opt_level, threads, cache, arch, vendor_kernels, time_budget_seconds
@@ -172,7 +176,8 @@ def build(
     options.extra_outputs = _arguments.texts("extra_outputs", extra_outputs)
     options.latency_factor = optional_number("latency_factor", latency_factor)
     options.max_error = optional_number("max_error", max_error)
-    options.layer_precisions = _layer_precisions(layer_precisions)
+    options.layer_precisions = _named("layer_precisions", layer_precisions, "precisions")
+    options.states = dict(_named("states", states, "the names of outputs"))
     set_calibration(options.calibration, Calibration() if calibration is None else calibration)
     callbacks = sample_reader(options.calibration, calibration_data), raw_metric(error_metric)
     needed = plugin_list(plugins) + (model._plugins if isinstance(model, Network) else [])
@@ -185,9 +190,12 @@ def build(
             model = stack.enter_context(_torch.exported(model, example_inputs, ranges))
         elif example_inputs is not None:
             raise Error("example_inputs are only for a torch.nn.Module")
-        source, is_path = _model_source(model)
+        source, is_path = model_source(model)
+        origin = _refit.Origin.of(source, is_path)
         core = _core.build(source, is_path, options, ranges, progress, *callbacks)
-    return Engine(core, {"plugins": needed})
+    engine = Engine(core, {"plugins": needed})
+    engine._origin = origin.if_worth_keeping()
+    return engine
 
 
 def check_option_names(options: Mapping[str, object]) -> None:

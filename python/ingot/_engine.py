@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arguments, _core
+from . import _arguments, _core, _refit
 from ._arrays import dtype_named
 from ._call import bound_inputs, results_like
 from ._core import Error
@@ -35,9 +35,11 @@ class Engine:
             raise Error("an Engine is made by ingot.build or ingot.load")
         self._core = core
         self._load_options = dict(load_options or {})
+        self._origin: _refit.Origin | None = None
         self._per_thread = threading.local()
         self._input_types = {name: element_type for name, element_type, _ in core.inputs()}
         self._output_types = {name: element_type for name, element_type, _ in core.outputs()}
+        self._has_states = bool(core.states())
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -72,7 +74,8 @@ class Engine:
                 NumPy arrays. By default they stay if an input is on the GPU.
         """
         feed = Feed(inputs, self._input_types, lambda: self._own_context()._core.stream())
-        if out is None and on_device is None and not feed.is_on_gpu:
+        # The library refuses an engine with states, which a thread's own context must not hide.
+        if self._has_states or (out is None and on_device is None and not feed.is_on_gpu):
             return _to_arrays(self._output_types, self._core.run(feed.raw))
         context = self._own_context()
         try:
@@ -97,6 +100,27 @@ class Engine:
     def create_context(self) -> "Context":
         """Working memory of one's own, for inputs on the GPU, streams and profiles."""
         return Context(self)
+
+    def refit(self, model: Any, weights: Mapping[str, Any] | None = None) -> "Engine":
+        """A new engine with other weights, and this one's options and tactics. Nothing is timed.
+
+        Args:
+            model: An ONNX model of the same structure, as `ingot.build` takes one. Or a dict from
+                initializers' names to arrays, if this engine was built in this process, from a file
+                that has not changed or from at most 32 MB in memory.
+            weights: Such a dict, for some of the initializers of `model`.
+        """
+        from ._build import model_source
+
+        if isinstance(model, Mapping):
+            origin = _refit.unchanged(self._origin).with_weights(model)
+        else:
+            origin = _refit.Origin.of(*model_source(model))
+        if weights is not None:
+            origin = origin.with_weights(weights)
+        engine = Engine(_refit.refitted(self._core, origin), self._load_options)
+        engine._origin = origin.if_worth_keeping()
+        return engine
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the engine as one file, which replaces `path` atomically."""
@@ -182,6 +206,11 @@ class Context:
         with self._lock:
             self._check_shapes()
             self._core.enqueue(handle)
+
+    def reset_states(self) -> None:
+        """Returns the `states` of `ingot.build` to their start. Inputs must then be set again."""
+        with self._lock:
+            self._core.reset_states()
 
     def cancel(self) -> None:
         """Makes the current run, or else the next, raise `Error`. Any thread may call it."""

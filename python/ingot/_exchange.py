@@ -90,7 +90,10 @@ class DeviceArray:
             raise BufferError("a DeviceArray is only shared; numpy.asarray copies it to the host")
         if self._type_name not in _DLPACK_CODES:
             raise BufferError(f"DLPack has no type for {self._type_name}, one to a byte")
-        return self._core.to_capsule(_DLPACK_CODES[self._type_name], self.__dlpack_device__()[1])
+        exporter = self._core.to_exporter(
+            _DLPACK_CODES[self._type_name], self.__dlpack_device__()[1]
+        )
+        return exporter.__dlpack__(max_version=max_version)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
@@ -130,6 +133,14 @@ def _refuse_strides(subject: str) -> Error:
     return Error(f"{subject} is on a GPU, so it must be dense and in row-major order")
 
 
+def _capsule_of(value: Any, options: dict[str, int]) -> object:
+    """Only DLPack's versioned form can share a read-only array."""
+    try:
+        return value.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # The standard's way to tell a producer from before version 1.
+        return value.__dlpack__(**options)
+
+
 def _through_dlpack(subject: str, value: Any, our_stream: Callable[[], int]) -> Borrowed | None:
     device = value.__dlpack_device__()[0]
     is_on_gpu = device in _GPU_DEVICES
@@ -139,7 +150,7 @@ def _through_dlpack(subject: str, value: Any, our_stream: Callable[[], int]) -> 
         value = value.detach()
     options = {"stream": our_stream() or _DLPACK_DEFAULT_STREAM} if is_on_gpu else {}
     try:
-        capsule = value.__dlpack__(**options)
+        capsule = _capsule_of(value, options)
     except BufferError:
         if is_on_gpu:
             raise
@@ -192,7 +203,9 @@ def borrow(subject: str, value: Any, our_stream: Callable[[], int]) -> Borrowed 
     return None
 
 
-def is_read_only(value: Any) -> bool:
+def is_read_only(value: Any, borrowed: Borrowed) -> bool:
+    if isinstance(borrowed.owner, _core.ForeignArray) and borrowed.owner.is_read_only:
+        return True
     if isinstance(value, np.ndarray):
         return not value.flags.writeable
     if not hasattr(value, "__dlpack_device__"):

@@ -111,7 +111,7 @@ class Destinations:
                 array = borrow(subject, value, our_stream)
             except _FOREIGN_ERRORS as error:
                 raise Error(f"{subject} cannot be written: {error}") from error
-            if array is None or is_read_only(value):
+            if array is None or is_read_only(value, array):
                 raise Error(f"{subject} must be a dense, writable array in row-major order")
             if array.type_name != types[name]:
                 raise Error(f"{subject} is {array.type_name}, but the model gives {types[name]}")

@@ -121,6 +121,7 @@ class Build {
       if (key_) *key_ += "|" + quantizer.key();
       if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
       std::tie(model->graph, index.settings.quantization) = quantizer.run();
+      if (quantizer.has_met_noise()) key_.reset();
     } else if (is_quantized(precision_) && !has_quantized_values(model->graph)) {
       fail(
           "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
@@ -129,7 +130,7 @@ class Build {
     } else if (!options_.weights.empty()) {
       report("quantising weights");
       quant::quantize_weights(model->graph, quant::weight_bits(options_.weights));
-      index.settings.quantization = R"({"weights":")" + options_.weights + R"("})";
+      index.settings.quantization = quant::weight_only_report(options_.weights);
     }
     EngineFile file = write_graph(*model, index);
     FileWatch::check_and_forget();
@@ -198,6 +199,7 @@ class Build {
     index.settings.graph_build_id = build_id();
     index.settings.disabled_rewrites = options_.disabled_rewrites;
     index.settings.allows_winograd = options_.winograd;
+    index.settings.states = options_.states;
     index.settings.metadata = options_.metadata;
     for (const std::string_view tensor : onnx::parse_model(model_.bytes.bytes).initializers) {
       index.settings.initializer_names.push_back(onnx::name_of_tensor(tensor));

@@ -7,11 +7,13 @@
 #include "builder/typical_sizes.h"
 #include "import/importer.h"
 #include "ops/control/control.h"
+#include "plan/lower/caches.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/lower.h"
 #include "plan/steps/host.h"
 #include "plugin/registry.h"
 #include "runtime/engine_state.h"
+#include "runtime/states.h"
 
 namespace ingot {
 namespace {
@@ -23,6 +25,14 @@ void add_range(TensorInfo& info, const Value& input, const std::vector<SymbolRan
     info.min_shape.push_back(symbol ? ranges[*symbol].min : size.value());
     info.max_shape.push_back(most == SymbolRange().max ? -1 : most);
   }
+}
+
+Graph graph_to_lower(const EngineIndex& index, const SharedBytes& weights, const Backend& backend) {
+  Graph graph = prepared_for_lowering(
+      with_current_operators(read_graph(index, weights), index.settings, backend), backend);
+  check_state_pairs(graph, index.settings.states);
+  add_spare_row_symbols(graph, backend);
+  return graph;
 }
 
 }  // namespace
@@ -48,9 +58,7 @@ EngineBuilder::EngineBuilder(EngineFile stored, EngineIndex stored_index,
       index(std::move(stored_index)),
       backend_(std::move(device)),
       weights_(file.map_weights()),
-      graph_(prepared_for_lowering(
-          with_current_operators(read_graph(index, weights_), index.settings, *backend_),
-          *backend_)),
+      graph_(graph_to_lower(index, weights_, *backend_)),
       schedule_(lower(graph_, *backend_)),
       points_(typical_sizes(graph_, index.settings.ranges, backend_->typical_batches())),
       can_time_(!points_.empty()) {
@@ -123,12 +131,15 @@ Engine EngineBuilder::finish(const Plan& plan, const ProgressHandler& progress) 
   state->plugins = PluginScope::current().given();
   state->description = std::move(index.description);
   state->metadata = std::move(index.settings.metadata);
+  const StatePairs& pairs = state->states = index.settings.states;
   for (const Value* input : graph_.inputs()) {
+    if (pairs.contains(input->name)) continue;
     state->inputs.push_back(describe_tensor(input->name, *input));
     state->inputs.back().typical_shape = evaluate(input->shape, points_.front());
     add_range(state->inputs.back(), *input, index.settings.ranges);
   }
   for (const auto& [name, value] : graph_.outputs()) {
+    if (std::ranges::count(pairs, name, &StatePairs::value_type::second) > 0) continue;
     state->outputs.push_back(describe_tensor(name, *value));
   }
   state->obstacle = backend_->obstacle();
@@ -141,6 +152,7 @@ Engine EngineBuilder::finish(const Plan& plan, const ProgressHandler& progress) 
   const auto executable = std::make_shared<Executable>(
       std::move(graph_), std::move(schedule_), index.settings.ranges, plan, backend_, on_packed);
   executable->initializer_names = std::move(index.settings.initializer_names);
+  executable->states = pairs;
   state->executable = executable;
   return Engine(state);
 }

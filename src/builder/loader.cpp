@@ -1,7 +1,6 @@
 // `load`, which plans again where an engine has no plan that fits.
 #include <algorithm>
 #include <istream>
-#include <ranges>
 
 #include "builder/description.h"
 #include "builder/devices.h"
@@ -17,15 +16,6 @@ namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool has_vendor_tactics(const EngineIndex& index) {
-  for (const Plan& plan : index.plans) {
-    for (const Choice& choice : plan.choices | std::views::join) {
-      if (!choice.fallback.empty()) return true;
-    }
-  }
-  return false;
-}
 
 bool has_plan_from_this_build(const EngineIndex& index, const Backend& backend) {
   return std::ranges::any_of(index.plans, [&](const Plan& plan) {

@@ -1,6 +1,7 @@
 #include "builder/typical_sizes.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/text.h"
 
@@ -58,6 +59,7 @@ void take_required_sizes(const Graph& graph, const std::vector<SymbolRange>& ran
 SymbolValues guess(const Graph& graph, const std::vector<SymbolRange>& ranges, int64_t batch,
                    int64_t divisor) {
   SymbolValues symbols(graph.symbols().size(), typical_length);
+  std::fill_n(symbols.begin() + std::ssize(ranges), graph.spare_symbol_count(), 0);
   for (const Value* input : graph.inputs()) {
     for (size_t axis = 0; axis < input->shape.size(); ++axis) {
       const auto symbol = input->shape[axis].as_symbol();
@@ -73,6 +75,27 @@ SymbolValues guess(const Graph& graph, const std::vector<SymbolRange>& ranges, i
   return symbols;
 }
 
+/// A decoder's sizes when it adds one token to its cache. Nothing for any other model.
+std::optional<SymbolValues> for_one_token(const Graph& graph,
+                                          const std::vector<SymbolRange>& ranges,
+                                          SymbolValues symbols) {
+  const auto cache = std::ranges::find_if(graph.inputs(), [](const Value* input) {
+    return input->name.starts_with("past_key_values") && input->rank() == 4;
+  });
+  if (cache == graph.inputs().end()) return std::nullopt;
+  const int64_t cached = (*cache)->shape[2].evaluate(symbols);
+  const std::map<std::string, int64_t> lengths{
+      {"input_ids", 1}, {"inputs_embeds", 1}, {"position_ids", 1}, {"attention_mask", cached + 1}};
+  for (const Value* input : graph.inputs()) {
+    if (!lengths.contains(input->name) || input->rank() < 2) continue;
+    const std::optional<int> symbol = input->shape[1].as_symbol();
+    if (symbol)
+      symbols[*symbol] =
+          std::clamp(lengths.at(input->name), ranges[*symbol].min, ranges[*symbol].max);
+  }
+  return first_refusal(graph, symbols) ? std::nullopt : std::optional(symbols);
+}
+
 }  // namespace
 
 std::vector<SymbolValues> typical_sizes(const Graph& graph, const std::vector<SymbolRange>& ranges,
@@ -86,6 +109,8 @@ std::vector<SymbolValues> typical_sizes(const Graph& graph, const std::vector<Sy
       break;
     }
   }
+  const auto decoding = for_one_token(graph, ranges, guess(graph, ranges, batches.front(), 1));
+  if (decoding && std::ranges::count(points, *decoding) == 0) points.push_back(*decoding);
   return points;
 }
 

@@ -10,6 +10,13 @@
 namespace ingot {
 namespace {
 
+thread_local SymbolSet* watched_symbols = nullptr;
+
+void note_read_symbol(int number) {
+  SymbolSet* read = watched_symbols;
+  if (read != nullptr && std::ranges::count(*read, number) == 0) read->push_back(number);
+}
+
 // The numbers are stored in engine files.
 enum class AtomKind { symbol = 0, floor_div = 1, min = 2, max = 3, broadcast = 4 };
 
@@ -260,7 +267,10 @@ class DimAlgebra {
   }
 
   static int64_t evaluate(const Atom& atom, const SymbolValues& symbols) {
-    if (atom.kind == AtomKind::symbol) return symbols.at(atom.symbol);
+    if (atom.kind == AtomKind::symbol) {
+      note_read_symbol(atom.symbol);
+      return symbols.at(atom.symbol);
+    }
     const int64_t a = atom.left.evaluate(symbols);
     const int64_t b = atom.right.evaluate(symbols);
     switch (atom.kind) {
@@ -340,6 +350,9 @@ class DimAlgebra {
     return result;
   }
 };
+
+SymbolWatch::SymbolWatch(SymbolSet& read) : outer_(watched_symbols) { watched_symbols = &read; }
+SymbolWatch::~SymbolWatch() { watched_symbols = outer_; }
 
 Dim Dim::symbol(int number, std::string name) {
   return DimAlgebra::from_atom({AtomKind::symbol, number, std::move(name), 0, 0});

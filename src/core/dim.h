@@ -52,6 +52,20 @@ class Dim {
   std::shared_ptr<const std::vector<Term>> terms_;
 };
 
+/// The numbers of some symbols, each once.
+using SymbolSet = std::vector<int>;
+
+/// While it lives, each symbol that `Dim::evaluate` reads on this thread is added to a set.
+class SymbolWatch {
+ public:
+  explicit SymbolWatch(SymbolSet& read);
+  SymbolWatch(const SymbolWatch&) = delete;
+  ~SymbolWatch();
+
+ private:
+  SymbolSet* outer_;
+};
+
 Dim floor_div(const Dim& a, const Dim& b);
 /// The quotient, if `b` divides `a` for all symbol values.
 std::optional<Dim> exact_div(const Dim& a, const Dim& b);

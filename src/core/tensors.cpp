@@ -1,5 +1,7 @@
 #include "core/tensors.h"
 
+#include "core/text.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -181,6 +183,16 @@ Ints integers_of(const Tensor& tensor) {
   Ints values(tensor.element_count());
   for (int64_t i = 0; i < tensor.element_count(); ++i) values[i] = integer_at(tensor, i);
   return values;
+}
+
+Tensor host_copy(const std::string& name, const TensorView& view) {
+  Tensor copy(view.type, view.shape);
+  if (copy.byte_count() == 0) return copy;
+  if (view.location != Location::host || view.data == nullptr) {
+    fail("{} must be in host memory", in_quotes(name));
+  }
+  std::memcpy(copy.data(), view.data, copy.byte_count());
+  return copy;
 }
 
 Tensor borrowed_tensor(DataType type, Ints shape, void* data) {

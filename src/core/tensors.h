@@ -38,6 +38,8 @@ Tensor filled_tensor(DataType type, Ints shape, double value);
 /// A one-dimensional int64 tensor.
 Tensor integer_tensor(const Ints& values);
 Ints integers_of(const Tensor& tensor);
+/// Errors call it `name`.
+Tensor host_copy(const std::string& name, const TensorView& view);
 /// A tensor over memory that the caller keeps alive.
 Tensor borrowed_tensor(DataType type, Ints shape, void* data);
 

@@ -48,6 +48,7 @@ class CpuBackend : public Backend {
     return text("{}, {}, {} threads", name, isa_, pool_.size());
   }
   bool uses_host_memory() const override { return true; }
+  int threads() const override { return pool_.size(); }
 
   DataType storage_type(DataType type, bool /*is_activation*/) const override {
     return fits_in_float(type) ? DataType::float32 : type;
@@ -87,14 +88,14 @@ class CpuBackend : public Backend {
   Ints typical_batches() const override { return {1, 8}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
-    return with_unfused_tactics(family_of(step).tactics({machine_, step}, symbols), *this, step,
-                                symbols);
+    return with_unfused_tactics(family_of({machine_, step}).tactics({machine_, step}, symbols),
+                                *this, step, symbols);
   }
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
     if (is_unfused(tactic)) return make_unfused_kernel(*this, step, tactic, weights);
-    return family_of(step).make({machine_, step}, tactic, weights);
+    return family_of({machine_, step}).make({machine_, step}, tactic, weights);
   }
 
   double measure(const Kernel& kernel, Binding binding, size_t model_weight_bytes) override {
@@ -128,14 +129,6 @@ class CpuBackend : public Backend {
   }
 
  private:
-  const TacticFamily& family_of(const Step& step) const {
-    for (const TacticFamily& family : Registered<TacticFamily>::all()) {
-      if (family.key != step.desc->table_key()) continue;
-      if (!family.tactics({machine_, step}, step.any_sizes()).empty()) return family;
-    }
-    fail("{}: the CPU has no kernel for its {} step", step.origins.front(), kind_of(step));
-  }
-
   Isa isa_;
   ThreadPool pool_;
   Machine machine_;

@@ -21,7 +21,7 @@ set_source_files_properties(${cpu_folder}/microkernels/activation.cpp PROPERTIES
 add_cpu_kernels(microkernels portable)
 add_cpu_kernels(int8/microkernels portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx2 -mavx2 -mfma -mtune=skylake)
+  set(avx2 -mavx2 -mfma -mf16c -mtune=skylake)
   set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512vl)
   add_cpu_kernels(microkernels avx2 ${avx2})
   add_cpu_kernels(microkernels avx512 ${avx512})

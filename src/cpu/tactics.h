@@ -14,6 +14,15 @@ struct TacticFamily {
       make;
 };
 
+inline const TacticFamily& family_of(const StepContext& context) {
+  const Step& step = context.step;
+  for (const TacticFamily& family : Registered<TacticFamily>::all()) {
+    if (family.key != step.desc->table_key()) continue;
+    if (!family.tactics(context, step.any_sizes()).empty()) return family;
+  }
+  fail("{}: the CPU has no kernel for its {} step", step.origins.front(), kind_of(step));
+}
+
 /// `Key` is a kind of step, or the operator of a `NodeDesc`.
 template <class Key>
 TacticFamily tactics_for(decltype(TacticFamily::tactics) tactics,

@@ -62,6 +62,12 @@ Dim Graph::add_symbol(std::string name) {
   return symbols_.emplace_back(Dim::symbol(static_cast<int>(symbols_.size()), std::move(name)));
 }
 
+void Graph::add_spare_symbol(std::string name) {
+  add_symbol(std::move(name));
+  ++input_symbol_count_;
+  ++spare_symbol_count_;
+}
+
 Value* Graph::add_value(ValueInfo info) {
   check_limit(&Limits::rank, info.rank(), "a tensor's axes");
   if (is_static(info.shape)) {

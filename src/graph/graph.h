@@ -118,8 +118,11 @@ class Graph {
   /// Those of the inputs come first. The rest stand for sizes that depend on data.
   const Shape& symbols() const { return symbols_; }
   int input_symbol_count() const { return input_symbol_count_; }
+  /// The last of the inputs' symbols, which no shape has; see `plan/lower/caches.h`.
+  int spare_symbol_count() const { return spare_symbol_count_; }
 
   Dim add_symbol(std::string name);
+  void add_spare_symbol(std::string name);
   Value* add_input(std::string name, DataType type, Shape shape);
   Value* add_constant(Tensor tensor);
   void add_output(std::string name, Value* value);
@@ -141,6 +144,7 @@ class Graph {
   std::vector<Output> outputs_;
   Shape symbols_;
   int input_symbol_count_ = 0;
+  int spare_symbol_count_ = 0;
 };
 
 }  // namespace ingot

@@ -90,6 +90,16 @@ int64_t most_node_imports(const GraphProto& model) {
   return for_any_model + for_each_node * count;
 }
 
+void expect_initializers(const GraphProto& model, std::map<std::string, Tensor> replaced) {
+  if (replaced.empty()) return;
+  for_each_graph(model, [&](const GraphProto& graph) {
+    for (const std::string_view tensor : graph.initializers)
+      replaced.erase(onnx::name_of_tensor(tensor));
+  });
+  if (!replaced.empty())
+    fail("it has no initializer called {}", in_quotes(replaced.begin()->first));
+}
+
 /// Imports the block until its axes' ties have settled.
 ImportedModel import_block(const onnx::Block& block,
                            const std::map<std::string, ShapeRange>& shapes,
@@ -131,12 +141,15 @@ ImportedModel import_either_squeeze(const onnx::Block& block,
 
 ImportedModel import_model(const SharedBytes& bytes, const onnx::ExternalFiles& files,
                            const std::map<std::string, ShapeRange>& shapes, bool is_stored_graph,
-                           std::map<std::string, ValueInfo>* described = nullptr) {
+                           std::map<std::string, ValueInfo>* described = nullptr,
+                           const std::map<std::string, Tensor>& replaced = {}) {
   const onnx::ModelProto proto = onnx::parse_and_inline_functions(bytes.bytes);
   refuse_unsupported_operators(proto);
   onnx::ImportState state{
       {bytes, files}, is_stored_graph, checked_opset(proto), most_node_imports(proto)};
   state.described = described;
+  expect_initializers(proto, replaced);
+  state.replaced = replaced;
   ImportedModel model = import_either_squeeze(arrange(proto, is_stored_graph), shapes, state);
   if (is_stored_graph) return model;
   find_broadcast_axes(model);
@@ -147,8 +160,9 @@ ImportedModel import_model(const SharedBytes& bytes, const onnx::ExternalFiles& 
 }  // namespace
 
 ImportedModel import_onnx(const SharedBytes& model, const onnx::ExternalFiles& files,
-                          const std::map<std::string, ShapeRange>& shapes) {
-  return import_model(model, files, shapes, false);
+                          const std::map<std::string, ShapeRange>& shapes,
+                          const std::map<std::string, Tensor>& replaced) {
+  return import_model(model, files, shapes, false, nullptr, replaced);
 }
 
 std::map<std::string, ValueInfo> describe_onnx(const SharedBytes& model) {

@@ -7,9 +7,10 @@
 
 namespace ingot {
 
-/// `files` may be empty where the model has no folder.
+/// `files` may be empty where the model has no folder. `replaced` takes the place of initializers.
 ImportedModel import_onnx(const SharedBytes& model, const onnx::ExternalFiles& files,
-                          const std::map<std::string, ShapeRange>& shapes);
+                          const std::map<std::string, ShapeRange>& shapes,
+                          const std::map<std::string, Tensor>& replaced = {});
 
 /// What is known about each tensor of the model's main graph, by its name.
 std::map<std::string, ValueInfo> describe_onnx(const SharedBytes& model);

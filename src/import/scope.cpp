@@ -66,7 +66,17 @@ std::map<std::string, ValueInfo> Scope::describe_tensors() const {
 
 void Scope::enter(const Block& block, Tasks& tasks) {
   for (const auto& [name, message] : block.initializers) {
-    define(name, OnnxValue::of(graph.add_constant(state.decoder.tensor(message).second)));
+    auto [own_name, content] = state.decoder.tensor(message);
+    if (const auto found = state.replaced.find(own_name); found != state.replaced.end()) {
+      const Tensor& given = found->second;
+      const bool are_real = is_floating(given.type()) && is_floating(content.type());
+      if (given.shape() != content.shape() || (given.type() != content.type() && !are_real)) {
+        fail("the initializer {} is {} {}, but is given as {} {}", in_quotes(own_name),
+             content.type(), content.shape(), given.type(), given.shape());
+      }
+      content = converted(given, content.type());
+    }
+    define(name, OnnxValue::of(graph.add_constant(std::move(content))));
   }
   for (const BlockNode& node : std::views::reverse(block.nodes)) tasks.push_front({&node});
 }

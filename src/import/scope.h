@@ -23,6 +23,8 @@ struct ImportState {
   bool squeezes_first_dynamic_axis = false;
   /// If set, it receives the main graph's tensors.
   std::map<std::string, ValueInfo>* described = nullptr;
+  /// By the names of the initializers whose place they take.
+  std::map<std::string, Tensor> replaced;
 };
 
 /// A limit of Ingot's, as opposed to a fault of the model, which a branch may keep until it is run.

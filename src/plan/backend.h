@@ -194,6 +194,8 @@ class Backend {
   /// Empty, or the reason why this back end can compile but not run.
   virtual std::string obstacle() const { return {}; }
   virtual bool uses_host_memory() const = 0;
+  /// Those that its kernels run on, or 0 where that is not the host's affair.
+  virtual int threads() const { return 0; }
 
   // What lowering asks.
 

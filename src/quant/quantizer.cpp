@@ -226,6 +226,7 @@ void Quantizer::search_recipe() {
   Budget budget{options_.latency_factor, options_.max_error};
   if (!budget.latency_factor && !budget.max_error) budget.latency_factor = default_latency_factor;
   report_.search = search(model, budget);
+  has_met_noise_ = stopwatch.has_met_noise();
   report_.recipe = report_.search.curve[report_.search.chosen].recipe;
 }
 

@@ -25,6 +25,8 @@ class Quantizer {
   std::string key() const;
   /// Returns the graph, and its report as JSON.
   std::pair<Graph, std::string> run();
+  /// Whether `run` had to go by timings that did not settle.
+  bool has_met_noise() const { return has_met_noise_; }
 
  private:
   void find_ranges();
@@ -43,6 +45,7 @@ class Quantizer {
   /// The samples that set no ranges, but measure errors.
   std::vector<size_t> held_out_;
   Report report_;
+  bool has_met_noise_ = false;
 };
 
 }  // namespace ingot::quant

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
+#include "plan/tune/settling.h"
 #include "plan/tune/timing.h"
 
 namespace ingot::quant {
@@ -19,9 +21,31 @@ Tensor repeated_to(const Tensor& source, const Ints& shape) {
   return result;
 }
 
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
+Times least_times(const std::function<Times()>& round, bool& is_settled) {
+  constexpr int least_rounds = 5;
+  Times best = round();
+  for (int done = 2; done < least_rounds; ++done) lower_to(best, round());
+  is_settled = settle(best, round);
+  return best;
+}
+
+Times shared_among_layers(std::vector<StepTime> steps, const Layers& layers) {
+  std::map<std::string, std::vector<size_t>> layers_named;
+  for (size_t i = 0; i < layers.all.size(); ++i) layers_named[layers.all[i].names[0]].push_back(i);
+  Times times(layers.all.size());
+  for (StepTime& step : steps) {
+    // The layers of a chain share its time.
+    if (step.kind != "chain") step.nodes = {step.name};
+    std::vector<size_t> members;
+    for (std::string& name : step.nodes) {
+      if (name.ends_with(conversion_suffix)) name.resize(name.size() - conversion_suffix.size());
+      std::ranges::copy(layers_named[name], std::back_inserter(members));
+    }
+    for (const size_t layer : members) {
+      times[layer] += step.milliseconds / static_cast<double>(members.size());
+    }
+  }
+  return times;
 }
 
 /// Enough runs to fill about `milliseconds`. The runs that find this out also warm up.
@@ -69,7 +93,7 @@ Stopwatch::Stopwatch(const Graph& graph, const Layers& layers, Recipe baseline, 
       trial_builder_(trial_builder) {}
 
 Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& recipe, size_t count,
-                                       const std::function<Numbers()>& measure) {
+                                       const std::function<Numbers(bool& is_settled)>& measure) {
   Timing timing{text("{}|{} ", trial_builder_.timing_key, what)};
   for (const auto& [name, tensor] : sample_) timing.key += to_string(tensor.shape());
   for (const bool is_low_precision : recipe) timing.key += is_low_precision ? '8' : 'w';
@@ -78,10 +102,17 @@ Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& reci
     if (numbers.size() == count) return numbers;
   }
   std::vector<std::string> words;
-  for (const double number : measure())
+  bool is_settled = true;
+  for (const double number : measure(is_settled))
     words.push_back(std::to_string(std::llround(number / stored_unit)));
   timing.tactic = join(words, ",");
-  trial_builder_.cache.store("timings", timing.key, timing.to_line());
+  if (is_settled) {
+    trial_builder_.cache.store("timings", timing.key, timing.to_line());
+  } else if (!std::exchange(has_met_noise_, true)) {
+    log(LogLevel::warning,
+        "the search's timings did not settle, as on a busy machine, so they are not cached. Build "
+        "again when it is quiet");
+  }
   return parse_numbers(timing.tactic);
 }
 
@@ -99,8 +130,9 @@ Context& Stopwatch::baseline() {
 }
 
 double Stopwatch::baseline_milliseconds() {
-  const auto measure = [&] {
-    return Numbers{median_of(baseline().time(runs_within(baseline(), 300)))};
+  const auto measure = [&](bool& is_settled) {
+    const int runs = runs_within(baseline(), 60);
+    return least_times([&] { return Times{std::ranges::min(baseline().time(runs))}; }, is_settled);
   };
   return std::max(recalled("milliseconds", baseline_recipe_, 1, measure)[0], stored_unit);
 }
@@ -108,41 +140,33 @@ double Stopwatch::baseline_milliseconds() {
 /// The two take turns, so that a change in the machine's speed meets both.
 double Stopwatch::latency_ratio(const Recipe& recipe) {
   if (recipe == baseline_recipe_) return 1;
-  const auto measure = [&] {
-    constexpr int rounds = 11;
+  const auto measure = [&](bool& is_settled) {
     Context candidate = prepared(recipe);
-    const int runs = runs_within(candidate, 30);
-    Numbers ratios;
-    for (int round = 0; round < rounds; ++round) {
-      trial_builder_.progress("timing engines", round, rounds);
-      const double base = std::max(median_of(baseline().time(runs)), stored_unit);
-      ratios.push_back(median_of(candidate.time(runs)) / base);
-    }
-    return Numbers{median_of(ratios)};
+    const int runs = runs_within(candidate, 50);
+    const auto time_both = [&] {
+      trial_builder_.progress("timing engines", 0, 0);
+      return Times{std::ranges::min(baseline().time(runs)), std::ranges::min(candidate.time(runs))};
+    };
+    const Times times = least_times(time_both, is_settled);
+    return Numbers{times[1] / std::max(times[0], stored_unit)};
   };
   return recalled("ratio", recipe, 1, measure)[0];
 }
 
 std::vector<double> Stopwatch::layer_milliseconds(const Recipe& recipe) {
-  return recalled("layers", recipe, layers_.all.size(), [&] {
+  return recalled("layers", recipe, layers_.all.size(), [&](bool& is_settled) {
     Context context = prepared(recipe);
-    std::map<std::string, std::vector<size_t>> layers_named;
-    for (size_t i = 0; i < layers_.all.size(); ++i)
-      layers_named[layers_.all[i].names[0]].push_back(i);
-    Numbers times(layers_.all.size());
-    for (StepTime& step : context.profile(std::max(runs_within(context, 500), 9))) {
-      // The layers of a chain share its time.
-      if (step.kind != "chain") step.nodes = {step.name};
-      std::vector<size_t> members;
-      for (std::string& name : step.nodes) {
-        if (name.ends_with(conversion_suffix)) name.resize(name.size() - conversion_suffix.size());
-        std::ranges::copy(layers_named[name], std::back_inserter(members));
-      }
-      for (const size_t layer : members) {
-        times[layer] += step.milliseconds / static_cast<double>(members.size());
-      }
-    }
-    return times;
+    const int runs = runs_within(context, 100);
+    std::vector<StepTime> steps;
+    const auto time_steps = [&] {
+      steps = context.profile(runs);
+      Times times;
+      for (const StepTime& step : steps) times.push_back(step.milliseconds);
+      return times;
+    };
+    const Times step_times = least_times(time_steps, is_settled);
+    for (size_t i = 0; i < steps.size(); ++i) steps[i].milliseconds = step_times[i];
+    return shared_among_layers(std::move(steps), layers_);
   });
 }
 

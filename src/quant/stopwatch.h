@@ -22,12 +22,13 @@ class Stopwatch {
   double latency_ratio(const Recipe& recipe);
   /// The time of each layer's step, and of the conversions that only it needs.
   std::vector<double> layer_milliseconds(const Recipe& recipe);
+  bool has_met_noise() const { return has_met_noise_; }
 
  private:
   using Numbers = std::vector<double>;
 
   Numbers recalled(std::string_view what, const Recipe& recipe, size_t count,
-                   const std::function<Numbers()>& measure);
+                   const std::function<Numbers(bool& is_settled)>& measure);
   Context prepared(const Recipe& recipe);
   Context& baseline();
 
@@ -37,6 +38,7 @@ class Stopwatch {
   Sample sample_;
   TrialBuilder trial_builder_;
   std::optional<Context> baseline_;
+  bool has_met_noise_ = false;
 };
 
 }  // namespace ingot::quant

@@ -12,4 +12,9 @@ int64_t weight_bits(std::string_view name);
 /// left without any quantised weights.
 void quantize_weights(Graph& graph, int64_t bits);
 
+/// What an engine stores as its `quantization`.
+inline std::string weight_only_report(const std::string& type) {
+  return R"({"weights":")" + type + R"("})";
+}
+
 }  // namespace ingot::quant

@@ -78,16 +78,27 @@ bool are_interchangeable(const Value* a, const Value* b) {
          have_same_bits(*a->constant, *b->constant);
 }
 
-bool merge_repeated_nodes(RewriteSite& site) {
-  const Node& node = site.node;
+std::vector<Node*> possible_twins(const RewriteSite& site) {
   // A twin shares every computed input, so the least used one gives the shortest search.
   const Value* shared = nullptr;
-  for (const Value* input : node.inputs) {
+  for (const Value* input : site.node.inputs) {
     if (input == nullptr || input->constant || input->sizes) continue;
     if (shared == nullptr || input->consumers.size() < shared->consumers.size()) shared = input;
   }
-  if (shared == nullptr || !node.size_deciding_inputs.empty() || node.op->is_random()) return false;
-  for (const Node* twin : shared->consumers) {
+  if (shared != nullptr) return shared->consumers;
+  // Each layer of a decoder may count the positions anew, and all that follows differs by that.
+  std::vector<Node*> ranges;
+  if (site.node.op_type != "Range") return ranges;
+  for (Node& node : site.graph.nodes()) {
+    if (node.op_type == "Range" && !node.output()->consumers.empty()) ranges.push_back(&node);
+  }
+  return ranges;
+}
+
+bool merge_repeated_nodes(RewriteSite& site) {
+  const Node& node = site.node;
+  if (!node.size_deciding_inputs.empty() || node.op->is_random()) return false;
+  for (const Node* twin : possible_twins(site)) {
     if (twin->op_type != node.op_type || twin->outputs.size() != node.outputs.size() ||
         !site.comes_earlier(twin) || !are_identical(twin->attributes, node.attributes) ||
         !std::ranges::equal(twin->inputs, node.inputs, are_interchangeable)) {

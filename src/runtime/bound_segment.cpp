@@ -15,13 +15,6 @@ namespace {
 
 constexpr size_t most_bindings = 32;
 
-int64_t bytes_of(const Buffer& buffer, const SymbolValues& symbols) {
-  const int64_t bytes =
-      checked_multiply(buffer.elements.evaluate(symbols), int64_t(element_bytes(buffer.type)));
-  check_limit(&Limits::tensor_bytes, bytes, "a tensor's bytes");
-  return bytes;
-}
-
 }  // namespace
 
 void* BoundSegment::address_of(const Operand& operand) const {
@@ -38,6 +31,15 @@ void BoundSegment::launch(const Frame& frame) const {
   }
 }
 
+SegmentCache::SegmentCache(const Executable& executable, const Executable::Segment& segment,
+                           Queue& queue, std::vector<bool> skipped)
+    : executable_(executable),
+      segment_(segment),
+      queue_(queue),
+      skipped_(std::move(skipped)),
+      updates_in_place_(!executable.schedule.caches.empty() &&
+                        !executable.backend->overlaps_steps()) {}
+
 const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
                                        const std::vector<void*>& inherited) {
   const auto found = std::ranges::find_if(recent_, [&](const BoundSegment& bound) {
@@ -48,14 +50,44 @@ const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
     return recent_.front();
   }
   check_requirements(segment_, symbols);
+  try {
+    if (updates_in_place_ && !recent_.empty() && recent_.front().symbols != symbols &&
+        try_to_update(recent_.front(), symbols, inherited)) {
+      return recent_.front();
+    }
+  } catch (...) {
+    recent_.pop_front();
+    throw;
+  }
   // Launches refer to the binding's symbols, so it is built where it will stay.
   std::list<BoundSegment> fresh{{symbols, inherited, inherited}};
-  place_shape_only_values(fresh.front());
-  const std::vector<GroupedStep> order = order_steps(symbols);
-  bind_steps(fresh.front(), order, place_scratch(fresh.front(), order));
+  BoundSegment& bound = fresh.front();
+  place_shape_only_values(bound);
+  const std::vector<GroupedStep> order = order_steps(symbols, inherited);
+  for (const GroupedStep& step : order) bound.steps.push_back(step.number);
+  place_scratch(bound, order);
+  for (size_t i = 0; i < order.size(); ++i) {
+    std::optional<SymbolWatch> watch;
+    if (updates_in_place_) watch.emplace(bound.footprint.steps[i].symbols_read);
+    bound.launches.push_back(bind_step(bound, i, i > 0 && order[i - 1].group == order[i].group));
+  }
+  join_launches(bound);
+  if (updates_in_place_) complete_footprint(bound);
   recent_.splice(recent_.begin(), fresh);
   if (recent_.size() > most_bindings) recent_.pop_back();
   return recent_.front();
+}
+
+int64_t SegmentCache::bytes_of(int buffer, const SymbolValues& symbols) const {
+  const Buffer& content = executable_.schedule.buffers[buffer];
+  const int64_t bytes =
+      checked_multiply(content.elements.evaluate(symbols), int64_t(element_bytes(content.type)));
+  check_limit(&Limits::tensor_bytes, bytes, "a tensor's bytes");
+  return bytes;
+}
+
+int64_t SegmentCache::room_for(int64_t bytes) const {
+  return updates_in_place_ ? checked_add(bytes, bytes / 8 + buffer_alignment) : bytes;
 }
 
 bool SegmentCache::has_work(int step, const SymbolValues& symbols) const {
@@ -63,7 +95,8 @@ bool SegmentCache::has_work(int step, const SymbolValues& symbols) const {
   // It is there for its check, which an empty result must not skip.
   if (reference != nullptr && reference->node->op_type == "ingot.OptionalGetElement") return true;
   return std::ranges::any_of(executable_.schedule.steps[step].outputs, [&](const Operand& output) {
-    return product(evaluate(output.shape, symbols)) > 0;
+    return std::ranges::all_of(output.shape,
+                               [&](const Dim& size) { return size.evaluate(symbols) > 0; });
   });
 }
 
@@ -74,8 +107,15 @@ void SegmentCache::place_shape_only_values(BoundSegment& bound) {
   for (const int number : segment_.buffers) {
     const Buffer& buffer = executable_.schedule.buffers[number];
     if (buffer.kind != Buffer::Kind::shape_only) continue;
-    contents.emplace_back(number, values.get(buffer.value));
-    blocks.push_back({bytes_of(buffer, bound.symbols), 0, 0});
+    if (updates_in_place_) {
+      // What another value has had computed already would not be seen to read its symbols.
+      const SymbolWatch watch(bound.footprint.shape_only.emplace_back(number, SymbolSet()).second);
+      contents.emplace_back(number, ShapeOnlyValues(bound.symbols).get(buffer.value));
+    } else {
+      contents.emplace_back(number, values.get(buffer.value));
+    }
+    blocks.push_back({room_for(bytes_of(number, bound.symbols)), 0, 0});
+    bound.footprint.buffers.push_back({number, blocks.back().bytes});
   }
   if (contents.empty()) return;
   const MemoryPlan plan = plan_memory(blocks, buffer_alignment);
@@ -91,14 +131,28 @@ const Kernel& SegmentCache::kernel_for(int step, const SymbolValues& symbols) co
   return *executable_.variant_for(step, symbols).kernel;
 }
 
-std::vector<GroupedStep> SegmentCache::order_steps(const SymbolValues& symbols) const {
+std::vector<bool> SegmentCache::needless_steps(const std::vector<void*>& inherited) const {
+  std::vector<bool> skipped = skipped_;
+  skipped.resize(executable_.schedule.steps.size());
+  for (const Schedule::Cache& cache : executable_.schedule.caches) {
+    const void* result = inherited[executable_.schedule.outputs[cache.output].buffer];
+    if (result != nullptr && result == inherited[cache.input]) skipped[cache.copy] = true;
+  }
+  return skipped;
+}
+
+std::vector<GroupedStep> SegmentCache::order_steps(const SymbolValues& symbols,
+                                                   const std::vector<void*>& inherited) const {
   const bool overlaps = executable_.backend->overlaps_steps();
+  const std::vector<bool> skipped = needless_steps(inherited);
   std::vector<GroupedStep> steps;
   for (int step = segment_.begin; step < segment_.end; ++step) {
-    if (!has_work(step, symbols)) continue;
+    if (skipped[step] || !has_work(step, symbols)) continue;
     steps.push_back({step, overlaps && kernel_for(step, symbols).can_run_concurrently()});
   }
-  return plan_concurrent_groups(executable_.schedule, symbols, steps);
+  if (overlaps) return plan_concurrent_groups(executable_.schedule, symbols, steps);
+  for (size_t i = 0; i < steps.size(); ++i) steps[i].group = static_cast<int>(i);
+  return steps;
 }
 
 std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const GroupedStep> order) const {
@@ -121,17 +175,19 @@ SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
                                                  std::span<const GroupedStep> order) const {
   const std::vector<Executable::Uses> uses = uses_in(order);
   Scratch scratch;
-  std::vector<Lifetime> blocks;
+  std::vector<Lifetime>& blocks = scratch.blocks;
   for (const int number : segment_.buffers) {
     const Buffer& buffer = executable_.schedule.buffers[number];
     const bool is_callers = inherited[number] != nullptr;
     if (buffer.kind != Buffer::Kind::scratch || is_callers) continue;
+    if (!skipped_.empty() && uses[number].first < 0 && skipped_[executable_.uses[number].first])
+      continue;
     scratch.buffers.push_back(number);
-    blocks.push_back({bytes_of(buffer, symbols), uses[number].first, uses[number].last});
+    blocks.push_back({room_for(bytes_of(number, symbols)), uses[number].first, uses[number].last});
   }
   for (const GroupedStep& step : order) {
     const size_t bytes = kernel_for(step.number, symbols).workspace_bytes(symbols);
-    blocks.push_back({static_cast<int64_t>(bytes), step.group, step.group});
+    blocks.push_back({room_for(static_cast<int64_t>(bytes)), step.group, step.group});
   }
   scratch.plan = plan_memory(blocks, buffer_alignment);
   return scratch;
@@ -140,7 +196,7 @@ SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
 size_t SegmentCache::working_bytes(const SymbolValues& symbols) const {
   check_requirements(segment_, symbols);
   const std::vector<void*> none(executable_.schedule.buffers.size());
-  return plan_scratch(symbols, none, order_steps(symbols)).plan.total_bytes;
+  return plan_scratch(symbols, none, order_steps(symbols, none)).plan.total_bytes;
 }
 
 void SegmentCache::set_working_memory(void* memory, size_t bytes) {
@@ -161,64 +217,67 @@ void SegmentCache::reserve_arena(int64_t bytes) {
   arena_ = executable_.backend->allocate(arena_bytes_);
 }
 
-std::vector<void*> SegmentCache::place_scratch(BoundSegment& bound,
-                                               std::span<const GroupedStep> order) {
+void SegmentCache::place_scratch(BoundSegment& bound, std::span<const GroupedStep> order) {
   Scratch scratch = plan_scratch(bound.symbols, bound.inherited, order);
   if (is_arena_borrowed_ && scratch.plan.total_bytes > arena_bytes_) {
     // Fewer blocks can pack worse. Room for those that lie elsewhere is what the caller was told.
     scratch = plan_scratch(bound.symbols, std::vector<void*>(bound.inherited.size()), order);
   }
   reserve_arena(scratch.plan.total_bytes);
-  std::vector<void*> workspaces;
   for (size_t i = 0; i < scratch.plan.offsets.size(); ++i) {
     void* address = offset_by(arena_.get(), scratch.plan.offsets[i]);
     if (i >= scratch.buffers.size()) {
-      workspaces.push_back(address);
+      bound.footprint.steps.push_back({address, scratch.blocks[i].bytes});
     } else if (bound.inherited[scratch.buffers[i]] == nullptr) {
       bound.addresses[scratch.buffers[i]] = address;
+      bound.footprint.buffers.push_back({scratch.buffers[i], scratch.blocks[i].bytes});
     }
   }
-  return workspaces;
 }
 
-PackedWeights SegmentCache::first_weights(std::span<const GroupedStep> steps,
+PackedWeights SegmentCache::first_weights(std::span<const int> steps,
                                           const SymbolValues& symbols) const {
-  for (const GroupedStep& step : steps) {
-    const PackedWeights& weights = kernel_for(step.number, symbols).weights;
+  for (const int step : steps) {
+    const PackedWeights& weights = kernel_for(step, symbols).weights;
     if (weights.memory) return weights;
   }
   return {};
 }
 
-void SegmentCache::bind_steps(BoundSegment& bound, std::span<const GroupedStep> order,
-                              const std::vector<void*>& workspaces) {
+Launch SegmentCache::bind_step(const BoundSegment& bound, size_t position, bool follows_in_group) {
+  const int number = bound.steps[position];
+  const Step& step = executable_.schedule.steps[number];
+  const Kernel& kernel = kernel_for(number, bound.symbols);
+  Binding binding{bound.symbols, queue_, executable_.first_step + number};
+  for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
+  for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
+  binding.workspace = bound.footprint.steps[position].workspace;
+  binding.follows_in_group = follows_in_group;
+  binding.weights = kernel.weights.memory.get();
+  if (binding.weights != nullptr) {
+    binding.next_weights =
+        first_weights(std::span(bound.steps).subspan(position + 1), bound.symbols);
+  }
+  const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
+  return queue_.named(step.origins.front().name, launch);
+}
+
+void SegmentCache::join_launches(BoundSegment& bound) {
   std::vector<Launch> run;
   const auto close_run = [&] {
     if (!run.empty()) bound.joined.push_back(queue_.join(std::exchange(run, {})));
   };
-  for (size_t i = 0; i < order.size(); ++i) {
-    const int number = order[i].number;
-    const Step& step = executable_.schedule.steps[number];
-    const Kernel& kernel = kernel_for(number, bound.symbols);
-    Binding binding{bound.symbols, queue_, executable_.first_step + number};
-    for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
-    for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
-    binding.workspace = workspaces[i];
-    binding.follows_in_group = i > 0 && order[i - 1].group == order[i].group;
-    binding.weights = kernel.weights.memory.get();
-    if (binding.weights != nullptr) {
-      binding.next_weights = first_weights(order.subspan(i + 1), bound.symbols);
-    }
-    const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
-    bound.launches.push_back(queue_.named(step.origins.front().name, launch));
-    bound.steps.push_back(number);
+  for (size_t i = 0; i < bound.steps.size(); ++i) {
+    const Step& step = executable_.schedule.steps[bound.steps[i]];
+    // A reference sees the launch's later updates.
+    const Launch launch =
+        updates_in_place_ ? Launch(std::cref(bound.launches[i])) : bound.launches[i];
     const auto* plugin = step.as<PluginDesc>();
-    const bool stands_alone = step.is_on_host() || (plugin != nullptr && !plugin->can_be_joined);
-    if (stands_alone) {
+    if (step.is_on_host() || (plugin != nullptr && !plugin->can_be_joined)) {
       close_run();
-      bound.joined.push_back(queue_.framed(bound.launches.back()));
+      bound.joined.push_back(queue_.framed(launch));
     } else {
-      run.push_back(bound.launches.back());
+      run.push_back(launch);
     }
   }
   close_run();

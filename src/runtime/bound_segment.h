@@ -15,6 +15,29 @@ inline size_t with_room_to_grow(size_t bytes, const Backend& backend) {
   return backend.uses_host_memory() ? bytes + bytes / 4 : bytes;
 }
 
+/// The room that a binding has, and the symbols that each of its parts rests on.
+struct Footprint {
+  struct OfStep {
+    void* workspace = nullptr;
+    int64_t workspace_bytes = 0;
+    SymbolSet symbols_read;
+  };
+
+  struct OfBuffer {
+    int number;
+    int64_t bytes;
+    SymbolSet symbols_read;
+  };
+
+  /// Those that the binding has placed.
+  std::vector<OfBuffer> buffers;
+  std::vector<std::pair<int, SymbolSet>> shape_only;
+  /// For each launch.
+  std::vector<OfStep> steps;
+  /// The steps that were left out because their results are empty.
+  std::vector<int> idle_steps;
+};
+
 /// A segment with its sizes and addresses worked out, ready to launch again and again.
 struct BoundSegment {
   SymbolValues symbols;
@@ -27,6 +50,7 @@ struct BoundSegment {
   std::vector<int> steps;
   /// The same launches, joined wherever no host step lies between them. There is at least one.
   std::vector<FramedLaunch> joined;
+  Footprint footprint;
 
   void* address_of(const Operand& operand) const;
   void launch(const Frame& frame) const;
@@ -35,8 +59,9 @@ struct BoundSegment {
 /// One context's memory for one segment, and its most recently used bindings.
 class SegmentCache {
  public:
-  SegmentCache(const Executable& executable, const Executable::Segment& segment, Queue& queue)
-      : executable_(executable), segment_(segment), queue_(queue) {}
+  /// It leaves out the steps that are marked in `skipped`, which may be empty.
+  SegmentCache(const Executable& executable, const Executable::Segment& segment, Queue& queue,
+               std::vector<bool> skipped = {});
 
   /// Allocates nothing for sizes and addresses that it has seen lately.
   const BoundSegment& bind(const SymbolValues& symbols, const std::vector<void*>& inherited);
@@ -49,29 +74,48 @@ class SegmentCache {
   /// The segment's scratch buffers, and then each step's workspace.
   struct Scratch {
     std::vector<int> buffers;
+    std::vector<Lifetime> blocks;
     MemoryPlan plan;
   };
 
+  int64_t bytes_of(int buffer, const SymbolValues& symbols) const;
+  /// With some to spare if bindings are updated in place.
+  int64_t room_for(int64_t bytes) const;
   void place_shape_only_values(BoundSegment& bound);
   /// The steps that have anything to do, in the order of their launches.
-  std::vector<GroupedStep> order_steps(const SymbolValues& symbols) const;
+  std::vector<GroupedStep> order_steps(const SymbolValues& symbols,
+                                       const std::vector<void*>& inherited) const;
   /// By buffer, in concurrent groups.
   std::vector<Executable::Uses> uses_in(std::span<const GroupedStep> order) const;
   Scratch plan_scratch(const SymbolValues& symbols, const std::vector<void*>& inherited,
                        std::span<const GroupedStep> order) const;
   void reserve_arena(int64_t bytes);
-  /// Returns the address of each step's workspace.
-  std::vector<void*> place_scratch(BoundSegment& bound, std::span<const GroupedStep> order);
-  PackedWeights first_weights(std::span<const GroupedStep> steps,
-                              const SymbolValues& symbols) const;
-  void bind_steps(BoundSegment& bound, std::span<const GroupedStep> order,
-                  const std::vector<void*>& workspaces);
+  void place_scratch(BoundSegment& bound, std::span<const GroupedStep> order);
+  PackedWeights first_weights(std::span<const int> steps, const SymbolValues& symbols) const;
+  Launch bind_step(const BoundSegment& bound, size_t position, bool follows_in_group);
+  void join_launches(BoundSegment& bound);
   const Kernel& kernel_for(int step, const SymbolValues& symbols) const;
   bool has_work(int step, const SymbolValues& symbols) const;
+
+  /// By step: those that are skipped, and the copies of caches that are updated in place.
+  std::vector<bool> needless_steps(const std::vector<void*>& inherited) const;
+
+  /// Fills in what the footprint of a new binding lacks after its steps are bound.
+  void complete_footprint(BoundSegment& bound) const;
+  /// The positions of the launches that must be bound again, unless a new binding is called for.
+  std::optional<std::vector<size_t>> outdated_steps(const BoundSegment& bound,
+                                                    const SymbolValues& symbols,
+                                                    const std::vector<void*>& inherited) const;
+  /// If it throws, the binding is unusable.
+  bool try_to_update(BoundSegment& bound, const SymbolValues& symbols,
+                     const std::vector<void*>& inherited);
 
   const Executable& executable_;
   const Executable::Segment& segment_;
   Queue& queue_;
+  std::vector<bool> skipped_;
+  /// Where steps overlap, their order depends on their sizes, so that is never done.
+  bool updates_in_place_;
   Memory arena_;
   int64_t arena_bytes_ = 0;
   bool is_arena_borrowed_ = false;

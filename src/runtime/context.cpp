@@ -16,7 +16,11 @@ constexpr int64_t least_borrowed_bytes = 1 << 20;
 
 }  // namespace
 
-Context::State::State(std::shared_ptr<const Executable> executable, bool borrows_inputs)
+Context::State::State(const std::shared_ptr<const Executable>& executable, bool borrows_inputs)
+    : State(executable, borrows_inputs, executable->states) {}
+
+Context::State::State(std::shared_ptr<const Executable> executable, bool borrows_inputs,
+                      const StatePairs& states)
     : executable_(std::move(executable)),
       queue_(executable_->backend->create_queue()),
       slots_(executable_->graph.inputs().size()),
@@ -30,6 +34,9 @@ Context::State::State(std::shared_ptr<const Executable> executable, bool borrows
   for (const Operand& output : executable_->schedule.outputs) {
     if (output.buffer < std::ssize(slots_)) slots_[output.buffer].can_be_direct = false;
   }
+  if (states.empty()) return;
+  states_.emplace(*executable_, states, *queue_);
+  bind_outputs({});
 }
 
 Context::State::~State() {
@@ -80,10 +87,14 @@ void Context::State::place_broadcast_input(size_t index, const TensorView& view)
 void Context::State::set_inputs(const Inputs& inputs) {
   has_inputs_ = false;
   finished_ = nullptr;
-  check_inputs(*executable_, inputs, symbols_);
-  if (borrows_inputs_) output_bytes_ = known_output_bytes();
-  binds_at_once_ = borrows_inputs_ && is_binding_cheaper_than_copying();
+  if (states_) all_inputs_ = states_->with_shapes(inputs);
+  check_inputs(*executable_, states_ ? all_inputs_ : inputs, symbols_);
+  if (states_) states_->take_from(all_inputs_);
+  const bool may_work_in_place = borrows_inputs_ && !states_;
+  if (may_work_in_place) output_bytes_ = known_output_bytes();
+  binds_at_once_ = may_work_in_place && is_binding_cheaper_than_copying();
   for (size_t i = 0; i < slots_.size(); ++i) {
+    if (states_ && states_->holds_input(i)) continue;
     place_input(i, inputs.at(executable_->graph.inputs()[i]->name));
   }
   has_inputs_ = true;
@@ -92,7 +103,7 @@ void Context::State::set_inputs(const Inputs& inputs) {
 void Context::State::set_outputs(const OutputBuffers& buffers) {
   finished_ = nullptr;
   output_buffers_.clear();
-  output_writer_.set(buffers);
+  bind_outputs(buffers);
   output_buffers_ = buffers;
 }
 
@@ -106,6 +117,15 @@ void Context::State::set_working_memory(void* memory, size_t bytes) {
   synchronize();
   finished_ = nullptr;
   run_.set_working_memory(memory, bytes);
+}
+
+void Context::State::bind_outputs(OutputBuffers buffers) {
+  if (states_) states_->add_buffers_to(buffers);
+  output_writer_.set(buffers);
+}
+
+bool Context::State::is_returned(size_t output) const {
+  return !output_writer_.has_buffer(output) && !(states_ && states_->holds_output(output));
 }
 
 bool Context::State::is_read_in_place(const MemoryRange& range) const {
@@ -146,17 +166,24 @@ void Context::State::place_buffers() {
   output_writer_.place(symbols_, is_taken, addresses_);
 }
 
-void Context::State::run_segments(StepTimes* times) {
+void Context::State::start_run() {
   if (!has_inputs_) fail("the context has no inputs; call set_inputs first");
   finished_ = nullptr;
   outputs_were_taken_ = false;
   symbols_.resize(executable_->graph.input_symbol_count());
+  if (states_) place_states();
   place_buffers();
+  if (states_) states_->place_caches(addresses_);
+}
+
+void Context::State::run_segments(StepTimes* times) {
+  start_run();
   const auto to_caller = [this](const BoundSegment& last) {
     return output_writer_.plan_copies(last);
   };
   const BoundSegment& last = run_.run(symbols_, addresses_, {copies_, to_caller}, times);
   output_writer_.download(*queue_);
+  if (states_) states_->advance();
   finished_ = &last;
 }
 
@@ -178,7 +205,7 @@ Outputs Context::State::outputs() {
   if (outputs_were_taken_) fail("there are no outputs: run_on_device has returned them");
   Outputs result;
   for (size_t i = 0; i < executable_->schedule.outputs.size(); ++i) {
-    if (output_writer_.has_buffer(i)) continue;
+    if (!is_returned(i)) continue;
     const Operand& operand = executable_->schedule.outputs[i];
     Tensor tensor(operand.type, evaluate(operand.shape, finished_->symbols));
     queue_->download(tensor.data(), finished_->address_of(operand), tensor.byte_count());
@@ -248,7 +275,7 @@ DeviceOutputs Context::State::run_on_device(std::optional<void*> stream) {
   OutputBuffers buffers = output_buffers_;
   std::vector<size_t> sized_by_data;
   for (size_t i = 0; i < executable_->schedule.outputs.size(); ++i) {
-    if (output_writer_.has_buffer(i)) continue;
+    if (!is_returned(i)) continue;
     if (symbols_needed(executable_->schedule.outputs[i].shape) > std::ssize(symbols_)) {
       sized_by_data.push_back(i);
     } else {
@@ -256,7 +283,7 @@ DeviceOutputs Context::State::run_on_device(std::optional<void*> stream) {
     }
   }
   try {
-    output_writer_.set(buffers);
+    bind_outputs(buffers);
     enqueue(stream);
     for (const size_t i : sized_by_data) {
       const OutputBuffer room = make_room(i);
@@ -265,10 +292,10 @@ DeviceOutputs Context::State::run_on_device(std::optional<void*> stream) {
     }
     synchronize();
   } catch (...) {
-    output_writer_.set(output_buffers_);
+    bind_outputs(output_buffers_);
     throw;
   }
-  output_writer_.set(output_buffers_);
+  bind_outputs(output_buffers_);
   outputs_were_taken_ = true;
   return result;
 }
@@ -323,6 +350,7 @@ void Context::set_working_memory(void* memory, size_t bytes) {
   state().set_working_memory(memory, bytes);
 }
 
+void Context::reset_states() { state().reset_states(); }
 NamedShapes Context::output_shapes() { return state().output_shapes(); }
 void* Context::stream() { return state().stream(); }
 void Context::set_inputs(const Inputs& inputs) { state().set_inputs(inputs); }

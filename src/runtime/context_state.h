@@ -4,6 +4,7 @@
 #include "ingot/engine.h"
 #include "runtime/graph_run.h"
 #include "runtime/output_buffers.h"
+#include "runtime/states.h"
 
 namespace ingot {
 
@@ -12,13 +13,21 @@ class Context::State {
   /// `borrows_inputs` promises that host arrays outlive the runs that they are set for, so that a
   /// CPU need not copy the large ones. Its `run` then also writes large outputs into memory that
   /// earlier ones have given back.
-  explicit State(std::shared_ptr<const Executable> executable, bool borrows_inputs = false);
+  explicit State(const std::shared_ptr<const Executable>& executable, bool borrows_inputs = false);
+  /// With these states in place of the engine's own.
+  State(std::shared_ptr<const Executable> executable, bool borrows_inputs,
+        const StatePairs& states);
   ~State();
 
   void set_inputs(const Inputs& inputs);
   void set_outputs(const OutputBuffers& buffers);
   void set_working_memory(void* memory, size_t bytes);
   void enqueue(std::optional<void*> stream);
+  /// As `enqueue`, but it may leave out the steps that no state needs, and so gives no outputs.
+  void advance_states();
+  void reset_states();
+  void expect_cache_rows(int64_t rows) { states_->expect_rows(rows); }
+  void freeze_state(const std::string& input);
   void synchronize();
   void cancel() { queue_->cancel(); }
   Outputs outputs();
@@ -54,11 +63,23 @@ class Context::State {
   bool is_read_in_place(const MemoryRange& range) const;
   /// With `times`, each step is timed.
   void run_segments(StepTimes* times);
+  /// Readies the symbols and addresses for the coming run.
+  void start_run();
+  void place_states();
+  /// The caller's buffers, and those of the states.
+  void bind_outputs(OutputBuffers buffers);
+  /// Whether the caller gets the output as a new array.
+  bool is_returned(size_t output) const;
 
   std::shared_ptr<const Executable> executable_;
   std::unique_ptr<Queue> queue_;
   std::vector<InputSlot> slots_;
   GraphRun run_;
+  std::optional<States> states_;
+  /// The current inputs with the states, of which only the shapes still count.
+  Inputs all_inputs_;
+  /// Made by the first `advance_states`.
+  std::optional<GraphRun> run_for_states_;
   AddressSets address_sets_;
   bool borrows_inputs_;
   /// Whether the coming run works in borrowed arrays even if it has never seen their addresses.

@@ -7,6 +7,14 @@
 namespace ingot {
 namespace {
 
+/// States have the shapes that they start from.
+SymbolValues symbols_for(const Executable& executable, const NamedShapes& input_shapes) {
+  if (executable.states.empty()) return check_input_shapes(executable, input_shapes);
+  const std::unique_ptr<Queue> queue = executable.backend->create_queue();
+  const States states(executable, executable.states, *queue);
+  return check_input_shapes(executable, states.with_first_shapes(input_shapes));
+}
+
 template <class Value>
 const Value& find_output(const std::map<std::string, Value>& outputs, const std::string& name) {
   if (const auto found = outputs.find(name); found != outputs.end()) return found->second;
@@ -36,6 +44,7 @@ const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
 const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
 std::string Engine::device() const { return state_->device; }
 const std::map<std::string, std::string>& Engine::metadata() const { return state_->metadata; }
+const std::map<std::string, std::string>& Engine::states() const { return state_->states; }
 std::string Engine::inspect() const { return state_->description; }
 void Engine::save(const std::filesystem::path& path) const { state_->file.copy_to(path); }
 
@@ -51,17 +60,20 @@ Context Engine::create_context() const {
 
 NamedShapes Engine::output_shapes(const NamedShapes& input_shapes) const {
   const Executable& executable = *state_->runnable();
-  return output_shapes_of(executable, check_input_shapes(executable, input_shapes));
+  return output_shapes_of(executable, symbols_for(executable, input_shapes));
 }
 
 size_t Engine::working_bytes(const NamedShapes& input_shapes) const {
   const Executable& executable = *state_->runnable();
   const std::unique_ptr<Queue> queue = executable.backend->create_queue();
   return SegmentCache(executable, executable.segments.front(), *queue)
-      .working_bytes(check_input_shapes(executable, input_shapes));
+      .working_bytes(symbols_for(executable, input_shapes));
 }
 
 Outputs Engine::run(const Inputs& inputs) const {
+  if (!state_->runnable()->states.empty()) {
+    fail("the engine has states, which stay in a context; create one, and run on that");
+  }
   std::unique_lock lock(state_->pool_mutex);
   if (state_->idle_contexts.empty()) {
     state_->idle_contexts.emplace_back(std::make_unique<Context::State>(state_->runnable(), true));

@@ -164,6 +164,11 @@ SharedBytes EngineFile::map_weights() const {
   return whole.part(header_bytes, weights_end_ - header_bytes);
 }
 
+EngineIndex EngineFile::read_index() const {
+  read_checked([](std::string_view /*chunk*/) {});
+  return decode_index(file_.read(weights_end_, size_ - weights_end_));
+}
+
 void EngineFile::copy_to(const std::filesystem::path& path) const {
   AtomicFile copy(path);
   read_checked([&](std::string_view chunk) { copy.append(chunk); });

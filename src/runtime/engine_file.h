@@ -34,6 +34,7 @@ struct EngineSettings {
   /// The model's own names for them, which serve only to explain errors.
   std::vector<std::string> initializer_names;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, std::string> states;
 };
 
 /// Everything but the weights.
@@ -62,6 +63,8 @@ class EngineFile {
   const File& file() const { return file_; }
   uint64_t checksum() const { return checksum_; }
   SharedBytes map_weights() const;
+  /// Checks the file again.
+  EngineIndex read_index() const;
   /// Throws if the file has been changed since it was opened.
   void copy_to(const std::filesystem::path& path) const;
   /// Hands over the whole file in chunks, and then throws as `copy_to` does.
@@ -75,6 +78,8 @@ class EngineFile {
   uint64_t size_ = 0;
   uint64_t checksum_ = 0;
 };
+
+bool has_vendor_tactics(const EngineIndex& index);
 
 std::string encode_index(const EngineIndex& index);
 EngineIndex decode_index(std::string_view bytes);

@@ -1,5 +1,6 @@
 // An engine file's index, as a protocol buffer. Field numbers are never reused.
 #include <protozero/pbf_writer.hpp>
+#include <ranges>
 
 #include "onnx/wire.h"
 #include "runtime/engine_file.h"
@@ -14,7 +15,7 @@ namespace index_field {
 enum : uint32_t {
   graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7,
   graph_build_id = 8, disabled_rewrite = 9, forbids_winograd = 10, initializer_name = 11,
-  metadata = 12
+  metadata = 12, state = 13
 };
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3, broadcast_axes = 4 }; }
@@ -115,6 +116,15 @@ SymbolRange decode_range(std::string_view message) {
 
 }  // namespace
 
+bool has_vendor_tactics(const EngineIndex& index) {
+  for (const Plan& plan : index.plans) {
+    for (const Choice& choice : plan.choices | std::views::join) {
+      if (!choice.fallback.empty()) return true;
+    }
+  }
+  return false;
+}
+
 std::string encode_index(const EngineIndex& index) {
   std::string bytes;
   Writer writer(bytes);
@@ -143,6 +153,7 @@ std::string encode_index(const EngineIndex& index) {
     writer.add_string(index_field::initializer_name, name);
   }
   encode_named(index.settings.metadata, index_field::metadata, writer);
+  encode_named(index.settings.states, index_field::state, writer);
   for (const Plan& plan : index.plans) {
     Writer entry(writer, index_field::plan);
     encode_plan(plan, entry);
@@ -166,6 +177,7 @@ EngineIndex decode_index(std::string_view bytes) {
       case index_field::graph_build_id: settings.graph_build_id = field.string(); break;
       case index_field::forbids_winograd: settings.allows_winograd = field.integer() == 0; break;
       case index_field::metadata: decode_named(field.bytes(), settings.metadata); break;
+      case index_field::state: decode_named(field.bytes(), settings.states); break;
       case index_field::initializer_name:
         settings.initializer_names.push_back(field.string());
         break;

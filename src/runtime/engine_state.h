@@ -22,6 +22,7 @@ class Engine::State {
   std::string device;
   std::string description;
   std::map<std::string, std::string> metadata;
+  std::map<std::string, std::string> states;
   /// Those that its graph was read with.
   Plugins plugins;
   std::vector<TensorInfo> inputs;

@@ -57,6 +57,8 @@ class Executable {
   std::vector<SymbolRange> ranges;
   /// The model's initializers, which an error names if one is given as an input.
   std::vector<std::string> initializer_names;
+  /// See `BuildOptions::states`.
+  std::map<std::string, std::string> states;
   std::vector<Segment> segments;
   /// By buffer. The outputs count as used by a step behind the last.
   std::vector<Uses> uses;

@@ -35,11 +35,12 @@ void RunResources::pause() const {
   if (!root.backend->uses_host_memory()) queue.use_stream(stream);
 }
 
-GraphRun::GraphRun(const Executable& executable, RunResources resources)
+GraphRun::GraphRun(const Executable& executable, RunResources resources,
+                   const std::vector<bool>& skipped)
     : executable_(executable), resources_(resources) {
   std::span bodies = executable.bodies;
   for (const Executable::Segment& segment : executable.segments) {
-    segments_.emplace_back(executable, segment, resources.queue);
+    segments_.emplace_back(executable, segment, resources.queue, skipped);
     if (segment.begin == 0) continue;
     const Step& step = executable.schedule.steps[segment.begin - 1];
     calls_.push_back(step.as<CallDesc>() ? make_call(step, bodies, resources) : nullptr);

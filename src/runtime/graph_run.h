@@ -31,7 +31,9 @@ struct CallerCopies {
 /// One context's memory for one graph: its segments, and the calls between them.
 class GraphRun {
  public:
-  GraphRun(const Executable& executable, RunResources resources);
+  /// `skipped` marks steps to leave out, in a graph of one segment.
+  GraphRun(const Executable& executable, RunResources resources,
+           const std::vector<bool>& skipped = {});
   ~GraphRun();
 
   /// `symbols` holds those of the inputs, and gains the others. `addresses` is by buffer. With

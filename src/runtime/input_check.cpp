@@ -1,6 +1,7 @@
 #include "runtime/input_check.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ops/node_builder.h"
 
@@ -88,7 +89,8 @@ void check_broadcasts(const Executable& executable, const ShapeOf& shape_of,
 
 template <class ShapeOf>
 void check_shapes(const Executable& executable, const ShapeOf& shape_of, SymbolValues& symbols) {
-  symbols.assign(executable.graph.input_symbol_count(), -1);
+  symbols.assign(executable.graph.input_symbol_count() - executable.graph.spare_symbol_count(), -1);
+  symbols.resize(executable.graph.input_symbol_count(), 0);
   bool may_broadcast = false;
   for (const Value* input : executable.graph.inputs()) {
     may_broadcast |= check_shape(*input, shape_of(*input), executable.ranges, symbols);
@@ -133,7 +135,9 @@ NamedShapes output_shapes_of(const Executable& executable, const SymbolValues& s
   check_requirements(executable.segments.front(), symbols);
   NamedShapes shapes;
   for (size_t i = 0; i < executable.schedule.outputs.size(); ++i) {
-    Ints& sizes = shapes[executable.graph.outputs()[i].name];
+    const std::string& name = executable.graph.outputs()[i].name;
+    if (std::ranges::count(std::views::values(executable.states), name) > 0) continue;
+    Ints& sizes = shapes[name];
     for (const Dim& size : executable.schedule.outputs[i].shape) {
       sizes.push_back(size.symbols_needed() <= std::ssize(symbols) ? size.evaluate(symbols) : -1);
     }

@@ -44,6 +44,11 @@ OutputWriter::OutputWriter(const Executable& executable) : executable_(executabl
         symbols_needed(output.shape) <= executable.graph.input_symbol_count() &&
         std::ranges::count(schedule.outputs, output.buffer, &Operand::buffer) == 1;
   }
+  for (const Schedule::Cache& cache : schedule.caches) {
+    const int buffer = schedule.outputs[cache.output].buffer;
+    slots_[cache.output].can_be_direct =
+        std::ranges::count(schedule.outputs, buffer, &Operand::buffer) == 1;
+  }
 }
 
 void OutputWriter::set(const OutputBuffers& buffers) {

@@ -9,14 +9,19 @@ enum class ZeroPoints { none, packed, real };
 
 void add_block_matmul_cases(Cases& cases) {
   const auto add = [&](const char* name, BlockQuantization format, int64_t columns,
-                       ZeroPoints zero_points) {
+                       ZeroPoints zero_points, double scale = 1) {
     const auto write = [=](Sketch& g) {
       const auto bytes = [&](int64_t count) {
         return g.random_constant({columns, count}, {0, 255, 1}, DataType::uint8);
       };
       // Powers of two keep the weights exact in 16 bits.
-      const double unit = 1.0 / (16 << format.bits);
-      Values inputs{g.input({g.batch, g.length, format.depth}), bytes(format.code_bytes()),
+      const double unit = scale / (16 << format.bits);
+      // With the same peak in each block, rounding to 8 bits loses nothing.
+      constexpr double peak = 127.0 / 128;
+      const Draw activations{-peak, peak, 1.0 / 128, {peak, -peak}};
+      Values inputs{g.input({g.batch, g.length, format.depth},
+                            format.allows_8_bit_activations ? activations : Draw()),
+                    bytes(format.code_bytes()),
                     g.random_constant({columns, format.blocks()}, {unit, 2 * unit, unit})};
       if (zero_points == ZeroPoints::packed) inputs.push_back(bytes(format.zero_point_bytes()));
       if (zero_points == ZeroPoints::real) {
@@ -32,6 +37,13 @@ void add_block_matmul_cases(Cases& cases) {
   add("4_bits_deep", {1000, 4, 128}, 5, ZeroPoints::real);
   add("2_bits", {48, 2, 32}, 19, ZeroPoints::packed);
   add("8_bits", {44, 8, 16}, 33, ZeroPoints::none);
+  const auto by_bytes = [](int64_t depth, int64_t block_size) {
+    return BlockQuantization{
+        .depth = depth, .block_size = block_size, .allows_8_bit_activations = true};
+  };
+  add("by_bytes", by_bytes(96, 32), 71, ZeroPoints::none);
+  add("by_bytes_with_fine_scales", by_bytes(64, 32), 32, ZeroPoints::none, 1.0 + 1.0 / 256);
+  add("by_bytes_in_long_blocks", by_bytes(160, 64), 19, ZeroPoints::packed);
   add("in_broken_words", {20, 4, 16}, 9, ZeroPoints::none);
 }
 

@@ -18,14 +18,15 @@ LAYERS = [
     ["plan"],
     ["cpu", "cuda"],
     ["runtime"],
+    ["generation"],
     ["quant"],
     ["builder"],
     ["c_api"],
 ]
 LEVELS = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}
 # These work on graphs, wherever those came from.
-WITHOUT_THE_IMPORTER = {"rewrite", "plan", "runtime", "quant"}
-PUBLIC_CLIENTS = ["cli", "python", "include", "plugins", "examples", "tensorrt"]
+WITHOUT_THE_IMPORTER = {"rewrite", "plan", "runtime", "generation", "quant"}
+PUBLIC_CLIENTS = ["cli", "python", "include", "plugins", "examples", "tensorrt", "provider"]
 HEADERS = {".h", ".cuh"}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from support.graphs import Graph
-from support.targets import CPU, assert_close, onnx_runtime, step_kinds
+from support.targets import assert_close, onnx_runtime, step_kinds
 
 MICROSOFT = {"domain": "com.microsoft"}
 HEADS, KEY_HEADS, SIZE = 4, 2, 32
@@ -75,9 +75,31 @@ def test_a_length_beyond_the_cache_is_an_error(target, g):
         engine.run(feed_for(g, 1, 3, [4]) | {"last": np.int32([9])})
 
 
-def test_attention_sinks_are_refused(g):
-    with pytest.raises(ingot.Error, match="head_sink is not supported"):
-        CPU.build(attention_model(g, more=[g.weights(HEADS)]))
+@pytest.mark.parametrize("capacity", [0, 4, 7])
+def test_a_window_sized_cache_gives_what_a_whole_one_does(target, g, capacity):
+    form = {"local_window_size": 4, "rotated": SIZE}
+    whole = onnx_runtime(attention_model(Graph(), **form))
+    engine = target.build(attention_model(g, sliding_window_cache=1, **form))
+    cache = {name: np.zeros((1, KEY_HEADS, capacity, SIZE), np.float32) for name in ("pk", "pv")}
+    whole_cache = {name: rows[:, :, :0] for name, rows in cache.items()}
+    length = 0
+    for new in (3, 1, 1, 9, 1, 1, 2, 1):
+        length += new
+        feed = feed_for(g, new, 0, [length])
+        actual, expected = engine.run(feed | cache), whole(feed | whole_cache)
+        assert_close(actual["y"], expected["y"], target.tolerance, f"y at {length}")
+        assert actual["keys"].shape[2] == max(capacity, 4)
+        cache = {"pk": actual["keys"], "pv": actual["values"]}
+        whole_cache = {"pk": expected["keys"], "pv": expected["values"]}
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_attention_sinks(target, g, is_given):
+    sinks = {"more": [g.weights(HEADS, scale=2)]} if is_given else {"smooth_softmax": 1}
+    model = attention_model(g, local_window_size=4, **sinks)
+    for feed in (feed_for(g, 7, 0, [7, 7]), feed_for(g, 1, 9, [10, 6])):
+        expected = onnx_runtime(model)(feed)["y"]
+        assert_close(target.build(model).run(feed)["y"], expected, target.tolerance, "y")
 
 
 @pytest.mark.parametrize("has_zero_points", [False, True])

@@ -95,6 +95,23 @@ def test_host_arrays_through_dlpack(model):
     np.testing.assert_array_equal(out, X.T)
 
 
+def test_a_read_only_array_through_dlpack_is_read_but_never_written(model):
+    frozen = X.copy()
+    frozen.flags.writeable = False
+    engine = CPU.build(model)
+    np.testing.assert_array_equal(engine.run({"x": OnlyDLPack(frozen)})["same"], X)
+    with pytest.raises(ingot.Error, match="writable"):
+        engine.run({"x": -X}, out={"same": OnlyDLPack(frozen)})
+
+
+def test_outputs_go_out_in_both_forms_of_dlpack(model):
+    array = CPU.build(model).run({"x": X}, on_device=True)["same"]
+    assert "dltensor_versioned" in repr(array.__dlpack__(max_version=(1, 0)))
+    assert '"dltensor"' in repr(array.__dlpack__())
+    np.from_dlpack(array)[0, 0] = 7
+    assert np.asarray(array)[0, 0] == 7
+
+
 def test_output_shapes_without_a_run(model):
     engine = CPU.build(model)
     assert engine.output_shapes({"x": (5, 2)}) == {"y": (5, 2), "flipped": (2, 5), "same": (5, 2)}

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
+from support.bodies import branch
 from support.command import ingot_error, run_ingot
 from support.graphs import Graph
 from support.targets import CPU, onnx_runtime
@@ -34,7 +35,10 @@ def concatenating_decoder():
     q, k, v = (g.Unsqueeze(x @ g.weights(WIDTH, WIDTH, scale=0.3), [1]) for _ in range(3))
     keys, values = g.Concat(past[0], k, axis=2), g.Concat(past[1], v, axis=2)
     places = g.Range(0, g.Gather(g.Shape(keys), 2), 1)
-    mask = g.Where(g.LessOrEqual(places, g.Unsqueeze(positions, [1, 3])), 0.0, -1e9)
+    own_places = g.Range(g.Gather(g.Shape(past[0]), 2), g.Gather(g.Shape(keys), 2), 1)
+    given = g.input("batch", "total", dtype=np.int64, name="attention_mask")
+    is_token = g.Unsqueeze(g.cast(given, np.bool_), [1, 2])
+    mask = g.Where(g.And(g.LessOrEqual(places, g.Unsqueeze(own_places, [1])), is_token), 0.0, -1e9)
     attended = g.Softmax(q @ g.Transpose(keys, perm=[0, 1, 3, 2]) + mask) @ values
     return decoder_model(g, g.Squeeze(attended, [1]) @ g.weights(WIDTH, WORDS), keys, values)
 
@@ -91,6 +95,69 @@ def test_greedy_tokens_are_onnx_runtimes_over_two_turns(exact_target, g, make, l
     assert second == greedy_without_a_cache(model, [*prompt, *first, 3, 4], 8)
     generator.reset()
     assert list(generator.generate(prompt, 8)) == first
+
+
+@pytest.mark.parametrize("make", [concatenating_decoder, grouped_decoder])
+def test_a_batch_gives_each_prompt_its_own_answer_and_keeps_the_text(exact_target, g, make):
+    model = make()
+    generator = ingot.Generator(exact_target.build(model), max_length=303)
+    text = [5, *generator.generate([5], 2)]
+    prompts = [g.random.integers(WORDS, size=length) for length in (4, 300, 1, 9)]
+    expected = [greedy_without_a_cache(model, prompt, 6) for prompt in prompts]
+    expected[1] = expected[1][:3]
+    assert generator.generate_batch(prompts, 6) == expected
+    stop = expected[0][1]
+    cut = [answer[: answer.index(stop) + 1] if stop in answer else answer for answer in expected]
+    assert generator.generate_batch(prompts, 6, stop_tokens=[stop]) == cut
+    assert list(generator.generate([], 3)) == greedy_without_a_cache(model, text, 3)
+
+
+def test_a_batch_is_padded_only_where_the_model_can_hide_that():
+    assert counter().generate_batch([[1, 2], [7, 8]], 2) == [[3, 4], [9, 10]]
+    assert counter().generate_batch([]) == []
+    with pytest.raises(ingot.Error, match="different lengths need.*attention_mask"):
+        counter().generate_batch([[1, 2], [7]])
+    with pytest.raises(ingot.Error, match="from 1 to max_length"):
+        counter().generate_batch([[1], []])
+
+
+def test_banned_tokens_are_never_chosen():
+    generator = ingot.Generator(CPU.build(bigram_decoder([[0, 2, 1], [0, 2, 1], [1, 2, 0]])))
+    assert list(generator.generate([0], 3, banned_tokens=[1])) == [2, 0, 2]
+
+
+def merged_encoder_decoder():
+    """Continues i with i plus the encoder's number. As in optimum's merged decoders, only the first
+    run gives the encoder's cache."""
+    g = Graph()
+    ids, past = decoder_inputs(g)
+    cached = g.input("batch", 1, "frames", 1, name="past_key_values.0.encoder.key")
+    encoded = g.input("batch", "encoded", 1, name="encoder_hidden_states")
+    is_later = g.input(1, dtype=np.bool_, name="use_cache_branch")
+    empty = np.zeros((0, 1, 1, 1), np.float32)
+    step = branch(
+        g,
+        is_later,
+        lambda: g.ReduceSum(cached, keepdims=0),
+        lambda: g.ReduceSum(encoded, keepdims=0),
+    )
+    present = branch(g, is_later, lambda: g.Identity(empty), lambda: g.Unsqueeze(encoded, [1]))
+    new = g.Unsqueeze(g.Gather(g.weights(WORDS, WIDTH), ids), [1])
+    keys, values = (g.Concat(cache, new, axis=2) for cache in past)
+    logits = g.Gather(np.eye(WORDS, dtype=np.float32), ids + g.cast(step, np.int64))
+    outputs = {"logits": logits, "present.0.key": keys, "present.0.value": values}
+    return g.model(**outputs, **{"present.0.encoder.key": present})
+
+
+def test_an_encoder_decoder_keeps_the_cache_of_its_first_run(exact_target):
+    generator = ingot.Generator(exact_target.build(merged_encoder_decoder()))
+    with pytest.raises(ingot.Error, match="needs the input .encoder_hidden_states"):
+        generator.generate([1])
+    for parts in ([1, 2], [4]):
+        generator.reset({"encoder_hidden_states": np.float32(parts).reshape(1, -1, 1)})
+        step = sum(parts)
+        assert list(generator.generate([9, 9, 1], 3)) == [1 + step, 1 + 2 * step, 1 + 3 * step]
+        assert list(generator.generate([5, 5, 2], 1)) == [2 + step]
 
 
 def test_ends_at_a_stop_token_or_when_full_and_goes_on_from_what_was_taken():

@@ -42,6 +42,7 @@ struct Offset {
   int64_t row_length = 0;
 };
 
+// NOLINTBEGIN(bugprone-crtp-constructor-accessibility): the plugins inherit the constructor.
 template <class Self, class Form>
 class OffsetV2 : public Form {
  public:
@@ -96,6 +97,8 @@ class ExtendedOffset : public FixedOffset<Self, Form> {
   }
   bool canBroadcastInputAcrossBatch(int32_t) const noexcept override { return false; }
 };
+
+// NOLINTEND(bugprone-crtp-constructor-accessibility)
 
 struct PlainOffset final : FixedOffset<PlainOffset, IPluginV2> {
   static constexpr const char* name = "PlainOffset";

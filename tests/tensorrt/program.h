@@ -53,7 +53,8 @@ class DeviceArray {
   void* address() const { return const_cast<void*>(tensor_.view().data); }
   std::vector<T> read() const {
     const ingot::Tensor bytes = tensor_.to_host();
-    return {bytes.data<T>(), bytes.data<T>() + bytes.byte_count() / sizeof(T)};
+    const std::span<const T> values(bytes.data<T>(), bytes.byte_count() / sizeof(T));
+    return {values.begin(), values.end()};
   }
 
  private:

@@ -32,4 +32,8 @@ std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t s
 bool fits_in_lanes(const ConvDesc& conv, const Kernels& kernels);
 std::unique_ptr<Kernel> make_depthwise_conv(const StepContext& context, WeightPool& weights);
 
+/// The kernel is `direct` if a closer look shows that they do not.
+bool seems_to_fit_16_bits(const ConvDesc& conv);
+std::unique_ptr<Kernel> make_narrow_gemv(const StepContext& context, WeightPool& weights);
+
 }  // namespace ingot::cpu

@@ -15,7 +15,7 @@
 namespace ingot::cpu {
 namespace {
 
-enum class Method { depthwise, amx, bfloat, winograd, paired, dot, direct };
+enum class Method { depthwise, amx, bfloat, winograd, paired, dot, gemv, direct };
 
 struct Recipe {
   const char* name;
@@ -37,6 +37,7 @@ constexpr Recipe recipes[] = {
     {"paired_blocks", Method::paired, Sharing::blocks},
     {"paired_stages", Method::paired, Sharing::stages},
     {"dot", Method::dot},
+    {"gemv_16_bits", Method::gemv},
     {"direct", Method::direct},
 };
 
@@ -57,6 +58,7 @@ bool applies(const Recipe& recipe, const StepContext& context) {
       return context.allows_winograd && is_wide && std::ranges::all_of(conv.axes, is_plain_3);
     case Method::paired: return context.allows_winograd && is_wide;
     case Method::dot: return has_few_filters(conv);
+    case Method::gemv: return is_wide && seems_to_fit_16_bits(conv);
     default: return true;
   }
 }
@@ -89,6 +91,11 @@ class CostModel {
         constexpr double cycles_across_lanes = 5;
         const double results = pixels * static_cast<double>(conv_.filters);
         return results * (k_size / lanes_ / 2 + cycles_across_lanes) / threads_;
+      }
+      case Method::gemv: {
+        // Widening a vector costs as much as a row's product, and serves three rows.
+        const double rows = pixels + std::ceil(pixels / 3);
+        return with_weights(1.5 * gemm_cycles(rows, k_size) / threads_, k_size / 2 / threads_);
       }
       default:
         return with_weights(gemm_cycles(pixels, k_size * share_inside()) / threads_,
@@ -208,6 +215,7 @@ std::unique_ptr<Kernel> make_conv(const StepContext& context, const std::string&
       return make_winograd_conv(context, recipe->side, recipe->sharing, weights);
     case Method::paired: return make_paired_conv(context, recipe->sharing, weights);
     case Method::dot: return make_dot_conv(context, weights);
+    case Method::gemv: return make_narrow_gemv(context, weights);
     default: return make_direct_conv(context, weights);
   }
 }

@@ -46,7 +46,10 @@ std::string to_string(Isa isa) {
 
 bool is_supported(Isa isa) {
 #if defined(__x86_64__)
-  if (isa == Isa::avx2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  if (isa == Isa::avx2) {
+    // Every CPU that has these has F16C too.
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  }
   if (isa == Isa::avx512) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
            __builtin_cpu_supports("avx512vl");

@@ -7,6 +7,9 @@
 
 namespace ingot::cpu {
 
+/// From the widest to the baseline.
+std::vector<const IntegerKernels*> integer_kernels_within(Isa isa);
+
 /// Whether it is a layer or a pool that takes quantised values.
 bool is_integer_step(const Step& step);
 

@@ -69,6 +69,38 @@ struct RescaleJob {
   int64_t output_stride = 0;
 };
 
+/// Neighbouring activations of one row, rounded to signed bytes.
+struct RoundedBlock {
+  static constexpr int64_t size = 32;
+
+  /// Of each eight activations, one word has those at even places and the next those at odd ones,
+  /// as the low and the high nibbles of a word of weights do.
+  int32_t words[size / 4];
+  float scale;
+  /// Of the bytes.
+  float sum;
+  int32_t first_sums;
+};
+
+/// What comes before the codes of a block; see `BlockLayout`.
+enum class NibbleHeader { scales, paired_scales, scales_and_zero_points };
+
+/// Some rows times neighbouring panels of 4-bit weights. Each is a `BlockPanel` of two vectors,
+/// with unsigned codes.
+struct NibbleJob {
+  /// `blocks` for each row.
+  const RoundedBlock* rows;
+  int64_t row_count;
+  int64_t blocks;
+  const float* weights;
+  int64_t panel_stride;
+  int64_t blocks_for_each_scale;
+  NibbleHeader header;
+  float* output;
+  int64_t output_stride;
+  int64_t columns;
+};
+
 struct IntegerKernels {
   const char* name;
   int64_t lanes;
@@ -86,6 +118,8 @@ struct IntegerKernels {
   void (*rescale)(const RescaleJob& job);
   /// Copies bytes into the elements that words are made of.
   void (*copy_channels)(const uint8_t* input, void* output, int64_t count);
+  void (*round_blocks)(const float* values, int64_t count, RoundedBlock* blocks);
+  void (*multiply_nibbles)(const NibbleJob& job);
 };
 
 namespace portable {

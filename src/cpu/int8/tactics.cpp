@@ -9,10 +9,8 @@
 #include "plan/steps/pool.h"
 
 namespace ingot::cpu {
-namespace {
 
-/// From the widest to the baseline.
-std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
+std::vector<const IntegerKernels*> integer_kernels_within([[maybe_unused]] Isa isa) {
   std::vector<const IntegerKernels*> tables;
 #if defined(__x86_64__)
   const bool is_capped_at_avx2 = os::environment("INGOT_CPU_ISA") == to_string(Isa::avx2);
@@ -37,8 +35,6 @@ std::vector<const IntegerKernels*> kernels_within([[maybe_unused]] Isa isa) {
   return {&portable::integer_kernels};
 }
 
-}  // namespace
-
 bool is_integer_step(const Step& step) {
   return (step.as<ConvDesc>() || step.as<PoolDesc>()) && is_8_bit(step.inputs[0].type);
 }
@@ -52,7 +48,7 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
   const auto* conv = step.as<ConvDesc>();
   std::vector<Tactic> tactics;
   bool prefers_vectors = false;
-  for (const IntegerKernels* table : kernels_within(context.isa)) {
+  for (const IntegerKernels* table : integer_kernels_within(context.isa)) {
     const bool is_paired = std::string_view(table->name).ends_with("paired");
     if (table->matrix_side != 0 || is_paired) {
       if (conv == nullptr || conv->is_depthwise()) continue;
@@ -73,7 +69,7 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
 
 std::unique_ptr<Kernel> make_integer_kernel(const StepContext& context, const std::string& tactic,
                                             WeightPool& weights) {
-  for (const IntegerKernels* table : kernels_within(context.isa)) {
+  for (const IntegerKernels* table : integer_kernels_within(context.isa)) {
     if (table->name != tactic) continue;
     const auto* conv = context.step.as<ConvDesc>();
     if (conv == nullptr) return make_integer_pool({context, *table});

@@ -7,6 +7,7 @@ namespace ingot::cpu::INGOT_ISA {
 
 void multiply(const GemmJob& job);
 void multiply_one_row(const GemmJob& job);
+void multiply_narrow(const GemmJob& job, bool is_bfloat);
 void multiply_by_dots(const GemmJob& job);
 void gemv(const GemvJob& job);
 void gemv_transposed(const GemvJob& job);

@@ -16,6 +16,7 @@ constexpr int64_t tile_rows = 6;
 /// The sums that a GEMM of one row needs in flight to keep a core busy.
 constexpr int64_t one_row_vectors = 8;
 constexpr int64_t most_dot_columns = 4;
+constexpr int narrow_panel_vectors = 4;
 
 /// Where sums go, as clamp(sum + bias + residual). The pointers are those of the first sum.
 struct Destination {
@@ -233,6 +234,8 @@ struct Kernels {
   /// For one row and one tap, over neighbouring full panels with `one_row_vectors` in all. It gives
   /// the same bits as `multiply`.
   void (*multiply_one_row)(const GemmJob& job);
+  /// For one tap. The panel is [K, `narrow_panel_vectors` vectors] of FP16 or BF16.
+  void (*multiply_narrow)(const GemmJob& job, bool is_bfloat);
   /// For up to `most_dot_columns`. The weights are [tap, vector of K, column, lane].
   void (*multiply_by_dots)(const GemmJob& job);
   /// The matrix is [K, columns] for the first, and [columns, K] for the second.

@@ -9,6 +9,7 @@ constinit const Kernels kernels{
     .paired_panel_width = paired_tile_vectors * lanes,
     .multiply = multiply,
     .multiply_one_row = multiply_one_row,
+    .multiply_narrow = multiply_narrow,
     .multiply_by_dots = multiply_by_dots,
     .gemv = gemv,
     .gemv_transposed = gemv_transposed,

@@ -30,17 +30,18 @@ enum : size_t {
 }  // namespace input
 
 void refuse_variants(SourceNode& node) {
-  const std::pair<size_t, const char*> inputs[] = {{input::head_sink, "head_sink"},
-                                                   {input::key_scale, "k_scale"},
+  const std::pair<size_t, const char*> inputs[] = {{input::key_scale, "k_scale"},
                                                    {input::value_scale, "v_scale"},
                                                    {input::query_lengths, "query_seqlens"}};
   for (const auto& [index, name] : inputs) {
     if (node.optional_input(index)) fail("{} is not supported", name);
   }
-  for (const char* name : {"smooth_softmax", "qk_output", "sliding_window_cache"}) {
-    if (node.attributes.take_int(name, 0) > 0) fail("{} is not supported", name);
+  for (const char* name : {"k_quant_type", "v_quant_type"}) {
+    if (node.attributes.take<std::string>(name).value_or("NONE") != "NONE")
+      fail("{} is not supported", name);
   }
-  if (node.output_count > 3) fail("output_qk is not supported");
+  if (node.attributes.take_int("qk_output", 0) > 0 || node.output_count > 3)
+    fail("output_qk is not supported");
 }
 
 /// Q, K and V of the new tokens, each as [batch, length, heads, size].
@@ -108,6 +109,56 @@ Expr updated_cache(Expr past, Expr rows, Expr places, const Dim& total) {
              {{"axis", int64_t{2}}});
 }
 
+/// A cache of fixed capacity, which holds the latest tokens from its first row on. When it is full,
+/// it drops all that the window no longer needs.
+class WindowedCache {
+ public:
+  WindowedCache(SourceNode& node, int64_t window) : node_(node), window_(window) {
+    if (window < 1 || node.optional_input(input::bias)) {
+      fail("sliding_window_cache needs a local_window_size, and is not supported with a bias");
+    }
+    capacity_ = max_of(node.input(input::past_key).with_rank(4, "the cache").size(2), window);
+  }
+
+  const Dim& capacity() const { return capacity_; }
+
+  /// How many of the first tokens are gone once there have been `tokens`.
+  Expr dropped(Expr tokens) const {
+    const Expr at_once = node_.integer(capacity_ - window_ + 1);
+    const Expr excess = (tokens - node_.integer(capacity_)).apply("Max", {node_.integer(0)});
+    return (excess + at_once - 1) / at_once * at_once;
+  }
+
+  /// The rows of `all`, each sample's from its `first` on.
+  Expr kept(Expr all, Expr first) const {
+    const Expr rows = (first.unsqueezed({1}) + node_.positions(capacity_))
+                          .apply("Min", {node_.integer(all.size(2) - 1)});
+    const Shape shape{all.size(0), all.size(1), capacity_, all.size(3)};
+    return all.apply("GatherElements", {rows.unsqueezed({1, 3}).expanded(shape)},
+                     {{"axis", int64_t{2}}});
+  }
+
+ private:
+  SourceNode& node_;
+  int64_t window_;
+  Dim capacity_;
+};
+
+/// A sink is a further score in each head's softmax, whose weight goes to no value.
+Expr result_with_sinks(SourceNode& node, const HeadAttention& attention) {
+  const bool is_smooth = node.attributes.take_int("smooth_softmax", 0) > 0;
+  const Expr given = node.optional_input(input::head_sink);
+  if (!given && !is_smooth) return attention.result(node);
+  Attention::Stages stages;
+  const Expr plain = attention.result(node, &stages);
+  Expr log_sum = node.spell("ReduceLogSumExp", {stages.biased, node.build.integers({3})});
+  if (given) {
+    log_sum = log_sum -
+              given.with_shape({plain.size(1)}, "head_sink").cast(log_sum->type).unsqueezed({1, 2});
+  }
+  return plain * log_sum.apply("Sigmoid").cast(plain->type);
+}
+
 Values group_query_attention(SourceNode& node) {
   refuse_variants(node);
   auto [q, k, v] = new_heads(node);
@@ -126,28 +177,37 @@ Values group_query_attention(SourceNode& node) {
   const Expr past_keys = node.optional_input(input::past_key);
   const Expr past_values = node.optional_input(input::past_value);
   if (!past_keys != !past_values) fail("the past keys and values must be given together");
-  const Expr keys = updated_cache(past_keys, k, places, total);
-  const Expr values = updated_cache(past_values, v, places, total);
+  const int64_t window = node.attributes.take_int("local_window_size", -1);
+  std::optional<WindowedCache> windowed;
+  if (node.attributes.take_flag("sliding_window_cache", false)) windowed.emplace(node, window);
+  // The position of the token in the cache's first row.
+  const Expr first = windowed ? windowed->dropped(starts) : Expr();
+  const Expr rows = windowed ? places - first.unsqueezed({1}) : places;
+  const Dim row_count = windowed ? windowed->capacity() + q.size(1) : total;
+  const Expr keys = updated_cache(past_keys, k, rows, row_count);
+  const Expr values = updated_cache(past_values, v, rows, row_count);
   HeadAttention attention{
       .q = q.transposed({0, 2, 1, 3}),
       .k = keys,
       .v = values,
-      .query_offset = starts,
-      .key_lengths = lengths,
+      .query_offset = windowed ? starts - first : starts,
+      .key_lengths = windowed ? lengths - first : lengths,
       .settings = {.zeroes_nan_rows = true, .softcap = node.attributes.take_float("softcap", 0)}};
   if (const float scale = node.attributes.take_float("scale", 0); scale != 0) {
     attention.scale = scale;
   }
   if (node.attributes.take_flag("causal", true)) attention.settings.right_window = 0;
   // The window counts the query's own position.
-  const int64_t window = node.attributes.take_int("local_window_size", -1);
   if (window > 0) attention.settings.left_window = window - 1;
   if (const Expr bias = node.optional_input(input::bias)) {
     attention.k = keys.sliced(2, 0, total);
     attention.v = values.sliced(2, 0, total);
     attention.add_bias(bias);
   }
-  return {merged_heads(attention.result(node)), keys, values};
+  const Expr result = merged_heads(result_with_sinks(node, attention));
+  if (!windowed) return {result, keys, values};
+  const Expr first_kept = windowed->dropped(lengths) - first;
+  return {result, windowed->kept(keys, first_kept), windowed->kept(values, first_kept)};
 }
 
 const Registered<Translation> group_query_attention_translations{

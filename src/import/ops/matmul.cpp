@@ -123,7 +123,11 @@ Expr block_quantized_matmul(SourceNode& node, const BlockQuantization& format, i
 /// B is [columns, blocks, bytes]: codes of `bits` bits, with a scale and a zero point a block.
 Values matmul_n_bits(SourceNode& node) {
   if (node.optional_input(4)) fail("g_idx is not supported");
-  node.attributes.take<int64_t>("accuracy_level");  // It allows less accuracy, and asks for none.
+  if (node.attributes.take_int("weight_prepacked", 0) != 0) {
+    fail("the weights are packed for ONNX Runtime's CUDA kernels; export the model for the CPU");
+  }
+  constexpr int64_t int8_level = 4;
+  const bool allows_8_bits = node.attributes.take_int("accuracy_level", 0) == int8_level;
   const auto depth = node.attributes.take_required<int64_t>("K");
   const auto columns = node.attributes.take_required<int64_t>("N");
   const auto block_size = node.attributes.take_required<int64_t>("block_size");
@@ -131,7 +135,8 @@ Values matmul_n_bits(SourceNode& node) {
   if (depth < 1 || block_size < 1 || bits < 1 || bits > 8) {
     fail("K and block_size must be positive, and bits from 1 to 8");
   }
-  if (const Expr product = block_quantized_matmul(node, {depth, bits, block_size}, columns)) {
+  const BlockQuantization format{depth, bits, block_size, DataType::undefined, allows_8_bits};
+  if (const Expr product = block_quantized_matmul(node, format, columns)) {
     return {plus_optional(product, node.optional_input(5))};
   }
   const Dim blocks = floor_div(depth - 1, block_size) + 1;

@@ -97,6 +97,7 @@ float BlockWeightsView::zero_point(int64_t column, int64_t block) const {
 Attributes BlockQuantization::attributes() const {
   Attributes result{{"K", depth}, {"bits", bits}, {"block_size", block_size}};
   if (rounded_to != DataType::undefined) result["rounded_to"] = static_cast<int64_t>(rounded_to);
+  if (allows_8_bit_activations) result["allows_8_bit_activations"] = int64_t{1};
   return result;
 }
 
@@ -107,6 +108,7 @@ BlockQuantizedMatMul::BlockQuantizedMatMul(AttributeReader& reader)
   if (depth < 1 || block_size < 1 || !has_bits(bits)) {
     fail("K and block_size must be positive, and bits 2, 4 or 8");
   }
+  allows_8_bit_activations = reader.take_flag("allows_8_bit_activations", false);
   if (const auto code = reader.take<int64_t>("rounded_to")) {
     rounded_to = type_attribute(*code);
     if (!fits_in_float(rounded_to)) fail("weights cannot be rounded to {}", rounded_to);

@@ -26,6 +26,8 @@ struct BlockQuantization {
   int64_t block_size = 0;
   /// The 16-bit type that the build's precision rounds FP32 weights to, if any.
   DataType rounded_to = DataType::undefined;
+  /// Whether a kernel may round A to 8 bits, with a scale for each 32 elements.
+  bool allows_8_bit_activations = false;
 };
 
 /// Reads the constant inputs of a `BlockQuantizedMatMul`.

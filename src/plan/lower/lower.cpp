@@ -7,6 +7,7 @@
 #include "ops/control/control.h"
 #include "ops/math/elementwise.h"
 #include "ops/tensor/view.h"
+#include "plan/lower/caches.h"
 #include "plan/lower/calls.h"
 #include "plan/lower/chains.h"
 #include "plan/lower/channel_padding.h"
@@ -162,6 +163,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   for (const auto& [last, group] : groups) grouped.insert(group.nodes.begin(), group.nodes.end());
 
   ScheduleBuilder builder(graph, backend);
+  CachePlanner caches(graph, builder);
   for (const Node& node : graph.nodes()) {
     builder.set_origins({node.origin});
     if (node.as<Control>()) {
@@ -178,6 +180,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
     }
     const Value* result = node.output();
     if (grouped.contains(&node) || result->constant || result->sizes) continue;
+    if (caches.lower(node)) continue;
     if (lower_view(node, builder) || is_shape_only[result->id] || builder.concats().lower(node))
       continue;
     if (!lower_by_table(node, builder, false) && !lower_to_node_step(node, builder)) {
@@ -197,8 +200,8 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   merge_pointwise_siblings(schedule);
   merge_chains(schedule, backend);
   offer_unfused_epilogues(schedule);
+  caches.finish(schedule);
   expect_written_buffers(schedule);
-
   return schedule;
 }
 

@@ -22,6 +22,11 @@ Operand ScheduleBuilder::receive(const Value* value) {
   return operand(value);
 }
 
+void ScheduleBuilder::place_output(const Value* value, const Operand& where) {
+  place(value, where);
+  placed_outputs_.insert(value);
+}
+
 Operand ScheduleBuilder::add_buffer(Buffer buffer, const Shape& shape) {
   buffer.elements = product(shape);
   schedule_.buffers.push_back(buffer);
@@ -121,7 +126,8 @@ Operand ScheduleBuilder::indices(const Value* value) {
 Schedule ScheduleBuilder::finish(const Graph& graph) {
   for (const auto& [name, value] : graph.outputs()) {
     set_origins({{name, "output"}});
-    schedule_.outputs.push_back(dense(value, value->type));
+    schedule_.outputs.push_back(placed_outputs_.contains(value) ? operand(value)
+                                                                : dense(value, value->type));
   }
   return std::move(schedule_);
 }

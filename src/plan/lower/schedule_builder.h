@@ -1,6 +1,8 @@
 // What lowerings use to add steps and buffers to a schedule.
 #pragma once
 
+#include <set>
+
 #include "plan/backend.h"
 #include "plan/schedule/program.h"
 
@@ -28,6 +30,8 @@ class ScheduleBuilder {
   /// Constants and shape-only values get a buffer when they are first asked for.
   Operand operand(const Value* value);
   void place(const Value* value, Operand where) { places_[value->id] = std::move(where); }
+  /// Places an output of the graph, which then stays there even if that is not dense.
+  void place_output(const Value* value, const Operand& where);
   /// Places a value whose memory is not the schedule's own.
   Operand receive(const Value* value);
   Operand allocate(const Shape& shape, const Ints& order, DataType type);
@@ -58,6 +62,7 @@ class ScheduleBuilder {
   std::vector<std::optional<Operand>> places_;
   /// By source buffer: what was copied, and the copy.
   std::multimap<int, std::pair<Operand, Operand>> copies_;
+  std::set<const Value*> placed_outputs_;
   std::vector<Origin> origins_;
   std::unique_ptr<ConcatPlanner> concats_;
 };

@@ -83,6 +83,18 @@ struct Step {
 };
 
 struct Schedule {
+  /// See `plan/lower/caches.h`.
+  struct Cache {
+    size_t input;
+    size_t output;
+    size_t axis;
+    /// The numbers of symbols.
+    int spare_input_rows;
+    int spare_output_rows;
+    /// The step that copies the input into the output.
+    int copy;
+  };
+
   /// Whether the operand is all of its buffer, in the plain order.
   bool is_whole(const Operand& operand) const {
     return operand.is_dense() && operand.offset == 0 &&
@@ -95,6 +107,8 @@ struct Schedule {
   std::vector<Operand> outputs;
   /// Of the graphs that its steps call, in the steps' order.
   std::vector<Schedule> bodies;
+  /// Their outputs are dense where they have no spare rows.
+  std::vector<Cache> caches;
 };
 
 /// How often each buffer is read.

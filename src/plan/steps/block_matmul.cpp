@@ -33,8 +33,9 @@ const Registered<Lowering> block_matmul_lowerings{
 
 std::string BlockMatMulDesc::parameters(const Step& step) const {
   const bool has_zero_points = node->input(BlockQuantizedMatMul::zero_points_input) != nullptr;
-  return text("{} to {}, {} bits in blocks of {}{}", format().depth, step.outputs[0].shape[1],
-              format().bits, format().block_size, has_zero_points ? ", zero points" : "");
+  return text("{} to {}, {} bits in blocks of {}{}{}", format().depth, step.outputs[0].shape[1],
+              format().bits, format().block_size, has_zero_points ? ", zero points" : "",
+              format().allows_8_bit_activations ? ", 8-bit input allowed" : "");
 }
 
 double BlockMatMulDesc::operations(const Step& step, const SymbolValues& symbols) const {

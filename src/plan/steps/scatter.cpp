@@ -19,7 +19,16 @@ bool lower_scatter(const Node& node, const Scatter& scatter, ScheduleBuilder& bu
                              builder.is_activation(builder.operand(node.inputs[2]), x->type);
   const Operand result = builder.allocate_for(node.output(), order, is_activation);
   builder.add_copy(data, result);
+  add_scatter_step(node, result, builder);
+  return true;
+}
 
+const Registered<Lowering> scatter_lowerings{lowering_of<Scatter>(lower_scatter, takes_any_type)};
+
+}  // namespace
+
+void add_scatter_step(const Node& node, const Operand& result, ScheduleBuilder& builder) {
+  const Scatter& scatter = *node.as<Scatter>();
   Operand updates = builder.operand(node.inputs[2]);
   if (updates.type != result.type) updates = builder.dense(node.inputs[2], result.type);
   Operand indices = builder.operand(node.inputs[1]);
@@ -35,7 +44,7 @@ bool lower_scatter(const Node& node, const Scatter& scatter, ScheduleBuilder& bu
     indices.strides.resize(shape.size());
     std::copy_backward(result.strides.begin() + depth, result.strides.end(), output.strides.end());
   } else {
-    const size_t axis = scatter.axis(x->rank());
+    const size_t axis = scatter.axis(node.output()->rank());
     desc.sizes = {result.shape[axis]};
     desc.strides = {result.strides[axis]};
     output.strides = result.strides;
@@ -47,12 +56,7 @@ bool lower_scatter(const Node& node, const Scatter& scatter, ScheduleBuilder& bu
     if (layout->shape.empty()) *layout = {{1}, {0}, layout->offset};
   }
   builder.add_step(desc, {updates, indices}, {output});
-  return true;
 }
-
-const Registered<Lowering> scatter_lowerings{lowering_of<Scatter>(lower_scatter, takes_any_type)};
-
-}  // namespace
 
 formulas::ScatterArgs scatter_args(const Step& step, const Binding& binding) {
   const auto& desc = step.get<ScatterDesc>();

@@ -22,4 +22,9 @@ struct ScatterDesc {
 
 formulas::ScatterArgs scatter_args(const Step& step, const Binding& binding);
 
+class ScheduleBuilder;
+
+/// Adds the step that writes the node's updates into `result`, which holds its data already.
+void add_scatter_step(const Node& node, const Operand& result, ScheduleBuilder& builder);
+
 }  // namespace ingot

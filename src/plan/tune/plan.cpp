@@ -7,6 +7,7 @@
 #include "plan/lower/calls.h"
 #include "plan/steps/conv.h"
 #include "plan/tune/foreign_timings.h"
+#include "plan/tune/ranking.h"
 #include "plan/tune/tactic_bench.h"
 #include "plan/tune/timing.h"
 #include "plan/tune/unfused_tactics.h"
@@ -25,27 +26,10 @@ struct Contest {
   /// The elements that all its steps write: a rough measure of what a good choice can gain.
   double stake = 0;
   bool may_be_timed = false;
+  bool is_settled = true;
+  /// That of one of its steps at its largest size, which is decided first.
+  const Contest* largest = nullptr;
 };
-
-struct Finisher {
-  Tactic tactic;
-  std::unique_ptr<Kernel> kernel;
-  double milliseconds;
-};
-
-/// Sorts by time. Close rivals are timed once more, so that one burst of noise cannot decide.
-void rank(std::vector<Finisher>& finishers, const std::function<double(const Kernel&)>& time) {
-  constexpr size_t most_rivals = 3;
-  constexpr double widest_gap = 1.5;
-  std::ranges::stable_sort(finishers, {}, &Finisher::milliseconds);
-  const double limit = widest_gap * finishers.front().milliseconds;
-  const size_t close =
-      std::ranges::count_if(finishers, [&](const Finisher& f) { return f.milliseconds <= limit; });
-  for (Finisher& rival : std::span(finishers).first(close > 1 ? std::min(close, most_rivals) : 0)) {
-    rival.milliseconds = std::min(rival.milliseconds, time(*rival.kernel));
-  }
-  std::ranges::stable_sort(finishers, {}, &Finisher::milliseconds);
-}
 
 /// Unwinds the timing when the deadline has come.
 struct OutOfTime {};
@@ -88,10 +72,10 @@ class Autotuner {
     const Step& step = *sized.step;
     std::vector<std::pair<int64_t, const Contest*>> entries;
     if (step.is_on_host()) return entries;
-    std::set<int64_t> sizes;
+    std::map<int64_t, Contest*> by_size;
     for (const SymbolValues& symbols : *sized.points) {
       const int64_t size = step.problem_size(symbols);
-      if (!sizes.insert(size).second) continue;
+      if (by_size.contains(size)) continue;
       Contest contest{&step, &symbols, backend_.tactics(step, symbols)};
       contest.baseline = contest.entrants.back().name;
       std::erase_if(contest.entrants, [&](const Tactic& tactic) { return !may_enter(tactic); });
@@ -104,7 +88,9 @@ class Autotuner {
       Contest& shared = contests_.emplace(key, std::move(contest)).first->second;
       shared.stake += static_cast<double>(size);
       entries.emplace_back(size, &shared);
+      by_size[size] = &shared;
     }
+    for (const auto& [size, contest] : by_size) contest->largest = by_size.rbegin()->second;
     return entries;
   }
 
@@ -207,9 +193,17 @@ class Autotuner {
       for (; done < open.size(); ++done) {
         Contest& contest = *open[done];
         contest.result = hold(contest, bench, checkpoint);
+        if (!contest.is_settled) continue;
         options_.cache.store("timings", contest.result.key, contest.result.to_line());
       }
       checkpoint();
+      if (const auto count = std::ranges::count(open, false, &Contest::is_settled); count > 0) {
+        plan_.is_cut_short = true;
+        warn(
+            text("{} of {} timings did not settle, as on a busy machine, so they are not cached. "
+                 "Build again when it is quiet",
+                 count, open.size()));
+      }
     } catch (const OutOfTime&) {
       plan_.is_cut_short = true;
       warn(
@@ -224,7 +218,7 @@ class Autotuner {
     plan_.warnings.push_back(warning);
   }
 
-  Timing hold(const Contest& contest, TacticBench& bench, const std::function<void()>& checkpoint) {
+  Timing hold(Contest& contest, TacticBench& bench, const std::function<void()>& checkpoint) {
     const Step& step = *contest.step;
     const double tolerance = TacticBench::tolerance_for(step, backend_);
     WeightPool weights;
@@ -251,10 +245,11 @@ class Autotuner {
         report += text(" {} declined ({})", tactic.name, error.what());
       }
     }
-    rank(finishers, [&](const Kernel& kernel) {
+    contest.is_settled = rank(finishers, untimed_choice(contest), [&](const Kernel& kernel) {
       checkpoint();
       return bench.run(step, kernel, *contest.symbols).milliseconds;
     });
+    if (contest.largest != &contest) prefer_packing_of(contest.largest->result.tactic, finishers);
     for (const Finisher& finisher : finishers) {
       report += text(" {} {:.1f}", finisher.tactic.name, 1000 * finisher.milliseconds);
     }

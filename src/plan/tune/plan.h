@@ -43,7 +43,8 @@ struct Plan {
   std::vector<std::string> warnings;
   /// `vendor_tactics_on_offer` when it was made.
   std::string vendor_tactics;
-  /// Whether the deadline came before all steps were timed. This is not stored.
+  /// Whether the deadline came before all steps were timed, or some times did not settle. This is
+  /// not stored.
   bool is_cut_short = false;
 };
 

@@ -52,7 +52,7 @@ void OwnedFields::add(const std::string& name, FieldType type, int32_t length, s
   const bool is_absent = bytes.empty() && (length > 0 || type != FieldType::kCHAR);
   if (!is_absent && bytes.size() < byte_count(type, length))
     refuse("field ", quote(name), " is cut short");
-  bytes.reserve(sizeof bytes);  // On the heap, where it is aligned for any type.
+  bytes.reserve(sizeof(std::string));  // On the heap, where it is aligned for any type.
   const char* kept_name = texts_.emplace_back(name).c_str();
   fields_.emplace_back(
       kept_name, is_absent ? nullptr : texts_.emplace_back(std::move(bytes)).c_str(), type, length);

@@ -13,7 +13,7 @@ void repeat_over_batch(LayerCall& call, Values& inputs, std::vector<PluginTensor
   const auto batched =
       std::ranges::find_if(tensors, [](const auto& tensor) { return tensor.shape[0] != 1; });
   if (batched == tensors.end()) return;
-  const PluginTensor like = *batched;
+  const PluginTensor& like = *batched;
   const Value batch = call.sizes_of(inputs[batched - tensors.begin()], 0, 1);
   for (size_t i = 0; i < inputs.size(); ++i) {
     PluginTensor& tensor = tensors[i];

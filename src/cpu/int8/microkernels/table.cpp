@@ -25,7 +25,9 @@ constexpr IntegerKernels table_with(const char* name, void (*multiply)(const Int
           .convolve_depthwise = convolve_depthwise,
           .max_pool = max_pool_bytes,
           .rescale = rescale,
-          .copy_channels = copy_channels};
+          .copy_channels = copy_channels,
+          .round_blocks = round_blocks,
+          .multiply_nibbles = multiply_nibbles};
 }
 
 }  // namespace

@@ -104,5 +104,7 @@ void convolve_depthwise(const ByteWindowJob& job, const int32_t* weights, int32_
                         int32_t* sums);
 void max_pool_bytes(const ByteWindowJob& job, bool is_signed, uint8_t* output);
 void rescale(const RescaleJob& job);
+void round_blocks(const float* values, int64_t count, RoundedBlock* blocks);
+void multiply_nibbles(const NibbleJob& job);
 
 }  // namespace ingot::cpu::INGOT_ISA

@@ -1,0 +1,27 @@
+// Runs an engine as one of ONNX Runtime's nodes.
+#pragma once
+
+#include <mutex>
+
+#include "handles.h"
+
+namespace ingot::provider {
+
+class EngineKernel : public OrtNodeComputeInfo {
+ public:
+  EngineKernel(Handle<IngotEngine> engine, const Ort::ConstNode& fused);
+
+ private:
+  /// Several threads may call it at once.
+  void run(Ort::KernelContext call);
+  Handle<IngotContext> take_context();
+
+  Handle<IngotEngine> engine_;
+  /// For each of the engine's tensors, its place among the node's.
+  std::vector<size_t> input_places_;
+  std::vector<size_t> output_places_;
+  std::mutex mutex_;
+  std::vector<Handle<IngotContext>> idle_contexts_;
+};
+
+}  // namespace ingot::provider
