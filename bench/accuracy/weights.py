@@ -7,6 +7,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import ingot
 import numpy as np
@@ -20,6 +21,7 @@ from bench.models import smollm
 
 BLOCK_SIZE = 32
 WINDOW = 256
+SAMPLE_WINDOWS = 8
 
 
 def quantised_by_peer(path: Path, is_symmetric: bool) -> Path:
@@ -33,9 +35,8 @@ def quantised_by_peer(path: Path, is_symmetric: bool) -> Path:
     return result
 
 
-def prompts(path: Path, count: int) -> list[Arrays]:
-    """Windows that are spread evenly over Python's language reference, each with an empty cache."""
-    tokens = smollm.reference_tokens(path.parent)
+def prompts(path: Path, tokens: list[int], count: int) -> list[Arrays]:
+    """Windows that are spread evenly over a text, each with an empty cache."""
     fixed = {"attention_mask": np.ones((1, WINDOW), np.int64), **smollm.empty_cache(path.parent)}
     starts = np.linspace(0, len(tokens) - WINDOW, count, dtype=int)
     return [{"input_ids": np.array([tokens[i : i + WINDOW]], np.int64), **fixed} for i in starts]
@@ -51,8 +52,8 @@ def perplexity(logits_of: Callable[[Arrays], np.ndarray], windows: list[Arrays])
     return float(np.exp(np.mean(losses)))
 
 
-def ingot_row(path: Path, weights: str | None, windows: list[Arrays]) -> tuple[float, int]:
-    engine = ingot.build(path, "cpu", opt_level=0, cache=False, weights=weights)
+def ingot_row(path: Path, windows: list[Arrays], **options: Any) -> tuple[float, int]:
+    engine = ingot.build(path, "cpu", opt_level=0, cache=False, **options)
     return perplexity(lambda feed: engine.run(feed)["logits"], windows), len(engine.to_bytes())
 
 
@@ -67,11 +68,16 @@ def main() -> int:
     common.add_zoo_option(parser)
     args = parser.parse_args()
     path = smollm.exported(args.zoo / "smollm2", "fp32")
-    windows = prompts(path, args.windows)
+    windows = prompts(path, smollm.reference_tokens(path.parent), args.windows)
     ours = {
-        f"Ingot, {weights or 'FP32'}": ingot_row(path, weights, windows)
+        f"Ingot, {weights or 'FP32'}": ingot_row(path, windows, weights=weights)
         for weights in (None, "int8", "int4")
     }
+    licence = (Path(__file__).parents[2] / "LICENSE").read_text()
+    samples = prompts(path, smollm.tokens_of(path.parent, licence), SAMPLE_WINDOWS)
+    ours["Ingot, int4 with samples"] = ingot_row(
+        path, windows, weights="int4", calibration_data=samples
+    )
     theirs = {
         f"ONNX Runtime, 4 bits, {name}": peer_row(quantised_by_peer(path, is_symmetric), windows)
         for name, is_symmetric in (("symmetric", True), ("asymmetric", False))

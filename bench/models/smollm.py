@@ -27,11 +27,14 @@ def exported(folder: Path, precision: str) -> Path:
     return path
 
 
+def tokens_of(folder: Path, text: str) -> list[int]:
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return list(tokenizer.encode(" ".join(text.split())).ids)
+
+
 def reference_tokens(folder: Path) -> list[int]:
     """Python's language reference, which is real text that every installation has."""
-    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    text = " ".join(" ".join(pydoc_data.topics.topics.values()).split())
-    return list(tokenizer.encode(text).ids)
+    return tokens_of(folder, " ".join(pydoc_data.topics.topics.values()))
 
 
 def empty_cache(folder: Path) -> dict[str, np.ndarray]:

@@ -18,7 +18,7 @@
 #include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
 #include "quant/quantizer.h"
-#include "quant/weight_only.h"
+#include "quant/weight_calibration.h"
 #include "quant/widening.h"
 #include "rewrite/layer_rules.h"
 
@@ -113,7 +113,20 @@ class Build {
 
     EngineIndex index;
     std::optional<ImportedModel> model = import_and_rewrite();
-    if (calibrates) {
+    if (!options_.weights.empty()) {
+      quant::RoundedLayers rounded;
+      const int64_t bits = quant::weight_bits(options_.weights);
+      if (calibrates) {
+        const quant::WeightCalibration calibration(
+            *model, options_, make_trial_builder(*model, options_, backend_, tuning_));
+        if (key_) *key_ += "|" + calibration.key();
+        if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
+        rounded = calibration.round(bits);
+      }
+      report("quantising weights");
+      quant::quantize_weights(model->graph, bits, std::move(rounded));
+      index.settings.quantization = quant::weight_only_report(options_.weights, calibrates);
+    } else if (calibrates) {
       dequantize_block_weights(model->graph);
       quant::widen_fp16_layers(model->graph);
       quant::Quantizer quantizer(*model, siblings_, options_, *backend_,
@@ -127,10 +140,6 @@ class Build {
           "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
           "is quantised already",
           precision_);
-    } else if (!options_.weights.empty()) {
-      report("quantising weights");
-      quant::quantize_weights(model->graph, quant::weight_bits(options_.weights));
-      index.settings.quantization = quant::weight_only_report(options_.weights);
     }
     EngineFile file = write_graph(*model, index);
     FileWatch::check_and_forget();
@@ -186,7 +195,7 @@ class Build {
   /// Calibration caches and pinned precisions speak of the layers as the model has them.
   std::vector<std::string> skipped_rewrites() const {
     std::vector<std::string> names = options_.disabled_rewrites;
-    const bool calibrates = quant::has_calibration_data(options_);
+    const bool calibrates = quant::has_calibration_data(options_) && options_.weights.empty();
     if (calibrates) names.emplace_back(gated_layer_rewrite);
     if (calibrates || backend_->uses_host_memory()) names.emplace_back(upsampling_rewrite);
     return names;

@@ -73,7 +73,7 @@ int64_t weight_bits_of(const EngineSettings& settings) {
     if (settings.quantization == quant::weight_only_report(type)) return quant::weight_bits(type);
   }
   fail(
-      "the engine's 8-bit ranges were calibrated for its old weights, so it cannot be refitted. "
+      "the engine was calibrated for its old weights, so it cannot be refitted. "
       "Build it again; its timings come from the cache");
 }
 

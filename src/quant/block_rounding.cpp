@@ -67,8 +67,10 @@ CodeGrid best_grid(std::span<const float> weights, int last_code) {
 
 class BlockRounder {
  public:
-  BlockRounder(const Tensor& weights, const BlockQuantization& format)
-      : format_(format),
+  BlockRounder(const Tensor& weights, const BlockQuantization& format,
+               const ErrorFeedback* feedback)
+      : feedback_(feedback),
+        format_(format),
         weights_(converted(weights, DataType::float32)),
         columns_(weights.shape()[1]),
         codes_(filled_tensor(DataType::uint8, {columns_, format.code_bytes()}, 0)),
@@ -76,23 +78,44 @@ class BlockRounder {
         zero_points_(filled_tensor(DataType::uint8, {columns_, format.zero_point_bytes()}, 0)) {}
 
   std::vector<Tensor> run() {
-    for_each_part(columns_, weights_.byte_count(), [&](int64_t first, int64_t end) {
-      std::vector<float> gathered(format_.block_size);
-      // Neighbouring columns share cache lines, so they are the inner loop.
-      for (int64_t block = 0; block < format_.blocks(); ++block) {
-        for (int64_t column = first; column < end; ++column) round_block(column, block, gathered);
-      }
+    ThreadScope::pool().for_each(ceil_div(columns_, strip), [&](int64_t number, int /*worker*/) {
+      round_strip(number * strip, std::min(strip, columns_ - number * strip));
     });
     return {codes_, scales_, zero_points_};
   }
 
  private:
-  void round_block(int64_t column, int64_t block, std::span<float> room) {
-    const int64_t first = block * format_.block_size;
-    const std::span<float> weights = room.first(std::min(std::ssize(room), format_.depth - first));
-    const float* source = weights_.data<float>() + first * columns_ + column;
-    for (int64_t i = 0; i < std::ssize(weights); ++i) weights[i] = source[i * columns_];
+  static constexpr int64_t strip = ErrorFeedback::strip;
 
+  void round_strip(int64_t first_column, int64_t width) {
+    // Feedback moves the weights that are rounded, but errors count from the original ones.
+    std::vector<float> moved(format_.depth * strip);
+    for (int64_t k = 0; k < format_.depth; ++k) {
+      std::copy_n(weights_.data<float>() + k * columns_ + first_column, width, &moved[k * strip]);
+    }
+    std::vector<float> errors = moved;
+    for (int64_t block = 0; block < format_.blocks(); ++block) {
+      const int64_t begin = block * format_.block_size;
+      const int64_t end = std::min(begin + format_.block_size, format_.depth);
+      if (feedback_ != nullptr) feedback_->carry(errors.data(), 0, moved.data(), begin, end);
+      std::array<CodeGrid, strip> grids;
+      std::vector<float> gathered(end - begin);
+      for (int64_t i = 0; i < width; ++i) {
+        for (int64_t k = begin; k < end; ++k) gathered[k - begin] = moved[k * strip + i];
+        grids[i] = store_grid(first_column + i, block, gathered);
+      }
+      for (int64_t k = begin; k < end; ++k) {
+        if (feedback_ != nullptr) feedback_->carry(errors.data(), begin, moved.data(), k, k + 1);
+        for (int64_t i = 0; i < width; ++i) {
+          const int code = grids[i].code_of(moved[k * strip + i]);
+          format_.pack(code, codes_.data<uint8_t>() + (first_column + i) * format_.code_bytes(), k);
+          errors[k * strip + i] -= static_cast<float>(code - grids[i].zero_point) * grids[i].scale;
+        }
+      }
+    }
+  }
+
+  CodeGrid store_grid(int64_t column, int64_t block, std::span<const float> weights) {
     CodeGrid grid = best_grid(weights, (1 << format_.bits) - 1);
     // The codes must suit the scale as it is stored, which may be in 16 bits.
     const int64_t place = column * format_.blocks() + block;
@@ -100,12 +123,10 @@ class BlockRounder {
     grid.scale = static_cast<float>(real_at(scales_, place));
     format_.pack(grid.zero_point,
                  zero_points_.data<uint8_t>() + column * format_.zero_point_bytes(), block);
-    uint8_t* codes = codes_.data<uint8_t>() + column * format_.code_bytes();
-    for (int64_t i = 0; i < std::ssize(weights); ++i) {
-      format_.pack(grid.code_of(weights[i]), codes, first + i);
-    }
+    return grid;
   }
 
+  const ErrorFeedback* feedback_;
   BlockQuantization format_;
   Tensor weights_;
   int64_t columns_;
@@ -116,8 +137,9 @@ class BlockRounder {
 
 }  // namespace
 
-std::vector<Tensor> round_in_blocks(const Tensor& weights, const BlockQuantization& format) {
-  return BlockRounder(weights, format).run();
+std::vector<Tensor> round_in_blocks(const Tensor& weights, const BlockQuantization& format,
+                                    const ErrorFeedback* feedback) {
+  return BlockRounder(weights, format, feedback).run();
 }
 
 std::vector<Tensor> round_by_rows(const Tensor& table) {

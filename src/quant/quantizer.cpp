@@ -50,9 +50,13 @@ void check_options(const BuildOptions& options, Precision precision) {
            precision);
     }
   }
-  if (!is_quantized(precision) &&
-      (has_calibration_data(options) || !options.layer_precisions.empty())) {
-    fail("calibration data and layer precisions are for int8, fp8 and mixed, not {}", precision);
+  const bool calibrates_weights = !options.weights.empty() && calibration.cache.empty();
+  if (!is_quantized(precision) && ((has_calibration_data(options) && !calibrates_weights) ||
+                                   !options.layer_precisions.empty())) {
+    fail(
+        "calibration data and layer precisions are for int8, fp8 and mixed, not {}. Samples also "
+        "serve the option weights",
+        precision);
   }
   if (!calibration.data.empty() && calibration.next_sample) {
     fail("calibration has both a path and a function for its samples");

@@ -20,13 +20,6 @@ bool is_constant_matrix(const Value* value) {
   return value->constant && value->rank() == 2 && fits_in_float(value->type);
 }
 
-/// A shorter K saves nothing, and is often no learnt layer, as with positions times frequencies.
-bool is_quantizable_layer(const Node& node) {
-  if (!node.as<MatMul>() || !is_constant_matrix(node.inputs[1])) return false;
-  const Ints& shape = node.inputs[1]->constant.value().shape();
-  return shape[0] >= block_size && shape[1] > 0;
-}
-
 bool is_embedding(const Node& node) {
   const auto* gather = node.as<Gather>();
   if (gather == nullptr || !is_constant_matrix(node.inputs[0])) return false;
@@ -37,7 +30,7 @@ bool is_embedding(const Node& node) {
 /// Rounds each matrix once, however many nodes and branches read it.
 class WeightQuantizer {
  public:
-  explicit WeightQuantizer(int64_t bits) : bits_(bits) {}
+  WeightQuantizer(int64_t bits, RoundedLayers rounded) : bits_(bits), given_(std::move(rounded)) {}
 
   void quantize(Graph& graph) {
     constants_.clear();
@@ -49,6 +42,7 @@ class WeightQuantizer {
       if (is_embedding(node)) replacement = quantized_embedding(build, node);
       has_quantized_weights_ |= replacement != nullptr || node.as<BlockQuantizedMatMul>();
       if (replacement == nullptr) continue;
+      given_.erase(&node);  // A new node may get its address.
       graph.replace_uses(node.output(), replacement);
       graph.remove_if_unused(node);
     }
@@ -66,17 +60,15 @@ class WeightQuantizer {
     std::vector<Tensor> parts;
   };
 
-  BlockQuantization format_of(const Tensor& weights) const {
-    return {weights.shape()[0], bits_, block_size};
-  }
-
   std::vector<Tensor> parts_of(const Node& node, const Tensor& matrix, Use use) const {
+    if (const auto found = given_.find(&node); found != given_.end()) return found->second;
     if (std::isinf(largest_magnitude(matrix))) {
       log(LogLevel::warning, "the weights of {} are not quantised, because some are not finite",
           node.origin);
       return {};
     }
-    return use == Use::layer ? round_in_blocks(matrix, format_of(matrix)) : round_by_rows(matrix);
+    return use == Use::layer ? round_in_blocks(matrix, block_format(matrix, bits_))
+                             : round_by_rows(matrix);
   }
 
   const Values& constants_for(NodeBuilder& build, const Node& node, const Tensor& matrix, Use use) {
@@ -94,7 +86,7 @@ class WeightQuantizer {
     const Values& parts = constants_for(build, node, weights, Use::layer);
     if (parts.empty()) return nullptr;
     return Expr(build, node.inputs[0])
-        .apply(BlockQuantizedMatMul::op_type, parts, format_of(weights).attributes());
+        .apply(BlockQuantizedMatMul::op_type, parts, block_format(weights, bits_).attributes());
   }
 
   Value* quantized_embedding(NodeBuilder& build, const Node& node) {
@@ -107,6 +99,7 @@ class WeightQuantizer {
   }
 
   int64_t bits_;
+  RoundedLayers given_;
   bool has_quantized_weights_ = false;
   std::map<Key, Rounded> rounded_;
   /// In the current graph.
@@ -121,8 +114,19 @@ int64_t weight_bits(std::string_view name) {
   fail("weights is {}, but must be int4 or int8", in_quotes(name));
 }
 
-void quantize_weights(Graph& graph, int64_t bits) {
-  WeightQuantizer quantizer(bits);
+/// A shorter K saves nothing, and is often no learnt layer, as with positions times frequencies.
+bool is_quantizable_layer(const Node& node) {
+  if (!node.as<MatMul>() || !is_constant_matrix(node.inputs[1])) return false;
+  const Ints& shape = node.inputs[1]->constant.value().shape();
+  return shape[0] >= block_size && shape[1] > 0;
+}
+
+BlockQuantization block_format(const Tensor& weights, int64_t bits) {
+  return {weights.shape()[0], bits, block_size};
+}
+
+void quantize_weights(Graph& graph, int64_t bits, RoundedLayers rounded) {
+  WeightQuantizer quantizer(bits, std::move(rounded));
   for_each_graph(graph, [&](Graph& part) { quantizer.quantize(part); });
   if (!quantizer.has_quantized_weights()) {
     fail(

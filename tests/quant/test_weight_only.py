@@ -50,6 +50,27 @@ def test_errs_less_than_rounding_to_nearest(exact_target, g, weights, depth, dty
     assert 0.5 * plain < error < plain
 
 
+@pytest.mark.parametrize("depth", [64, 200])
+def test_samples_make_the_errors_cancel_on_inputs_like_them(exact_target, g, depth):
+    mixing = g.random.standard_normal((12, depth))
+
+    def inputs(rows):
+        noise = 0.05 * g.random.standard_normal((rows, depth))
+        return {"x": np.float32(g.random.standard_normal((rows, 12)) @ mixing + noise)}
+
+    model = g.model(y=g.input("n", depth, name="x") @ g.weights(depth, 70))
+    feed = inputs(50)
+
+    def error(**options):
+        engine = exact_target.build(model, weights="int4", **options)
+        return relative_error(engine.run(feed)["y"], onnx_runtime(model)(feed)["y"])
+
+    assert error(calibration_data=[inputs(200)]) < 0.6 * error()
+    assert error(calibration_data=[{"x": np.zeros((1, depth), np.float32)}]) == error()
+    with pytest.raises(ingot.Error, match="infinite or NaN"):
+        error(calibration_data=[{"x": np.full((1, depth), 1e30, np.float32)}])
+
+
 def test_zeros_stay_zeros_and_columns_keep_their_own_scales(g):
     magnitudes = np.float32([0, 1e-30, 1e-3, 1, 1e30])
     matrix = g.random.standard_normal((64, 5)).astype(np.float32) * magnitudes
