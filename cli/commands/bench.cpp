@@ -78,8 +78,7 @@ Measurement measure(const Engine& engine, const Arguments& arguments) {
   std::ranges::sort(result.times);
   if (options.with_steps || !options.trace.empty()) result.steps = context.profile();
   if (options.with_steps) {
-    result.roofline.emplace(engine.device(), Json::parse(engine.inspect()).at("precision"),
-                            arguments.build);
+    result.roofline.emplace(engine, arguments.build);
   }
   clear_progress();
   return result;

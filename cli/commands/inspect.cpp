@@ -81,14 +81,21 @@ void print_layers(const Json& layers) {
       row.push_back(with_digits(layer.at(key), 3));
   }
   print_section(rows);
+  if (rows[0].size() > 2)
+    std::cout << "A layer's sensitivity is the error when it alone runs in 8 bits.\n";
 }
 
 void print_curve(const Json& search) {
-  std::vector<Row> rows{{"Latency factor", "ms", "Error", "Layers in 8 bits", ""}};
+  std::vector<Row> rows{
+      {"Latency factor", "ms", "Error", "Same top 1", "Cosine", "Layers in 8 bits", ""}};
   for (const Json& point : search.at("curve")) {
     const bool is_chosen = search.at("chosen") == rows.size() - 1;
+    const auto if_known = [&](const char* key) {
+      return point.contains(key) ? with_decimals(point.at(key), 4) : "";
+    };
     rows.push_back({with_decimals(point.at("latency_factor"), 3),
                     with_digits(point.at("latency_ms"), 3), with_digits(point.at("error"), 3),
+                    if_known("top_1_agreement"), if_known("cosine"),
                     plain_text(point.at("layers_in_8_bits")), is_chosen ? "chosen" : ""});
   }
   print_section(rows);

@@ -104,7 +104,10 @@ function addChart(title, caption, across, up) {
     const attributes = { class: "mark", cx: x(a), cy: y(b), r, fill };
     return picture.appendChild(svg("circle", attributes, [svg("title", {}, [tip])]));
   };
-  return { path, dot };
+  const label = (a, b, text) => {
+    picture.append(svg("text", { x: x(a), y: y(b) - 8, "text-anchor": "middle" }, [text]));
+  };
+  return { path, dot, label };
 }
 
 function drawTimeByKind() {
@@ -128,17 +131,23 @@ function drawRoofline() {
   const products = timed.filter((step) => step.operations > 0 && step.ms > 0);
   if (products.length === 0) return;
   const { operations_per_second: peak, bytes_per_second: bandwidth, precision } = report.roofline;
+  const narrowPeak = report.roofline.operations_per_second_in_8_bits;
+  const peaks = narrowPeak ? [peak, narrowPeak] : [peak];
   const intensity = (step) => step.operations / step.bytes_moved;
   const speed = (step) => (1000 * step.operations) / step.ms;
-  const ridge = peak / bandwidth;
-  const across = logAxis([ridge / 2, 2 * ridge, ...products.map(intensity)], rounded);
+  const aroundRidges = peaks.flatMap((each) => [each / bandwidth / 2, (2 * each) / bandwidth]);
+  const across = logAxis([...aroundRidges, ...products.map(intensity)], rounded);
   const least = across.ticks[0];
-  const up = logAxis([peak, least * bandwidth, ...products.map(speed)], (tick) => withPrefix(tick, "op/s"));
+  const up = logAxis([...peaks, least * bandwidth, ...products.map(speed)], (tick) => withPrefix(tick, "op/s"));
   const caption =
     `Speed against operations a byte. The roof is Ingot's own, measured here: ` +
-    `${withPrefix(peak, "op/s")} in ${precision}, and ${withPrefix(bandwidth, "B/s")}.`;
+    `${withPrefix(peak, "op/s")} in ${precision}, ` +
+    (narrowPeak ? `${withPrefix(narrowPeak, "op/s")} in 8 bits, ` : "") +
+    `and ${withPrefix(bandwidth, "B/s")}.`;
   const chart = addChart("Roofline", caption, across, up);
-  chart.path("line", [[least, least * bandwidth], [ridge, peak], [across.ticks.at(-1), peak]]);
+  for (const each of peaks) {
+    chart.path("line", [[least, least * bandwidth], [each / bandwidth, each], [across.ticks.at(-1), each]]);
+  }
   for (const step of products) {
     const radius = 2.5 + 3.5 * Math.sqrt(step.ms / slowestMs);
     const mark = chart.dot(intensity(step), speed(step), radius, colourOf(step.kind), step.name);
@@ -163,14 +172,16 @@ function drawMemory() {
 function drawPrecisionCurve({ curve, chosen }) {
   const chart = addChart(
     "Error against latency",
-    "What each mix of precisions would give. The large dot is this engine.",
+    "What each mix of precisions would give, with its number of 8-bit layers. The large dot is this engine.",
     linearAxis(largest(curve.map((point) => point.latency_ms)), duration),
     linearAxis(largest(curve.map((point) => point.error)), rounded),
   );
   chart.path("line", curve.map((point) => [point.latency_ms, point.error]));
-  curve.forEach(({ latency_ms: ms, error }, i) => {
+  curve.forEach(({ latency_ms: ms, error, layers_in_8_bits: layers, top_1_agreement: same, cosine }, i) => {
     const [radius, colour] = i === chosen ? [6, palette[1]] : [2.5, palette[0]];
-    chart.dot(ms, error, radius, colour, `${duration(ms)}, error ${rounded(error)}`);
+    const likeness = cosine === undefined ? "" : `, same top 1 ${rounded(100 * same)}%, cosine ${cosine.toFixed(4)}`;
+    chart.dot(ms, error, radius, colour, `${duration(ms)}, error ${rounded(error)}${likeness}`);
+    chart.label(ms, error, String(layers));
   });
 }
 

@@ -27,13 +27,16 @@ void add_measurements(Json& report, const Engine& engine, const Tensors& inputs,
   std::vector<double> times = context.time(timed_runs);
   std::ranges::sort(times);
   const std::vector<StepTime> steps = context.profile(timed_runs);
-  const Roofline roofline(engine.device(), report.at("precision"), arguments.build);
+  const Roofline roofline(engine, arguments.build);
   clear_progress();
 
   report["latency_ms"] = times[timed_runs / 2];
   report["roofline"] = {{"operations_per_second", roofline.operations_per_second()},
                         {"bytes_per_second", roofline.bytes_per_second()},
                         {"precision", roofline.precision()}};
+  if (const std::optional<double> peak = roofline.operations_per_second_in_8_bits()) {
+    report["roofline"]["operations_per_second_in_8_bits"] = *peak;
+  }
   for (const StepTime& step : steps) {
     report.at("steps")
         .at(step.number)

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "io/elements.h"
+#include "io/json.h"
 
 namespace ingot::cli {
 namespace {
@@ -72,9 +74,10 @@ StepTime main_step(Context& context, const Tensor& x) {
 
 }  // namespace
 
-Roofline::Roofline(const std::string& device, const std::string& engine_precision,
-                   const BuildOptions& options)
-    : precision_(engine_precision) {
+Roofline::Roofline(const Engine& engine, const BuildOptions& options) {
+  const Json description = Json::parse(engine.inspect());
+  precision_ = description.at("precision");
+  const std::string device = engine.device();
   const bool is_gpu = device.starts_with("cuda");
   if (precision_ == "int8" || precision_ == "fp8" || precision_ == "mixed") {
     precision_ = is_gpu ? "fp16" : "fp32";
@@ -98,9 +101,33 @@ Roofline::Roofline(const std::string& device, const std::string& engine_precisio
   const Tensor square = matrix_of(size, size);
   probe.precision = precision_;
   probe.shapes["x"] = {shape, shape, shape};
-  Context context = context_for(model_of("MatMul", size, &square), probe);
-  const StepTime product = main_step(context, square);
-  operations_per_second_ = 1e3 * product.operations / product.milliseconds;
+  const auto speed_of_gemm = [&] {
+    Context context = context_for(model_of("MatMul", size, &square), probe);
+    const StepTime product = main_step(context, square);
+    return 1e3 * product.operations / product.milliseconds;
+  };
+  operations_per_second_ = speed_of_gemm();
+
+  int number = 0;
+  for (const Json& step : description.at("steps")) {
+    const std::string type = step.at("precision");
+    const bool multiplies =
+        step.at("kind") == "conv" || step.at("kind") == "linear" || step.at("kind") == "matmul";
+    if (multiplies && (type.ends_with("int8") || type.starts_with("float8"))) {
+      steps_in_8_bits_.insert(number);
+      probe.precision = type.starts_with("float8") ? "fp8" : "int8";
+    }
+    ++number;
+  }
+  if (steps_in_8_bits_.empty()) return;
+  probe.calibration = {.method = "minmax", .bias_correction = false, .smoothing = false};
+  probe.calibration.next_sample =
+      [sample = std::optional(CalibrationOptions::Sample{{"x", square}})]() mutable {
+        return std::exchange(sample, std::nullopt);
+      };
+  // What the probe's build says would seem to be about the user's engine.
+  const LogScope quiet([](LogLevel, std::string_view) {});
+  operations_per_second_in_8_bits_ = speed_of_gemm();
 }
 
 double Roofline::bytes_per_second() const {
@@ -119,7 +146,10 @@ double Roofline::least_milliseconds(const StepTime& step) const {
                          static_cast<double>(larger->bytes_moved - smaller.bytes_moved);
     moving = smaller.milliseconds + share * (larger->milliseconds - smaller.milliseconds);
   }
-  return std::max(moving, 1e3 * step.operations / operations_per_second_);
+  const bool is_in_8_bits = steps_in_8_bits_.contains(step.number);
+  const double peak =
+      is_in_8_bits ? operations_per_second_in_8_bits_.value() : operations_per_second_;
+  return std::max(moving, 1e3 * step.operations / peak);
 }
 
 }  // namespace ingot::cli

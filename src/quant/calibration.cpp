@@ -14,6 +14,9 @@ namespace {
 
 using List = std::vector<double>;
 
+/// A transformer's few large activations carry much of its signal.
+constexpr double linear_clipping_cost = 30;
+
 /// Calls `visit(channel, values)` for each run of a channel's elements.
 template <class Visit>
 void for_each_run(const Tensor& tensor, size_t axis, const Visit& visit) {
@@ -146,6 +149,9 @@ void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
       activation.factors =
           smoothing_factors(activation, layers, seen.peaks(), seen.means_of(seen.squares));
     }
+    const auto is_linear = [&](size_t reader) { return !layers.all[reader].node->as<Conv>(); };
+    if (std::ranges::any_of(activation.readers, is_linear))
+      histograms[i].clipping_cost = linear_clipping_cost;
     histograms[i].low = (PerChannel(seen.lows) / activation.factors).least();
     histograms[i].high = (PerChannel(seen.highs) / activation.factors).most();
   }

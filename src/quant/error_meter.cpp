@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ops/operator.h"
 
@@ -28,6 +29,19 @@ void add_element(const Tensor& expected, const Tensor& actual, int64_t index, To
     totals.norm += wanted * wanted;
     totals.error += difference * difference;
   }
+}
+
+void add_row(std::span<const double> expected, std::span<const double> actual, Agreement& sums) {
+  const auto top = [](std::span<const double> row) {
+    return std::ranges::max_element(row) - row.begin();
+  };
+  const auto dot = [](std::span<const double> a, std::span<const double> b) {
+    return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  };
+  sums.top_1 += top(expected) == top(actual) ? 1 : 0;
+  const double lengths = std::sqrt(dot(expected, expected) * dot(actual, actual));
+  sums.cosine += lengths != 0 ? dot(expected, actual) / lengths
+                              : (std::ranges::equal(expected, actual) ? 1 : 0);
 }
 
 }  // namespace
@@ -85,10 +99,33 @@ double ErrorMeter::by_metric(const std::vector<Outputs>& results) const {
   return sum / static_cast<double>(results.size());
 }
 
-Errors ErrorMeter::measure(const Engine& engine) const {
+std::optional<Agreement> ErrorMeter::agreement_of(const std::vector<Outputs>& results) const {
+  const std::string& name = slicings_.front().output;
+  Agreement sums{};
+  double row_count = 0;
+  for (size_t sample = 0; sample < results.size(); ++sample) {
+    const Tensor& given = expected_[sample].at(name);
+    if (!is_floating(given.type()) || given.shape().empty() || given.shape().back() < 2 ||
+        results[sample].at(name).shape() != given.shape()) {
+      return std::nullopt;
+    }
+    const Tensor expected = converted(given, DataType::float64);
+    const Tensor actual = converted(results[sample].at(name), DataType::float64);
+    const int64_t width = given.shape().back();
+    for (int64_t first = 0; first < given.element_count(); first += width, ++row_count) {
+      add_row({expected.data<double>() + first, size_t(width)},
+              {actual.data<double>() + first, size_t(width)}, sums);
+    }
+  }
+  const Agreement means{sums.top_1 / row_count, sums.cosine / row_count};
+  return std::isfinite(means.cosine) ? std::optional(means) : std::nullopt;
+}
+
+Errors ErrorMeter::measure(const Engine& engine, std::optional<Agreement>* agreement) const {
   std::vector<Outputs> results;
   results.reserve(samples_.size());
   for (const Sample& sample : samples_) results.push_back(engine.run(views_of(sample)));
+  if (agreement != nullptr) *agreement = agreement_of(results);
   if (metric_) return {std::min(std::pow(by_metric(results), 2), hopeless)};
 
   std::vector<Totals> totals(slice_count_);

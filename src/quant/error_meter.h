@@ -11,12 +11,20 @@ using Errors = std::vector<double>;
 /// The error of the worst slice.
 double worst_of(const Errors& errors);
 
+/// Over the rows along the last axis of the first output: how often the largest element is the
+/// same, as matters for a classifier, and the mean cosine, as matters for embeddings.
+struct Agreement {
+  double top_1;
+  double cosine;
+};
+
 /// Compares engines with one in FP32, on a few samples.
 class ErrorMeter {
  public:
   ErrorMeter(const Engine& truth, std::vector<Sample> samples, ErrorMetric metric);
 
-  Errors measure(const Engine& engine) const;
+  /// `agreement` is left empty unless the first output has rows of real numbers.
+  Errors measure(const Engine& engine, std::optional<Agreement>* agreement = nullptr) const;
   const Sample& first_sample() const { return samples_.front(); }
 
  private:
@@ -29,6 +37,7 @@ class ErrorMeter {
   };
 
   void add_slicing(const std::string& output, size_t axis);
+  std::optional<Agreement> agreement_of(const std::vector<Outputs>& results) const;
   double by_metric(const std::vector<Outputs>& results) const;
 
   std::vector<Sample> samples_;

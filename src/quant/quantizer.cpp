@@ -224,7 +224,7 @@ void Quantizer::search_recipe() {
   }
   model.latency_ratio = [&](const Recipe& recipe) { return stopwatch.latency_ratio(recipe); };
   model.error = [&](const Recipe& recipe) {
-    return worst_of(meter.measure(build(recipe, Purpose::accuracy)));
+    return worst_of(meter.measure(build(recipe, Purpose::accuracy), &report_.agreements[recipe]));
   };
 
   Budget budget{options_.latency_factor, options_.max_error};

@@ -35,7 +35,7 @@ double squared_error(const Histogram& histogram, int64_t kept, bool is_symmetric
   double sum = 0;
   for (int64_t bin = 0; bin < bins; ++bin) {
     const double clipped = (static_cast<double>(bin - kept) + 0.5) * width;
-    const double each = bin < kept ? step * step / 12 : clipped * clipped;
+    const double each = bin < kept ? step * step / 12 : histogram.clipping_cost * clipped * clipped;
     sum += static_cast<double>(histogram.counts[bin]) * each;
   }
   return sum;

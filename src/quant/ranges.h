@@ -22,6 +22,8 @@ struct Histogram {
   /// The lowest and highest value, or 0 if that lies further out.
   double low = 0;
   double high = 0;
+  /// How much more `mse` minds an error from clipping than one from rounding.
+  double clipping_cost = 1;
   std::array<int64_t, bins> counts{};
 };
 

@@ -32,6 +32,9 @@ std::string to_json(const Report& report, const Layers& layers) {
                        {"latency_factor", trial.latency_ratio},
                        {"error", trial.error},
                        {"layers_in_8_bits", std::ranges::count(trial.recipe, true)}});
+      if (const std::optional<Agreement>& agreement = report.agreements.at(trial.recipe)) {
+        curve.back().update({{"top_1_agreement", agreement->top_1}, {"cosine", agreement->cosine}});
+      }
     }
     result["precision_search"] = {{"curve", curve}, {"chosen", report.search.chosen}};
   }

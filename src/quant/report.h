@@ -20,6 +20,7 @@ struct Report {
   std::vector<double> high_precision_ms;
   double baseline_milliseconds = 0;
   SearchResult search;
+  std::map<Recipe, std::optional<Agreement>> agreements;
 };
 
 /// The JSON object whose members join an engine's description.

@@ -26,6 +26,9 @@ def test_the_report_has_each_layer_and_the_curve(exact_target, g, tmp_path):
     layers, curve = report["quantization"]["layers"], report["precision_search"]["curve"]
     assert all(layer["sensitivity"] >= 0 and layer["ms_wide"] > 0 for layer in layers)
     assert {point["layers_in_8_bits"] for point in curve} >= {0, len(layers)}
+    narrow, wide = (pick(curve, key=lambda point: point["layers_in_8_bits"]) for pick in (max, min))
+    assert (wide["top_1_agreement"], wide["cosine"]) == pytest.approx((1, 1), abs=1e-4)
+    assert 0.9 < narrow["cosine"] < wide["cosine"]
     assert "Sensitivity" in run_ingot("inspect", tmp_path / "e").stdout
 
 
