@@ -23,6 +23,7 @@ void execute(const Arguments& arguments) {
     case Command::inspect: inspect_command(arguments); break;
     case Command::compare: compare_command(arguments); break;
     case Command::cache: cache_command(arguments); break;
+    case Command::doctor: doctor_command(); break;
   }
 }
 

@@ -34,10 +34,10 @@ target_link_libraries(ingot_dependencies INTERFACE Threads::Threads ${CMAKE_DL_L
 
 # NVIDIA's libraries are opened at run time, so only their headers are needed here.
 if(INGOT_CUDA)
-  set(cuda_places ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
-  find_path(INGOT_CUDA_INCLUDE nvrtc.h PATHS ${cuda_places} PATH_SUFFIXES include)
-  find_path(INGOT_CUBLAS_INCLUDE cublasLt.h PATHS ${cuda_places} PATH_SUFFIXES include)
-  find_path(INGOT_CUDNN_INCLUDE cudnn_graph.h PATHS ${cuda_places} PATH_SUFFIXES include)
+  set(cuda_places HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda)
+  find_path(INGOT_CUDA_INCLUDE nvrtc.h ${cuda_places} PATH_SUFFIXES include)
+  find_path(INGOT_CUBLAS_INCLUDE cublasLt.h ${cuda_places} PATH_SUFFIXES include)
+  find_path(INGOT_CUDNN_INCLUDE cudnn_graph.h ${cuda_places} PATH_SUFFIXES include)
   if(NOT INGOT_CUDA_INCLUDE)
     message(STATUS "CUDA's headers were not found: Ingot is built for the CPU alone")
     set(INGOT_CUDA OFF)

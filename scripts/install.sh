@@ -80,6 +80,14 @@ install_onnxruntime_headers() {
     'onnxruntime-cpp=1.24=*cpu'
 }
 
+# The tests check that an early CUDA 12 serves too.
+install_cuda_12() {
+  [[ -d .venv/cuda12 || $(uname -m) != x86_64 ]] && return
+  echo "Installing CUDA 12's headers and NVRTC into .venv" >&2
+  .venv/bin/pip install -q --disable-pip-version-check --no-deps --target .venv/cuda12 \
+    nvidia-cuda-runtime-cu12==12.1.105 nvidia-cuda-nvrtc-cu12==12.4.127
+}
+
 set -o noglob  # Some names have brackets.
 for group; do
   install_system_packages ${system_packages[$group]:-}
@@ -87,6 +95,7 @@ for group; do
   if [[ $group == provider ]]; then install_onnxruntime_headers; fi
   if [[ $group == test ]]; then
     install_pytorch
+    install_cuda_12
     install_python_packages --no-deps silero-vad  # Or it would bring PyPI's PyTorch.
   fi
 done

@@ -78,6 +78,8 @@ class Parser {
                     "The relative error to accept (default: by precision)")
         ->check(CLI::NonNegativeNumber.description(""));
     add_cache_command();
+    app_.add_subcommand("doctor", "Show what was found of GPUs, their driver and their libraries")
+        ->callback([this] { result_.command = Command::doctor; });
     app_.add_subcommand("trtexec", "Take the flags of TensorRT's trtexec");
     app_.add_subcommand("serve", "Serve over HTTP; it needs the Python package");
     app_.add_subcommand("chat", "Chat with a language model; it needs the Python package");

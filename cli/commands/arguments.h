@@ -15,7 +15,7 @@ class UsageError : public Error {
   using Error::Error;
 };
 
-enum class Command { build, add_plan, refit, run, bench, inspect, compare, cache };
+enum class Command { build, add_plan, refit, run, bench, inspect, compare, cache, doctor };
 enum class CacheAction { info, clear, export_timings, import_timings };
 
 struct BenchOptions {

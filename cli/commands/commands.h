@@ -13,5 +13,6 @@ void bench_command(const Arguments& arguments);
 void inspect_command(const Arguments& arguments);
 void compare_command(const Arguments& arguments);
 void cache_command(const Arguments& arguments);
+void doctor_command();
 
 }  // namespace ingot::cli

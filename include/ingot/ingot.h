@@ -6,6 +6,7 @@
 #include "ingot/cache.h"
 #include "ingot/calibration.h"
 #include "ingot/data.h"
+#include "ingot/diagnosis.h"
 #include "ingot/engine.h"
 #include "ingot/error.h"
 #include "ingot/generator.h"

@@ -65,7 +65,7 @@ std::shared_ptr<Backend> open_device(const DeviceRequest& request) {
     log(LogLevel::info, "using {}, the first GPU: {}", gpu->device(), gpu->hardware());
     return gpu;
   } catch (const Error& error) {
-    log(LogLevel::info, "using the CPU: {}", error.what());
+    log(cuda::has_gpu() ? LogLevel::warning : LogLevel::info, "using the CPU: {}", error.what());
   }
   return open_cpu(request);
 }

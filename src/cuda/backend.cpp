@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
+#include <utility>
 
 #include "cuda/attention/attention.h"
 #include "cuda/device/copies.h"
@@ -139,7 +141,11 @@ class GpuBackend final : public Backend {
     return needed;
   }
 
-  void add_code(const CodeStore& code) override { code_.insert(code.begin(), code.end()); }
+  void add_code(const CodeStore& code) override {
+    for (const auto& entry : code) {
+      if (code_.insert(entry).second) stored_names_.insert(entry.first);
+    }
+  }
 
   std::unique_ptr<Kernel> create_kernel(const Step& step, const std::string& tactic,
                                         WeightPool& weights) override {
@@ -162,6 +168,7 @@ class GpuBackend final : public Backend {
   void end_build() override {
     timer_ = {};
     code_.clear();
+    stored_names_.clear();
     functions_.clear();
     upload_queue_.reset();
   }
@@ -203,11 +210,27 @@ class GpuBackend final : public Backend {
 
   std::shared_ptr<CUfunc_st> function_of(const KernelSource& source) {
     auto& function = functions_[source.name() + source.entry];
-    if (!function) {
-      compile_kernels({source}, target_.arch, options_.cache, {}, code_);
-      function = gpu().load_function(code_.at(source.name()), source.entry);
-    }
+    if (!function) function = load_function(source);
     return function;
+  }
+
+  /// An engine's machine code may come from a later toolkit than the driver knows.
+  std::shared_ptr<CUfunc_st> load_function(const KernelSource& source) {
+    const auto compile_and_load = [&] {
+      compile_kernels({source}, target_.arch, options_.cache, {}, code_);
+      return gpu().load_function(code_.at(source.name()), source.entry);
+    };
+    try {
+      return compile_and_load();
+    } catch (const Error& error) {
+      if (stored_names_.erase(source.name()) == 0) throw;
+      if (!std::exchange(has_refused_stored_code_, true)) {
+        log(LogLevel::warning, "{}. The engine's kernels are compiled again with {}", error.what(),
+            compiler_version());
+      }
+    }
+    code_.erase(source.name());
+    return compile_and_load();
   }
 
   PackedWeights upload(const Tensor& packed) {
@@ -223,6 +246,9 @@ class GpuBackend final : public Backend {
   std::string compiler_;
   Target target_;
   CodeStore code_;
+  /// Of the code that came from an engine file.
+  std::set<std::string> stored_names_;
+  bool has_refused_stored_code_ = false;
   std::map<std::string, std::shared_ptr<CUfunc_st>> functions_;
   std::shared_ptr<CUfunc_st> copy_kernel_;
   std::unique_ptr<Queue> upload_queue_;

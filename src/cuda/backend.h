@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/disk_cache.h"
+#include "ingot/diagnosis.h"
 #include "plan/backend.h"
 
 namespace ingot::cuda {
@@ -24,5 +25,9 @@ struct BackendOptions {
 
 /// Throws, with the reason, if the GPU cannot be used.
 std::shared_ptr<Backend> make_backend(const BackendOptions& options);
+
+/// Whether the machine has one, usable or not.
+bool has_gpu();
+std::vector<Finding> diagnose();
 
 }  // namespace ingot::cuda

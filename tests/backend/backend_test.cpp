@@ -193,7 +193,7 @@ void compile_without_gpu(cuda::BackendOptions options, const std::string& case_p
   if (const std::string lack = lack_of_nvrtc(); !lack.empty()) GTEST_SKIP() << lack;
   // The precisions have many kernels in common.
   static const DiskCache kernels = DiskCache::in_memory();
-  options.arch = "sm_90";
+  options.arch = os::environment("INGOT_TEST_ARCH").value_or("sm_90");
   options.cache = kernels;
   const std::shared_ptr<Backend> backend = cuda::make_backend(options);
   if (backend->obstacle().empty()) GTEST_SKIP() << "there is a GPU, on which the kernels also run";

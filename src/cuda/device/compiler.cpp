@@ -1,20 +1,35 @@
 #include "cuda/device/compiler.h"
 
-#include <cuda.h>
 #include <nvrtc.h>
 
 #include <atomic>
 
 #include "core/hash.h"
 #include "core/thread_pool.h"
-#include "cuda/device/library.h"
+#include "cuda/device/driver.h"
 
 namespace ingot::cuda {
 namespace {
 
+/// The latest whose machine code the driver can load.
+Library open_nvrtc() {
+  const int driver_major = driver_cuda_version() / 1000;
+  const int latest = driver_major == 12 ? 12 : 13;
+  for (int major = latest; major >= 12; --major) {
+    try {
+      return {text("libnvrtc.so.{}", major), text("nvrtc64_{}0_0.dll", major)};
+    } catch (const Error& error) {
+      log(LogLevel::debug, "{}", error.what());
+    }
+  }
+  fail(
+      "libnvrtc.so.{0} is not installed, or not on the library path. Install CUDA {0}'s toolkit, "
+      "or ingot-engine[{1}]",
+      latest, latest == 12 ? "cuda12" : "cuda");
+}
+
 struct Nvrtc {
-  Library library{text("libnvrtc.so.{}", CUDA_VERSION / 1000),
-                  text("nvrtc64_{}0_0.dll", CUDA_VERSION / 1000)};
+  Library library = open_nvrtc();
   INGOT_IMPORT(version, nvrtcVersion);
   INGOT_IMPORT(error_text, nvrtcGetErrorString);
   INGOT_IMPORT(create, nvrtcCreateProgram);

@@ -24,9 +24,8 @@ CUgraphNode CudaGraph::capture_copies(std::span<const Copy> copies) const {
   queue_.copy_each(copies);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUgraphNode* latest = nullptr;
-  const CUgraphEdgeData* edges = nullptr;
   size_t count = 0;
-  check(driver().capture_info(queue_.stream(), &status, nullptr, nullptr, &latest, &edges, &count),
+  check(driver().capture_info(queue_.stream(), &status, nullptr, nullptr, &latest, &count),
         "capture a graph");
   return latest[0];
 }

@@ -3,9 +3,54 @@
 #include <array>
 
 namespace ingot::cuda {
+namespace {
+
+/// What drivers of any age have.
+struct AnyDriver {
+  Library library{"libcuda.so.1", "nvcuda.dll"};
+  INGOT_IMPORT(init, cuInit);
+  INGOT_IMPORT(version, cuDriverGetVersion);
+  INGOT_IMPORT(device_count, cuDeviceGetCount);
+};
+
+std::optional<AnyDriver> any_driver() {
+  try {
+    return AnyDriver();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+Driver recent_driver() {
+  constexpr int oldest_version = 12000;
+  if (const int version = driver_cuda_version(); version > 0 && version < oldest_version) {
+    fail("NVIDIA's driver is for CUDA {}; install R525 or later", cuda_release_name(version));
+  }
+  return {};
+}
+
+}  // namespace
+
+int driver_cuda_version() {
+  int version = 0;
+  const std::optional<AnyDriver> found = any_driver();
+  return found && found->version(&version) == CUDA_SUCCESS ? version : 0;
+}
+
+std::string cuda_release_name(int version) {
+  return text("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+int gpu_count() {
+  int count = 0;
+  const std::optional<AnyDriver> found = any_driver();
+  return found && found->init(0) == CUDA_SUCCESS && found->device_count(&count) == CUDA_SUCCESS
+             ? count
+             : 0;
+}
 
 const Driver& driver() {
-  static const Driver functions;
+  static const Driver functions = recent_driver();
   return functions;
 }
 

@@ -8,10 +8,16 @@
 
 namespace ingot::cuda {
 
+/// The release of CUDA that the driver supports, as 12020 for 12.2. 0 without a driver.
+int driver_cuda_version();
+std::string cuda_release_name(int version);
+/// 0 where the driver is absent or does not start. It may be too old for Ingot.
+int gpu_count();
+
+/// Has only functions that CUDA 12.0 has, whichever toolkit's header it is compiled with.
 struct Driver {
   Library library{"libcuda.so.1", "nvcuda.dll"};
   INGOT_IMPORT(init, cuInit);
-  INGOT_IMPORT(version, cuDriverGetVersion);
   INGOT_IMPORT(error_text, cuGetErrorString);
   INGOT_IMPORT(device_count, cuDeviceGetCount);
   INGOT_IMPORT(device_get, cuDeviceGet);
@@ -43,7 +49,6 @@ struct Driver {
   INGOT_IMPORT(wait_for_event, cuStreamWaitEvent);
   INGOT_IMPORT(begin_capture, cuStreamBeginCapture);
   INGOT_IMPORT(is_capturing, cuStreamIsCapturing);
-  INGOT_IMPORT(capture_info, cuStreamGetCaptureInfo);
   INGOT_IMPORT(end_capture, cuStreamEndCapture);
   INGOT_IMPORT(instantiate_graph, cuGraphInstantiateWithFlags);
   INGOT_IMPORT(update_kernel_node, cuGraphExecKernelNodeSetParams);
@@ -53,9 +58,15 @@ struct Driver {
   INGOT_IMPORT(create_event, cuEventCreate);
   INGOT_IMPORT(destroy_event, cuEventDestroy);
   INGOT_IMPORT(record_event, cuEventRecord);
-  INGOT_IMPORT(elapsed_time, cuEventElapsedTime);
   INGOT_IMPORT(encode_tiled_map, cuTensorMapEncodeTiled);
   INGOT_IMPORT(encode_im2col_map, cuTensorMapEncodeIm2col);
+
+  // CUDA 13's header renames these to later versions.
+  using CaptureInfo = CUresult(CUstream, CUstreamCaptureStatus*, cuuint64_t*, CUgraph*,
+                               const CUgraphNode**, size_t*);
+  using ElapsedTime = CUresult(float*, CUevent, CUevent);
+  CaptureInfo* capture_info = library.find<CaptureInfo>("cuStreamGetCaptureInfo_v2");
+  ElapsedTime* elapsed_time = library.find<ElapsedTime>("cuEventElapsedTime");
 };
 
 /// Throws if there is no usable driver.

@@ -34,11 +34,11 @@ std::vector<fs::path> wheel_folders() {
 /// The folders to try, in order. An empty one leaves the search to the system.
 std::vector<fs::path> library_folders() {
   std::vector<fs::path> folders = wheel_folders();
-  folders.emplace_back();
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const auto root = os::environment(variable))
       folders.push_back(os::path_of(*root) / toolkit_subfolder);
   }
+  folders.emplace_back();
   if (!is_windows) folders.emplace_back("/usr/local/cuda/lib64");
   return folders;
 }

@@ -8,8 +8,8 @@ namespace ingot::cuda {
 /// One of NVIDIA's shared libraries, opened at run time and never closed.
 class Library {
  public:
-  /// Takes a copy that is loaded already, else the system's, else one from NVIDIA's Python wheels
-  /// installed beside Ingot. Throws if there is none.
+  /// Takes a copy that is loaded already, else one from NVIDIA's Python wheels installed beside
+  /// Ingot, else one below CUDA_HOME, else the system's. Throws if there is none.
   Library(const std::string& linux_name, const std::string& windows_name);
 
   /// Throws if the library lacks the function.

@@ -29,8 +29,7 @@ struct Description {
 
   /// Drivers up to 13.1 set a bit that can make the engine fault on tensors under 128 KiB.
   void correct(CUtensorMap& map) const {
-    int version = 0;
-    check(driver().version(&version), "read the driver's version");
+    static const int version = driver_cuda_version();
     if (version <= 13010 && extent_bytes < cuuint64_t{128} * 1024)
       map.opaque[1] &= ~(uint64_t{1} << 21);
   }

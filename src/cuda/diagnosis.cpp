@@ -1,0 +1,42 @@
+// Looks for each part that the CUDA back end needs or can use.
+#include "cuda/backend.h"
+#include "cuda/device/compiler.h"
+#include "cuda/device/driver.h"
+#include "cuda/vendor/vendor_library.h"
+
+namespace ingot::cuda {
+namespace {
+
+Finding looked_for(const std::string& subject, const std::function<std::string()>& find) {
+  try {
+    return {subject, find()};
+  } catch (const Error& error) {
+    return {subject, error.what(), false};
+  }
+}
+
+std::string describe_driver() {
+  driver();
+  return "for CUDA " + cuda_release_name(driver_cuda_version());
+}
+
+}  // namespace
+
+bool has_gpu() { return gpu_count() > 0; }
+
+std::vector<Finding> diagnose() {
+  std::vector<Finding> findings{looked_for("Driver", describe_driver)};
+  for (int number = 0; number < std::max(gpu_count(), 1); ++number) {
+    findings.push_back(looked_for(text("cuda:{}", number), [&] {
+      const auto backend = make_backend({.gpu_number = number, .needs_compiler = false});
+      return text("{}, {}", backend->hardware(), backend->target());
+    }));
+  }
+  findings.push_back(looked_for("NVRTC", compiler_version));
+  for (const VendorLibrary& library : Registered<VendorLibrary>::all()) {
+    findings.push_back(looked_for(text("{} (optional)", library.name), library.version));
+  }
+  return findings;
+}
+
+}  // namespace ingot::cuda
