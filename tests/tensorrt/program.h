@@ -41,7 +41,8 @@ class DeviceArray {
     static const ingot::Engine copier = [] {
       ingot::Network network;
       network.add_output("y", network.add_input("x", ingot::DataType::uint8, {"n"}));
-      return ingot::build(network, {.opt_level = 0});
+      // It outlives the cache's folder, and Windows cannot remove a file that is mapped.
+      return ingot::build(network, {.opt_level = 0, .cache = false});
     }();
     ingot::Context context = copier.create_context();
     context.set_inputs(
