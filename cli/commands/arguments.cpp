@@ -118,7 +118,7 @@ class Parser {
     for (const std::string& pin : layer_precisions_) {
       const size_t equals = pin.rfind('=');
       if (equals == std::string::npos)
-        throw UsageError("--layer-precision takes NAME=wide or NAME=8-bit");
+        throw UsageError("--layer-precision takes NAME=fp32, NAME=wide or NAME=8-bit");
       result_.build.layer_precisions.emplace_back(pin.substr(0, equals), pin.substr(equals + 1));
     }
     if (names_weight_format()) result_.build.weights = std::exchange(result_.weights, {});
@@ -197,8 +197,8 @@ class Parser {
                  "Leave biases as they are");
     app.add_flag("!--no-smoothing", build.calibration.smoothing,
                  "Give all of a tensor's channels one range");
-    app.add_option("--layer-precision", layer_precisions_, "Pin layers; * and ? are wildcards")
-        ->type_name("NAME=wide|8-bit")
+    app.add_option("--layer-precision", layer_precisions_, "Pin nodes; * and ? are wildcards")
+        ->type_name("NAME=fp32|wide|8-bit")
         ->allow_extra_args(false);
     app.add_option("--latency-factor", build.latency_factor,
                    "mixed: the least error within this multiple of INT8's latency");

@@ -145,8 +145,9 @@ void set_calibration(const Flags& flags, const ModelInfo& model, BuildOptions& o
   };
 }
 
-void set_layer_precisions(const Flags& flags, BuildOptions& options, bool is_on_gpu,
+void set_layer_precisions(const Flags& flags, const ModelInfo& model, BuildOptions& options,
                           bool calibrates) {
+  const bool is_on_gpu = options.device != "cpu";
   const std::string constraints = flags.text("precisionConstraints");
   const bool is_8_bit = options.precision == "int8" || options.precision == "fp8";
   std::string wide = options.precision == "tf32" ? "fp32" : options.precision;
@@ -157,6 +158,16 @@ void set_layer_precisions(const Flags& flags, BuildOptions& options, bool is_on_
       continue;
     }
     for (const auto& [layer, type] : flags.pairs(flag)) {
+      if (layer.find_first_of("*?") == std::string::npos &&
+          std::ranges::count(model.nodes, layer, &ModelInfo::Node::name) == 0) {
+        report('W', "--" + flag + " names " + in_quotes(layer) + ", but no layer is called so");
+        continue;
+      }
+      if (type == "fp32" && is_on_gpu) {
+        options.layer_precisions.emplace_back(layer, "fp32");
+        continue;
+      }
+      if (type == wide && !is_8_bit) options.layer_precisions.emplace_back(layer, "wide");
       const bool can_pin = calibrates && flag == "layerPrecisions";
       if (can_pin) options.layer_precisions.emplace_back(layer, type == "int8" ? "8-bit" : "wide");
       if (type == "int8" ? can_pin : (type == wide || !is_on_gpu) && (can_pin || !is_8_bit))
@@ -168,6 +179,9 @@ void set_layer_precisions(const Flags& flags, BuildOptions& options, bool is_on_
       report('W', reason);
     }
   }
+  // For trtexec, * stands for the layers that are not named, wherever it is in the list.
+  std::ranges::stable_partition(options.layer_precisions,
+                                [](const auto& pin) { return pin.first == "*"; });
 }
 
 /// Returns whether the file may be written afterwards.
@@ -198,7 +212,7 @@ Engine build_model(const Flags& flags, const Plugins& plugins) {
   options.plugins = plugins;
   const bool calibrates = options.precision == "int8" && !model.is_quantized;
   if (calibrates) set_calibration(flags, model, options);
-  set_layer_precisions(flags, options, is_on_gpu, calibrates);
+  set_layer_precisions(flags, model, options, calibrates);
   report('I', "Precision: " + options.precision);
 
   const bool saves_timings =

@@ -51,9 +51,10 @@ struct BuildOptions {
   /// Inner tensors of the model that become outputs too. "*" stands for all.
   std::vector<std::string> extra_outputs;
 
-  /// For "int8", "fp8" and "mixed".
+  /// For "int8", "fp8" and "mixed". With "fp16", samples show which values must stay in FP32.
   CalibrationOptions calibration;
-  /// Names of layers, in which * and ? are wildcards, each with "wide" or "8-bit". The last wins.
+  /// Names of nodes, in which * and ? are wildcards, each with "fp32", "wide" or "8-bit". The last
+  /// wins.
   std::vector<std::pair<std::string, std::string>> layer_precisions;
   /// For "mixed": the least error within this multiple of the all-INT8 engine's latency.
   std::optional<double> latency_factor;

@@ -140,13 +140,14 @@ def build(
         threads: The most threads that the build and each run work on; by default, the cores that
             this process may use. Engines with the same number share their worker threads.
         cache: Whether engines, timings and compiled kernels are kept on disk between builds.
-        calibration_data: Typical inputs, for the 8-bit precisions: an iterable of dicts of arrays,
+        calibration_data: Typical inputs, for "fp16" and 8 bits: an iterable of dicts of arrays,
             an .npy or .npz file, a folder of those or of pictures, or a calibration cache.
         latency_factor: For "mixed": the least error within this multiple of INT8's latency.
         max_error: For "mixed": the least latency within this error.
         plugins: Paths of plugin libraries, and classes derived from `ingot.plugin.Plugin`.
         calibration: How ranges are drawn from the samples, and how pictures are read.
-        layer_precisions: "wide" or "8-bit" by layer name, with * and ? as wildcards. The last wins.
+        layer_precisions: "fp32", "wide" or "8-bit" by node name, with * and ? as wildcards.
+            The last wins.
         error_metric: For "mixed": takes one sample's FP32 outputs and an engine's, and returns a
             number, 0 or more.
         extra_outputs: Inner tensors that become outputs too. "*" stands for all.

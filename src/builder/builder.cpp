@@ -8,15 +8,19 @@
 #include "builder/engine_builder.h"
 #include "builder/engine_key.h"
 #include "builder/trial_engines.h"
+#include "builder/typical_sizes.h"
 #include "core/file_watch.h"
 #include "core/hash.h"
 #include "core/thread_pool.h"
 #include "import/extra_outputs.h"
+#include "import/functions.h"
 #include "import/importer.h"
 #include "onnx/external_data.h"
 #include "ops/control/control.h"
 #include "plan/lower/quantized/quantized.h"
 #include "plugin/registry.h"
+#include "quant/batch_axis.h"
+#include "quant/fp16_range.h"
 #include "quant/quantizer.h"
 #include "quant/weight_calibration.h"
 #include "quant/widening.h"
@@ -86,6 +90,18 @@ PlanOptions plan_options_of(const BuildOptions& options) {
           options.plugins};
 }
 
+/// Those of the file as well as the graph, since the importer drops nodes such as Identity.
+std::set<std::string> node_names(std::string_view model, Graph& graph) {
+  std::set<std::string> names;
+  onnx::for_each_graph(onnx::parse_and_inline_functions(model), [&](const onnx::GraphProto& part) {
+    for (const onnx::NodeProto& node : part.nodes) names.insert(node.shown_name());
+  });
+  for_each_graph(graph, [&](Graph& part) {
+    for (const Node& node : part.nodes()) names.insert(node.origin.name);
+  });
+  return names;
+}
+
 class Build {
  public:
   Build(ModelSource model, const BuildOptions& options)
@@ -113,33 +129,11 @@ class Build {
 
     EngineIndex index;
     std::optional<ImportedModel> model = import_and_rewrite();
-    if (!options_.weights.empty()) {
-      quant::RoundedLayers rounded;
-      const int64_t bits = quant::weight_bits(options_.weights);
-      if (calibrates) {
-        const quant::WeightCalibration calibration(
-            *model, options_, make_trial_builder(*model, options_, backend_, tuning_));
-        if (key_) *key_ += "|" + calibration.key();
-        if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
-        rounded = calibration.round(bits);
-      }
-      report("quantising weights");
-      quant::quantize_weights(model->graph, bits, std::move(rounded));
-      index.settings.quantization = quant::weight_only_report(options_.weights, calibrates);
-    } else if (calibrates) {
-      dequantize_block_weights(model->graph);
-      quant::widen_fp16_layers(model->graph);
-      quant::Quantizer quantizer(*model, siblings_, options_, *backend_,
-                                 make_trial_builder(*model, options_, backend_, tuning_));
-      if (key_) *key_ += "|" + quantizer.key();
-      if (std::optional<Engine> engine = find_in_cache()) return *std::move(engine);
-      std::tie(model->graph, index.settings.quantization) = quantizer.run();
-      if (quantizer.has_met_noise()) key_.reset();
-    } else if (is_quantized(precision_) && !has_quantized_values(model->graph)) {
-      fail(
-          "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
-          "is quantised already",
-          precision_);
+    const bool calibrates_8_bits = calibrates && is_quantized(precision_);
+    if (std::optional<Engine> cached = calibrates_8_bits
+                                           ? calibrate(*model, index.settings)
+                                           : fit_to_precision(*model, index.settings)) {
+      return *std::move(cached);
     }
     EngineFile file = write_graph(*model, index);
     FileWatch::check_and_forget();
@@ -186,16 +180,83 @@ class Build {
     report("importing");
     ImportedModel model = import_onnx(model_.bytes, model_.files, options_.shapes);
     add_extra_outputs(model.graph, options_.extra_outputs);
-    if (!options_.layer_precisions.empty()) siblings_ = quant::find_siblings(model.graph);
+    if (!options_.layer_precisions.empty()) {
+      quant::expect_matches(options_.layer_precisions, node_names(model_.bytes.bytes, model.graph));
+      siblings_ = quant::find_siblings(model.graph);
+      quant::pin_nodes_to_fp32(model.graph, options_.layer_precisions);
+    }
     report("rewriting");
     if (backend_->has_kernels()) rewrites_ = rewrite(model.graph, skipped_rewrites());
     return model;
   }
 
+  /// Quantises layers to 8 bits. Returns an engine instead if the cache has one for the samples.
+  std::optional<Engine> calibrate(ImportedModel& model, EngineSettings& settings) {
+    dequantize_block_weights(model.graph);
+    quant::widen_fp16_layers(model.graph);
+    const quant::TrialBuilder trials = make_trial_builder(model, options_, backend_, tuning_);
+    quant::Quantizer quantizer(model, siblings_, options_, *backend_, trials);
+    if (key_) *key_ += "|" + quantizer.key();
+    if (std::optional<Engine> engine = find_in_cache()) return engine;
+    check_fp16_range(model, quantizer.samples().size() > 0 ? &quantizer.samples() : nullptr,
+                     trials);
+    std::tie(model.graph, settings.quantization) = quantizer.run();
+    if (quantizer.has_met_noise()) key_.reset();
+    return std::nullopt;
+  }
+
+  /// As `calibrate`, where samples are optional.
+  std::optional<Engine> fit_to_precision(ImportedModel& model, EngineSettings& settings) {
+    if (is_quantized(precision_) && !has_quantized_values(model.graph)) {
+      fail(
+          "the precision {} needs calibration data, a few dozen typical inputs, unless the model "
+          "is quantised already",
+          precision_);
+    }
+    const bool has_samples = quant::has_calibration_data(options_);
+    if (stores_fp16() && (has_samples || quant::asks_for(options_.layer_precisions, "fp32"))) {
+      quant::widen_fp16_layers(model.graph);
+    }
+    const quant::TrialBuilder trials = make_trial_builder(model, options_, backend_, tuning_);
+    std::optional<quant::SampleStore> samples;
+    if (has_samples) {
+      samples.emplace(model.graph, model.ranges, quant::batch_test_for(model.graph, trials));
+      quant::read_samples(options_.calibration, *samples, tuning_.progress);
+      if (key_) *key_ += text("|{}", samples->checksum());
+      if (std::optional<Engine> engine = find_in_cache()) return engine;
+    }
+    check_fp16_range(model, samples ? &*samples : nullptr, trials);
+    if (options_.weights.empty()) return std::nullopt;
+    const int64_t bits = quant::weight_bits(options_.weights);
+    quant::RoundedLayers rounded;
+    if (samples) rounded = quant::WeightCalibration(model.graph, *samples, trials).round(bits);
+    report("quantising weights");
+    quant::quantize_weights(model.graph, bits, std::move(rounded));
+    settings.quantization = quant::weight_only_report(options_.weights, has_samples);
+    return std::nullopt;
+  }
+
+  bool stores_fp16() const {
+    return backend_->storage_type(DataType::float32, true) == DataType::float16;
+  }
+
+  void check_fp16_range(ImportedModel& model, const quant::SampleStore* samples,
+                        const quant::TrialBuilder& trials) const {
+    if (!backend_->uses_host_memory()) quant::warn_of_narrow_pinned_nodes(model.graph);
+    if (!stores_fp16()) return;
+    if (samples != nullptr) {
+      quant::exempt_values_outside_fp16(model.graph, *samples, *backend_, trials);
+    } else if (options_.opt_level > 0) {
+      const std::vector<SymbolValues> sizes = typical_sizes(model.graph, model.ranges, {1});
+      if (sizes.empty()) return;
+      quant::exempt_values_outside_fp16(model.graph, sizes.front(), *backend_, trials);
+    }
+  }
+
   /// Calibration caches and pinned precisions speak of the layers as the model has them.
   std::vector<std::string> skipped_rewrites() const {
     std::vector<std::string> names = options_.disabled_rewrites;
-    const bool calibrates = quant::has_calibration_data(options_) && options_.weights.empty();
+    const bool calibrates = quant::has_calibration_data(options_) && is_quantized(precision_);
     if (calibrates) names.emplace_back(gated_layer_rewrite);
     if (calibrates || backend_->uses_host_memory()) names.emplace_back(upsampling_rewrite);
     return names;

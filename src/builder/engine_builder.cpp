@@ -35,6 +35,23 @@ Graph graph_to_lower(const EngineIndex& index, const SharedBytes& weights, const
   return graph;
 }
 
+/// Names the nodes that the build, and not the user, has exempted.
+std::optional<std::string> describe_exemptions(const Schedule& schedule) {
+  constexpr size_t most_shown = 3;
+  std::vector<std::string> names;
+  for (const Step* step : all_steps(schedule)) {
+    for (const Origin& origin : step->origins) {
+      if (origin.exemption == Exemption::none || origin.exemption == Exemption::fp32) continue;
+      if (std::ranges::count(names, to_string(origin)) == 0) names.push_back(to_string(origin));
+    }
+  }
+  if (names.empty()) return std::nullopt;
+  const size_t hidden = names.size() - std::min(names.size(), most_shown);
+  names.resize(names.size() - hidden);
+  return text("values that are too large or too small for FP16 are kept in FP32, at {}{}",
+              join(names, ", "), hidden > 0 ? text(" and {} more", hidden) : "");
+}
+
 }  // namespace
 
 EngineFile open_engine(const std::string& subject, File source, EngineIndex& index) {
@@ -104,6 +121,10 @@ Plan EngineBuilder::new_plan(TuningOptions options) const {
   for (const Step* step : all_steps(schedule_)) {
     if (const auto* call = step->as<CallDesc>())
       warnings = joined(warnings, failures_of(*call->node));
+  }
+  if (const auto exemptions = describe_exemptions(schedule_);
+      exemptions && !backend_->uses_host_memory()) {
+    warnings.push_back(*exemptions);
   }
   if (is_quiet) warnings.clear();
   for (const std::string& warning : warnings) log_message(LogLevel::warning, warning);

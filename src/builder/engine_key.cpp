@@ -45,6 +45,9 @@ std::string options_key(const BuildOptions& options) {
   }
   for (const std::string& name : options.disabled_rewrites) key += " without " + delimited(name);
   for (const std::string& name : options.extra_outputs) key += " with " + delimited(name);
+  for (const auto& [pattern, precision] : options.layer_precisions) {
+    key += " pinning " + delimited(pattern) + delimited(precision);
+  }
   for (const auto& [input, output] : options.states) {
     key += " keeping " + delimited(input) + delimited(output);
   }

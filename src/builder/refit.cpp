@@ -14,6 +14,7 @@
 #include "import/extra_outputs.h"
 #include "import/importer.h"
 #include "onnx/external_data.h"
+#include "ops/control/control.h"
 #include "plugin/registry.h"
 #include "quant/weight_only.h"
 #include "rewrite/layer_rules.h"
@@ -66,6 +67,20 @@ void expect_same_interface(const Graph& before, const Graph& after) {
   }
 }
 
+/// By the nodes' names.
+void copy_exemptions(Graph& from, Graph& to) {
+  std::map<std::string, Exemption> by_name;
+  for_each_graph(from, [&](Graph& part) {
+    for (const Node& node : part.nodes()) {
+      Exemption& strongest = by_name[node.origin.name];
+      strongest = std::max(strongest, node.origin.exemption);
+    }
+  });
+  for_each_graph(to, [&](Graph& part) {
+    for (Node& node : part.nodes()) node.origin.exemption = by_name[node.origin.name];
+  });
+}
+
 /// The bits of the option `weights`, or 0.
 int64_t weight_bits_of(const EngineSettings& settings) {
   if (settings.quantization.empty()) return 0;
@@ -107,8 +122,7 @@ class Refit {
   }
 
  private:
-  ImportedModel import_like_before(const ModelSource& source) const {
-    const Graph before = read_graph(index_, engine_.file.map_weights());
+  ImportedModel import_like_before(const ModelSource& source, const Graph& before) const {
     std::map<std::string, Tensor> replaced;
     for (const auto& [name, view] : options_.weights) replaced[name] = host_copy(name, view);
     ImportedModel model = import_onnx(source.bytes, source.files,
@@ -123,7 +137,9 @@ class Refit {
   EngineFile write_graph(const ModelSource& source, const Backend& backend) {
     EngineSettings& settings = index_.settings;
     const int64_t weight_bits = weight_bits_of(settings);
-    ImportedModel model = import_like_before(source);
+    Graph before = read_graph(index_, engine_.file.map_weights());
+    ImportedModel model = import_like_before(source, before);
+    copy_exemptions(before, model.graph);
     std::vector<std::string> skipped = settings.disabled_rewrites;
     if (backend.uses_host_memory()) skipped.emplace_back(upsampling_rewrite);
     if (backend.has_kernels()) rewrites_ = rewrite(model.graph, skipped);

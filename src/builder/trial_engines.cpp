@@ -30,13 +30,14 @@ quant::TrialBuilder make_trial_builder(const ImportedModel& model, const BuildOp
   const auto build = [&model, &options, &backend, &tuning](Graph graph, quant::Purpose purpose) {
     EngineIndex index{.settings = {.ranges = model.ranges}};
     std::shared_ptr<Backend> device = backend;
-    if (purpose != quant::Purpose::truth) {
+    if (purpose == quant::Purpose::accuracy || purpose == quant::Purpose::speed) {
       index.settings.precision = parse_precision(options.precision);
       // Subgraphs are shared with the FP32 graph, and so stay as they are.
       lower_weight_precision(graph,
                              layer_type(index.settings.precision, !backend->uses_host_memory()));
     } else if (!backend->uses_host_memory()) {
-      const std::string name = backend->obstacle().empty() ? backend->device() : "cpu";
+      const bool stays_on_gpu = purpose == quant::Purpose::truth && backend->obstacle().empty();
+      const std::string name = stays_on_gpu ? backend->device() : "cpu";
       device = open_device({name, "", options.threads, Precision::fp32, tuning.cache});
     }
     TuningOptions own = tuning;

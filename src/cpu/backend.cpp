@@ -76,7 +76,9 @@ class CpuBackend : public Backend {
   bool has_tactics_for(std::type_index key) const override {
     return std::ranges::count(Registered<TacticFamily>::all(), key, &TacticFamily::key) > 0;
   }
-  bool repacks_input(const ConvDesc& conv) const override { return merges_taps(conv); }
+  bool repacks_input(const ConvDesc& conv, const Origin& /*origin*/) const override {
+    return merges_taps(conv);
+  }
   bool runs_in_8_bits(const ConvDesc& /*conv*/, DataType input) const override {
     return input == DataType::uint8;
   }

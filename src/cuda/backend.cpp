@@ -69,6 +69,10 @@ class GpuBackend final : public Backend {
     target_.activation_type = options.activation_type;
     target_.allows_tf32 = options.allows_tf32;
     target_.allows_winograd = options.allows_winograd;
+    fp32_target_ = tf32_target_ = target_;
+    fp32_target_.activation_type = tf32_target_.activation_type = DataType::float32;
+    fp32_target_.allows_tf32 = false;
+    tf32_target_.allows_tf32 = coarsest_type() != DataType::float32;
     if (options.needs_compiler) compiler_ = compiler_version();
   }
 
@@ -101,14 +105,16 @@ class GpuBackend final : public Backend {
         node.as<CumSum>()) {
       return true;
     }
-    if (node.as<Attention>() && !has_attention_kernels(node, target_)) return false;
+    if (node.as<Attention>() && !has_attention_kernels(node, target_for(node.origin))) return false;
     return is_floating(x.type) && x.type != DataType::float64;
   }
 
   bool has_tactics_for(std::type_index key) const override {
     return std::ranges::count(Registered<TacticFamily>::all(), key, &TacticFamily::key) > 0;
   }
-  bool repacks_input(const ConvDesc& conv) const override { return needs_repacking(conv, target_); }
+  bool repacks_input(const ConvDesc& conv, const Origin& origin) const override {
+    return needs_repacking(conv, target_for(origin));
+  }
   bool convolves_volumes() const override { return true; }
   bool multiplies_integers() const override { return true; }
   bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
@@ -190,12 +196,18 @@ class GpuBackend final : public Backend {
     return *gpu_;
   }
 
+  const Target& target_for(const Origin& origin) const {
+    if (!origin.reads_fp32()) return target_;
+    return origin.exemption == Exemption::fp32 ? fp32_target_ : tf32_target_;
+  }
+
   Candidates candidates(const Step& step, const SymbolValues& symbols) const {
     Candidates all;
+    const Target& target = target_for(step.origins.front());
     const bool uses_vendors = gpu_ && options_.uses_vendor_libraries;
     for (const TacticFamily& family : Registered<TacticFamily>::all()) {
       if (family.key != step.desc->table_key() || (family.is_vendor && !uses_vendors)) continue;
-      std::ranges::move(family.candidates({step, target_, symbols}), std::back_inserter(all));
+      std::ranges::move(family.candidates({step, target, symbols}), std::back_inserter(all));
     }
     std::ranges::stable_sort(all, {}, &Candidate::estimated_cost);
     return all;
@@ -245,6 +257,9 @@ class GpuBackend final : public Backend {
   std::string obstacle_;
   std::string compiler_;
   Target target_;
+  /// For the nodes that are exempt from the engine's precision.
+  Target tf32_target_;
+  Target fp32_target_;
   CodeStore code_;
   /// Of the code that came from an engine file.
   std::set<std::string> stored_names_;

@@ -54,6 +54,11 @@ std::string Requirement::explain(const std::vector<Shape>& actual_shapes) const 
   return result + message.substr(done);
 }
 
+bool has_exemption(const std::vector<Origin>& origins) {
+  return std::ranges::any_of(
+      origins, [](const Origin& origin) { return origin.exemption != Exemption::none; });
+}
+
 std::string to_string(const Origin& origin) {
   return text("node {} ({})", in_quotes(origin.name), origin.op_type);
 }

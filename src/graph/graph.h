@@ -64,11 +64,28 @@ struct Requirement {
   std::string explain(const std::vector<Shape>& actual_shapes) const;
 };
 
+/// How far a node is exempt from the engine's precision. Each level includes those before it.
+/// Engine files store these numbers.
+enum class Exemption : uint8_t {
+  none = 0,
+  /// Its result is stored in FP32.
+  fp32_result = 1,
+  /// It reads its operands and weights in FP32, but may multiply in TF32.
+  fp32_range = 2,
+  fp32 = 3,
+};
+
 /// The node of the user's model that a node stands for.
 struct Origin {
   std::string name;
   std::string op_type;
+  Exemption exemption = Exemption::none;
+
+  bool reads_fp32() const { return exemption >= Exemption::fp32_range; }
 };
+
+/// Whether any of them has one.
+bool has_exemption(const std::vector<Origin>& origins);
 
 /// `node "/head/MatMul" (MatMul)`.
 std::string to_string(const Origin& origin);

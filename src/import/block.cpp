@@ -101,8 +101,11 @@ class Arranger {
   using Level = std::unordered_map<std::string, std::string>;
 
   Origin origin_of(const NodeProto& node) const {
-    if (is_stored_graph_) return {node.name, node.doc};
-    return {node.shown_name(), full_op_type(node)};
+    if (!is_stored_graph_) return {node.shown_name(), full_op_type(node)};
+    if (node.exemption < 0 || node.exemption > static_cast<int64_t>(Exemption::fp32)) {
+      fail("node {} has the unknown precision {}", in_quotes(node.name), node.exemption);
+    }
+    return {node.name, node.doc, static_cast<Exemption>(node.exemption)};
   }
 
   std::string define(const std::string& name) {

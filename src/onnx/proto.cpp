@@ -135,6 +135,7 @@ class GraphParser {
         case node_field::doc: node.doc = field.string(); break;
         case node_field::domain: node.domain = standard_domain(field.string()); break;
         case node_field::overload: node.overload = field.string(); break;
+        case node_field::exemption: node.exemption = field.integer(); break;
         case node_field::opset:
           node.opset = std::clamp(field.integer(), oldest_opset, newest_opset);
           break;

@@ -23,7 +23,8 @@ enum : uint32_t { node = 1, name = 2, initializer = 5, input = 11, output = 12, 
 }
 namespace node_field {
 enum : uint32_t { input = 1, output = 2, name = 3, op_type = 4, attribute = 5, doc = 6, domain = 7, overload = 8,
-                  opset = 18000 /* Ingot's own; see `embed_model`. */ };
+                  opset = 18000 /* Ingot's own; see `embed_model`. */,
+                  exemption = 18001 /* Only in engine files. */ };
 }
 namespace attribute_field {
 enum : uint32_t {
@@ -104,6 +105,7 @@ struct NodeProto {
   std::string overload;
   /// That of the function or embedded model that it came from, if any.
   std::optional<int64_t> opset;
+  int64_t exemption = 0;
 };
 
 struct GraphProto {

@@ -167,6 +167,9 @@ class GraphWriter {
       write_attribute(writer, name, value, weights_);
     }
     writer.add_string(node_field::doc, origin.op_type);
+    if (origin.exemption != Exemption::none && !keeps_names_) {
+      writer.add_int64(node_field::exemption, static_cast<int64_t>(origin.exemption));
+    }
     if (dot != std::string::npos) writer.add_string(node_field::domain, op_type.substr(0, dot));
   }
 

@@ -210,7 +210,9 @@ class Backend {
   /// Whether it lists tactics under this key; see `StepDesc::Kind::table_key`.
   virtual bool has_tactics_for(std::type_index /*key*/) const { return false; }
   /// Whether the convolution copies its input anyway, and so takes any layout and type.
-  virtual bool repacks_input(const ConvDesc& /*conv*/) const { return false; }
+  virtual bool repacks_input(const ConvDesc& /*conv*/, const Origin& /*origin*/) const {
+    return false;
+  }
   /// Whether a `ConvDesc` may have a `depth`. If not, its planes are stacked as channels first.
   virtual bool convolves_volumes() const { return false; }
   /// Whether a `MatMulDesc` may have 8-bit factors.

@@ -4,6 +4,8 @@
 
 #include "core/tensors.h"
 
+#include "quant/graph_copy.h"
+
 namespace ingot::quant {
 namespace {
 
@@ -23,8 +25,6 @@ bool are_close(const Tensor& a, const Tensor& b) {
   return error <= tolerance * tolerance * norm;
 }
 
-}  // namespace
-
 bool has_independent_rows(const Engine& engine, const Sample& sample, int64_t part_rows) {
   const int64_t rows = sample.begin()->second.shape()[0];
   const Outputs together = engine.run(views_of(sample));
@@ -43,6 +43,15 @@ bool has_independent_rows(const Engine& engine, const Sample& sample, int64_t pa
     }
   }
   return true;
+}
+
+}  // namespace
+
+SampleStore::BatchTest batch_test_for(const Graph& graph, const TrialBuilder& trial_builder) {
+  return [&](const Sample& sample, int64_t part_rows) {
+    const Engine engine = trial_builder.build(copy_of(graph).finish(), Purpose::truth);
+    return has_independent_rows(engine, sample, part_rows);
+  };
 }
 
 }  // namespace ingot::quant

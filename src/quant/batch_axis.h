@@ -2,11 +2,12 @@
 #pragma once
 
 #include "quant/samples.h"
+#include "quant/trial_builder.h"
 
 namespace ingot::quant {
 
-/// Whether `engine` gives the first and the last `part_rows` of `sample` the same results on their
-/// own as among the other rows.
-bool has_independent_rows(const Engine& engine, const Sample& sample, int64_t part_rows);
+/// Tells whether the graph gives the first and the last `part_rows` of a sample the same results on
+/// their own as among the other rows. Both arguments must outlive the test.
+SampleStore::BatchTest batch_test_for(const Graph& graph, const TrialBuilder& trial_builder);
 
 }  // namespace ingot::quant

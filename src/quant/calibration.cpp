@@ -96,8 +96,7 @@ bool is_safe_to_smooth(const QuantizedTensor& activation, const Layers& layers,
 
 /// Its outputs are the sites.
 Graph probe_graph(const Graph& graph, const Layers& layers, const std::string& prefix) {
-  GraphCopy copy(graph);
-  for (const Node& node : graph.nodes()) copy.add(node, copy.inputs_of(node));
+  GraphCopy copy = copy_of(graph);
   for (size_t i = 0; i < layers.activations.size(); ++i) {
     copy.graph.add_output(text("{}{}", prefix, i), copy[layers.activations[i].value]);
   }
@@ -114,8 +113,7 @@ const Origin& origin_near(const QuantizedTensor& activation, const Layers& layer
 void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
                const std::vector<size_t>& positions, const CalibrationOptions& options, bool is_fp8,
                const TrialBuilder& trial_builder) {
-  std::string prefix = "site";
-  for (const Value* input : graph.inputs()) prefix += input->name;  // No input is so called.
+  const std::string prefix = unused_prefix(graph);
   const Engine probe = trial_builder.build(probe_graph(graph, layers, prefix), Purpose::truth);
   std::vector<QuantizedTensor>& activations = layers.activations;
   const auto run_pass = [&](const char* phase, const auto& visit) {

@@ -37,4 +37,16 @@ Graph GraphCopy::finish() {
   return std::move(graph);
 }
 
+GraphCopy copy_of(const Graph& graph) {
+  GraphCopy copy(graph);
+  for (const Node& node : graph.nodes()) copy.add(node, copy.inputs_of(node));
+  return copy;
+}
+
+std::string unused_prefix(const Graph& graph) {
+  std::string prefix = "probe";
+  for (const Value* input : graph.inputs()) prefix += input->name;
+  return prefix;
+}
+
 }  // namespace ingot::quant

@@ -26,4 +26,10 @@ class GraphCopy {
   std::vector<Value*> copies_;
 };
 
+/// With all of the nodes, and no outputs yet.
+GraphCopy copy_of(const Graph& graph);
+
+/// A start for the names of added outputs, which no input's name has.
+std::string unused_prefix(const Graph& graph);
+
 }  // namespace ingot::quant

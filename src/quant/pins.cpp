@@ -1,8 +1,10 @@
 #include "quant/pins.h"
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 
+#include "ops/control/control.h"
+#include "ops/math/elementwise.h"
 #include "ops/math/matrix.h"
 #include "ops/quant/block_matmul.h"
 #include "plan/lower/fusion.h"
@@ -59,10 +61,50 @@ void add_merged_names(Layers& layers, const Graph& graph, const Siblings& siblin
 
 void check_layer_precisions(const LayerPrecisions& precisions) {
   for (const auto& [pattern, precision] : precisions) {
-    if (precision == "wide" || precision == "8-bit") continue;
-    fail("the precision of {} is {}, but must be \"wide\" or \"8-bit\"", in_quotes(pattern),
-         in_quotes(precision));
+    if (precision == "fp32" || precision == "wide" || precision == "8-bit") continue;
+    fail(R"(the precision of {} is {}, but must be "wide" or "8-bit" or "fp32")",
+         in_quotes(pattern), in_quotes(precision));
   }
+}
+
+bool asks_for(const LayerPrecisions& precisions, std::string_view precision) {
+  return std::ranges::count(precisions, precision, &LayerPrecisions::value_type::second) > 0;
+}
+
+void expect_matches(const LayerPrecisions& precisions, const std::set<std::string>& node_names) {
+  for (const std::string& pattern : precisions | std::views::keys) {
+    const auto matches = [&](const std::string& name) { return matches_pattern(name, pattern); };
+    if (node_names.contains(pattern) || std::ranges::any_of(node_names, matches)) continue;
+    fail("no layer is called {}. `ingot inspect` lists the nodes of each step", in_quotes(pattern));
+  }
+}
+
+void pin_nodes_to_fp32(Graph& graph, const LayerPrecisions& precisions) {
+  for_each_graph(graph, [&](Graph& part) {
+    for (Node& node : part.nodes()) {
+      for (const auto& [pattern, precision] : precisions) {
+        if (!matches_pattern(node.origin.name, pattern)) continue;
+        node.origin.exemption = precision == "fp32" ? Exemption::fp32 : Exemption::none;
+      }
+    }
+  });
+}
+
+void warn_of_narrow_pinned_nodes(Graph& graph) {
+  std::vector<const Node*> narrow;
+  for_each_graph(graph, [&](Graph& part) {
+    for (const Node& node : part.nodes()) {
+      const DataType type = node.output()->type;
+      if (node.origin.exemption == Exemption::fp32 && is_floating(type) &&
+          element_bytes(type) == 2 && !applies(&node, ScalarOp::cast)) {
+        narrow.push_back(&node);
+      }
+    }
+  });
+  if (narrow.empty()) return;
+  log(LogLevel::warning, "{}{} cannot be pinned to FP32, because the model gives it the type {}",
+      narrow[0]->origin, narrow.size() > 1 ? text(", like {} more,", narrow.size() - 1) : "",
+      narrow[0]->output()->type);
 }
 
 std::vector<std::optional<bool>> find_pins(const Graph& graph, const Layers& layers,
@@ -75,17 +117,18 @@ std::vector<std::optional<bool>> find_pins(const Graph& graph, const Layers& lay
     bool has_matched = false;
     for (size_t i = 0; i < pins.size(); ++i) {
       if (std::ranges::none_of(layers.all[i].names, matches)) continue;
-      pins[i] = precision != "wide";
+      pins[i] = precision == "8-bit";
       has_matched = true;
     }
-    if (has_matched) continue;
+    if (has_matched || precision != "8-bit") continue;
     const auto node =
         std::ranges::find_if(graph.nodes(), [&](const Node& n) { return matches(n.origin.name); });
-    if (node == graph.nodes().end()) {
-      fail("no layer is called {}. The first is {}, and `ingot inspect` lists them all",
-           in_quotes(pattern), in_quotes(layers.all.front().names[0]));
-    }
-    if (precision != "wide") fail("{} cannot run in 8 bits on this device", node->origin);
+    fail("{} cannot run in 8 bits on this device",
+         node != graph.nodes().end() ? to_string(node->origin) : in_quotes(pattern));
+  }
+  // A layer also inherits from the nodes that were folded into it.
+  for (size_t i = 0; i < pins.size(); ++i) {
+    if (layers.all[i].node->origin.exemption == Exemption::fp32) pins[i] = false;
   }
   return pins;
 }

@@ -1,6 +1,8 @@
 // The layers whose precision the user has fixed.
 #pragma once
 
+#include <set>
+
 #include "quant/layers.h"
 
 namespace ingot::quant {
@@ -18,7 +20,15 @@ Siblings find_siblings(const Graph& graph);
 void add_merged_names(Layers& layers, const Graph& graph, const Siblings& siblings);
 
 void check_layer_precisions(const LayerPrecisions& precisions);
-/// By layer: whether it must run in 8 bits, or must not. Throws for a name that fits no layer.
+/// Throws for a pattern that fits none of the names.
+void expect_matches(const LayerPrecisions& precisions, const std::set<std::string>& node_names);
+bool asks_for(const LayerPrecisions& precisions, std::string_view precision);
+/// Exempts the nodes whose precision is "fp32", in subgraphs too. Takes a graph that has not been
+/// rewritten.
+void pin_nodes_to_fp32(Graph& graph, const LayerPrecisions& precisions);
+/// For a device that stores each tensor in its own type.
+void warn_of_narrow_pinned_nodes(Graph& graph);
+/// By layer: whether it must run in 8 bits, or must not.
 std::vector<std::optional<bool>> find_pins(const Graph& graph, const Layers& layers,
                                            const LayerPrecisions& precisions);
 

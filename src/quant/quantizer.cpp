@@ -51,11 +51,13 @@ void check_options(const BuildOptions& options, Precision precision) {
     }
   }
   const bool calibrates_weights = !options.weights.empty() && calibration.cache.empty();
-  if (!is_quantized(precision) && ((has_calibration_data(options) && !calibrates_weights) ||
-                                   !options.layer_precisions.empty())) {
+  const bool checks_ranges = precision == Precision::fp16 && calibration.cache.empty();
+  const bool pins_8_bits = asks_for(options.layer_precisions, "8-bit");
+  if (!is_quantized(precision) &&
+      ((has_calibration_data(options) && !calibrates_weights && !checks_ranges) || pins_8_bits)) {
     fail(
-        "calibration data and layer precisions are for int8, fp8 and mixed, not {}. Samples also "
-        "serve the option weights",
+        "calibration data and 8-bit layers are for int8, fp8 and mixed, not {}. Samples also "
+        "serve fp16 and the option weights",
         precision);
   }
   if (!calibration.data.empty() && calibration.next_sample) {
@@ -64,8 +66,9 @@ void check_options(const BuildOptions& options, Precision precision) {
   if (!calibration.cache.empty() && (!calibration.data.empty() || calibration.next_sample)) {
     fail("calibration has both a cache and samples");
   }
-  if (!has_calibration_data(options) &&
-      (precision == Precision::mixed || !options.layer_precisions.empty())) {
+  const bool chooses = precision == Precision::mixed || pins_8_bits ||
+                       (is_quantized(precision) && asks_for(options.layer_precisions, "wide"));
+  if (!has_calibration_data(options) && chooses) {
     fail("choosing precisions needs calibration data: a few dozen typical inputs");
   }
   if (!(calibration.percentile > 0 && calibration.percentile <= 100)) {
@@ -83,12 +86,7 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
       precision_(parse_precision(options.precision)),
       trial_builder_(std::move(trial_builder)),
       layers_(graph_, backend, code_type(precision_)),
-      samples_(graph_, model.ranges, [this](const Sample& sample, int64_t part_rows) {
-        const Recipe unquantized(layers_.all.size(), false);
-        const Engine engine =
-            trial_builder_.build(quantized_graph(graph_, layers_, unquantized), Purpose::truth);
-        return has_independent_rows(engine, sample, part_rows);
-      }) {
+      samples_(graph_, model.ranges, batch_test_for(graph_, trial_builder_)) {
   if (layers_.all.empty()) {
     fail("it has no FP32 or FP16 convolution or product with weights that {} can run in {}",
          backend.target(), precision_);

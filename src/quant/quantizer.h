@@ -23,6 +23,8 @@ class Quantizer {
 
   /// Stands for the samples, and for the options that bear on the result.
   std::string key() const;
+  /// Empty if a calibration cache was given.
+  const SampleStore& samples() const { return samples_; }
   /// Returns the graph, and its report as JSON.
   std::pair<Graph, std::string> run();
   /// Whether `run` had to go by timings that did not settle.

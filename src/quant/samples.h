@@ -18,7 +18,7 @@ Tensor rows_of(const Tensor& tensor, int64_t first, int64_t count);
 
 class SampleStore {
  public:
-  /// As `has_independent_rows`, for the model.
+  /// See `batch_test_for`.
   using BatchTest = std::function<bool(const Sample& sample, int64_t part_rows)>;
 
   SampleStore(const Graph& graph, const std::vector<SymbolRange>& ranges, BatchTest is_batch);

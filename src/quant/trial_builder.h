@@ -11,6 +11,8 @@ namespace ingot::quant {
 enum class Purpose {
   /// FP32 throughout.
   truth,
+  /// The same, but on the CPU, which has no kernels to compile.
+  truth_on_host,
   /// The numbers of the finished engine, with no time spent on tuning.
   accuracy,
   /// Tuned as the finished engine will be.

@@ -4,19 +4,12 @@
 #include <cmath>
 
 #include "ops/control/control.h"
-#include "quant/batch_axis.h"
 #include "quant/block_rounding.h"
 #include "quant/graph_copy.h"
 #include "rewrite/weight_magnitude.h"
 
 namespace ingot::quant {
 namespace {
-
-GraphCopy copy_of(const Graph& graph) {
-  GraphCopy copy(graph);
-  for (const Node& node : graph.nodes()) copy.add(node, copy.inputs_of(node));
-  return copy;
-}
 
 std::vector<const Value*> inputs_of_layers(const Graph& graph) {
   std::vector<const Value*> inputs;
@@ -52,20 +45,8 @@ std::span<const Value* const> first_group(std::span<const Value* const> values) 
 
 }  // namespace
 
-WeightCalibration::WeightCalibration(const ImportedModel& model, const BuildOptions& options,
-                                     TrialBuilder trial_builder)
-    : graph_(model.graph),
-      trial_builder_(std::move(trial_builder)),
-      samples_(graph_, model.ranges, [this](const Sample& sample, int64_t part_rows) {
-        return has_independent_rows(trial_builder_.build(copy_of(graph_).finish(), Purpose::truth),
-                                    sample, part_rows);
-      }) {
-  read_samples(options.calibration, samples_, trial_builder_.progress);
-}
-
 Engine WeightCalibration::probe_for(std::span<const Value* const> values) const {
-  std::string prefix = "moments";
-  for (const Value* input : graph_.inputs()) prefix += input->name;  // No input is so called.
+  const std::string prefix = unused_prefix(graph_);
   GraphCopy copy = copy_of(graph_);
   NodeBuilder build(copy.graph, nullptr, {"calibration", "MatMul"});
   for (const Value* value : values) {

@@ -1,7 +1,6 @@
 // Uses samples to round the weights of the option `weights`, so that their errors cancel.
 #pragma once
 
-#include "ingot/build.h"
 #include "quant/samples.h"
 #include "quant/trial_builder.h"
 #include "quant/weight_only.h"
@@ -10,12 +9,10 @@ namespace ingot::quant {
 
 class WeightCalibration {
  public:
-  /// Reads and checks all samples.
-  WeightCalibration(const ImportedModel& model, const BuildOptions& options,
-                    TrialBuilder trial_builder);
+  WeightCalibration(const Graph& graph, const SampleStore& samples,
+                    const TrialBuilder& trial_builder)
+      : graph_(graph), samples_(samples), trial_builder_(trial_builder) {}
 
-  /// Stands for the samples.
-  std::string key() const { return std::to_string(samples_.checksum()); }
   /// Of the main graph's linear layers.
   RoundedLayers round(int64_t bits) const;
 
@@ -25,8 +22,8 @@ class WeightCalibration {
   Engine probe_for(std::span<const Value* const> values) const;
 
   const Graph& graph_;
-  TrialBuilder trial_builder_;
-  SampleStore samples_;
+  const SampleStore& samples_;
+  const TrialBuilder& trial_builder_;
 };
 
 }  // namespace ingot::quant

@@ -117,6 +117,7 @@ int64_t weight_bits(std::string_view name) {
 /// A shorter K saves nothing, and is often no learnt layer, as with positions times frequencies.
 bool is_quantizable_layer(const Node& node) {
   if (!node.as<MatMul>() || !is_constant_matrix(node.inputs[1])) return false;
+  if (node.origin.exemption == Exemption::fp32) return false;
   const Ints& shape = node.inputs[1]->constant.value().shape();
   return shape[0] >= block_size && shape[1] > 0;
 }

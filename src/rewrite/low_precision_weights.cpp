@@ -44,7 +44,8 @@ void mark_block_weights(Graph& graph, DataType type) {
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
     const auto* op = node.as<BlockQuantizedMatMul>();
-    if (op == nullptr || node.output()->type != DataType::float32) continue;
+    if (op == nullptr || node.output()->type != DataType::float32 || node.origin.reads_fp32())
+      continue;
     BlockQuantization format = *op;
     format.rounded_to = type;
     NodeBuilder build(graph, &node, node.origin);
@@ -58,7 +59,7 @@ void mark_block_weights(Graph& graph, DataType type) {
 void scale_up_tiny_weights(Graph& graph) {
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     Node& node = *next++;
-    if (!node.as<Conv>() && !node.as<MatMul>()) continue;
+    if ((!node.as<Conv>() && !node.as<MatMul>()) || node.origin.reads_fp32()) continue;
     const Value* weights = node.inputs[1];
     if (!weights->constant || weights->constant->type() != DataType::float32) continue;
     if (!are_tiny(*weights->constant)) continue;
@@ -91,18 +92,20 @@ void lower_weight_precision(Graph& graph, DataType type) {
     if (!value.constant || value.producer != nullptr || value.type != DataType::float32) continue;
     if (value.is_output || value.consumers.empty()) continue;
     const auto multiplies = [&](const Node* node) {
-      return (node->as<Conv>() || node->as<MatMul>()) && node->inputs[1] == &value;
+      return (node->as<Conv>() || node->as<MatMul>()) && node->inputs[1] == &value &&
+             !node->origin.reads_fp32();
     };
     const auto reads_narrow = [&](const Node* node) {
       const bool is_large = value.constant->element_count() > smallest_narrow_table;
-      return multiplies(node) || (node->as<Gather>() && is_large);
+      return multiplies(node) || (node->as<Gather>() && is_large && !node->origin.reads_fp32());
     };
     if (type != DataType::float16 || fits_half(*value.constant)) {
       if (!std::ranges::all_of(value.consumers, reads_narrow)) continue;
       value.constant = narrowed(*value.constant, type);
     } else if (const auto user = std::ranges::find_if(value.consumers, multiplies);
                user != value.consumers.end()) {
-      throw NodeError((*user)->origin, "its weights are too large for FP16; use precision fp32");
+      throw NodeError((*user)->origin,
+                      "its weights are too large for FP16; give it the layer precision fp32");
     }
   }
 }

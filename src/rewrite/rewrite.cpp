@@ -27,13 +27,37 @@ std::vector<bool> find_live_values(const Graph& graph) {
   return is_live;
 }
 
-/// Candidates each node to the rules once, and says whether anything changed.
+/// Takes the exemptions from the nodes that no output depends on, and returns the strongest.
+Exemption take_exemptions_of_dead_nodes(Graph& graph) {
+  const std::vector<bool> is_live = find_live_values(graph);
+  Exemption strongest = Exemption::none;
+  for (Node& node : graph.nodes()) {
+    if (std::ranges::any_of(node.outputs, [&](const Value* v) { return is_live[v->id]; })) continue;
+    strongest = std::max(strongest, std::exchange(node.origin.exemption, Exemption::none));
+  }
+  return strongest;
+}
+
+/// The nodes that a rule has added inherit from those that they replace.
+void hand_on_exemptions(Graph& graph, size_t first_new_value) {
+  const Exemption inherited = take_exemptions_of_dead_nodes(graph);
+  for (const Value& value : graph.values() | std::views::drop(first_new_value)) {
+    if (value.producer == nullptr) continue;
+    Exemption& own = value.producer->origin.exemption;
+    own = std::max(own, inherited);
+  }
+}
+
+/// Offers each node to the rules once, and says whether anything changed.
 bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t& folded_bytes,
               RewriteReport& report) {
   bool has_changed = false;
   std::vector<bool> is_ahead(graph.values().size(), true);
   const std::vector<bool> is_live =
       removes_dead_nodes ? std::vector<bool>(is_ahead.size(), true) : find_live_values(graph);
+  const bool has_exemptions = std::ranges::any_of(
+      graph.nodes(), [](const Node& node) { return node.origin.exemption != Exemption::none; });
+  if (has_exemptions) take_exemptions_of_dead_nodes(graph);
 
   for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
     // Removing a node only ever takes earlier ones with it, so `next` stays valid.
@@ -47,6 +71,7 @@ bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t
       return is_live[v->id] && (v->is_output || !v->consumers.empty());
     };
     const bool is_dead = !std::ranges::any_of(node.outputs, is_used);
+    const size_t first_new_value = graph.values().size();
     RewriteSite site(graph, node, is_ahead);
     site.folded_bytes = &folded_bytes;
     const auto fired = std::ranges::find_if(rules, [&](const Rule& rule) {
@@ -60,6 +85,7 @@ bool run_pass(Graph& graph, const Rules& rules, bool removes_dead_nodes, int64_t
     is_ahead[node.output()->id] = false;
     if (fired == rules.end()) continue;
     ++report.counts[fired->name];
+    if (has_exemptions) hand_on_exemptions(graph, first_new_value);
     graph.remove_if_unused(node);
     has_changed = true;
   }

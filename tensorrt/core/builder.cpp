@@ -84,19 +84,32 @@ DataType wide_type(const std::string& precision) {
   return precision == "bf16" ? DataType::bfloat16 : DataType::float16;
 }
 
-void pin_layers(const NetworkDefinition& network, const BuilderConfig& config,
-                const LogHandler& log, BuildOptions& options) {
+/// An FP32 output is had by running the whole layer in FP32, unless it is to run in INT8.
+bool wants_fp32(const Layer& layer) {
+  const auto is_fp32 = [](const auto& output) { return output.second == DataType::float32; };
+  return layer.precision == DataType::float32 ||
+         (layer.precision != DataType::int8 && std::ranges::any_of(layer.output_types, is_fp32));
+}
+
+void pin_layers(const Translation& translation, const BuilderConfig& config, const LogHandler& log,
+                BuildOptions& options) {
+  const NetworkDefinition& network = translation.definition;
   if (config.constraints == Constraints::ignored) return;
   const DataType wide = wide_type(options.precision);
   const bool calibrates = options.precision == "int8" && !is_quantized(network);
   for (const Layer& layer : network.layers) {
+    const std::string& name = layer.kind != nullptr ? layer.name : layer.name_in_model;
+    if (!translation.node_names.contains(name)) continue;
+    if (wants_fp32(layer) && default_device() != "cpu") {
+      options.layer_precisions.emplace_back(name, "fp32");
+      continue;
+    }
     const std::string type = layer.type_name();
     const bool has_weights = type == "CONVOLUTION" || type == "DECONVOLUTION" ||
                              type == "FULLY_CONNECTED" || type == "MATRIX_MULTIPLY";
     const bool wants_int8 = layer.precision == DataType::int8;
     if (layer.precision && has_weights && calibrates) {
-      options.layer_precisions.emplace_back(
-          layer.kind != nullptr ? layer.name : layer.name_in_model, wants_int8 ? "8-bit" : "wide");
+      options.layer_precisions.emplace_back(name, wants_int8 ? "8-bit" : "wide");
     }
     std::optional<DataType> unmet;
     const auto check = [&](DataType wanted) {
@@ -183,10 +196,9 @@ std::shared_ptr<CudaEngine> build_engine(NetworkDefinition& network, const Build
                        .progress = config.progress,
                        .metadata = notes.write(),
                        .allocator = config.allocator};
-  pin_layers(network, config, log, options);
-
   Translation translation(network, options.shapes);
   add_outputs(network, translation);
+  pin_layers(translation, config, log, options);
   if (options.precision != "int8" || is_quantized(network)) {
     return std::make_shared<CudaEngine>(build(translation.network, options));
   }

@@ -106,6 +106,7 @@ std::optional<Value> LayerCall::parameter(const std::string& key, size_t input_i
 
 Value LayerCall::add(const std::string& op_type, const Values& inputs,
                      const Network::Attributes& attributes) {
+  translation.node_names.insert(layer.name);
   return translation.network.add(op_type, inputs, attributes, layer.name);
 }
 

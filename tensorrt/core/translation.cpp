@@ -55,6 +55,7 @@ Value Translation::stand_in(DataType type, const Sizes& shape) {
 Value Translation::cast(Value value, DataType type, const std::string& node_name) {
   const DataType present = network.describe(value).type;
   if (present == type) return value;
+  node_names.insert(node_name);
   return network.add("Cast", {value}, {{"to", static_cast<int64_t>(type)}}, node_name);
 }
 
@@ -65,6 +66,7 @@ const std::map<std::string, Value>& Translation::tensors_of(const ParsedModel& m
     const TensorInfo& declared = model.info.inputs[i];
     fed[declared.name] = cast(value_of(*model.inputs[i]), declared.type, declared.name);
   }
+  for (const ModelInfo::Node& node : model.info.nodes) node_names.insert(node.name);
   return models_[&model] = network.add_model(model.bytes, fed);
 }
 

@@ -33,6 +33,8 @@ class Translation {
 
   const NetworkDefinition& definition;
   Network network;
+  /// Of the nodes in `network`. A layer that no output needs has none.
+  std::set<std::string> node_names;
 
  private:
   Value add_input(const NetworkTensor& input);

@@ -39,7 +39,9 @@ class GuardedBackend final : public Backend {
   }
   bool handles(const Node& node) const override { return inner_.handles(node); }
   bool has_tactics_for(std::type_index key) const override { return inner_.has_tactics_for(key); }
-  bool repacks_input(const ConvDesc& conv) const override { return inner_.repacks_input(conv); }
+  bool repacks_input(const ConvDesc& conv, const Origin& origin) const override {
+    return inner_.repacks_input(conv, origin);
+  }
   bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     return inner_.runs_in_8_bits(conv, input);
   }

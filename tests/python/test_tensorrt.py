@@ -249,10 +249,16 @@ def test_an_output_allocator_and_a_profiler(g, logger):
 
 
 @pytest.mark.gpu
-def test_an_fp32_pin_that_cannot_be_obeyed_fails_the_build(g, logger):
+def test_pins_are_obeyed_or_fail_the_build(g, logger, tmp_path):
     builder, network, config = parsed(logger, classifier(g))
     config.set_flag(trt.BuilderFlag.FP16)
     config.set_flag(trt.BuilderFlag.OBEY_PRECISION_CONSTRAINTS)
-    next(x for x in network if x.type == trt.LayerType.ACTIVATION).precision = trt.float32
+    for layer in network:
+        layer.precision = trt.float32
+    (tmp_path / "engine").write_bytes(builder.build_serialized_network(network, config))
+    assert {s["precision"] for s in ingot.load(tmp_path / "engine").inspect()["steps"]} == {
+        "float32"
+    }
+    next(x for x in network if x.type == trt.LayerType.ACTIVATION).precision = trt.bfloat16
     assert builder.build_engine(network, config) is None
-    assert "cannot run in float32" in logger.errors[0]
+    assert "cannot run in bfloat16" in logger.errors[0]

@@ -187,7 +187,7 @@ ONE = np.ones((1, 3, 16, 16), np.float32)
         ([ONE.astype(np.uint8)], {}, "is uint8, but the model takes float32"),
         ("absent.npz", {}, "absent.npz"),
         (3, {}, "calibration_data must be"),
-        ([ONE], {"precision": "fp16"}, "for int8, fp8 and mixed"),
+        ([ONE], {"precision": "bf16"}, "for int8, fp8 and mixed"),
         ([ONE], {"precision": "mixed", "latency_factor": 0.9}, "must be 1 or more"),
         ([ONE], {"latency_factor": 1.3}, "for the precision mixed"),
         ([ONE], {"layer_precisions": {"typo": "wide"}}, 'no layer is called "typo"'),

@@ -44,8 +44,8 @@ constexpr Recipe recipes[] = {
 bool applies(const Recipe& recipe, const StepContext& context) {
   constexpr int64_t least_channels = 16;
   const ConvDesc& conv = context.step.conv();
-  const bool is_narrow = context.allows_bfloat && conv.groups == 1 &&
-                         conv.weights->constant->type() == DataType::bfloat16;
+  const bool is_narrow = context.allows_bfloat && !context.step.origins.front().reads_fp32() &&
+                         conv.groups == 1 && conv.weights->constant->type() == DataType::bfloat16;
   const bool is_wide = conv.groups == 1 && std::min(conv.channels, conv.filters) >= least_channels;
   const auto is_plain_3 = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1;

@@ -75,8 +75,10 @@ Operand ConcatPlanner::allocate_for(const Value* value, const Ints& order, bool 
   if (home == homes_.end() || value->is_output)
     return builder_.allocate_for(value, order, is_activation);
   const Node* concat = home->second.first;
-  const DataType type = builder_.backend.storage_type(value->type, is_activation);
-  if (static_cast<size_t>(order.back()) == join_axis(*concat)) {
+  const DataType type = builder_.result_type(value->type, is_activation);
+  const bool is_too_narrow = concat->origin.exemption != Exemption::none &&
+                             type != builder_.backend.storage_type(value->type, false);
+  if (static_cast<size_t>(order.back()) == join_axis(*concat) && !is_too_narrow) {
     if (!wholes_.contains(concat))
       wholes_[concat] = builder_.allocate(concat->output()->shape, order, type);
     if (wholes_[concat].type == type && wholes_[concat].is_dense(order)) {

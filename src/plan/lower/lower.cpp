@@ -109,8 +109,11 @@ std::vector<Origin> origins_of(const Group& group) {
   std::vector<Origin> origins;
   if (group.anchor != nullptr) origins.push_back(group.anchor->origin);
   for (const Node* node : group.nodes) {
-    if (std::ranges::count(origins, node->origin.name, &Origin::name) == 0) {
+    const auto same = std::ranges::find(origins, node->origin.name, &Origin::name);
+    if (same == origins.end()) {
       origins.push_back(node->origin);
+    } else {
+      same->exemption = std::max(same->exemption, node->origin.exemption);
     }
   }
   return origins;

@@ -160,12 +160,12 @@ Operand layer_input(const Node& layer, ConvDesc& desc, ScheduleBuilder& builder)
   }
   const Dim pixels = product(axes_of(source.shape, 0, source.shape.size() - 1));
   const Shape image = layer.as<Conv>() ? source.shape : Shape{pixels, 1, 1, desc.channels};
-  if (builder.backend.repacks_input(desc)) {
+  if (builder.backend.repacks_input(desc, layer.origin)) {
     if (const auto view = layer.as<Conv>() ? source : source.reshaped(image)) {
       return source.seen_as(*view);
     }
   }
-  const DataType type = builder.backend.storage_type(x->type, true);
+  const DataType type = builder.operand_type(x->type);
   auto rows = source.reshaped({pixels, desc.channels});
   if (!rows && source.type == type && reads_cropped_image(source, desc, builder.backend)) {
     return source;

@@ -16,7 +16,7 @@ Operand dense_as_stored(const Value* value, const Ints& order, ScheduleBuilder& 
 
 Operand as_activation(const Value* value, ScheduleBuilder& builder) {
   const Operand source = builder.operand(value);
-  const DataType type = builder.backend.storage_type(value->type, true);
+  const DataType type = builder.operand_type(value->type);
   return source.type == type ? source : builder.dense(source, type);
 }
 

@@ -66,10 +66,18 @@ Operand ScheduleBuilder::allocate(const Shape& shape, const Ints& order, DataTyp
 
 Operand ScheduleBuilder::allocate_for(const Value* value, const Ints& order, bool is_activation) {
   // An output is stored in high precision at once, which spares it a conversion.
-  const DataType type = backend.storage_type(value->type, is_activation && !value->is_output);
+  const DataType type = result_type(value->type, is_activation && !value->is_output);
   Operand result = allocate(value->shape, order, type);
   place(value, result);
   return result;
+}
+
+DataType ScheduleBuilder::operand_type(DataType type) const {
+  return backend.storage_type(type, !origins_.front().reads_fp32());
+}
+
+DataType ScheduleBuilder::result_type(DataType type, bool is_activation) const {
+  return backend.storage_type(type, is_activation && !has_exemption(origins_));
 }
 
 bool ScheduleBuilder::is_activation(const Operand& stored, DataType type) const {

@@ -37,6 +37,10 @@ class ScheduleBuilder {
   Operand allocate(const Shape& shape, const Ints& order, DataType type);
   /// Allocates and places a step's result.
   Operand allocate_for(const Value* value, const Ints& order, bool is_activation);
+  /// How the present step takes the operands of a product, if their type in the graph is `type`.
+  DataType operand_type(DataType type) const;
+  /// How it stores a result.
+  DataType result_type(DataType type, bool is_activation) const;
   /// Whether the operand is stored as activations of the graph's type `type` are.
   bool is_activation(const Operand& stored, DataType type) const;
   /// Whichever of the back end's storage types for the value is nearest to how it is stored now.

@@ -39,7 +39,7 @@ Operand with_planes_stacked(const Operand& volume, ConvDesc& conv, ScheduleBuild
       joined(axes_of(shape, 0, 4), {conv.groups, channels}),
       joined(axes_of(volume.strides, 0, 4), {volume.strides[4] * channels, volume.strides[4]}),
       volume.offset};
-  const DataType type = builder.backend.storage_type(volume.type, true);
+  const DataType type = builder.operand_type(volume.type);
   const Operand stacked = builder.allocate(
       {shape[0], depth.output, shape[2], shape[3], conv.groups, channels * depth.kernel},
       first_integers(6), type);

@@ -20,7 +20,7 @@ bool lower_block_matmul(const Node& node, const BlockQuantizedMatMul& /*op*/,
     return with_shape(dense, {product(axes_of(shape, 0, shape.size() - 1)), shape.back()});
   };
   const Value* x = node.inputs[0];
-  const Operand input = builder.dense(x, builder.backend.storage_type(x->type, true));
+  const Operand input = builder.dense(x, builder.operand_type(x->type));
   const Operand output = builder.allocate_for(node.output(), first_integers(x->rank()), true);
   builder.add_step(BlockMatMulDesc{&node}, {as_matrix(input)}, {as_matrix(output)});
   return true;

@@ -55,7 +55,7 @@ bool lower_expert_matmul(const Node& node, const ExpertMatMul& op, ScheduleBuild
     desc.experts.push_back(expert);
   }
   const Value* x = node.inputs[0];
-  const Operand input = builder.dense(x, builder.backend.storage_type(x->type, true));
+  const Operand input = builder.dense(x, builder.operand_type(x->type));
   const Operand choices = builder.dense(node.inputs[ExpertMatMul::choices_input], DataType::int64);
   const Operand output = builder.allocate_for(node.output(), first_integers(x->rank()), true);
   builder.add_step(std::move(desc), {input, choices}, {output});

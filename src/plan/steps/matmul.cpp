@@ -9,7 +9,7 @@ namespace {
 
 Operand factor(const Value* value, ScheduleBuilder& builder) {
   if (!value->constant) return as_activation(value, builder);
-  return builder.dense(value, builder.backend.storage_type(value->type, true));
+  return builder.dense(value, builder.operand_type(value->type));
 }
 
 /// The result's axes are stored in `order`.
@@ -86,7 +86,7 @@ bool lower_transposed_linear(const Node& layer, ScheduleBuilder& builder) {
   const Operand source = builder.operand(x);
   const Operand stored = source.seen_as(source.transposed(order));
   if (!stored.shape.back().is_static() || stored.shape.back().value() < fewest_rows ||
-      x->shape.back() == 1 || !is_aligned(stored) || !builder.is_activation(source, x->type)) {
+      x->shape.back() == 1 || !is_aligned(stored) || source.type != builder.operand_type(x->type)) {
     return false;
   }
   add_matmul(source, with_aligned_rows(factor(layer.inputs[1], builder), builder), layer.output(),

@@ -14,7 +14,7 @@ namespace {
 Operand project_sequence(Operand x, const Node& node, const Recurrent& op,
                          ScheduleBuilder& builder) {
   const Value* weights = node.inputs[Recurrent::input_weights];
-  const DataType type = builder.backend.storage_type(weights->type, true);
+  const DataType type = builder.operand_type(weights->type);
   x = builder.dense(x, type);
   const Dim rows = x.shape[0] * x.shape[1];
   const Dim depth = weights->shape[2];

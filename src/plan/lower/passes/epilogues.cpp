@@ -150,6 +150,8 @@ void offer_unfused_epilogues(Schedule& schedule) {
     if (!is_float_layer(step) || step.unfused || SimpleEpilogue::match(step)) continue;
     // An element-wise step would take an operand's stand-in for the operand itself.
     if (step.conv().has_layouts()) continue;
+    // The layer's sums may not fit the type of its result.
+    if (has_exemption(step.origins)) continue;
     const Operand& output = step.outputs[0];
     const Operand between{Strided::dense(output.shape), static_cast<int>(schedule.buffers.size()),
                           output.type};

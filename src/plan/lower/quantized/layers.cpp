@@ -110,6 +110,7 @@ class LayerFormer {
 
   std::optional<Draft> draft_like(const Node& model, const Operands& quantized,
                                   NodeBuilder& build) {
+    if (model.origin.exemption == Exemption::fp32) return std::nullopt;
     Node layer = model;
     layer.inputs = {quantized.x, quantized.weights};
     if (!is_weighted_layer(layer)) return std::nullopt;
