@@ -36,7 +36,9 @@ class Reader(quantization.CalibrationDataReader):
         return next(self._samples, None)
 
 
-def quantised_by_peer(path: Path, samples: list[Arrays], folder: Path, is_text: bool) -> Path:
+def quantised_by_peer(
+    path: Path, samples: list[Arrays], folder: Path, is_transformer: bool
+) -> Path:
     """Static and per channel. Without VNNI its kernels saturate unless weights have 7 bits."""
     prepared, quantised = folder / "prepared.onnx", folder / "int8.onnx"
     model = onnx.load(path)
@@ -52,20 +54,21 @@ def quantised_by_peer(path: Path, samples: list[Arrays], folder: Path, is_text: 
         reduce_range="vnni" not in Path("/proc/cpuinfo").read_text(),
         activation_type=quantization.QuantType.QUInt8,
         # Quantising masks and norms too would ruin its results.
-        op_types_to_quantize=["MatMul"] if is_text else None,
-        extra_options={"MatMulConstBOnly": True} if is_text else None,
+        op_types_to_quantize=["MatMul", "Conv"] if is_transformer else None,
+        extra_options={"MatMulConstBOnly": True} if is_transformer else None,
     )
     return quantised
 
 
-def peer_int8(path: Path, samples: list[Arrays], is_text: bool = False) -> Run:
+def peer_int8(path: Path, samples: list[Arrays], is_transformer: bool = False) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        quantised = quantised_by_peer(path, samples, Path(folder), is_text)
+        quantised = quantised_by_peer(path, samples, Path(folder), is_transformer)
         return checks.onnx_runtime(quantised, common.cores())
 
 
 def first_outputs(run: Run, samples: list[Arrays]) -> list[np.ndarray]:
-    return [next(iter(run(sample).values())) for sample in samples]
+    """Copies, as OpenVINO writes each result to the same array."""
+    return [next(iter(run(sample).values())).copy() for sample in samples]
 
 
 def error_of(actual: list[np.ndarray], expected: list[np.ndarray]) -> float:
@@ -126,7 +129,7 @@ def embeddings(folder: Path) -> list[bool]:
         return means / np.linalg.norm(means, axis=1, keepdims=True)
 
     errors, cosines = {}, {}
-    for who, run in {**runs, PEER: peer_int8(path, samples, is_text=True)}.items():
+    for who, run in {**runs, PEER: peer_int8(path, samples, is_transformer=True)}.items():
         outputs = first_outputs(run, tests)
         errors[who] = error_of(outputs, expected)
         cosines[who] = (unit_means(outputs) * unit_means(expected)).sum(axis=1).mean()

@@ -4,10 +4,12 @@ import argparse
 import copy
 import functools
 import math
+import importlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -42,15 +44,17 @@ def onnx_runtime(
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
+def import_openvino() -> ModuleType:
+    # OpenVINO and NNCF send usage statistics unless this module is missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    return importlib.import_module("openvino")
+
+
 def openvino(
     path: Path, inputs: Arrays, threads: int, precision: str = "f32"
 ) -> Callable[[Arrays], Arrays]:
     """OpenVINO on the CPU, for the shapes of these inputs."""
-    # Importing OpenVINO sends usage statistics unless this module is missing.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino as ov
-
-    core = ov.Core()
+    core = import_openvino().Core()
     model = core.read_model(path)
     model.reshape({name: list(array.shape) for name, array in inputs.items()})
     settings = {

@@ -229,7 +229,7 @@ class Build {
     if (options_.weights.empty()) return std::nullopt;
     const int64_t bits = quant::weight_bits(options_.weights);
     quant::RoundedLayers rounded;
-    if (samples) rounded = quant::WeightCalibration(model.graph, *samples, trials).round(bits);
+    if (samples) rounded = quant::round_on_samples(model.graph, bits, *samples, trials);
     report("quantising weights");
     quant::quantize_weights(model.graph, bits, std::move(rounded));
     settings.quantization = quant::weight_only_report(options_.weights, has_samples);

@@ -29,6 +29,9 @@ quant::TrialBuilder make_trial_builder(const ImportedModel& model, const BuildOp
                                        const TuningOptions& tuning) {
   const auto build = [&model, &options, &backend, &tuning](Graph graph, quant::Purpose purpose) {
     EngineIndex index{.settings = {.ranges = model.ranges}};
+    if (purpose == quant::Purpose::truth_of_body) {
+      index.settings.ranges.assign(graph.input_symbol_count(), {});
+    }
     std::shared_ptr<Backend> device = backend;
     if (purpose == quant::Purpose::accuracy || purpose == quant::Purpose::speed) {
       index.settings.precision = parse_precision(options.precision);
@@ -36,7 +39,8 @@ quant::TrialBuilder make_trial_builder(const ImportedModel& model, const BuildOp
       lower_weight_precision(graph,
                              layer_type(index.settings.precision, !backend->uses_host_memory()));
     } else if (!backend->uses_host_memory()) {
-      const bool stays_on_gpu = purpose == quant::Purpose::truth && backend->obstacle().empty();
+      const bool stays_on_gpu =
+          purpose != quant::Purpose::truth_on_host && backend->obstacle().empty();
       const std::string name = stays_on_gpu ? backend->device() : "cpu";
       device = open_device({name, "", options.threads, Precision::fp32, tuning.cache});
     }

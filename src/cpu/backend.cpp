@@ -6,6 +6,7 @@
 #include "cpu/conv/conv_input.h"
 #include "cpu/device/host.h"
 #include "cpu/device/queue.h"
+#include "cpu/int8/integer.h"
 #include "cpu/tactics.h"
 #include "ops/math/elementwise.h"
 #include "ops/tensor/gather.h"
@@ -83,6 +84,9 @@ class CpuBackend : public Backend {
     return input == DataType::uint8;
   }
   bool needs_unsigned_activations() const override { return true; }
+  bool prefers_bounded_pairs() const override {
+    return integer_kernels_within(isa_).front()->saturates;
+  }
   bool needs_aligned_rows() const override { return false; }
   bool can_lead_in_chain(const Step& layer) const override {
     return cpu::can_lead_in_chain({machine_, layer});

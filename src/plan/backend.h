@@ -222,6 +222,9 @@ class Backend {
   /// Whether integer quantised values must be uint8. If not, they take the type whose zero point is
   /// 0.
   virtual bool needs_unsigned_activations() const { return false; }
+  /// Whether an INT8 layer is faster if no two weights of neighbouring channels, the first of them
+  /// even, add up to more than 128 in magnitude.
+  virtual bool prefers_bounded_pairs() const { return false; }
   /// Whether norms and attention take an `OutputQuantization`.
   virtual bool quantizes_outputs() const { return false; }
   /// See `vector_elements`.

@@ -76,6 +76,7 @@ struct Extents {
 void count_values(const Tensor& tensor, const QuantizedTensor& activation, Histogram& histogram) {
   if (histogram.top() == 0) return;
   for_each_run(tensor, activation.axis, [&](int64_t channel, std::span<const float> values) {
+    if (std::ranges::count(activation.wide_channels, channel) > 0) return;
     const double to_bin = Histogram::bins / histogram.top() / activation.factors[channel];
     for (const float x : values) {
       const double bin = std::min<double>(Histogram::bins - 1, std::abs(x) * to_bin);
@@ -138,14 +139,18 @@ void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
   std::vector<Histogram> histograms(activations.size());
   for (size_t i = 0; i < activations.size(); ++i) {
     trial_builder.progress("smoothing", i, activations.size());
-    const Extents& seen = extents[i];
+    Extents& seen = extents[i];
     QuantizedTensor& activation = activations[i];
     activation.means = PerChannel(seen.means_of(seen.sums));
     activation.range = std::ranges::max(seen.peaks());
     if (options.smoothing && !is_fp8 && activation.range > 0 &&
         is_safe_to_smooth(activation, layers, seen)) {
-      activation.factors =
-          smoothing_factors(activation, layers, seen.peaks(), seen.means_of(seen.squares));
+      smooth(activation, layers,
+             {seen.peaks(), seen.means_of(seen.squares), std::ranges::min(seen.lows)});
+    }
+    for (const int64_t channel : activation.wide_channels) {
+      activation.wide_range = activation.range;
+      seen.lows[channel] = seen.highs[channel] = 0;
     }
     const auto is_linear = [&](size_t reader) { return !layers.all[reader].node->as<Conv>(); };
     if (std::ranges::any_of(activation.readers, is_linear))

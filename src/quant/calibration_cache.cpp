@@ -84,7 +84,8 @@ std::string write_calibration_cache(const Layers& layers, bool is_minmax) {
     while (named != nullptr && named->name.empty()) named = source_of(named);
     if (named == nullptr || named->name.find('\n') != std::string::npos || activation.range == 0)
       continue;
-    const auto scale = static_cast<float>(activation.range / levels);
+    const auto scale =
+        static_cast<float>(std::max(activation.range, activation.wide_range) / levels);
     content += text("{}: {:08x}\n", named->name, std::bit_cast<uint32_t>(scale));
   }
   return content;

@@ -12,7 +12,7 @@ void add_multiple(float* __restrict to, const float* __restrict from, float fact
 
 }  // namespace
 
-ErrorFeedback::ErrorFeedback(const Tensor& moments)
+ErrorFeedback::ErrorFeedback(const Tensor& moments, double shared_damping)
     : depth_(moments.shape()[0]), stride_(round_up(depth_, strip)), shares_(depth_ * stride_) {
   double trace = 0;
   for (int64_t k = 0; k < depth_; ++k) {
@@ -21,7 +21,6 @@ ErrorFeedback::ErrorFeedback(const Tensor& moments)
   }
   // Damping keeps few samples from being trusted too far. Without any signal, nothing is carried.
   constexpr float own_damping = 0.05F;
-  constexpr double shared_damping = 0.01;
   const auto floor =
       static_cast<float>(std::max(shared_damping * trace / static_cast<double>(depth_), 1e-30));
   for (int64_t k = 0; k < depth_; ++k) row(k)[k] += own_damping * row(k)[k] + floor;

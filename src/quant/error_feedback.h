@@ -12,7 +12,8 @@ class ErrorFeedback {
   static constexpr int64_t strip = 64;
 
   /// From the FP32 sum of x times x transposed, [K, K], over all rows x of a layer's input.
-  explicit ErrorFeedback(const Tensor& moments);
+  /// `shared_damping`, a share of the mean channel's energy, keeps errors out of quiet channels.
+  ErrorFeedback(const Tensor& moments, double shared_damping);
 
   /// Adds to the weights' rows from `begin` to `end` their share of the errors in the rows from
   /// `first_error` to `begin`. Both are [K, `strip`].

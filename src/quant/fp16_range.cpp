@@ -13,6 +13,7 @@
 #include "ops/nn/window.h"
 #include "ops/quant/block_matmul.h"
 #include "plan/lower/fusion.h"
+#include "quant/body_samples.h"
 #include "quant/error_meter.h"
 #include "quant/graph_copy.h"
 #include "quant/made_up_inputs.h"
@@ -195,14 +196,17 @@ bool try_with_made_up_inputs(const std::function<void()>& action) {
 
 void exempt_values_outside_fp16(Graph& graph, const SampleStore& samples, const Backend& backend,
                                 const TrialBuilder& trial_builder) {
-  std::vector<Value*> values = values_at_risk(graph, backend);
-  if (values.empty()) return;
-  RangeCheck check(graph, std::move(values), trial_builder, Purpose::truth);
-  for (size_t i = 0; i < samples.size(); ++i) {
-    check.observe(samples[i]);
-    trial_builder.progress("checking ranges", i + 1, samples.size());
-  }
-  check.exempt_nodes(samples[0]);
+  const auto check_graph = [&](Graph& part, const SampleStore& own, const TrialBuilder& builder) {
+    std::vector<Value*> values = values_at_risk(part, backend);
+    if (values.empty()) return;
+    RangeCheck check(part, std::move(values), builder, Purpose::truth);
+    for (size_t i = 0; i < own.size(); ++i) {
+      check.observe(own[i]);
+      builder.progress("checking ranges", i + 1, own.size());
+    }
+    check.exempt_nodes(own[0]);
+  };
+  for_each_reached_graph(graph, samples, trial_builder, check_graph);
 }
 
 void exempt_values_outside_fp16(Graph& graph, const SymbolValues& sizes, const Backend& backend,

@@ -1,7 +1,6 @@
 #include "quant/layers.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "ops/math/elementwise.h"
 #include "plan/lower/fusion.h"
@@ -19,6 +18,19 @@ bool is_candidate(const Node& node, const std::vector<bool>& is_shape_only) {
 }
 
 }  // namespace
+
+PerChannel QuantizedTensor::weight_factors() const {
+  if (wide_channels.empty()) return factors;
+  std::vector<double> masks(channels(), 1);
+  for (const int64_t channel : wide_channels) masks[channel] = 0;
+  return factors * PerChannel(masks);
+}
+
+std::vector<std::string> Layers::names() const {
+  std::vector<std::string> found;
+  for (const Layer& layer : all) std::ranges::copy(layer.names, std::back_inserter(found));
+  return found;
+}
 
 Layers::Layers(const Graph& graph, const Backend& backend, DataType quantized) {
   const std::vector<bool> is_shape_only = find_shape_only_values(graph);
@@ -56,46 +68,11 @@ Layers::Layers(const Graph& graph, const Backend& backend, DataType quantized) {
         desc.is_padded() && !backend.runs_in_8_bits(desc, quantized);
     activations[number].readers.push_back(all.size());
     layer_numbers[&node] = all.size();
-    all.push_back({&node, number, {node.origin.name}});
+    // Much of a linear layer's error comes from its weights, so they keep their finest scales.
+    const bool bounds_pairs =
+        backend.prefers_bounded_pairs() && node.as<Conv>() && desc.group_channels() % 2 == 0;
+    all.push_back({&node, number, {node.origin.name}, bounds_pairs});
   }
-}
-
-void encode_weights(Layer& layer, const QuantizedTensor& activation, bool corrects_bias) {
-  const ConvDesc desc = describe_layer(*layer.node);
-  const Tensor& source = desc.weights->constant.value();
-  const auto* weights = source.data<float>();
-  const DataType type =
-      is_floating(activation.encoding.type) ? activation.encoding.type : DataType::int8;
-
-  std::vector<double> scales(desc.filters);
-  for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
-    if (!std::isfinite(weights[index])) fail("{}: its weights are not finite", layer.node->origin);
-    scales[filter] =
-        std::max(scales[filter], std::abs(weights[index] * activation.factors[channel]));
-  });
-  constexpr double least_scale = 1e-20;
-  for (double& scale : scales) {
-    scale = static_cast<float>(std::max(scale / highest_of(type), least_scale));
-  }
-
-  Tensor scaled(DataType::float32, source.shape());
-  auto* quotients = scaled.data<float>();
-  for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
-    const double quotient = weights[index] * activation.factors[channel] / scales[filter];
-    quotients[index] = static_cast<float>(type == DataType::int8 ? std::rint(quotient) : quotient);
-  });
-  layer.quantized = converted(scaled, type);
-
-  layer.bias_corrections.assign(desc.filters, 0);
-  if (corrects_bias) {
-    convert_elements(layer.quantized, scaled);
-    for_each_weight(desc, [&](int64_t filter, int64_t channel, int64_t index) {
-      const double rounded = quotients[index] * scales[filter] / activation.factors[channel];
-      layer.bias_corrections[filter] += (weights[index] - rounded) * activation.means[channel];
-    });
-  }
-  layer.encoding = {type, DataType::float32, PerChannel(scales), 0,
-                    layer.node->as<Conv>() ? 0U : 1U};
 }
 
 }  // namespace ingot::quant

@@ -12,6 +12,8 @@ namespace ingot::quant {
 /// A tensor that is encoded when the layers around it run in 8 bits.
 struct QuantizedTensor {
   int64_t channels() const { return value->shape[axis].value(); }
+  /// What the readers' 8-bit weights are multiplied by: `factors`, but 0 for the wide channels.
+  PerChannel weight_factors() const;
 
   const Value* value;
   /// The axis of its channels.
@@ -31,6 +33,10 @@ struct QuantizedTensor {
   PerChannel means = 0;
   /// The largest magnitude that is kept.
   double range = 0;
+  /// Outliers, which the readers multiply apart, in high precision. `range` leaves them out.
+  Ints wide_channels;
+  /// With them, if there are any.
+  double wide_range = 0;
 };
 
 struct Layer {
@@ -38,6 +44,8 @@ struct Layer {
   size_t activation;
   /// Its own name in the model, and those of the layers that were merged into it.
   std::vector<std::string> names;
+  /// See `Backend::prefers_bounded_pairs`.
+  bool bounds_pairs = false;
 
   // What encoding its weights gives.
 
@@ -49,6 +57,9 @@ struct Layer {
 struct Layers {
   /// Finds those that the back end has kernels of the type `quantised values` for.
   Layers(const Graph& graph, const Backend& backend, DataType quantized);
+
+  /// Of all layers, and of those that were merged into them.
+  std::vector<std::string> names() const;
 
   std::vector<Layer> all;
   std::vector<QuantizedTensor> activations;
@@ -72,9 +83,6 @@ void for_each_weight(const ConvDesc& desc, const Visit& visit) {
     }
   }
 }
-
-/// Gives the layer its quantised values, once its site has been calibrated.
-void encode_weights(Layer& layer, const QuantizedTensor& activation, bool corrects_bias);
 
 /// The graph with Q and DQ nodes around the recipe's layers.
 Graph quantized_graph(const Graph& graph, const Layers& layers, const Recipe& recipe);

@@ -32,18 +32,20 @@ bool matches_pattern(std::string_view name, std::string_view pattern) {
   return pattern.find_first_not_of('*', next) == std::string_view::npos;
 }
 
-Siblings find_siblings(const Graph& graph) {
+Siblings find_siblings(Graph& graph) {
   const auto multiplies = [](const Node* node) {
     return node->as<MatMul>() != nullptr || node->as<BlockQuantizedMatMul>() != nullptr;
   };
   Siblings siblings;
-  for (const Node& node : graph.nodes()) {
-    if (!multiplies(&node)) continue;
-    for (const Node* other : node.inputs[0]->consumers) {
-      if (other != &node && multiplies(other))
-        siblings[node.origin.name].push_back(other->origin.name);
+  for_each_graph(graph, [&](const Graph& part) {
+    for (const Node& node : part.nodes()) {
+      if (!multiplies(&node)) continue;
+      for (const Node* other : node.inputs[0]->consumers) {
+        if (other != &node && multiplies(other))
+          siblings[node.origin.name].push_back(other->origin.name);
+      }
     }
-  }
+  });
   return siblings;
 }
 
@@ -107,30 +109,47 @@ void warn_of_narrow_pinned_nodes(Graph& graph) {
       narrow[0]->output()->type);
 }
 
-std::vector<std::optional<bool>> find_pins(const Graph& graph, const Layers& layers,
-                                           const LayerPrecisions& precisions) {
-  std::vector<std::optional<bool>> pins(layers.all.size());
+void expect_8_bit_layers(const Graph& graph, const std::vector<std::string>& layer_names,
+                         const LayerPrecisions& precisions) {
   for (const auto& [pattern, precision] : precisions) {
-    const auto matches = [&, &wanted = pattern](const std::string& name) {
+    const auto matches = [&wanted = pattern](const std::string& name) {
       return matches_pattern(name, wanted);
     };
-    bool has_matched = false;
-    for (size_t i = 0; i < pins.size(); ++i) {
-      if (std::ranges::none_of(layers.all[i].names, matches)) continue;
-      pins[i] = precision == "8-bit";
-      has_matched = true;
-    }
-    if (has_matched || precision != "8-bit") continue;
+    if (precision != "8-bit" || std::ranges::any_of(layer_names, matches)) continue;
     const auto node =
         std::ranges::find_if(graph.nodes(), [&](const Node& n) { return matches(n.origin.name); });
     fail("{} cannot run in 8 bits on this device",
          node != graph.nodes().end() ? to_string(node->origin) : in_quotes(pattern));
   }
-  // A layer also inherits from the nodes that were folded into it.
-  for (size_t i = 0; i < pins.size(); ++i) {
-    if (layers.all[i].node->origin.exemption == Exemption::fp32) pins[i] = false;
+}
+
+Pins find_pins(const Layers& layers, const LayerPrecisions& precisions) {
+  Pins pins;
+  for (const Layer& layer : layers.all) {
+    std::optional<bool>& pin = pins.emplace_back();
+    for (const auto& [pattern, precision] : precisions) {
+      for (const std::string& name : layer.names) {
+        if (matches_pattern(name, pattern)) pin = precision == "8-bit";
+      }
+    }
+    // A layer also inherits from the nodes that were folded into it.
+    if (layer.node->origin.exemption == Exemption::fp32) pin = false;
   }
   return pins;
+}
+
+void pin_layers_without_range(const Layers& layers, Pins& pins, std::string_view reason) {
+  std::vector<const Layer*> lacking;
+  for (size_t i = 0; i < pins.size(); ++i) {
+    const Layer& layer = layers.all[i];
+    if (layers.activations[layer.activation].range > 0) continue;
+    if (pins[i] == true) fail("{} cannot run in 8 bits: {}", layer.node->origin, reason);
+    pins[i] = false;
+    lacking.push_back(&layer);
+  }
+  if (lacking.empty()) return;
+  log(LogLevel::warning, "{} stays wide, as {}{}", lacking[0]->node->origin, reason,
+      lacking.size() > 1 ? text(", and so do {} more layers", lacking.size() - 1) : "");
 }
 
 }  // namespace ingot::quant

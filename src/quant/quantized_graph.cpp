@@ -1,6 +1,7 @@
 // Writes a recipe into a graph, as Q and DQ nodes.
 #include <algorithm>
 
+#include "ops/expr.h"
 #include "ops/math/elementwise.h"
 #include "quant/graph_copy.h"
 #include "quant/layers.h"
@@ -82,6 +83,8 @@ class RecipeWriter {
   void add_layer(const Layer& layer) {
     const Node& node = *layer.node;
     NodeBuilder build(copy_.graph, nullptr, node.origin);
+    // Ahead of the layer, whose epilogue can then add it.
+    Value* outliers = product_of_wide_channels(layer, build);
     std::vector<Value*> inputs{decoded_[layer.activation],
                                layer.encoding.dequantize(build, build.constant(layer.quantized))};
     PerChannel bias(layer.bias_corrections);
@@ -94,6 +97,25 @@ class RecipeWriter {
     if (!node.as<Conv>() && bias != 0) {
       copy_.replace(node.output(), build.add("Add", {copy_[node.output()], list}));
     }
+    if (outliers != nullptr) {
+      copy_.replace(node.output(), build.add("Add", {copy_[node.output()], outliers}));
+    }
+  }
+
+  Value* product_of_wide_channels(const Layer& layer, NodeBuilder& build) {
+    const QuantizedTensor& activation = layers_.activations[layer.activation];
+    const Ints& channels = activation.wide_channels;
+    if (channels.empty()) return nullptr;
+    const Tensor& weights = layer.node->inputs[1]->constant.value();
+    const int64_t filters = weights.shape()[1];
+    Tensor rows(DataType::float32, {std::ssize(channels), filters});
+    auto* next = rows.data<float>();
+    for (const int64_t channel : channels) {
+      next = std::copy_n(weights.data<float>() + channel * filters, filters, next);
+    }
+    const Expr x(build, copy_[activation.value]);
+    return x.gathered(build.integers(Shape(channels.begin(), channels.end())), x->rank() - 1)
+        .apply("MatMul", {build.constant(rows)});
   }
 
   const Graph& graph_;

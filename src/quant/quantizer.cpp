@@ -8,11 +8,13 @@
 #include "quant/ranges.h"
 #include "quant/stopwatch.h"
 #include "quant/weight_only.h"
+#include "quant/weight_rounding.h"
 
 namespace ingot::quant {
 namespace {
 
 constexpr double default_latency_factor = 1.3;
+constexpr const char* bodies_need = "they need samples, and the precision int8 or fp8";
 
 DataType code_type(Precision precision) {
   return precision == Precision::fp8 ? DataType::float8_e4m3fn : DataType::uint8;
@@ -85,9 +87,12 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
       options_(options),
       precision_(parse_precision(options.precision)),
       trial_builder_(std::move(trial_builder)),
+      bodies_{options, siblings, backend, code_type(precision_)},
       layers_(graph_, backend, code_type(precision_)),
       samples_(graph_, model.ranges, batch_test_for(graph_, trial_builder_)) {
-  if (layers_.all.empty()) {
+  const std::vector<std::string> body_layers = bodies_.layer_names(graph_);
+  has_layers_in_bodies_ = !body_layers.empty();
+  if (layers_.all.empty() && !has_layers_in_bodies_) {
     fail("it has no FP32 or FP16 convolution or product with weights that {} can run in {}",
          backend.target(), precision_);
   }
@@ -95,7 +100,7 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
     fail("the precision mixed has to time engines, but {}", backend.obstacle());
   }
   add_merged_names(layers_, graph_, siblings);
-  pins_ = find_pins(graph_, layers_, options.layer_precisions);
+  pins_ = find_pins(layers_, options.layer_precisions);
 
   const std::filesystem::path& data = options.calibration.data;
   std::error_code ignored;
@@ -109,33 +114,37 @@ Quantizer::Quantizer(const ImportedModel& model, const Siblings& siblings,
   } else if (precision_ == Precision::mixed) {
     fail("the precision mixed measures errors on samples, which a calibration cache does not hold");
   }
+  if (layers_.all.empty() && !can_quantize_bodies()) {
+    fail("all of its layers are inside If or Loop: {}", bodies_need);
+  }
+  expect_8_bit_layers(
+      graph_, can_quantize_bodies() ? joined(layers_.names(), body_layers) : layers_.names(),
+      options.layer_precisions);
 }
 
 std::string Quantizer::key() const {
   const CalibrationOptions& calibration = options_.calibration;
-  std::string key = text("{} {} {} {} {} {} {} {} ", samples_.checksum(),
-                         content_name(given_ranges_), calibration.method, calibration.percentile,
-                         calibration.bias_correction, calibration.smoothing,
-                         options_.latency_factor.value_or(-1), options_.max_error.value_or(-1));
-  for (const std::optional<bool>& pin : pins_) key += !pin ? '-' : *pin ? '8' : 'w';
-  return key;
+  return text("{} {} {} {} {} {} {} {}", samples_.checksum(), content_name(given_ranges_),
+              calibration.method, calibration.percentile, calibration.bias_correction,
+              calibration.smoothing, options_.latency_factor.value_or(-1),
+              options_.max_error.value_or(-1));
 }
 
 std::pair<Graph, std::string> Quantizer::run() {
   find_ranges();
-  pin_layers_without_range();
-  for (size_t i = 0; i < layers_.all.size(); ++i) {
-    trial_builder_.progress("encoding weights", i, layers_.all.size());
-    Layer& layer = layers_.all[i];
-    const QuantizedTensor& activation = layers_.activations[layer.activation];
-    if (activation.range > 0)
-      encode_weights(layer, activation, options_.calibration.bias_correction);
-    report_.recipe.push_back(pins_[i].value_or(true));
-  }
+  pin_layers_without_range(layers_, pins_,
+                           given_ranges_.empty()
+                               ? "its input is 0 in all calibration samples"
+                               : "the calibration cache has no range for its input");
+  round_weights(graph_, layers_, samples_, calibrating_, options_.calibration, trial_builder_);
+  quantize_bodies();
+  for (const std::optional<bool>& pin : pins_) report_.recipe.push_back(pin.value_or(true));
   report_.calibration_cache = write_calibration_cache(layers_, report_.method == "minmax");
   if (precision_ == Precision::mixed) search_recipe();
-  log(LogLevel::info, "{} of {} layers run in 8 bits", std::ranges::count(report_.recipe, true),
-      layers_.all.size());
+  log(LogLevel::info, "{} of {} layers run in 8 bits",
+      std::ranges::count(report_.recipe, true) +
+          std::ranges::count(report_.body_layers, true, &BodyLayer::is_in_8_bits),
+      layers_.all.size() + report_.body_layers.size());
   return {quantized_graph(graph_, layers_, report_.recipe), to_json(report_, layers_)};
 }
 
@@ -143,47 +152,44 @@ void Quantizer::find_ranges() {
   const bool is_fp8 = precision_ == Precision::fp8;
   if (!given_ranges_.empty()) {
     report_.method = "cache";
-    return apply_ranges(parse_calibration_cache(given_ranges_), layers_, is_fp8);
+    apply_ranges(parse_calibration_cache(given_ranges_), layers_, is_fp8);
+    const auto has_range = [&](const Layer& layer) {
+      return layers_.activations[layer.activation].range > 0;
+    };
+    if (std::ranges::any_of(layers_.all, has_range)) return;
+    fail("the calibration cache names none of this model's tensors");
   }
   // Spread evenly, as files are often sorted by class.
   constexpr size_t most_held_out = 32;
   const size_t count = samples_.size();
   const size_t stride = std::max<size_t>(std::min<size_t>(count, 4), count / most_held_out);
-  std::vector<size_t> positions;
   for (size_t i = 0; i < count; ++i) {
     const bool is_held_out =
         precision_ == Precision::mixed && count > 1 && i % stride == stride - 1;
-    (is_held_out ? held_out_ : positions).push_back(i);
+    (is_held_out ? held_out_ : calibrating_).push_back(i);
   }
   if (precision_ == Precision::mixed && held_out_.empty()) {
     log(LogLevel::warning,
         "with one sample, errors are measured on the sample that set the ranges");
-    held_out_ = positions;
+    held_out_ = calibrating_;
   }
   report_.method = is_fp8 ? "minmax" : options_.calibration.method;
   report_.samples = count;
-  calibrate(graph_, layers_, samples_, positions, options_.calibration, is_fp8, trial_builder_);
+  if (layers_.all.empty()) return;
+  calibrate(graph_, layers_, samples_, calibrating_, options_.calibration, is_fp8, trial_builder_);
 }
 
-void Quantizer::pin_layers_without_range() {
-  const char* reason = given_ranges_.empty() ? "its input is 0 in all calibration samples"
-                                             : "the calibration cache has no range for its input";
-  std::vector<const Layer*> lacking;
-  for (QuantizedTensor& activation : layers_.activations) {
-    if (activation.range > 0) continue;
-    for (const size_t reader : activation.readers) {
-      if (pins_[reader] == true)
-        fail("{} cannot run in 8 bits: {}", layers_.all[reader].node->origin, reason);
-      pins_[reader] = false;
-      lacking.push_back(&layers_.all[reader]);
-    }
+void Quantizer::quantize_bodies() {
+  if (!has_layers_in_bodies_) return;
+  if (can_quantize_bodies()) {
+    report_.body_layers = bodies_.quantize(graph_, samples_, trial_builder_);
+  } else {
+    log(LogLevel::warning, "the layers inside If and Loop stay wide: {}", bodies_need);
   }
-  if (lacking.empty()) return;
-  if (lacking.size() == layers_.all.size() && !given_ranges_.empty()) {
-    fail("the calibration cache names none of this model's tensors");
-  }
-  log(LogLevel::warning, "{} stays wide, as {}{}", lacking[0]->node->origin, reason,
-      lacking.size() > 1 ? text(", and so do {} more layers", lacking.size() - 1) : "");
+}
+
+bool Quantizer::can_quantize_bodies() const {
+  return precision_ != Precision::mixed && given_ranges_.empty();
 }
 
 void Quantizer::search_recipe() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ingot/build.h"
+#include "quant/body_quantizer.h"
 #include "quant/calibration_cache.h"
 #include "quant/pins.h"
 #include "quant/report.h"
@@ -32,19 +33,23 @@ class Quantizer {
 
  private:
   void find_ranges();
-  void pin_layers_without_range();
+  bool can_quantize_bodies() const;
+  void quantize_bodies();
   void search_recipe();
 
   const Graph& graph_;
   const BuildOptions& options_;
   Precision precision_;
   TrialBuilder trial_builder_;
+  BodyQuantizer bodies_;
+  bool has_layers_in_bodies_ = false;
   Layers layers_;
-  std::vector<std::optional<bool>> pins_;
+  Pins pins_;
   SampleStore samples_;
   /// The content of a calibration cache, if that is what was given.
   std::string given_ranges_;
-  /// The samples that set no ranges, but measure errors.
+  /// The samples that set ranges, and those that measure errors instead.
+  std::vector<size_t> calibrating_;
   std::vector<size_t> held_out_;
   Report report_;
   bool has_met_noise_ = false;

@@ -13,12 +13,17 @@ std::string to_json(const Report& report, const Layers& layers) {
   for (size_t i = 0; i < layers.all.size(); ++i) {
     Json entry{{"name", layers.all[i].names[0]},
                {"precision", report.recipe[i] ? "8-bit" : "wide"}};
+    const Ints& wide_channels = layers.activations[layers.all[i].activation].wide_channels;
+    if (report.recipe[i] && !wide_channels.empty()) entry["wide_channels"] = wide_channels;
     if (has_searched) {
       entry["sensitivity"] = report.sensitivities[i];
       entry["ms_8_bit"] = report.low_precision_ms[i];
       entry["ms_wide"] = report.high_precision_ms[i];
     }
     entries.push_back(std::move(entry));
+  }
+  for (const BodyLayer& layer : report.body_layers) {
+    entries.push_back({{"name", layer.name}, {"precision", layer.is_in_8_bits ? "8-bit" : "wide"}});
   }
   Json result;
   result["quantization"] = {{"method", report.method},

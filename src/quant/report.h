@@ -6,12 +6,19 @@
 
 namespace ingot::quant {
 
+/// A layer inside an If or a Loop.
+struct BodyLayer {
+  std::string name;
+  bool is_in_8_bits;
+};
+
 /// What calibration and the search found.
 struct Report {
   std::string method;
   size_t samples = 0;
   std::string calibration_cache;
   Recipe recipe;
+  std::vector<BodyLayer> body_layers;
 
   // Only after a search.
 

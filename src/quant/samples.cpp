@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "data/input_types.h"
@@ -116,7 +117,7 @@ void SampleStore::add_all(const Tensors& given) {
       if (extra == -1) shape.insert(shape.begin(), 1);
       parts[i] = with_type_of(inputs_[i], given[i].reshaped(shape).clone());
     }
-    return extra == -1 ? add_row(std::move(parts)) : write(parts);
+    return extra == -1 ? add_row(std::move(parts)) : add_whole(parts);
   }
   const int64_t count = given[0].shape()[0];
   for (size_t i = 0; i < given.size(); ++i) {
@@ -175,7 +176,7 @@ void SampleStore::write_rows() {
       next = std::copy_n(source.data<char>(), source.byte_count(), next);
     }
   }
-  write(batch);
+  add_whole(batch);
 }
 
 void SampleStore::finish() {
@@ -204,7 +205,7 @@ void SampleStore::check_shapes(const Tensors& tensors) const {
   }
 }
 
-void SampleStore::write(const Tensors& tensors) {
+void SampleStore::add_whole(const Tensors& tensors) {
   check_shapes(tensors);
   Record record{file_size_, {}};
   for (size_t i = 0; i < tensors.size(); ++i) {
@@ -216,6 +217,12 @@ void SampleStore::write(const Tensors& tensors) {
     hasher_.add(bytes);
   }
   records_.push_back(std::move(record));
+}
+
+std::vector<size_t> SampleStore::positions() const {
+  std::vector<size_t> all(size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 Sample SampleStore::operator[](size_t index) const {

@@ -26,11 +26,15 @@ class SampleStore {
   /// Takes one sample, with or without its batch axis, or several along the first axis.
   /// `subject` names them in errors. Their elements need not be aligned.
   void add(const Sample& given, const std::string& subject);
+  /// Takes one run's inputs as they are, in the graph's order.
+  void add_whole(const std::vector<Tensor>& tensors);
   /// Completes the last batch, if the model has a least size of batch.
   void finish();
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   size_t size() const { return records_.size(); }
+  /// Of all samples.
+  std::vector<size_t> positions() const;
   Sample operator[](size_t index) const;
   /// Stands for all the samples.
   uint64_t checksum() const { return hasher_.finish(); }
@@ -49,7 +53,6 @@ class SampleStore {
   void test_batch_axis(const Tensors& given);
   void add_row(Tensors row);
   void write_rows();
-  void write(const Tensors& tensors);
   void check_shapes(const Tensors& tensors) const;
 
   const Graph& graph_;

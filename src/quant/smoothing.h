@@ -1,14 +1,19 @@
-// Moves the outliers of activations into the weights, as SmoothQuant does.
+// Treats an activation's outlier channels, so that the others keep their digits.
 #pragma once
 
 #include "quant/layers.h"
 
 namespace ingot::quant {
 
-/// Factors of at most 1, by which a site's channels are divided and its readers' weights
-/// multiplied. `peaks` and `mean_squares` are those of each channel.
-PerChannel smoothing_factors(const QuantizedTensor& activation, const Layers& layers,
-                             const std::vector<double>& peaks,
-                             const std::vector<double>& mean_squares);
+struct ChannelStatistics {
+  std::vector<double> peaks;
+  std::vector<double> mean_squares;
+  /// Of all channels, and at most 0.
+  double lowest;
+};
+
+/// Sets the activation's `factors`, which move range from its channels into its readers' weights,
+/// and its `wide_channels`.
+void smooth(QuantizedTensor& activation, const Layers& layers, const ChannelStatistics& seen);
 
 }  // namespace ingot::quant

@@ -13,6 +13,8 @@ enum class Purpose {
   truth,
   /// The same, but on the CPU, which has no kernels to compile.
   truth_on_host,
+  /// As `truth`, for a graph that an If or a Loop calls.
+  truth_of_body,
   /// The numbers of the finished engine, with no time spent on tuning.
   accuracy,
   /// Tuned as the finished engine will be.

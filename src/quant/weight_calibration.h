@@ -7,23 +7,8 @@
 
 namespace ingot::quant {
 
-class WeightCalibration {
- public:
-  WeightCalibration(const Graph& graph, const SampleStore& samples,
-                    const TrialBuilder& trial_builder)
-      : graph_(graph), samples_(samples), trial_builder_(trial_builder) {}
-
-  /// Of the main graph's linear layers.
-  RoundedLayers round(int64_t bits) const;
-
- private:
-  /// For each value, the sum of x times x transposed over its rows in all samples.
-  std::vector<Tensor> moments_of(std::span<const Value* const> values) const;
-  Engine probe_for(std::span<const Value* const> values) const;
-
-  const Graph& graph_;
-  const SampleStore& samples_;
-  const TrialBuilder& trial_builder_;
-};
+/// Of the linear layers that the samples reach.
+RoundedLayers round_on_samples(Graph& graph, int64_t bits, const SampleStore& samples,
+                               const TrialBuilder& trial_builder);
 
 }  // namespace ingot::quant

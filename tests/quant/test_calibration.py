@@ -270,6 +270,44 @@ def test_a_pin_reaches_a_layer_that_was_merged_into_another(g):
     assert list(precisions(engine).values()) == ["wide", "8-bit", "8-bit"]
 
 
+def test_a_channel_with_large_values_and_large_weights_stays_wide(exact_target, g):
+    gains = np.ones(128, np.float32)
+    gains[[5, 77]] = 30
+    weights = g.random.standard_normal((128, 32)).astype(np.float32) * 0.1
+    weights[[5, 77], 0] = 10
+    x = g.input("n", 128, make=lambda shape: g.random.standard_normal(shape) * gains)
+    model = g.model(y=g.MatMul(x, weights, name="layer"))
+    data, feed = [g.feed(n=256)], g.feed(n=256)
+    engine = build(model, data, device=exact_target.device)
+    assert {5, 77} <= set(engine.inspect()["quantization"]["layers"][0]["wide_channels"])
+    plain = build(model, data, calibration=ingot.Calibration(smoothing=False))
+    expected = feed["x"] @ weights
+    errors = [np.abs(e.run(feed)["y"] - expected)[:, 1:].mean() for e in (engine, plain)]
+    assert errors[0] < errors[1] / 10
+    assert largest_range(engine.calibration_cache()) > 60
+
+
+def largest_range(cache):
+    scales = [bytes.fromhex(line.rpartition(" ")[2]) for line in cache.splitlines()[1:]]
+    return 127 * max(np.frombuffer(scale, ">f4")[0] for scale in scales)
+
+
+def test_rounding_errors_of_weights_cancel_on_inputs_like_the_samples(g):
+    # The channels move together, and one large weight makes each filter's steps coarse.
+    mixing = g.random.standard_normal((4, 64))
+    x = g.input("n", 64, make=lambda shape: g.random.standard_normal((shape[0], 4)) @ mixing)
+    weights = (g.random.standard_normal((64, 48)) * 0.02).astype(np.float32)
+    weights[0] = 2
+    model = g.model(y=g.MatMul(g.Where(np.arange(64) > 0, x, 0.0), weights))
+    plain = ingot.Calibration(method="minmax", smoothing=False)
+    engine = build(model, [g.feed(n=512)], calibration=plain)
+    nearest = np.rint(weights * 127 / 2) * 2 / 127
+    feed = g.feed(n=64)
+    rows = feed["x"][:, 1:]
+    error_of_nearest = relative_error(rows @ nearest[1:], rows @ weights[1:])
+    assert error_of(engine, model, feed) < error_of_nearest / 2
+
+
 def test_a_channel_that_the_samples_left_quiet_is_not_clipped(g):
     x = g.Relu(g.input("n", 32))
     model = g.model(y=g.MatMul(x, g.weights(32, 32)))

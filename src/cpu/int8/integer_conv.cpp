@@ -6,6 +6,7 @@
 #include "cpu/device/host.h"
 #include "cpu/int8/integer_epilogue.h"
 #include "cpu/int8/integer_input.h"
+#include "cpu/int8/saturation.h"
 #include "plan/steps/conv.h"
 
 namespace ingot::cpu {
@@ -45,6 +46,21 @@ class Strips {
   int64_t padded_filters_;
 };
 
+/// Where the multiplication saturates, the packed weights are followed by the number of each
+/// strip's first `Excess`, by their count, and then by all of them.
+struct ExcessTable {
+  ExcessTable(const Strips& strips, void* weights)
+      : starts(static_cast<int32_t*>(weights) + strips.offset(strips.count())),
+        excesses(reinterpret_cast<Excess*>(starts + strips.count() + 1)) {}
+
+  std::span<const Excess> of(int64_t strip) const {
+    return {excesses + starts[strip], excesses + starts[strip + 1]};
+  }
+
+  int32_t* starts;
+  Excess* excesses;
+};
+
 class IntegerConvRun {
  public:
   struct Fixed : Int8Context {
@@ -68,7 +84,7 @@ class IntegerConvRun {
   void bind(const Binding& binding) {
     epilogue_.bind(binding);
     input_.bind(binding);
-    weights_ = static_cast<const int32_t*>(binding.weights);
+    weights_ = static_cast<int32_t*>(binding.weights);
     memory_ = binding.workspace;
   }
 
@@ -161,6 +177,10 @@ class IntegerConvRun {
           .upcoming = weights_ + strips.offset(next),
           .upcoming_words = next == strip ? 0 : strips.offset(next + 1) - strips.offset(next),
       });
+      if (fixed_.integers.saturates) {
+        add_excesses(ExcessTable(strips, weights_).of(strip), std::span(windows).first(rows.size()),
+                     input_.run_offsets(), epilogue_.sums(worker));
+      }
       epilogue_.finish(rows, filters, worker);
     }
   }
@@ -173,7 +193,7 @@ class IntegerConvRun {
   bool splits_filters_ = false;
   int64_t gathered_stride_ = 0;
   Region<int32_t> gathered_;
-  const int32_t* weights_ = nullptr;
+  int32_t* weights_ = nullptr;
   void* memory_ = nullptr;
 };
 
@@ -199,12 +219,43 @@ void pack_panel(const ConvDesc& conv, const WindowRuns& runs, Range filters, int
   }
 }
 
+/// `first_filter` is the panel's place in its strip.
+void cut_panel(const Strips& strips, int64_t first_filter, int64_t width, int8_t* panel,
+               std::vector<Excess>& excesses) {
+  for (int64_t word = 0; word < strips.k_size; ++word) {
+    for (int64_t pair = 0; pair < 2 * width; ++pair, panel += 2) {
+      const int excess = cut_to_fit(panel);
+      if (excess == 0) continue;
+      excesses.push_back({.run = static_cast<int32_t>(word / strips.runs.words),
+                          .byte = static_cast<int32_t>(word % strips.runs.words * 4 + pair % 2 * 2),
+                          .filter = static_cast<int16_t>(first_filter + pair / 2),
+                          .weight = static_cast<int16_t>(excess)});
+    }
+  }
+}
+
+PackedWeights with_excesses(const PackedWeights& weights, const Strips& strips,
+                            const std::vector<std::vector<Excess>>& by_strip) {
+  size_t bytes = weights.bytes + sizeof(int32_t);
+  for (const auto& own : by_strip) bytes += sizeof(int32_t) + own.size() * sizeof(Excess);
+  PackedWeights packed{allocate_memory(bytes), bytes};
+  std::memcpy(packed.memory.get(), weights.memory.get(), weights.bytes);
+  const ExcessTable table(strips, packed.memory.get());
+  table.starts[0] = 0;
+  for (size_t strip = 0; strip < by_strip.size(); ++strip) {
+    std::ranges::copy(by_strip[strip], table.excesses + table.starts[strip]);
+    table.starts[strip + 1] = table.starts[strip] + static_cast<int32_t>(by_strip[strip].size());
+  }
+  return packed;
+}
+
 PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
   const ConvDesc& conv = fixed.step.conv();
   const Strips& strips = fixed.strips;
   const IntegerKernels& integers = fixed.integers;
   const size_t bytes = 4 * strips.offset(strips.count());
   PackedWeights packed{allocate_memory(bytes), bytes};
+  std::vector<std::vector<Excess>> excesses(strips.count());
   fixed.pool.for_each(strips.count(), [&](int64_t strip, int /*worker*/) {
     const Range filters = strips.filters(strip);
     void* to = offset_by(packed.memory.get(), 4 * strips.offset(strip));
@@ -217,10 +268,13 @@ PackedWeights pack_weights(const IntegerConvRun::Fixed& fixed) {
       } else {
         pack_panel(conv, strips.runs, panel, width, static_cast<int16_t*>(to));
       }
+      if (integers.saturates) {
+        cut_panel(strips, first - filters.begin, width, static_cast<int8_t*>(to), excesses[strip]);
+      }
       to = offset_by(to, 4 * width * strips.k_size);
     }
   });
-  return packed;
+  return integers.saturates ? with_excesses(packed, strips, excesses) : packed;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // The inner loops of 8-bit layers: unsigned inputs times signed weights, summed exactly in 32 bits.
 // As with `Kernels`, they are compiled once for each instruction set, and share only plain data.
 //
-// A word is four bytes that hold neighbouring channels: four of them where the processor sums byte
-// products exactly, and otherwise two of 16 bits each, because AVX2's byte product saturates.
+// A word is four bytes that hold neighbouring channels: four bytes, or two of 16 bits each where
+// the processor has no exact sum of byte products.
 #pragma once
 
 #include "cpu/microkernels/kernels.h"
@@ -109,6 +109,8 @@ struct IntegerKernels {
   /// If not 0, `multiply` needs one run whose words are a multiple of this, and evenly spaced rows
   /// that can be read, like the sums written, up to the next multiple of this.
   int64_t matrix_side;
+  /// Whether `multiply` needs weights that have been cut down; see `saturation.h`.
+  bool saturates;
 
   void (*multiply)(const IntegerGemmJob& job);
   /// For at most one strip of channels. The weights are [vector of channels, tap, lane].
@@ -127,6 +129,7 @@ extern const IntegerKernels integer_kernels;
 }
 namespace avx2 {
 extern const IntegerKernels paired_kernels;
+extern const IntegerKernels byte_kernels;
 extern const IntegerKernels integer_kernels;
 }  // namespace avx2
 namespace neon_dot {

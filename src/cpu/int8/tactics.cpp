@@ -3,6 +3,7 @@
 #include "core/text.h"
 #include "cpu/device/host.h"
 #include "cpu/int8/integer.h"
+#include "cpu/int8/saturation.h"
 #include "os/os.h"
 #include "plan/lower/quantized/encoding.h"
 #include "plan/steps/conv.h"
@@ -25,6 +26,7 @@ std::vector<const IntegerKernels*> integer_kernels_within([[maybe_unused]] Isa i
     // Zen 1 and 2 have one integer multiplier, and three adders.
     const bool is_short_of_multipliers = __builtin_cpu_is("amdfam17h");
     if (is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
+    tables.push_back(&avx2::byte_kernels);
     tables.push_back(&avx2::integer_kernels);
     if (!is_short_of_multipliers) tables.push_back(&avx2::paired_kernels);
     return tables;
@@ -48,8 +50,13 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
   const auto* conv = step.as<ConvDesc>();
   std::vector<Tactic> tactics;
   bool prefers_vectors = false;
+  std::optional<int64_t> byte_place;
   for (const IntegerKernels* table : integer_kernels_within(context.isa)) {
     const bool is_paired = std::string_view(table->name).ends_with("paired");
+    if (table->saturates) {
+      if (conv != nullptr && !conv->is_depthwise()) byte_place = std::ssize(tactics);
+      continue;
+    }
     if (table->matrix_side != 0 || is_paired) {
       if (conv == nullptr || conv->is_depthwise()) continue;
       // AMX would multiply mostly padding, and pairing would not earn its corrections.
@@ -59,6 +66,13 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
     const bool is_best_of_kind =
         tactics.empty() || table->channels_per_word == 4 || tactics[0].name.ends_with("paired");
     tactics.push_back({.name = table->name, .is_shortlisted = is_best_of_kind});
+  }
+  if (byte_place) {
+    // Beside VNNI, or with the wrong weights, it only has to work.
+    const bool can_win =
+        !std::string_view(tactics[0].name).ends_with("vnni") && rarely_saturates(*conv);
+    const auto place = tactics.begin() + std::max<int64_t>(*byte_place, can_win ? 0 : 1);
+    tactics.insert(place, {.name = "avx2_bytes", .is_shortlisted = can_win});
   }
   if (prefers_vectors) {
     tactics.insert(tactics.begin(), tactics.back());

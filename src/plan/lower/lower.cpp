@@ -154,7 +154,7 @@ Graph prepared_for_lowering(Graph graph, const Backend& backend) {
   for_each_graph(graph, [&](Graph& part) {
     while (decompose_declined_nodes(part, backend)) tidy(part);
   });
-  graph = with_quantization_prepared(std::move(graph), backend);
+  for_each_graph(graph, [&](Graph& part) { prepare_quantization(part, backend); });
   if (backend.needs_aligned_rows()) for_each_graph(graph, pad_channels);
   return graph;
 }

@@ -14,7 +14,9 @@ struct Band {
   int32_t* sums;
 };
 
-template <int Rows, int Vectors>
+using AddProducts = void(IntVec& sums, IntVec inputs, IntVec weights);
+
+template <AddProducts add, int Rows, int Vectors>
 [[gnu::noinline]] void cover(const IntegerGemmJob& job, const Band& band,
                              WeightPrefetcher& shared_prefetcher) {
   WeightPrefetcher prefetcher = shared_prefetcher;
@@ -47,7 +49,7 @@ template <int Rows, int Vectors>
         for (int r = 0; r < Rows; ++r) {
           const IntVec inputs = word_in_all_lanes(rows[r] + offset);
           INGOT_UNROLL
-          for (int v = 0; v < Vectors; ++v) add_offset_products(sums[r][v], inputs, weights[v]);
+          for (int v = 0; v < Vectors; ++v) add(sums[r][v], inputs, weights[v]);
         }
         panel += Vectors * lanes;
         offset += 4;
@@ -63,21 +65,20 @@ template <int Rows, int Vectors>
   shared_prefetcher = prefetcher;
 }
 
-template <int Rows = tile_rows, int Vectors = tile_vectors>
+template <AddProducts add, int Rows = tile_rows, int Vectors = tile_vectors>
 INGOT_INLINE void dispatch(const IntegerGemmJob& job, const Band& band,
                            WeightPrefetcher& prefetcher) {
   if constexpr (Vectors > 1 && Rows == tile_rows) {
-    if (band.vectors < Vectors) return dispatch<Rows, Vectors - 1>(job, band, prefetcher);
+    if (band.vectors < Vectors) return dispatch<add, Rows, Vectors - 1>(job, band, prefetcher);
   }
   if constexpr (Rows > 1) {
-    if (band.height < Rows) return dispatch<Rows - 1, Vectors>(job, band, prefetcher);
+    if (band.height < Rows) return dispatch<add, Rows - 1, Vectors>(job, band, prefetcher);
   }
-  cover<Rows, Vectors>(job, band, prefetcher);
+  cover<add, Rows, Vectors>(job, band, prefetcher);
 }
 
-}  // namespace
-
-void multiply_words(const IntegerGemmJob& job) {
+template <AddProducts add>
+void multiply(const IntegerGemmJob& job) {
   const int64_t vectors = (job.filters + lanes - 1) / lanes;
   const int64_t panels = (vectors + tile_vectors - 1) / tile_vectors;
   const int64_t k_size = job.runs * job.words;
@@ -90,9 +91,18 @@ void multiply_words(const IntegerGemmJob& job) {
     const int64_t width = smaller(tile_vectors, vectors - first);
     const int32_t* panel = job.weights + first * lanes * k_size;
     int32_t* sums = job.sums + first * lanes;
-    if (taller_end > 0) dispatch(job, {0, taller_end, height + 1, width, panel, sums}, prefetcher);
-    dispatch(job, {taller_end, job.row_count, height, width, panel, sums}, prefetcher);
+    if (taller_end > 0)
+      dispatch<add>(job, {0, taller_end, height + 1, width, panel, sums}, prefetcher);
+    dispatch<add>(job, {taller_end, job.row_count, height, width, panel, sums}, prefetcher);
   }
 }
+
+}  // namespace
+
+void multiply_words(const IntegerGemmJob& job) { multiply<add_offset_products>(job); }
+
+#if defined(INGOT_PAIRS_WORDS)
+void multiply_bytes(const IntegerGemmJob& job) { multiply<add_byte_products>(job); }
+#endif
 
 }  // namespace ingot::cpu::INGOT_ISA

@@ -6,26 +6,29 @@
 namespace ingot::cpu::INGOT_ISA {
 namespace {
 
+template <int64_t ChannelsPerWord>
 void copy_channels(const uint8_t* __restrict input, void* __restrict output, int64_t count) {
-  if constexpr (channels_per_word == 4) {
+  if constexpr (ChannelsPerWord == 4) {
     __builtin_memcpy(output, input, count);
   } else {
     for (int64_t i = 0; i < count; ++i) static_cast<int16_t*>(output)[i] = input[i];
   }
 }
 
+template <int64_t ChannelsPerWord = channels_per_word>
 constexpr IntegerKernels table_with(const char* name, void (*multiply)(const IntegerGemmJob&),
                                     int64_t matrix_side) {
   return {.name = name,
           .lanes = lanes,
           .panel_width = tile_vectors * lanes,
-          .channels_per_word = channels_per_word,
+          .channels_per_word = ChannelsPerWord,
           .matrix_side = matrix_side,
+          .saturates = ChannelsPerWord > channels_per_word,
           .multiply = multiply,
           .convolve_depthwise = convolve_depthwise,
           .max_pool = max_pool_bytes,
           .rescale = rescale,
-          .copy_channels = copy_channels,
+          .copy_channels = copy_channels<ChannelsPerWord>,
           .round_blocks = round_blocks,
           .multiply_nibbles = multiply_nibbles};
 }
@@ -36,6 +39,7 @@ constinit const IntegerKernels integer_kernels =
     table_with(INGOT_NAME_OF(INGOT_ISA), multiply_words, 0);
 #if defined(INGOT_PAIRS_WORDS)
 constinit const IntegerKernels paired_kernels = table_with("avx2_paired", multiply_paired_words, 0);
+constinit const IntegerKernels byte_kernels = table_with<4>("avx2_bytes", multiply_bytes, 0);
 #endif
 #if defined(__AMX_INT8__)
 constinit const IntegerKernels amx_kernels = table_with("amx", multiply_matrices, 16);

@@ -33,6 +33,15 @@ INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
       : "x"(inputs), "x"(weights));
 }
 
+/// For words of four bytes; see `saturation.h`. A tile leaves no register for the ones.
+INGOT_INLINE void add_byte_products(IntVec& sums, IntVec inputs, IntVec weights) {
+  static constexpr IntVec ones = IntVec{} + 0x00010001;
+  IntVec products;
+  asm("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+x"(sums), "=&x"(products)
+      : "x"(inputs), "x"(weights), "m"(ones));
+}
+
 #elif defined(__ARM_FEATURE_DOTPROD)
 
 constexpr int64_t channels_per_word = 4;
@@ -98,6 +107,7 @@ class WeightPrefetcher {
 };
 
 void multiply_words(const IntegerGemmJob& job);
+void multiply_bytes(const IntegerGemmJob& job);
 void multiply_paired_words(const IntegerGemmJob& job);
 void multiply_matrices(const IntegerGemmJob& job);
 void convolve_depthwise(const ByteWindowJob& job, const int32_t* weights, int32_t padding,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/control/control.h"
 #include "ops/quant/quantization.h"
 #include "plan/steps/conv.h"
 
@@ -14,17 +15,18 @@ bool sums_fit_in_32_bits(const ConvDesc& desc) {
 bool has_quantized_values(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), [](const Node& node) {
     return quantizes(&node) || dequantizes(&node) || node.as<ConvInteger>() ||
-           node.as<MatMulInteger>();
+           node.as<MatMulInteger>() || std::ranges::any_of(bodies_of(node), [](const Graph* body) {
+             return has_quantized_values(*body);
+           });
   });
 }
 
-Graph with_quantization_prepared(Graph graph, const Backend& backend) {
-  if (!backend.has_kernels()) return graph;
+void prepare_quantization(Graph& graph, const Backend& backend) {
+  if (!backend.has_kernels()) return;
   move_quantization(graph, backend);
   form_8_bit_layers(graph, backend);
   if (backend.multiplies_integers()) spell_out_integer_products(graph);
   spell_out_quantization(graph);
-  return graph;
 }
 
 Value* saturate(NodeBuilder& build, Value* x, DataType type) {

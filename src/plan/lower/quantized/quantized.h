@@ -26,7 +26,7 @@ bool sums_fit_in_32_bits(const ConvDesc& desc);
 /// Whether the graph computes with 8-bit values that have scales.
 bool has_quantized_values(const Graph& graph);
 
-Graph with_quantization_prepared(Graph graph, const Backend& backend);
+void prepare_quantization(Graph& graph, const Backend& backend);
 
 // Its passes, in order.
 
