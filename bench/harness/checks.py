@@ -3,8 +3,8 @@
 import argparse
 import copy
 import functools
-import math
 import importlib
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
