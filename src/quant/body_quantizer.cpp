@@ -1,5 +1,7 @@
 #include "quant/body_quantizer.h"
 
+#include <list>
+
 #include "ops/control/control.h"
 #include "quant/body_samples.h"
 #include "quant/calibration.h"

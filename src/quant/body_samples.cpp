@@ -10,22 +10,11 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-/// Its outputs are the node's inputs.
-Graph probe_graph(const Graph& graph, const Node& call) {
-  GraphCopy copy = copy_of(graph);
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    copy.graph.add_output(text("{}{}", unused_prefix(graph), i), copy[call.inputs[i]]);
-  }
-  return std::move(copy.graph);
-}
-
 /// Its outputs are the next condition and the carried values.
 Graph trip_graph(const Graph& body, const Loop& loop) {
-  GraphCopy copy = copy_of(body);
-  for (size_t i = 0; i <= loop.carried_count; ++i) {
-    copy.graph.add_output(text("{}{}", unused_prefix(body), i), copy[body.outputs()[i].value]);
-  }
-  return std::move(copy.graph);
+  std::vector<const Value*> values(1 + loop.carried_count);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = body.outputs()[i].value;
+  return with_outputs(body, values);
 }
 
 Tensors run_in_order(const Engine& engine, const Tensors& inputs) {
@@ -71,7 +60,8 @@ std::deque<SampleStore> samples_of_bodies(const Graph& graph, const Node& call,
     stores.emplace_back(*body, std::vector<SymbolRange>(body->input_symbol_count()), nullptr);
   }
   if (samples.size() == 0) return stores;
-  const Engine probe = trial_builder.build(probe_graph(graph, call), Purpose::truth);
+  const Engine probe = trial_builder.build(
+      with_outputs(graph, {call.inputs.begin(), call.inputs.end()}), Purpose::truth);
   std::optional<Engine> trip_engine;
   if (const auto* loop = call.as<Loop>()) {
     trip_engine = trial_builder.build(trip_graph(*bodies[0], *loop), Purpose::truth_of_body);

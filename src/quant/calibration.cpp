@@ -95,15 +95,6 @@ bool is_safe_to_smooth(const QuantizedTensor& activation, const Layers& layers,
   return std::ranges::min(seen.lows) < 0 || std::ranges::any_of(activation.readers, is_depthwise);
 }
 
-/// Its outputs are the sites.
-Graph probe_graph(const Graph& graph, const Layers& layers, const std::string& prefix) {
-  GraphCopy copy = copy_of(graph);
-  for (size_t i = 0; i < layers.activations.size(); ++i) {
-    copy.graph.add_output(text("{}{}", prefix, i), copy[layers.activations[i].value]);
-  }
-  return std::move(copy.graph);
-}
-
 const Origin& origin_near(const QuantizedTensor& activation, const Layers& layers) {
   return layers.all[activation.readers.empty() ? activation.partners[0] : activation.readers[0]]
       .node->origin;
@@ -114,14 +105,15 @@ const Origin& origin_near(const QuantizedTensor& activation, const Layers& layer
 void calibrate(const Graph& graph, Layers& layers, const SampleStore& samples,
                const std::vector<size_t>& positions, const CalibrationOptions& options, bool is_fp8,
                const TrialBuilder& trial_builder) {
-  const std::string prefix = unused_prefix(graph);
-  const Engine probe = trial_builder.build(probe_graph(graph, layers, prefix), Purpose::truth);
   std::vector<QuantizedTensor>& activations = layers.activations;
+  std::vector<const Value*> values(activations.size());
+  std::ranges::transform(activations, values.begin(), &QuantizedTensor::value);
+  const Engine probe = trial_builder.build(with_outputs(graph, values), Purpose::truth);
   const auto run_pass = [&](const char* phase, const auto& visit) {
     size_t done = 0;
     for (const size_t position : positions) {
       const Outputs outputs = probe.run(views_of(samples[position]));
-      for (size_t i = 0; i < activations.size(); ++i) visit(i, outputs.at(text("{}{}", prefix, i)));
+      for (size_t i = 0; i < activations.size(); ++i) visit(i, outputs.at(probe.outputs()[i].name));
       trial_builder.progress(phase, ++done, positions.size());
     }
   };

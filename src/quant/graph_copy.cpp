@@ -43,6 +43,15 @@ GraphCopy copy_of(const Graph& graph) {
   return copy;
 }
 
+Graph with_outputs(const Graph& graph, const std::vector<const Value*>& values) {
+  GraphCopy copy = copy_of(graph);
+  const std::string prefix = unused_prefix(graph);
+  for (size_t i = 0; i < values.size(); ++i) {
+    copy.graph.add_output(text("{}{}", prefix, i), copy[values[i]]);
+  }
+  return std::move(copy.graph);
+}
+
 std::string unused_prefix(const Graph& graph) {
   std::string prefix = "probe";
   for (const Value* input : graph.inputs()) prefix += input->name;

@@ -29,6 +29,9 @@ class GraphCopy {
 /// With all of the nodes, and no outputs yet.
 GraphCopy copy_of(const Graph& graph);
 
+/// A copy whose outputs are these values, in this order.
+Graph with_outputs(const Graph& graph, const std::vector<const Value*>& values);
+
 /// A start for the names of added outputs, which no input's name has.
 std::string unused_prefix(const Graph& graph);
 

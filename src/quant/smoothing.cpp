@@ -50,7 +50,7 @@ class NoiseModel {
     return std::inner_product(energies_.begin(), energies_.end(), mean_squares.begin(), 0.0);
   }
 
-  /// Their squared error.
+  /// The squared error of the readers' results.
   double noise(const List& factors, const List& peaks, const List& mean_squares) const {
     double reach = 0;
     double energy = 0;

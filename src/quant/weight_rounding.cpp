@@ -14,7 +14,7 @@ namespace {
 
 // Errors are carried within blocks of channels, as the time grows with the cube of their length.
 constexpr int64_t most_block_channels = 1024;
-// 8 bits have little error to cancel, and less of that is worth a risk on other inputs.
+// Stronger than for 4 bits: errors moved into quiet channels grow when later inputs fill those.
 constexpr double damping = 0.3;
 constexpr int64_t strip = ErrorFeedback::strip;
 

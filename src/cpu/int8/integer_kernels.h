@@ -1,8 +1,8 @@
 // The inner loops of 8-bit layers: unsigned inputs times signed weights, summed exactly in 32 bits.
 // As with `Kernels`, they are compiled once for each instruction set, and share only plain data.
 //
-// A word is four bytes that hold neighbouring channels: four bytes, or two of 16 bits each where
-// the processor has no exact sum of byte products.
+// A word is four bytes that hold neighbouring channels: four of 8 bits each, or two that
+// have been widened to 16; see `IntegerKernels::channels_per_word`.
 #pragma once
 
 #include "cpu/microkernels/kernels.h"

@@ -68,7 +68,8 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
     tactics.push_back({.name = table->name, .is_shortlisted = is_best_of_kind});
   }
   if (byte_place) {
-    // Beside VNNI, or with the wrong weights, it only has to work.
+    // It loses to VNNI, and where many weights need cutting. It is then listed, but not
+    // shortlisted.
     const bool can_win =
         !std::string_view(tactics[0].name).ends_with("vnni") && rarely_saturates(*conv);
     const auto place = tactics.begin() + std::max<int64_t>(*byte_place, can_win ? 0 : 1);
