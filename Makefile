@@ -28,6 +28,8 @@ SANITIZED := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=102
 VENV := $(CURDIR)/.venv
 export PATH := $(abspath $(BUILD)):$(VENV)/bin:$(PATH)
 export PYTHONPATH := $(abspath $(BUILD))/python
+# CUDA 13 no longer compiles for the oldest GPUs.
+WITH_NVRTC_12 = LD_LIBRARY_PATH=$(VENV)/cuda12/nvidia/cuda_nvrtc/lib$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}
 
 .PHONY: all configure demo wheel test test-windows test-arm test-sanitized mutations fuzz test-threads lint clean
 .NOTPARALLEL:
@@ -59,7 +61,7 @@ wheel:
 
 test: all
 	@scripts/install.sh demo test
-	scripts/sharded.sh $(BUILD)/ingot_tests
+	$(WITH_NVRTC_12) scripts/sharded.sh $(BUILD)/ingot_tests
 	scripts/sharded.sh $(BUILD)/nvinfer_8_tests
 	scripts/sharded.sh $(BUILD)/nvinfer_10_tests
 	"$(VENV)/bin/python" -m pytest -q -n $(JOBS) --maxprocesses 8 --dist loadgroup

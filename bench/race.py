@@ -30,7 +30,7 @@ def race_on_cpu(
     name: str, args: argparse.Namespace, scratch: Path, link: Link
 ) -> tuple[contest.Result, list[str]]:
     """One process holds all the contenders, so that they can take turns."""
-    one = Trial(link, name, args)
+    one = Trial(link, catalogue.BY_NAME[name], args)
     with one.exported(scratch, is_dynamic=False) as path:
         link.phase("running PyTorch")
         reference = checks.Reference(one.expected_outputs())

@@ -1,6 +1,7 @@
 #include "engine_kernel.h"
 
 #include <algorithm>
+#include <list>
 
 #include "model_writer.h"
 
@@ -28,26 +29,61 @@ std::vector<size_t> places_of(const IngotEngine* engine, size_t count,
   return places;
 }
 
-struct OutputRequest {
-  Ort::KernelContext call;
-  const std::vector<size_t>& places;
-};
+/// Where one run's engine finds the tensors of ONNX Runtime's call.
+class Exchange {
+ public:
+  Exchange(Ort::KernelContext call, const std::vector<size_t>& output_places, Gpu* other_gpu)
+      : call_(call), output_places_(output_places), other_gpu_(other_gpu) {}
 
-void* provide_output(void* user, size_t index, size_t rank, const int64_t* shape,
-                     size_t /*bytes*/) {
-  const auto& [call, places] = *static_cast<const OutputRequest*>(user);
-  try {
-    return call.GetOutput(places[index], shape, rank).GetTensorMutableRawData();
+  /// What comes from one of ONNX Runtime's own nodes may be on the host in any session.
+  std::pair<const void*, IngotLocation> readable(const Ort::ConstValue& input) {
+    const bool is_on_gpu =
+        Gpu::with_memory(Ort::GetEpApi().Value_GetMemoryDevice(input)) != nullptr;
+    if (!is_on_gpu || other_gpu_ == nullptr) {
+      return {input.GetTensorRawData(), is_on_gpu ? INGOT_DEVICE : INGOT_HOST};
+    }
+    Bytes& copy = input_copies_.emplace_back(input.GetTensorSizeInBytes());
+    check(ingot_device_copy(other_gpu_->device(), copy.data(), INGOT_HOST, input.GetTensorRawData(),
+                            INGOT_DEVICE, copy.size()));
+    return {copy.data(), INGOT_HOST};
+  }
+
+  static void* provide_output(void* user, size_t index, size_t rank, const int64_t* shape,
+                              size_t bytes) try {
+    auto& self = *static_cast<Exchange*>(user);
+    void* room =
+        self.call_.GetOutput(self.output_places_[index], shape, rank).GetTensorMutableRawData();
+    if (self.other_gpu_ == nullptr) return room;
+    return self.output_copies_.emplace_back(room, Bytes(bytes)).second.data();
   } catch (const std::exception&) {
     return nullptr;
   }
-}
+
+  void finish() const {
+    for (const auto& [room, copy] : output_copies_) {
+      check(ingot_device_copy(other_gpu_->device(), room, INGOT_DEVICE, copy.data(), INGOT_HOST,
+                              copy.size()));
+    }
+  }
+
+ private:
+  using Bytes = std::vector<char>;
+
+  Ort::KernelContext call_;
+  const std::vector<size_t>& output_places_;
+  Gpu* other_gpu_;
+  std::list<Bytes> input_copies_;
+  std::list<std::pair<void*, Bytes>> output_copies_;
+};
 
 }  // namespace
 
-EngineKernel::EngineKernel(Handle<IngotEngine> engine, const Ort::ConstNode& fused)
+EngineKernel::EngineKernel(Handle<IngotEngine> engine, const Ort::ConstNode& fused, Gpu* gpu)
     : OrtNodeComputeInfo{.ort_version_supported = ORT_API_VERSION},
       engine_(std::move(engine)),
+      location_(gpu != nullptr && gpu->name() == ingot_engine_device(engine_.get()) ? INGOT_DEVICE
+                                                                                    : INGOT_HOST),
+      other_gpu_(location_ == INGOT_HOST ? gpu : nullptr),
       input_places_(places_of(engine_.get(), ingot_engine_input_count(engine_.get()),
                               ingot_engine_input, fused.GetInputs())),
       output_places_(places_of(engine_.get(), ingot_engine_output_count(engine_.get()),
@@ -75,20 +111,22 @@ Handle<IngotContext> EngineKernel::take_context() {
 
 void EngineKernel::run(Ort::KernelContext call) {
   Handle<IngotContext> context = take_context();
+  Exchange exchange(call, output_places_, other_gpu_);
   for (size_t i = 0; i < input_places_.size(); ++i) {
     const Ort::ConstValue value = call.GetInput(input_places_[i]);
     const auto type = value.GetTensorTypeAndShapeInfo();
     const std::vector<int64_t> shape = type.GetShape();
-    const IngotArray array{sizeof array, type.GetElementType(), INGOT_HOST,
-                           shape.size(), shape.data(),          value.GetTensorRawData()};
+    const auto [data, location] = exchange.readable(value);
+    const IngotArray array{sizeof array, type.GetElementType(), location,
+                           shape.size(), shape.data(),          data};
     check(ingot_context_set_input(context.get(), i, &array));
   }
-  OutputRequest request{call, output_places_};
   for (size_t i = 0; i < output_places_.size(); ++i) {
-    check(
-        ingot_context_set_output_provider(context.get(), i, provide_output, &request, INGOT_HOST));
+    check(ingot_context_set_output_provider(context.get(), i, Exchange::provide_output, &exchange,
+                                            location_));
   }
   check(ingot_context_run(context.get()));
+  exchange.finish();
   const std::lock_guard lock(mutex_);
   idle_contexts_.push_back(std::move(context));
 }

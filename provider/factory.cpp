@@ -6,25 +6,43 @@
 namespace ingot::provider {
 namespace {
 
-/// Its tensors are in host memory wherever its engines run, so it serves ONNX Runtime's CPU device.
+/// The GPUs come first, as a session that asks for the provider by name takes the first device.
 OrtStatus* list_devices(OrtEpFactory* factory, const OrtHardwareDevice* const* devices,
                         size_t count, OrtEpDevice** offered, size_t room,
                         size_t* offered_count) noexcept {
   *offered_count = 0;
-  for (const OrtHardwareDevice* device : std::span(devices, count)) {
-    if (room == 0 || Ort::GetApi().HardwareDevice_Type(device) != OrtHardwareDeviceType_CPU)
-      continue;
-    *offered_count = 1;
-    return Ort::GetApi().GetEpApi()->CreateEpDevice(factory, device, nullptr, nullptr, offered);
-  }
-  return nullptr;
+  const auto offer = [&](const OrtHardwareDevice* device) {
+    Ort::ThrowOnError(Ort::GetEpApi().CreateEpDevice(factory, device, nullptr, nullptr,
+                                                     &offered[*offered_count]));
+    return offered[(*offered_count)++];
+  };
+  return as_status([&] {
+    for (const auto& gpu : Gpu::all()) {
+      if (*offered_count + 1 >= room) break;
+      Ort::ThrowOnError(
+          Ort::GetEpApi().EpDevice_AddAllocatorInfo(offer(gpu->hardware), gpu->memory_info));
+    }
+    for (const OrtHardwareDevice* device : std::span(devices, count)) {
+      if (room == 0 || Ort::GetApi().HardwareDevice_Type(device) != OrtHardwareDeviceType_CPU)
+        continue;
+      offer(device);
+      break;
+    }
+  });
 }
 
-OrtStatus* create_provider(OrtEpFactory* /*factory*/, const OrtHardwareDevice* const* /*devices*/,
-                           const OrtKeyValuePairs* const* /*metadata*/, size_t /*count*/,
+OrtStatus* create_provider(OrtEpFactory* /*factory*/, const OrtHardwareDevice* const* devices,
+                           const OrtKeyValuePairs* const* /*metadata*/, size_t count,
                            const OrtSessionOptions* session, const OrtLogger* logger,
                            OrtEp** provider) noexcept {
-  return as_status([&] { *provider = new Provider(session, logger); });
+  return as_status([&] {
+    if (count != 1) throw std::runtime_error("a session takes one of Ingot's devices, not several");
+    Gpu* chosen = nullptr;
+    for (const auto& gpu : Gpu::all()) {
+      if (gpu->hardware == devices[0]) chosen = gpu.get();
+    }
+    *provider = new Provider(session, logger, chosen);
+  });
 }
 
 OrtEpFactory factory{
@@ -37,14 +55,16 @@ OrtEpFactory factory{
                     OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); },
     .GetVendorId = [](const OrtEpFactory*) noexcept { return uint32_t{0}; },
     .GetVersion = [](const OrtEpFactory*) noexcept { return ingot_version(); },
-    .CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo*, const OrtKeyValuePairs*,
+    .CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo* memory, const OrtKeyValuePairs*,
                           OrtAllocator** allocator) noexcept -> OrtStatus* {
-      *allocator = nullptr;
+      *allocator = memory != nullptr
+                       ? Gpu::with_memory(Ort::GetEpApi().MemoryInfo_GetMemoryDevice(memory))
+                       : nullptr;
       return nullptr;
     },
     .ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {},
     .CreateDataTransfer = [](OrtEpFactory*, OrtDataTransferImpl** transfer) noexcept -> OrtStatus* {
-      *transfer = nullptr;
+      *transfer = Gpu::transfers();
       return nullptr;
     },
     .IsStreamAware = [](const OrtEpFactory*) noexcept { return false; }};

@@ -16,6 +16,7 @@ struct Destroy {
   void operator()(IngotOptions* options) const { ingot_options_destroy(options); }
   void operator()(IngotEngine* engine) const { ingot_engine_destroy(engine); }
   void operator()(IngotContext* context) const { ingot_context_destroy(context); }
+  void operator()(IngotDevice* device) const { ingot_device_destroy(device); }
 };
 
 template <class Object>

@@ -16,10 +16,19 @@ void fuse(const Nodes& group, OrtEpGraphSupportInfo* claims) {
                                                                       nodes.size(), &options));
 }
 
+/// With "auto", a GPU that cannot compile kernels is passed over, with a warning.
+std::string default_device(const Gpu* gpu) {
+  if (gpu == nullptr) return "cpu";
+  return Gpu::all().size() == 1 ? "auto" : gpu->name();
+}
+
 }  // namespace
 
-Provider::Provider(const OrtSessionOptions* session, const OrtLogger* logger)
-    : OrtEp{.ort_version_supported = ORT_API_VERSION}, settings_(session), logger_(logger) {
+Provider::Provider(const OrtSessionOptions* session, const OrtLogger* logger, Gpu* gpu)
+    : OrtEp{.ort_version_supported = ORT_API_VERSION},
+      gpu_(gpu),
+      settings_(session, default_device(gpu)),
+      logger_(logger) {
   GetName = [](const OrtEp*) noexcept { return provider_name; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* claims) noexcept {
     return as_status(
@@ -79,7 +88,15 @@ void Provider::compile(const OrtGraph** graphs, const OrtNode** fused_nodes, siz
     Handle<IngotEngine> engine = engine_for(graph);
     if (settings_.saves_engines)
       saved.push_back(save_engine(engine.get(), fused, graph.GetModelPath(), settings_));
-    made.push_back(std::make_unique<EngineKernel>(std::move(engine), fused));
+    if (const char* own = ingot_engine_device(engine.get());
+        gpu_ != nullptr && own != gpu_->name()) {
+      const std::string message = fmt::format(
+          "the engine is on {}, but the session's tensors are on {}, so each run copies them. "
+          "Choose the device with add_provider_for_devices to avoid that",
+          own, gpu_->name());
+      ORT_CXX_LOG(logger_, ORT_LOGGING_LEVEL_WARNING, message.c_str());
+    }
+    made.push_back(std::make_unique<EngineKernel>(std::move(engine), fused, gpu_));
   }
   for (size_t i = 0; i < made.size(); ++i) kernels[i] = made[i].release();
   for (size_t i = 0; i < saved.size(); ++i) saved_nodes[i] = saved[i].release();

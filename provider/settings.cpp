@@ -14,8 +14,9 @@ std::set<std::string> split_at_commas(const std::string& list) {
 
 }  // namespace
 
-Settings::Settings(const OrtSessionOptions* session)
+Settings::Settings(const OrtSessionOptions* session, const std::string& default_device)
     : options(created<IngotOptions>(ingot_options_create)) {
+  check(ingot_options_set(options.get(), "device", default_device.c_str()));
   OrtKeyValuePairs* pairs = nullptr;
   Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(session, &pairs));
   constexpr std::string_view prefix = "ep.ingotexecutionprovider.";

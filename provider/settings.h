@@ -9,7 +9,7 @@
 namespace ingot::provider {
 
 struct Settings {
-  explicit Settings(const OrtSessionOptions* session);
+  Settings(const OrtSessionOptions* session, const std::string& default_device);
 
   Handle<IngotOptions> options;
   std::set<std::string> operators_to_leave;

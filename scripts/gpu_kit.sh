@@ -9,6 +9,8 @@
 #   core                  a sample of the C++ and Python tests, in under four minutes
 #   survey                time by kind of step, over the whole catalogue of architectures
 #   race, draw            Ingot against PyTorch, on the named models or on a blind draw (DRAW_SEED)
+#   ptx                   the C++ cases on older architectures (PTX_ARCHS), run as PTX
+#   architectures         the speed of those against the GPU's own, on real models
 #   memcheck, racecheck   the C++ tests under compute-sanitizer
 #
 # Copy the source tree with dist/gpu-kit in it. That machine needs CUDA, pytest and the packages in
@@ -25,8 +27,9 @@ work=${GPU_KIT_WORK:-${TMPDIR:-/tmp}/ingot-gpu-kit}
 python=${PYTHON:-python3}
 cores=$(env -u OMP_NUM_THREADS nproc)
 declare -A default_seconds=([cpp]=900 [python]=600 [accuracy]=600 [bench]=600
-  [core]=225 [survey]=240 [race]=300 [draw]=300 [memcheck]=1800 [racecheck]=1800)
-stages_with_python='python|accuracy|bench|core|survey|race( |$)|draw'
+  [core]=225 [survey]=240 [race]=300 [draw]=300 [ptx]=1800 [architectures]=400
+  [memcheck]=1800 [racecheck]=1800)
+stages_with_python='python|accuracy|bench|core|survey|race( |$)|draw|architectures'
 
 usage() {
   sed -n '2,/^set /s/^# \?//p' "scripts/$(basename "$0")" >&2
@@ -40,10 +43,14 @@ pack() {
   for file in "$build"/{ingot,libingot.so.1,libingot-tensorrt.so,*_tests,tensorrt-*/lib/libingot-*}; do
     strip -o "$kit/$(basename "$file")" "$file"
   done
+  if [[ -e $build/libingot-onnxruntime.so ]]; then
+    strip -o "$kit/libingot-onnxruntime.so" "$build/libingot-onnxruntime.so"
+  fi
+  cp -r "$build"/python/*.dist-info "$kit"  # It tells torch.compile of the back end.
   ln -s libingot.so.1 "$kit/libingot.so"
   install -D -t "$kit/tests" "$build/tests/libingot_test_plugin.so"
   # Every machine has the C and C++ runtimes, and its Python needs its own.
-  ldd "$kit"/ingot* "$kit"/*.so | awk '$2 == "=>" && $1 !~ /^lib(ingot[-a-z0-9]*|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
+  ldd "$kit"/{ingot,*_tests,*.so} | awk '$2 == "=>" && $1 !~ /^lib(ingot[-a-z0-9]*|c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so/ {
     print $3 }' | sort -u | xargs -r cp -L -t "$kit"
   if [[ -n ${KIT_PYTHON:-} ]]; then
     compile_binding "$KIT_PYTHON" "$build/kit-binding" >/dev/null
@@ -52,10 +59,19 @@ pack() {
   du -sh "$kit"
 }
 
+# So that `ingot` finds the same cuDNN and cuBLASLt as a Python that has imported PyTorch.
+wheel_libraries() {
+  local folder packages
+  packages=$("$python" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+  for folder in "$packages"/nvidia/{cudnn,cu13,cublas}/lib; do
+    if [[ -d $folder ]]; then printf ':%s' "$folder"; fi
+  done
+}
+
 exports() {
   printf 'export PATH=%q:$PATH\n' "$kit"
   printf 'export PYTHONPATH=%q${PYTHONPATH:+:$PYTHONPATH}\n' "$work/binding"
-  printf 'export LD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\n' "$kit"
+  printf 'export LD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\n' "$kit$(wheel_libraries)"
 }
 
 # For the Python $1, in the folder $2.
@@ -67,12 +83,15 @@ compile_binding() {
 
 build_binding() {
   local packed
+  mkdir -p "$work/binding" && cp -r "$kit"/*.dist-info "$work/binding"
   packed=$kit/_core$("$python" -c 'import sysconfig; print(sysconfig.get_config_var("EXT_SUFFIX"))')
   if [[ -e $packed ]]; then
-    mkdir -p "$work/binding" && cp -rf python/ingot "$work/binding" &&
-      cp "$packed" "$work/binding/ingot"
+    cp -rf python/ingot "$work/binding" && cp "$packed" "$work/binding/ingot"
   else
     compile_binding "$python" "$work/binding"
+  fi
+  if [[ -e $kit/libingot-onnxruntime.so ]]; then
+    ln -sf "$kit/libingot-onnxruntime.so" "$work/binding/ingot"
   fi
 }
 
@@ -117,6 +136,16 @@ stage_racecheck() {
     --error-exitcode 99 "$kit/ingot_tests" --gtest_filter='*/cuda_*' "$@"
 }
 
+# Architectures before sm_75 need NVRTC 12.
+stage_ptx() {
+  local arch status=0
+  for arch in ${PTX_ARCHS:-61 75 80 86 89}; do
+    INGOT_CUDA_PTX_ARCH=sm_$arch INGOT_TEST_SAMPLE=${INGOT_TEST_SAMPLE:-3} in_shards \
+      "$kit/ingot_tests" --gtest_filter='*/cuda_fp16_*' "$@" | sed "\$s/^/sm_$arch: /" || status=$?
+  done
+  return $status
+}
+
 stage_python() {
   local parallel=()
   if "$python" -c 'import xdist' 2>/dev/null; then parallel=(-n "$cores"); fi
@@ -146,6 +175,7 @@ campaign() {
 }
 
 stage_survey() { campaign survey bench.survey "$@"; }
+stage_architectures() { campaign architectures bench.gpu.architectures "$@"; }
 stage_race() { campaign race bench.race "$@"; }
 stage_draw() { campaign draw bench.race --draw "${DRAW_SEED:-0}" "$@"; }
 

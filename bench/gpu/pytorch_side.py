@@ -15,7 +15,7 @@ from bench.harness.common import Arrays
 from bench.harness.cuda_graphs import GraphTimer, Replay
 from bench.harness.trial import Trial
 from bench.harness.workers import Access, Link
-from bench.models import zoo
+from bench.models import catalogue, zoo
 
 PEERS = ["eager", "compile"]
 PRELOADED = ["torch._inductor.compile_fx"]
@@ -62,7 +62,7 @@ def measure(
     name: str, args: argparse.Namespace, rounds: int, link: Link
 ) -> tuple[contest.Result, list[str]]:
     """Also returns remarks on how the peers ran."""
-    trial = Trial(link, name, args)
+    trial = Trial(link, catalogue.BY_NAME[name], args)
     result = trial.result
     trial.move_to_device()
     with link.turn(Access.SHARED):

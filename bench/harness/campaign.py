@@ -36,6 +36,10 @@ def add_options(parser: argparse.ArgumentParser, default_models: str) -> None:
     parser.add_argument(
         "--device", choices=["cuda", "cpu"], default="cuda", help="FP16 on cuda, FP32 on cpu"
     )
+    add_run_options(parser)
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--jobs", type=common.positive, default=common.cores(), help="processes")
     parser.add_argument(
         "--threads", type=common.positive, default=common.cores(), help="for runs on the CPU"

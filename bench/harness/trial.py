@@ -22,6 +22,7 @@ from bench.harness.common import Arrays
 from bench.harness.cuda_graphs import GraphTimer
 from bench.harness.workers import Access, Link
 from bench.models import catalogue, export, zoo
+from bench.models.catalogue.architecture import Architecture
 
 INGOT = "Ingot"
 COMPILER_THREADS = 4
@@ -39,7 +40,9 @@ class Measurement:
 
 
 class Trial:
-    def __init__(self, link: Link, name: str, args: argparse.Namespace) -> None:
+    def __init__(
+        self, link: Link, entry: Architecture, args: argparse.Namespace, vendor_kernels: bool = True
+    ) -> None:
         link.phase("making the model")
         torch.set_num_threads(common.threads_each(args.jobs))
         torch.set_grad_enabled(False)
@@ -47,14 +50,15 @@ class Trial:
         self.device: str = args.device
         self.precision = "fp16" if args.device == "cuda" else "fp32"
         self.threads: int = args.threads
-        self.entry = catalogue.BY_NAME[name]
+        self.entry = entry
+        self._vendor_kernels = vendor_kernels
         self._is_exporter_forced = bool(args.exporter)
         if args.exporter:
             self.entry = self.entry.but(exporter=args.exporter)
         self.sizes = self.entry.sizes_of(args.form)
         self.inputs = self.entry.sample_inputs(self.sizes)
         self.model = self.entry.build(args.form)
-        self.result = contest.Result(name, self.sizes.get("batch", 1))
+        self.result = contest.Result(entry.name, self.sizes.get("batch", 1))
 
     @contextlib.contextmanager
     def exported(self, scratch: Path, is_dynamic: bool) -> Iterator[Path]:
@@ -156,7 +160,15 @@ class Trial:
             if self.device == "cuda":
                 stack.enter_context(self.link.few_cores(COMPILER_THREADS))
             threads = self.threads if self.device == "cpu" else None
-            return ingot.build(path, self.device, self.precision, shapes, opt_level, threads)
+            return ingot.build(
+                path,
+                self.device,
+                self.precision,
+                shapes,
+                opt_level,
+                threads,
+                vendor_kernels=self._vendor_kernels,
+            )
 
     def measure_ingot(
         self, scratch: Path, opt_level: int, is_dynamic: bool, rounds: int
@@ -205,4 +217,4 @@ def ingot_task(
 def _measure_ingot(
     name: str, args: argparse.Namespace, scratch: Path, options: dict[str, Any], link: Link
 ) -> Measurement:
-    return Trial(link, name, args).measure_ingot(scratch, **options)
+    return Trial(link, catalogue.BY_NAME[name], args).measure_ingot(scratch, **options)

@@ -116,6 +116,9 @@ class INGOT_API Context {
   void enqueue(std::optional<void*> stream = std::nullopt);
   /// Waits for the last run, and reports any fault that it met.
   void synchronize();
+  /// Reports the same faults, but may return once the last step that could meet one has run. The
+  /// outputs are then ready only for later work on the run's stream.
+  void wait_for_checks();
   /// Makes the current run, or else the next, end with an error. Any thread may call it. A CPU
   /// stops after its current step, and a GPU when the host next has a part, as between a loop's
   /// trips.

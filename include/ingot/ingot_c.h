@@ -56,6 +56,7 @@ typedef struct IngotOptions IngotOptions;
 typedef struct IngotNetwork IngotNetwork;
 typedef struct IngotEngine IngotEngine;
 typedef struct IngotContext IngotContext;
+typedef struct IngotDevice IngotDevice;
 struct IngotPlugin;
 
 /* A dense row-major array that the caller owns. */
@@ -198,6 +199,22 @@ INGOT_API IngotStatus ingot_context_enqueue(IngotContext* context, void* stream)
 INGOT_API IngotStatus ingot_context_synchronize(IngotContext* context);
 /* Makes the current run, or else the next, fail. Any thread may call it. */
 INGOT_API IngotStatus ingot_context_cancel(IngotContext* context);
+
+/* ---- Memory on a device, for programs that do not use CUDA themselves. Any thread may call these.
+ * ---- */
+
+/* 0 without a driver that Ingot can use. */
+INGOT_API size_t ingot_gpu_count(void);
+/* `name` is as the option "device". */
+INGOT_API IngotStatus ingot_device_open(const char* name, IngotDevice** device);
+/* It frees all of its memory. */
+INGOT_API void ingot_device_destroy(IngotDevice* device);
+/* Aligned to 256 bytes. What has been freed is used again, so no run may still be using it. */
+INGOT_API IngotStatus ingot_device_allocate(IngotDevice* device, size_t bytes, void** memory);
+INGOT_API void ingot_device_free(IngotDevice* device, void* memory);
+/* At least one side is INGOT_DEVICE. It has finished on return. */
+INGOT_API IngotStatus ingot_device_copy(IngotDevice* device, void* to, int32_t to_location,
+                                        const void* from, int32_t from_location, size_t bytes);
 
 /* ---- Networks: models that are written in code, with ONNX's operators at opset 23. ---- */
 

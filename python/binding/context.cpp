@@ -64,6 +64,7 @@ void bind_context(nb::module_& module) {
       .def("reset_states", &Context::reset_states, ReleaseGil())
       .def("cancel", &Context::cancel)
       .def("synchronize", &Context::synchronize, ReleaseGil())
+      .def("wait_for_checks", &Context::wait_for_checks, ReleaseGil())
       .def("outputs",
            [](Context& context) {
              return to_python(without_gil([&] { return context.outputs(); }));

@@ -11,9 +11,9 @@ namespace {
 
 constexpr int most_threads = 1024;
 
-int gpu_number(std::string_view device) {
+std::optional<int> gpu_number(std::string_view device) {
   constexpr std::string_view prefix = "cuda:";
-  if (device == "cuda" || device == "auto") return 0;
+  if (device == "cuda" || device == "auto") return std::nullopt;
   if (device.starts_with(prefix)) {
     int number = 0;
     const char* end = device.data() + device.size();

@@ -1,7 +1,6 @@
 #include "cuda/backend.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "cuda/device/timer.h"
 #include "cuda/gemm/conv.h"
 #include "cuda/kernel.h"
+#include "cuda/ops/draw_token.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/matrix.h"
 #include "ops/math/reduction.h"
@@ -21,21 +21,6 @@
 
 namespace ingot::cuda {
 namespace {
-
-constexpr int oldest_arch = 75;
-
-int parse_arch(std::string_view name) {
-  constexpr std::string_view prefix = "sm_";
-  int arch = 0;
-  if (name.starts_with(prefix)) {
-    const char* end = name.data() + name.size() - (name.ends_with('a') ? 1 : 0);
-    if (std::from_chars(name.data() + prefix.size(), end, arch).ptr != end) arch = 0;
-  }
-  if (arch < oldest_arch) {
-    fail("arch is {}, but must name sm_{} or a later architecture", in_quotes(name), oldest_arch);
-  }
-  return arch;
-}
 
 /// Integer division by zero must be an error, which a step of its own raises.
 bool may_divide_by_zero(const Node& node, ScalarOp op) {
@@ -52,19 +37,19 @@ bool computes_with_fp8(const Node& node) {
 class GpuBackend final : public Backend {
  public:
   explicit GpuBackend(const BackendOptions& options) : options_(options) {
-    const int wanted_arch = options.arch.empty() ? 0 : parse_arch(options.arch);
+    std::optional<Architecture> wanted;
+    if (!options.arch.empty()) wanted = Architecture::named(options.arch);
     try {
-      Gpu gpu(options.gpu_number);
-      if (gpu.target.arch < oldest_arch || (wanted_arch != 0 && gpu.target.arch != wanted_arch)) {
-        fail("the {} is sm_{}, not sm_{}{}", gpu.name, gpu.target.arch,
-             std::max(wanted_arch, oldest_arch), wanted_arch == 0 ? " or later" : "");
+      Gpu gpu(options.gpu_number ? *options.gpu_number : current_gpu());
+      if (wanted && gpu.target.arch != wanted->arch) {
+        fail("the {} is sm_{}, not sm_{}", gpu.name, gpu.target.arch, wanted->arch);
       }
       target_ = gpu.target;
       gpu_ = std::move(gpu);
     } catch (const Error& error) {
       obstacle_ = text("no GPU can be used: {}", error.what());
-      if (wanted_arch == 0) throw Error(obstacle_);
-      target_ = Target::typical(wanted_arch);
+      if (!wanted) throw Error(obstacle_);
+      target_ = {*wanted};
     }
     target_.activation_type = options.activation_type;
     target_.allows_tf32 = options.allows_tf32;
@@ -73,12 +58,17 @@ class GpuBackend final : public Backend {
     fp32_target_.activation_type = tf32_target_.activation_type = DataType::float32;
     fp32_target_.allows_tf32 = false;
     tf32_target_.allows_tf32 = coarsest_type() != DataType::float32;
-    if (options.needs_compiler) compiler_ = compiler_version();
+    if (options.needs_compiler) compiler_ = compiler_version(target_.arch);
   }
 
-  std::string device() const override { return text("cuda:{}", options_.gpu_number); }
+  std::string device() const override {
+    return text("cuda:{}", gpu_ ? gpu_->number : options_.gpu_number.value_or(0));
+  }
   std::string target() const override { return text("sm_{}", target_.arch); }
-  std::string hardware() const override { return gpu_ ? gpu_->name : target(); }
+  std::string hardware() const override {
+    if (!gpu_) return target();
+    return target_.runs_as_ptx() ? text("{} as {}", gpu_->name, target()) : gpu_->name;
+  }
   std::string compiler() const override { return compiler_; }
   std::string obstacle() const override { return obstacle_; }
   bool uses_host_memory() const override { return false; }
@@ -116,15 +106,16 @@ class GpuBackend final : public Backend {
     return needs_repacking(conv, target_for(origin));
   }
   bool convolves_volumes() const override { return true; }
+  bool takes_block_weights() const override { return true; }
   bool multiplies_integers() const override { return true; }
   bool runs_in_8_bits(const ConvDesc& conv, DataType input) const override {
     const bool is_dense = conv.groups == 1 && conv.channels % 16 == 0;
     return conv.padding == 0 && (is_dense || conv.is_depthwise()) &&
-           (input != DataType::float8_e4m3fn || target_.arch >= 89);
+           (input != DataType::float8_e4m3fn || target_.has_fp8());
   }
   bool quantizes_outputs() const override { return true; }
   bool generates_kernels() const override { return true; }
-  bool overlaps_steps() const override { return target_.arch >= 90; }
+  bool overlaps_steps() const override { return target_.has_dependent_launch(); }
   Ints typical_batches() const override { return {1, 8, 64}; }
 
   std::vector<Tactic> tactics(const Step& step, const SymbolValues& symbols) const override {
@@ -141,7 +132,7 @@ class GpuBackend final : public Backend {
       const std::unique_ptr<GpuKernel> kernel = describe(*request.step, request.tactic);
       sources.insert(sources.end(), kernel->sources.begin(), kernel->sources.end());
     }
-    compile_kernels(sources, target_.arch, options_.cache, progress, code_);
+    compile_kernels(sources, target_, options_.cache, progress, code_);
     CodeStore needed;
     for (const KernelSource& source : sources) needed.emplace(*code_.find(source.name()));
     return needed;
@@ -183,8 +174,20 @@ class GpuBackend final : public Backend {
     const Gpu::Scope scope(gpu());  // The caller's allocator serves the current GPU.
     return allocator ? allocator(bytes) : gpu().allocate(bytes);
   }
+  bool shares_host_memory() const override { return target_.shares_host_memory && !allocator; }
+  Memory allocate_shared(size_t bytes) override { return gpu().allocate_mapped(bytes); }
   std::unique_ptr<Queue> create_queue() override {
     return std::make_unique<GpuQueue>(gpu(), copy_kernel_);
+  }
+  std::unique_ptr<DeviceSampler> create_sampler(Queue& queue, DataType type) override {
+    if (!fits_in_float(type)) return nullptr;
+    const KernelSource source = draw_token_source(type);
+    // Several threads may be here, and the build's store of code is gone.
+    CodeStore code;
+    DiskCache cache = options_.cache;
+    compile_kernels({source}, target_, cache, {}, code);
+    return make_sampler(dynamic_cast<GpuQueue&>(queue),
+                        gpu().load_function(code.at(source.name()), source.entry));
   }
   void check_device_address(const void* address, size_t bytes) const override {
     gpu().check_address(address, bytes);
@@ -204,7 +207,8 @@ class GpuBackend final : public Backend {
   Candidates candidates(const Step& step, const SymbolValues& symbols) const {
     Candidates all;
     const Target& target = target_for(step.origins.front());
-    const bool uses_vendors = gpu_ && options_.uses_vendor_libraries;
+    const bool uses_vendors = gpu_ && options_.uses_vendor_libraries && !target_.runs_as_ptx() &&
+                              (!step.as<ConvDesc>() || step.conv().block_weights == nullptr);
     for (const TacticFamily& family : Registered<TacticFamily>::all()) {
       if (family.key != step.desc->table_key() || (family.is_vendor && !uses_vendors)) continue;
       std::ranges::move(family.candidates({step, target, symbols}), std::back_inserter(all));
@@ -229,7 +233,7 @@ class GpuBackend final : public Backend {
   /// An engine's machine code may come from a later toolkit than the driver knows.
   std::shared_ptr<CUfunc_st> load_function(const KernelSource& source) {
     const auto compile_and_load = [&] {
-      compile_kernels({source}, target_.arch, options_.cache, {}, code_);
+      compile_kernels({source}, target_, options_.cache, {}, code_);
       return gpu().load_function(code_.at(source.name()), source.entry);
     };
     try {
@@ -238,7 +242,7 @@ class GpuBackend final : public Backend {
       if (stored_names_.erase(source.name()) == 0) throw;
       if (!std::exchange(has_refused_stored_code_, true)) {
         log(LogLevel::warning, "{}. The engine's kernels are compiled again with {}", error.what(),
-            compiler_version());
+            compiler_version(target_.arch));
       }
     }
     code_.erase(source.name());

@@ -8,7 +8,8 @@
 namespace ingot::cuda {
 
 struct BackendOptions {
-  int gpu_number = 0;
+  /// By default, that of the calling thread's CUDA context, or else the first.
+  std::optional<int> gpu_number;
   /// Such as "sm_90". If no such GPU is here, the back end can compile but not run.
   std::string arch;
   /// How FP32 activations are stored, and whether tensor cores may round them.
@@ -28,6 +29,8 @@ std::shared_ptr<Backend> make_backend(const BackendOptions& options);
 
 /// Whether the machine has one, usable or not.
 bool has_gpu();
+/// Of those whose driver is recent enough.
+int usable_gpu_count();
 std::vector<Finding> diagnose();
 
 }  // namespace ingot::cuda

@@ -33,11 +33,16 @@ Config& Config::member(const std::string& declaration) {
   return *this;
 }
 
+Config& Config::include(const char* path) {
+  includes_ += text("#include \"cuda/{}.cuh\"\n", path);
+  return *this;
+}
+
 KernelSource Config::source(const char* path, const std::string& generated) const {
   return {std::strrchr(path, '/') + 1,
-          text("#include \"cuda/codegen/scalar.cuh\"\nstruct Config {{\n{}}};\n{}"
+          text("#include \"cuda/codegen/scalar.cuh\"\n{}struct Config {{\n{}}};\n{}"
                "#include \"cuda/{}.cuh\"\n",
-               members_, generated, path)};
+               includes_, members_, generated, path)};
 }
 
 const char* stored_name(DataType type) {
@@ -110,7 +115,8 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
   shape.gridDimY = checked_int32(grid.layers);
   shape.blockDimX = checked_int32(grid.threads);
   shape.blockDimY = checked_int32(grid.thread_rows);
-  shape.gridDimZ = shape.blockDimZ = 1;
+  shape.gridDimZ = checked_int32(grid.splits);
+  shape.blockDimZ = 1;
   shape.sharedMemBytes = checked_int32(grid.shared_bytes);
 
   std::vector<CUlaunchAttribute> attributes;
@@ -119,7 +125,7 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
   };
   if (grid.is_cooperative) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
-  } else if (queue.gpu.target.arch >= 90) {
+  } else if (queue.gpu.target.has_dependent_launch() && binding.may_start_early) {
     add_attribute(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
         .programmaticStreamSerializationAllowed = 1;
   }
@@ -138,10 +144,9 @@ Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& fun
   return [=, &queue, items = std::move(arguments.items)]() mutable {
     std::array<void*, most_arguments> pointers{};
     for (size_t i = 0; i < items.size(); ++i) pointers.at(i) = items[i].data();
-    shape.hStream = queue.stream();
     shape.attrs = attributes.data();
     shape.numAttrs = attributes.size();
-    check(driver().launch(&shape, function.get(), pointers.data(), nullptr), "launch a kernel");
+    queue.launch_kernel(shape, function.get(), pointers.data());
   };
 }
 

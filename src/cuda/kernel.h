@@ -89,11 +89,14 @@ class Config {
   Config& flag(const char* name, bool value);
   Config& type(const char* name, DataType type);
   Config& member(const std::string& declaration);
+  /// Puts cuda/`path`.cuh ahead of the members.
+  Config& include(const char* path);
   /// The whole source of cuda/`path`.cuh, with `generated` code ahead of it. The kernel's function
   /// has the file's name.
   KernelSource source(const char* path, const std::string& generated = "") const;
 
  private:
+  std::string includes_;
   std::string members_;
 };
 
@@ -113,6 +116,8 @@ struct Grid {
   int64_t thread_rows = 1;
   /// Whether all blocks must be resident at once, because they wait for each other.
   bool is_cooperative = false;
+  /// The third axis of the grid.
+  int64_t splits = 1;
 };
 
 /// A kernel's arguments, each as bytes.
@@ -159,6 +164,10 @@ inline bool runs_in_reverse(const Binding& binding) { return binding.step_number
 /// Kernels count rows, threads and the like in 32 bits. Throws for a size that is too large.
 int checked_int32(int64_t count);
 inline int64_t as_word(const void* address) { return reinterpret_cast<int64_t>(address); }
+/// A `Fault`, for a generated struct.
+inline Ints fault_words(const Binding& binding) {
+  return {as_word(GpuQueue::of(binding).fault_record()), binding.step_number + 1};
+}
 QuantizationParams quantization_params(const std::optional<OutputQuantization>& quantization,
                                        const Binding& binding);
 AxisParams axis_params(const FixedWindowAxis& axis);

@@ -1,6 +1,7 @@
 #include "generation/decoder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ops/expr.h"
 #include "runtime/engine_state.h"
@@ -10,13 +11,18 @@ namespace {
 
 constexpr std::string_view past_prefix = "past_key_values.";
 constexpr size_t cache_length_axis = 2;
-/// It bounds the working memory of a prompt.
-constexpr size_t chunk_tokens = 256;
+/// These bound the working memory of a prompt.
+constexpr size_t chunk_tokens_on_host = 256;
+constexpr size_t chunk_tokens_on_device = 2048;
 constexpr int64_t padding = -1;
 
 const TensorInfo* find_tensor(const std::vector<TensorInfo>& tensors, const std::string& name) {
   const auto found = std::ranges::find(tensors, name, &TensorInfo::name);
   return found == tensors.end() ? nullptr : &*found;
+}
+
+bool is_on_host(const Engine& engine) {
+  return Engine::State::of(engine).runnable()->backend->uses_host_memory();
 }
 
 bool is_about_tokens(const std::string& name) {
@@ -44,8 +50,10 @@ Tensor cache_without_rows(const TensorInfo& past, const TensorInfo& present) {
 
 }  // namespace
 
-Decoder::Decoder(const Engine& engine) : engine_(engine) {
-  const TensorInfo* logits = find_tensor(engine.outputs(), "logits");
+Decoder::Decoder(const Engine& engine)
+    : engine_(engine),
+      chunk_tokens_(is_on_host(engine) ? chunk_tokens_on_host : chunk_tokens_on_device) {
+  const TensorInfo* logits = find_tensor(engine_.outputs(), "logits");
   if (find_tensor(engine.inputs(), "input_ids") == nullptr || logits == nullptr ||
       logits->shape.empty()) {
     fail(R"(a decoder needs the input "input_ids" and the output "logits")");
@@ -60,7 +68,18 @@ Decoder::Decoder(const Engine& engine) : engine_(engine) {
       Engine::State::of(engine).runnable()->graph.nodes(),
       [](const Node& node) { return node.origin.op_type.ends_with("GroupQueryAttention"); });
   context_.emplace(Engine::State::of(engine).runnable(), true, states_);
-  const auto provide = [this, type = logits->type](const Ints& shape, size_t /*bytes*/) {
+  open_logits(*logits);
+}
+
+void Decoder::open_logits(const TensorInfo& logits) {
+  logits_output_ = &logits - engine_.outputs().data();
+  try {
+    device_sampler_ = context_->create_sampler(logits.type);
+  } catch (const Error& error) {
+    log(LogLevel::warning, "tokens are chosen on the host, which is slower: {}", error.what());
+  }
+  if (device_sampler_) return;
+  const auto provide = [this, type = logits.type](const Ints& shape, size_t /*bytes*/) {
     if (raw_logits_.shape() != shape) raw_logits_ = Tensor(type, shape);
     return raw_logits_.data();
   };
@@ -102,6 +121,20 @@ void Decoder::reset(const Inputs& others) {
   empty_cache();
 }
 
+void Decoder::empty_cache() {
+  masks_.clear();
+  if (!std::exchange(is_ahead_, false)) return;
+  try {
+    context_->synchronize();
+  } catch (const Error& error) {
+    log(LogLevel::debug, "a run whose result nobody asked for failed: {}", error.what());
+  }
+}
+
+void Decoder::expect_tokens(int64_t count) {
+  if (!is_on_host(engine_)) expected_tokens_ = std::min<int64_t>(count, chunk_tokens_on_device);
+}
+
 void Decoder::add_first_states(Inputs& inputs) {
   for (const std::string& name : other_inputs_) {
     if (first_states_.contains(name)) continue;
@@ -114,7 +147,8 @@ void Decoder::add_first_states(Inputs& inputs) {
   }
 }
 
-void Decoder::set_tokens(const std::vector<Ints>& rows, size_t first, size_t count) {
+void Decoder::set_tokens(const std::vector<Ints>& rows, size_t first, size_t count,
+                         const void* ids_on_device) {
   const auto feed = [&](const char* name, const Ints& shape, const Ints& values) {
     if (!input_types_.contains(name)) return;
     fed_[name] = converted(integer_tensor(values).reshaped(shape), input_types_.at(name));
@@ -145,6 +179,10 @@ void Decoder::set_tokens(const std::vector<Ints>& rows, size_t first, size_t cou
 
   Inputs inputs;
   for (const auto& [name, tensor] : fed_) inputs[name] = tensor.view();
+  if (ids_on_device != nullptr) {
+    inputs.at("input_ids").data = ids_on_device;
+    inputs.at("input_ids").location = Location::device;
+  }
   if (before == 0) add_first_states(inputs);
   context_->set_inputs(inputs);
 }
@@ -175,8 +213,9 @@ std::vector<Ints> Decoder::padded_prompts(const std::vector<Ints>& texts) const 
 
 void Decoder::run_prompts(const std::vector<Ints>& prompts) {
   const size_t length = prompts.front().size();
+  context_->expect_cache_rows(static_cast<int64_t>(cached() + length) +
+                              std::exchange(expected_tokens_, 0));
   if (length == 0) return;
-  context_->expect_cache_rows(static_cast<int64_t>(cached() + length));
   const bool ends_in_padding = pads_at_end_ && std::ranges::any_of(prompts, [](const Ints& prompt) {
                                  return prompt.back() == padding;
                                });
@@ -184,7 +223,7 @@ void Decoder::run_prompts(const std::vector<Ints>& prompts) {
   const bool takes_chunks = !input_types_.contains("use_cache_branch") || other_inputs_.empty();
   for (size_t done = 0, count = 0; done < length; done += count) {
     const bool is_first = cached() == 0;
-    count = takes_chunks ? std::min(length - done, chunk_tokens) : 1;
+    count = takes_chunks ? std::min(length - done, chunk_tokens_) : 1;
     if (is_first && (ends_in_padding || !takes_chunks)) count = length;
     set_tokens(prompts, done, count);
     context_->advance_states();
@@ -192,7 +231,7 @@ void Decoder::run_prompts(const std::vector<Ints>& prompts) {
   }
 }
 
-std::vector<std::span<const float>> Decoder::run(const std::vector<Ints>& texts) try {
+void Decoder::run(const std::vector<Ints>& texts) try {
   // The last token runs alone, so that no other position's logits are computed.
   run_prompts(padded_prompts(texts));
   std::vector<Ints> last_tokens;
@@ -201,17 +240,55 @@ std::vector<std::span<const float>> Decoder::run(const std::vector<Ints>& texts)
   set_tokens(last_tokens, 0, 1);
   context_->enqueue(std::nullopt);
   finish_run(is_first);
+  find_logits(texts.size());
+} catch (...) {
+  empty_cache();
+  throw;
+}
 
-  logits_ = converted(raw_logits_, DataType::float32);
-  const int64_t words = logits_.shape().back();
-  if (words < 1 || logits_.element_count() != words * std::ssize(texts)) {
-    fail("the logits have the shape {}", logits_.shape());
+void Decoder::find_logits(size_t texts) {
+  if (!device_sampler_) wide_logits_ = converted(raw_logits_, DataType::float32);
+  logits_ = device_sampler_ ? context_->output_on_device(logits_output_) : wide_logits_.view();
+  const int64_t words = logits_.shape.back();
+  if (words < 1 || product(logits_.shape) != words * static_cast<int64_t>(texts)) {
+    fail("the logits have the shape {}", logits_.shape);
   }
-  std::vector<std::span<const float>> logits;
-  for (size_t row = 0; row < texts.size(); ++row) {
-    logits.emplace_back(logits_.data<float>() + row * words, words);
-  }
-  return logits;
+}
+
+void Decoder::ban(std::span<const int64_t> tokens) {
+  if (device_sampler_) device_sampler_->ban(tokens);
+}
+
+void Decoder::start_choice(size_t row, Sampler& sampler, size_t slot) {
+  const int64_t words = logits_.shape.back();
+  const void* logits =
+      static_cast<const char*>(logits_.data) + row * words * element_bytes(logits_.type);
+  if (device_sampler_) return device_sampler_->start(slot, sampler.next_draw(logits, words));
+  choices_.resize(std::max(choices_.size(), slot + 1));
+  choices_[slot] = sampler.choose({static_cast<const float*>(logits), static_cast<size_t>(words)});
+}
+
+int64_t Decoder::finish_choice(size_t slot) try {
+  if (!device_sampler_) return choices_[slot];
+  const DrawnToken drawn = device_sampler_->finish(slot);
+  if (drawn.follows_fault) context_->synchronize();
+  check_peak_logit(drawn.peak);
+  return drawn.token;
+} catch (...) {
+  empty_cache();
+  throw;
+}
+
+bool Decoder::run_ahead() try {
+  // Any other run waits for the device on the way, and would take up the faults of the one before.
+  const bool is_one_segment = Engine::State::of(engine_).runnable()->segments.size() == 1;
+  if (!device_sampler_ || !is_one_segment || is_floating(input_types_.at("input_ids")))
+    return false;
+  is_ahead_ = true;
+  set_tokens({{0}}, 0, 1, device_sampler_->latest_token());
+  context_->enqueue(std::nullopt);
+  find_logits(1);
+  return true;
 } catch (...) {
   empty_cache();
   throw;

@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "generation/sampler.h"
 #include "runtime/context_state.h"
 
 namespace ingot {
@@ -18,18 +19,34 @@ class Decoder {
 
   /// Empties the cache, and copies the inputs that serve the whole text.
   void reset(const Inputs& others);
-  void empty_cache() { masks_.clear(); }
-  /// Adds some tokens to each text of a batch, and returns the logits after the last of each. Only
+  void empty_cache();
+  /// So that a device's cache need not grow while this many tokens are added.
+  void expect_tokens(int64_t count);
+  /// Adds some tokens to each text of a batch, and computes the logits after the last of each. Only
   /// the first call may have more than one token in lists of different lengths. If it throws, the
   /// cache is empty.
-  std::vector<std::span<const float>> run(const std::vector<Ints>& texts);
+  void run(const std::vector<Ints>& texts);
+
+  /// A `Sampler` knows these too, but a device is told once.
+  void ban(std::span<const int64_t> tokens);
+  /// Starts to choose a text's next token. Each choice that is under way needs a slot of its own.
+  void start_choice(size_t row, Sampler& sampler, size_t slot);
+  /// If a step has failed, it throws and the cache is empty.
+  int64_t finish_choice(size_t slot);
+  /// Where a device chooses, this is `run` for the token of the latest choice, but waits for
+  /// neither. That hides all the host's work behind the device's. Returns whether it has done so.
+  bool run_ahead();
 
  private:
   void find_caches();
   /// All tokens but the last of each text, made equally long with padding.
   std::vector<Ints> padded_prompts(const std::vector<Ints>& texts) const;
   void run_prompts(const std::vector<Ints>& prompts);
-  void set_tokens(const std::vector<Ints>& rows, size_t first, size_t count);
+  void open_logits(const TensorInfo& logits);
+  void find_logits(size_t texts);
+  /// `ids_on_device` stands in for the tokens, if it is given.
+  void set_tokens(const std::vector<Ints>& rows, size_t first, size_t count,
+                  const void* ids_on_device = nullptr);
   void add_first_states(Inputs& inputs);
   void finish_run(bool was_first);
 
@@ -47,8 +64,18 @@ class Decoder {
   std::vector<Ints> masks_;
   /// Kept while the context borrows them.
   std::map<std::string, Tensor> fed_;
+  size_t chunk_tokens_;
+  int64_t expected_tokens_ = 0;
+  size_t logits_output_ = 0;
+  /// In FP32 if they are on the host.
+  TensorView logits_;
+  /// Null where the host chooses.
+  std::unique_ptr<DeviceSampler> device_sampler_;
+  bool is_ahead_ = false;
+  // For the host's choices.
   Tensor raw_logits_;
-  Tensor logits_;
+  Tensor wide_logits_;
+  Ints choices_;
 };
 
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include "ingot/generator.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "generation/decoder.h"
 #include "generation/sampler.h"
@@ -24,6 +25,9 @@ class Generator::State {
            prompt.size(), earlier, max_length_);
     }
     text_.insert(text_.end(), prompt.begin(), prompt.end());
+    const int64_t most_tokens = std::min(options.max_new_tokens, max_length_ - std::ssize(text_));
+    decoder_.expect_tokens(most_tokens);
+    is_choosing_ = false;
     try {
       catch_up();
     } catch (...) {
@@ -32,13 +36,22 @@ class Generator::State {
     }
     sampler_ = std::move(sampler);
     stop_tokens_ = options.stop_tokens;
-    tokens_left_ = std::min(options.max_new_tokens, max_length_ - std::ssize(text_));
+    banned_tokens_ = options.banned_tokens;
+    decoder_.ban(banned_tokens_);
+    tokens_left_ = most_tokens;
   }
 
   std::optional<int64_t> next() {
     if (tokens_left_ == 0) return std::nullopt;
-    catch_up();
-    const int64_t token = text_.emplace_back(sampler_->choose(logits_));
+    const size_t slot = text_.size() % 2;
+    if (!std::exchange(is_choosing_, false)) {
+      catch_up();
+      decoder_.start_choice(0, *sampler_, slot);
+    }
+    const bool is_ahead = tokens_left_ > 1 && decoder_.run_ahead();
+    if (is_ahead) decoder_.start_choice(0, *sampler_, 1 - slot);
+    const int64_t token = text_.emplace_back(decoder_.finish_choice(slot));
+    is_choosing_ = is_ahead;
     tokens_left_ = std::ranges::count(stop_tokens_, token) > 0 ? 0 : tokens_left_ - 1;
     return token;
   }
@@ -59,13 +72,17 @@ class Generator::State {
              prompt.size());
       }
     }
-    decoder_.empty_cache();
+    const auto return_to_own_text = [&] {
+      is_choosing_ = false;
+      decoder_.empty_cache();
+      decoder_.ban(banned_tokens_);
+    };
     try {
       std::vector<Ints> answers = answer_all(prompts, options);
-      decoder_.empty_cache();
+      return_to_own_text();
       return answers;
     } catch (...) {
-      decoder_.empty_cache();
+      return_to_own_text();
       throw;
     }
   }
@@ -74,6 +91,9 @@ class Generator::State {
   std::vector<Ints> answer_all(const std::vector<Ints>& prompts, const GenerationOptions& options) {
     std::vector<Sampler> samplers(prompts.size(), Sampler(options));
     std::vector<Ints> answers(prompts.size());
+    decoder_.empty_cache();
+    decoder_.expect_tokens(std::min(options.max_new_tokens, max_length_));
+    decoder_.ban(options.banned_tokens);
     const auto goes_on = [&](size_t row) {
       const Ints& answer = answers[row];
       const int64_t most = std::min(options.max_new_tokens, max_length_ - std::ssize(prompts[row]));
@@ -81,9 +101,12 @@ class Generator::State {
              (answer.empty() || std::ranges::count(options.stop_tokens, answer.back()) == 0);
     };
     for (std::vector<Ints> fed = prompts; !std::ranges::all_of(fed, &Ints::empty);) {
-      const std::vector<std::span<const float>> logits = decoder_.run(fed);
+      decoder_.run(fed);
       for (size_t row = 0; row < fed.size(); ++row) {
-        if (goes_on(row)) answers[row].push_back(samplers[row].choose(logits[row]));
+        if (goes_on(row)) decoder_.start_choice(row, samplers[row], row);
+      }
+      for (size_t row = 0; row < fed.size(); ++row) {
+        if (goes_on(row)) answers[row].push_back(decoder_.finish_choice(row));
         fed[row] = goes_on(row) ? Ints{answers[row].back()} : Ints();
       }
     }
@@ -110,18 +133,17 @@ class Generator::State {
   /// all.
   void catch_up() {
     if (decoder_.cached() == text_.size()) return;
-    logits_ =
-        decoder_.run({Ints(text_.begin() + static_cast<ptrdiff_t>(decoder_.cached()), text_.end())})
-            .front();
+    decoder_.run({Ints(text_.begin() + static_cast<ptrdiff_t>(decoder_.cached()), text_.end())});
   }
 
   Decoder decoder_;
   int64_t max_length_;
   Ints text_;
-  /// For the token after the cached ones.
-  std::span<const float> logits_;
+  /// Whether the choice of the next token is under way.
+  bool is_choosing_ = false;
   std::optional<Sampler> sampler_;
   Ints stop_tokens_;
+  Ints banned_tokens_;
   int64_t tokens_left_ = 0;
 };
 

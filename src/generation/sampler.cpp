@@ -39,6 +39,12 @@ void keep_nucleus(std::vector<Candidate>& candidates, double share) {
 
 }  // namespace
 
+void check_peak_logit(float peak) {
+  if (peak == -INFINITY) fail("no token can follow: each is banned, or has the logit -inf");
+  if (!std::isfinite(peak))
+    fail("the model gave the logit {}; try a higher precision", std::abs(peak));
+}
+
 Sampler::Sampler(const GenerationOptions& options) : options_(options), random_(options.seed) {
   if (!(options.temperature >= 0 && std::isfinite(options.temperature))) {
     fail("temperature must be a finite number, 0 or more, not {}", options.temperature);
@@ -61,10 +67,17 @@ int64_t Sampler::choose(std::span<const float> logits) {
     peak = logits_[token];
     best = token;
   }
-  if (peak == -INFINITY) fail("no token can follow: each is banned, or has the logit -inf");
-  if (!std::isfinite(peak))
-    fail("the model gave the logit {}; try a higher precision", std::abs(peak));
+  check_peak_logit(peak);
   return options_.temperature == 0 ? best : draw(peak);
+}
+
+TokenDraw Sampler::next_draw(const void* logits, int64_t words) {
+  return {logits, words, options_.temperature, options_.top_k, options_.top_p, next_uniform()};
+}
+
+double Sampler::next_uniform() {
+  constexpr int dropped_bits = 11;
+  return std::ldexp(static_cast<double>(random_() >> dropped_bits), dropped_bits - 64);
 }
 
 int64_t Sampler::draw(float peak) {
@@ -82,9 +95,7 @@ int64_t Sampler::draw(float peak) {
   }
   std::erase_if(candidates, [](const Candidate& candidate) { return candidate.weight == 0; });
   if (options_.top_p < 1) keep_nucleus(candidates, options_.top_p);
-  constexpr int dropped_bits = 11;
-  double left = std::ldexp(static_cast<double>(random_() >> dropped_bits), dropped_bits - 64) *
-                total_of(candidates);
+  double left = next_uniform() * total_of(candidates);
   for (const Candidate& candidate : candidates) {
     left -= candidate.weight;
     if (left < 0) return candidate.token;

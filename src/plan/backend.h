@@ -12,6 +12,7 @@
 #include "ingot/error.h"
 #include "ingot/interrupt.h"
 #include "ingot/progress.h"
+#include "plan/device_sampler.h"
 #include "plan/schedule/step.h"
 
 namespace ingot {
@@ -60,6 +61,8 @@ class Queue {
 
   /// Later work goes to this stream, or to the queue's own, and follows all earlier work.
   virtual void use_stream(std::optional<void*> stream) = 0;
+  /// Ends the use of a caller's stream, which may be destroyed from here on.
+  virtual void release_stream() {}
   /// Whether the caller is recording the stream's work as a graph of its own.
   virtual bool is_being_captured() const { return false; }
   /// The stream that has the latest work, if the device has streams.
@@ -70,17 +73,25 @@ class Queue {
   /// As `upload`, but only this queue's later work is sure to see the bytes.
   virtual void start_upload(void* to, const void* from, size_t bytes) { upload(to, from, bytes); }
   virtual void copy_on_device(void* to, const void* from, size_t bytes) = 0;
+  virtual void fill_with_zeros(void* to, size_t bytes) = 0;
   /// In any order, so none may write what another reads.
   virtual void copy_each(std::span<const Copy> copies) {
     for (const Copy& copy : copies) copy_on_device(copy.to, copy.from, copy.bytes);
   }
   /// Waits for all work. Returns one of the faults that its steps met, if they met any.
   virtual std::optional<StepFault> wait() = 0;
+  /// Marks the point of a run after which no step can fault.
+  virtual void mark_end_of_checks() {}
+  /// Waits for the latest such mark. False means that `wait` may have a fault to tell of.
+  virtual bool has_passed_checks() { return false; }
+  /// The number of the first step that has had a result too large for FP16. It does not wait.
+  virtual std::optional<int> overflowing_step() { return std::nullopt; }
 
   /// The launch, under a name that the device's profilers show.
   virtual Launch named(const std::string& /*name*/, const Launch& launch) { return launch; }
-  /// Joins launches into one that is cheap to repeat.
-  virtual FramedLaunch join(std::vector<Launch> launches) = 0;
+  /// Joins launches into one that is cheap to repeat. `revisions` outlives the result, and is empty
+  /// or has a number for each launch, which changes whenever its sizes or addresses do.
+  virtual FramedLaunch join(std::vector<Launch> launches, std::span<const int64_t> revisions) = 0;
   FramedLaunch framed(Launch launch) {
     return [this, launch = std::move(launch)](const Frame& frame) {
       copy_each(frame.before);
@@ -108,6 +119,16 @@ struct PackedWeights {
   size_t bytes = 0;
 };
 
+/// A LayerNorm or RMSNorm over rows, with its weights.
+struct BoundNorm {
+  bool is_centered;
+  float epsilon;
+  /// Of both lists, either of which may be null.
+  DataType weight_type;
+  const void* scale;
+  const void* bias;
+};
+
 /// The sizes and addresses of one step in one run.
 struct Binding {
   const SymbolValues& symbols;
@@ -123,6 +144,12 @@ struct Binding {
   PackedWeights next_weights;
   /// Whether it may run beside the launch before it; see `plan_concurrent_groups`.
   bool follows_in_group = false;
+  /// Whether the concurrent group before it leaves input 0 alone, so that only the rest must wait.
+  bool has_first_input_early = false;
+  /// False if the launch before it writes its `weights`.
+  bool may_start_early = true;
+  /// For a kernel that `can_normalize`: input 0 is the input of this norm, not its result.
+  std::optional<BoundNorm> input_norm;
 
   int64_t operator()(const Dim& size) const { return size.evaluate(symbols); }
 };
@@ -135,6 +162,10 @@ class Kernel {
   virtual size_t workspace_bytes(const SymbolValues& /*symbols*/) const { return 0; }
   /// Whether it can run beside other such kernels, where the back end `overlaps_steps`.
   virtual bool can_run_concurrently() const { return false; }
+  /// Whether it gains by `Binding::has_first_input_early`.
+  virtual bool can_wait_late() const { return false; }
+  /// Whether, at these sizes, it should take over the norm that gives its input 0.
+  virtual bool can_normalize(const SymbolValues& /*symbols*/) const { return false; }
   /// Is never asked for an empty output.
   virtual Launch bind(const Binding& binding) const = 0;
   /// Its own, or those of the kernels that it is made of.
@@ -215,6 +246,8 @@ class Backend {
   }
   /// Whether a `ConvDesc` may have a `depth`. If not, its planes are stacked as channels first.
   virtual bool convolves_volumes() const { return false; }
+  /// Whether a `ConvDesc` may have `block_weights`.
+  virtual bool takes_block_weights() const { return false; }
   /// Whether a `MatMulDesc` may have 8-bit factors.
   virtual bool multiplies_integers() const { return false; }
   /// Whether a layer, whose weights are int8 or FP8, can take an input of this 8-bit type.
@@ -260,7 +293,15 @@ class Backend {
   // Running.
 
   virtual Memory allocate(size_t bytes) = 0;
+  /// Whether the device is not the host, and yet works in its memory, as on a Jetson.
+  virtual bool shares_host_memory() const { return false; }
+  /// There, uploads to this memory and downloads from it involve the host alone.
+  virtual Memory allocate_shared(size_t bytes) { return allocate(bytes); }
   virtual std::unique_ptr<Queue> create_queue() = 0;
+  /// For logits of this type. Null where they are on the host anyway.
+  virtual std::unique_ptr<DeviceSampler> create_sampler(Queue& /*queue*/, DataType /*type*/) {
+    return nullptr;
+  }
   /// Throws unless `address` is memory that kernels can read.
   virtual void check_device_address(const void* address, size_t bytes) const = 0;
 

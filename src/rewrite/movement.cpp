@@ -161,6 +161,17 @@ bool reshape_before_matmul(RewriteSite& site) {
   return site.replace_with(add != nullptr ? build.add("Add", {result, add->inputs[1]}) : result);
 }
 
+/// It is no layer then, and so stays in FP32. Rotary embedding's angles, which are positions times
+/// frequencies, would be useless in FP16.
+bool outer_product_as_mul(RewriteSite& site) {
+  const Node& node = site.node;
+  if (!node.as<MatMul>() || node.inputs[0]->rank() < 2 || node.inputs[1]->rank() < 2 ||
+      node.inputs[0]->shape.back() != 1 || node.inputs[1]->shape.end()[-2] != 1) {
+    return false;
+  }
+  return site.replace_with(site.build.add("Mul", node.inputs));
+}
+
 /// A stack of matrices that is tiled along its leading axes only to be multiplied can broadcast.
 bool broadcast_tiled_matrices(RewriteSite& site) {
   const Node& node = site.node;
@@ -270,6 +281,7 @@ Rules late_rules() {
   return {
       {"reshape-before-matmul", reshape_before_matmul},
       {"broadcast-tiled-matrices", broadcast_tiled_matrices},
+      {"outer-product-as-mul", outer_product_as_mul},
       {"transpose-after-elementwise", transpose_after_elementwise},
   };
 }

@@ -15,6 +15,14 @@ namespace {
 
 constexpr size_t most_bindings = 32;
 
+BoundNorm bound_norm(const InputNorm& norm, const BoundSegment& bound) {
+  const auto address = [&](const std::optional<Operand>& list) {
+    return list ? bound.address_of(*list) : nullptr;
+  };
+  return {norm.is_centered, norm.epsilon, norm.scale.value_or(norm.bias.value_or(norm.input)).type,
+          address(norm.scale), address(norm.bias)};
+}
+
 }  // namespace
 
 void* BoundSegment::address_of(const Operand& operand) const {
@@ -37,8 +45,7 @@ SegmentCache::SegmentCache(const Executable& executable, const Executable::Segme
       segment_(segment),
       queue_(queue),
       skipped_(std::move(skipped)),
-      updates_in_place_(!executable.schedule.caches.empty() &&
-                        !executable.backend->overlaps_steps()) {}
+      updates_in_place_(!executable.schedule.caches.empty()) {}
 
 const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
                                        const std::vector<void*>& inherited) {
@@ -63,13 +70,13 @@ const BoundSegment& SegmentCache::bind(const SymbolValues& symbols,
   std::list<BoundSegment> fresh{{symbols, inherited, inherited}};
   BoundSegment& bound = fresh.front();
   place_shape_only_values(bound);
-  const std::vector<GroupedStep> order = order_steps(symbols, inherited);
-  for (const GroupedStep& step : order) bound.steps.push_back(step.number);
-  place_scratch(bound, order);
-  for (size_t i = 0; i < order.size(); ++i) {
+  bound.steps = order_steps(symbols, inherited);
+  place_scratch(bound, bound.steps);
+  if (updates_in_place_) bound.revisions.resize(bound.steps.size());
+  for (size_t i = 0; i < bound.steps.size(); ++i) {
     std::optional<SymbolWatch> watch;
     if (updates_in_place_) watch.emplace(bound.footprint.steps[i].symbols_read);
-    bound.launches.push_back(bind_step(bound, i, i > 0 && order[i - 1].group == order[i].group));
+    bound.launches.push_back(bind_step(bound, i));
   }
   join_launches(bound);
   if (updates_in_place_) complete_footprint(bound);
@@ -136,43 +143,44 @@ std::vector<bool> SegmentCache::needless_steps(const std::vector<void*>& inherit
   skipped.resize(executable_.schedule.steps.size());
   for (const Schedule::Cache& cache : executable_.schedule.caches) {
     const void* result = inherited[executable_.schedule.outputs[cache.output].buffer];
-    if (result != nullptr && result == inherited[cache.input]) skipped[cache.copy] = true;
+    if (result == nullptr || result != inherited[cache.input]) continue;
+    skipped[cache.copy] = true;
+    for (const int step : cache.zero_fills) skipped[step] = true;
   }
   return skipped;
 }
 
-std::vector<GroupedStep> SegmentCache::order_steps(const SymbolValues& symbols,
+std::vector<OrderedStep> SegmentCache::order_steps(const SymbolValues& symbols,
                                                    const std::vector<void*>& inherited) const {
-  const bool overlaps = executable_.backend->overlaps_steps();
   const std::vector<bool> skipped = needless_steps(inherited);
-  std::vector<GroupedStep> steps;
+  std::vector<int> steps;
   for (int step = segment_.begin; step < segment_.end; ++step) {
-    if (skipped[step] || !has_work(step, symbols)) continue;
-    steps.push_back({step, overlaps && kernel_for(step, symbols).can_run_concurrently()});
+    if (!skipped[step] && has_work(step, symbols)) steps.push_back(step);
   }
-  if (overlaps) return plan_concurrent_groups(executable_.schedule, symbols, steps);
-  for (size_t i = 0; i < steps.size(); ++i) steps[i].group = static_cast<int>(i);
-  return steps;
+  return order_launches(executable_, symbols, steps, updates_in_place_);
 }
 
-std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const GroupedStep> order) const {
+std::vector<Executable::Uses> SegmentCache::uses_in(std::span<const OrderedStep> order) const {
   std::vector<Executable::Uses> uses(executable_.uses.size());
-  for (const GroupedStep& launched : order) {
+  for (const OrderedStep& launched : order) {
     const Step& step = executable_.schedule.steps[launched.number];
     Executable::note_uses(step.inputs, launched.group, uses);
+    if (launched.norm != nullptr)
+      Executable::note_uses({launched.norm->input}, launched.group, uses);
     Executable::note_uses(step.outputs, launched.group, uses);
   }
   // The step that ends a segment is never launched, and reads its inputs afterwards.
+  const int end_group = order.empty() ? 0 : order.back().group + 1;
   const int last_step = segment_.end - (&segment_ == &executable_.segments.back() ? 0 : 1);
   for (const int buffer : segment_.buffers) {
-    if (executable_.uses[buffer].last >= last_step) uses[buffer].last = int(order.size());
+    if (executable_.uses[buffer].last >= last_step) uses[buffer].last = end_group;
   }
   return uses;
 }
 
 SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
                                                  const std::vector<void*>& inherited,
-                                                 std::span<const GroupedStep> order) const {
+                                                 std::span<const OrderedStep> order) const {
   const std::vector<Executable::Uses> uses = uses_in(order);
   Scratch scratch;
   std::vector<Lifetime>& blocks = scratch.blocks;
@@ -185,8 +193,8 @@ SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
     scratch.buffers.push_back(number);
     blocks.push_back({room_for(bytes_of(number, symbols)), uses[number].first, uses[number].last});
   }
-  for (const GroupedStep& step : order) {
-    const size_t bytes = kernel_for(step.number, symbols).workspace_bytes(symbols);
+  for (const OrderedStep& step : order) {
+    const size_t bytes = step.kernel->workspace_bytes(symbols);
     blocks.push_back({room_for(static_cast<int64_t>(bytes)), step.group, step.group});
   }
   scratch.plan = plan_memory(blocks, buffer_alignment);
@@ -206,6 +214,10 @@ void SegmentCache::set_working_memory(void* memory, size_t bytes) {
   arena_bytes_ = is_arena_borrowed_ ? static_cast<int64_t>(bytes) : 0;
 }
 
+void SegmentCache::mark_end_of_checks() {
+  if (!std::exchange(marks_end_of_checks_, true)) recent_.clear();
+}
+
 void SegmentCache::reserve_arena(int64_t bytes) {
   if (arena_ && bytes <= arena_bytes_) return;
   if (is_arena_borrowed_) {
@@ -217,7 +229,7 @@ void SegmentCache::reserve_arena(int64_t bytes) {
   arena_ = executable_.backend->allocate(arena_bytes_);
 }
 
-void SegmentCache::place_scratch(BoundSegment& bound, std::span<const GroupedStep> order) {
+void SegmentCache::place_scratch(BoundSegment& bound, std::span<const OrderedStep> order) {
   Scratch scratch = plan_scratch(bound.symbols, bound.inherited, order);
   if (is_arena_borrowed_ && scratch.plan.total_bytes > arena_bytes_) {
     // Fewer blocks can pack worse. Room for those that lie elsewhere is what the caller was told.
@@ -235,28 +247,31 @@ void SegmentCache::place_scratch(BoundSegment& bound, std::span<const GroupedSte
   }
 }
 
-PackedWeights SegmentCache::first_weights(std::span<const int> steps,
-                                          const SymbolValues& symbols) const {
-  for (const int step : steps) {
-    const PackedWeights& weights = kernel_for(step, symbols).weights;
-    if (weights.memory) return weights;
+PackedWeights SegmentCache::first_weights(std::span<const OrderedStep> steps) {
+  for (const OrderedStep& step : steps) {
+    if (step.kernel->weights.memory) return step.kernel->weights;
   }
   return {};
 }
 
-Launch SegmentCache::bind_step(const BoundSegment& bound, size_t position, bool follows_in_group) {
-  const int number = bound.steps[position];
+Launch SegmentCache::bind_step(const BoundSegment& bound, size_t position) {
+  const OrderedStep& ordered = bound.steps[position];
+  const int number = ordered.number;
   const Step& step = executable_.schedule.steps[number];
   const Kernel& kernel = kernel_for(number, bound.symbols);
   Binding binding{bound.symbols, queue_, executable_.first_step + number};
   for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
   for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
   binding.workspace = bound.footprint.steps[position].workspace;
-  binding.follows_in_group = follows_in_group;
+  binding.follows_in_group = ordered.follows_in_group;
+  binding.has_first_input_early = ordered.has_first_input_early;
+  if (ordered.norm != nullptr) {
+    binding.inputs[0] = bound.address_of(ordered.norm->input);
+    binding.input_norm = bound_norm(*ordered.norm, bound);
+  }
   binding.weights = kernel.weights.memory.get();
   if (binding.weights != nullptr) {
-    binding.next_weights =
-        first_weights(std::span(bound.steps).subspan(position + 1), bound.symbols);
+    binding.next_weights = first_weights(std::span(bound.steps).subspan(position + 1));
   }
   const Launch launch = at_node(step.origins.front(), [&] { return kernel.bind(binding); });
   return queue_.named(step.origins.front().name, launch);
@@ -264,23 +279,34 @@ Launch SegmentCache::bind_step(const BoundSegment& bound, size_t position, bool 
 
 void SegmentCache::join_launches(BoundSegment& bound) {
   std::vector<Launch> run;
-  const auto close_run = [&] {
-    if (!run.empty()) bound.joined.push_back(queue_.join(std::exchange(run, {})));
+  const auto close_run = [&](size_t end) {
+    if (run.empty()) return;
+    std::span<const int64_t> revisions = bound.revisions;
+    if (!revisions.empty()) revisions = revisions.first(end).last(run.size());
+    bound.joined.push_back(queue_.join(std::exchange(run, {}), revisions));
   };
+  size_t end_of_checks = 0;
+  for (size_t i = 0; i < bound.steps.size() && marks_end_of_checks_; ++i) {
+    if (executable_.schedule.steps[bound.steps[i].number].desc->may_fault()) end_of_checks = i + 1;
+  }
   for (size_t i = 0; i < bound.steps.size(); ++i) {
-    const Step& step = executable_.schedule.steps[bound.steps[i]];
+    const Step& step = executable_.schedule.steps[bound.steps[i].number];
     // A reference sees the launch's later updates.
     const Launch launch =
         updates_in_place_ ? Launch(std::cref(bound.launches[i])) : bound.launches[i];
     const auto* plugin = step.as<PluginDesc>();
     if (step.is_on_host() || (plugin != nullptr && !plugin->can_be_joined)) {
-      close_run();
+      close_run(i);
       bound.joined.push_back(queue_.framed(launch));
     } else {
       run.push_back(launch);
     }
+    if (i + 1 == end_of_checks) {
+      close_run(i + 1);
+      bound.joined.push_back(queue_.framed([&queue = queue_] { queue.mark_end_of_checks(); }));
+    }
   }
-  close_run();
+  close_run(bound.steps.size());
   if (bound.joined.empty()) bound.joined.push_back(queue_.framed([] {}));
 }
 

@@ -3,16 +3,17 @@
 
 #include <list>
 
-#include "plan/memory/concurrent_groups.h"
 #include "plan/memory/memory_plan.h"
-#include "runtime/executable.h"
+#include "runtime/launch_order.h"
 
 namespace ingot {
 
 /// For memory that has been outgrown, and so may be again, as with a KV cache. On the host the
-/// spare pages cost nothing until they are touched, while fresh ones cost a fault each.
+/// spare pages cost nothing until they are touched, while fresh ones cost a fault each. On a GPU
+/// memory is scarce, but freeing it waits for all work.
 inline size_t with_room_to_grow(size_t bytes, const Backend& backend) {
-  return backend.uses_host_memory() ? bytes + bytes / 4 : bytes;
+  constexpr size_t spare_on_device = 64 << 10;
+  return bytes + (backend.uses_host_memory() ? bytes / 4 : spare_on_device);
 }
 
 /// The room that a binding has, and the symbols that each of its parts rests on.
@@ -47,7 +48,9 @@ struct BoundSegment {
   Memory shape_only;
   /// For each step that has anything to do.
   std::vector<Launch> launches;
-  std::vector<int> steps;
+  std::vector<OrderedStep> steps;
+  /// Counts how often each launch has been bound again. Empty where none ever is.
+  std::vector<int64_t> revisions;
   /// The same launches, joined wherever no host step lies between them. There is at least one.
   std::vector<FramedLaunch> joined;
   Footprint footprint;
@@ -69,6 +72,8 @@ class SegmentCache {
   size_t working_bytes(const SymbolValues& symbols) const;
   /// Null returns to memory of its own.
   void set_working_memory(void* memory, size_t bytes);
+  /// Makes its launches call `Queue::mark_end_of_checks`. It drops the bindings that do not.
+  void mark_end_of_checks();
 
  private:
   /// The segment's scratch buffers, and then each step's workspace.
@@ -83,16 +88,16 @@ class SegmentCache {
   int64_t room_for(int64_t bytes) const;
   void place_shape_only_values(BoundSegment& bound);
   /// The steps that have anything to do, in the order of their launches.
-  std::vector<GroupedStep> order_steps(const SymbolValues& symbols,
+  std::vector<OrderedStep> order_steps(const SymbolValues& symbols,
                                        const std::vector<void*>& inherited) const;
   /// By buffer, in concurrent groups.
-  std::vector<Executable::Uses> uses_in(std::span<const GroupedStep> order) const;
+  std::vector<Executable::Uses> uses_in(std::span<const OrderedStep> order) const;
   Scratch plan_scratch(const SymbolValues& symbols, const std::vector<void*>& inherited,
-                       std::span<const GroupedStep> order) const;
+                       std::span<const OrderedStep> order) const;
   void reserve_arena(int64_t bytes);
-  void place_scratch(BoundSegment& bound, std::span<const GroupedStep> order);
-  PackedWeights first_weights(std::span<const int> steps, const SymbolValues& symbols) const;
-  Launch bind_step(const BoundSegment& bound, size_t position, bool follows_in_group);
+  void place_scratch(BoundSegment& bound, std::span<const OrderedStep> order);
+  static PackedWeights first_weights(std::span<const OrderedStep> steps);
+  Launch bind_step(const BoundSegment& bound, size_t position);
   void join_launches(BoundSegment& bound);
   const Kernel& kernel_for(int step, const SymbolValues& symbols) const;
   bool has_work(int step, const SymbolValues& symbols) const;
@@ -114,8 +119,8 @@ class SegmentCache {
   const Executable::Segment& segment_;
   Queue& queue_;
   std::vector<bool> skipped_;
-  /// Where steps overlap, their order depends on their sizes, so that is never done.
   bool updates_in_place_;
+  bool marks_end_of_checks_ = false;
   Memory arena_;
   int64_t arena_bytes_ = 0;
   bool is_arena_borrowed_ = false;

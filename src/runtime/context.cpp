@@ -57,6 +57,32 @@ void* Context::State::staging_of(InputSlot& slot) {
   return slot.staging.get();
 }
 
+bool Context::State::is_worth_sharing(size_t bytes) const {
+  // The host must wait for earlier runs before it writes there. A small copy is queued instead.
+  constexpr size_t least_bytes = 64 << 10;
+  return bytes >= least_bytes && !states_ && executable_->backend->shares_host_memory();
+}
+
+void* Context::State::shared_memory(size_t buffer, size_t bytes) {
+  auto& [memory, capacity] = shared_memory_[buffer];
+  if (bytes > capacity) {
+    memory = executable_->backend->allocate_shared(bytes);
+    capacity = bytes;
+  }
+  return memory.get();
+}
+
+void Context::State::share_outputs() {
+  check_requirements(executable_->segments.front(), symbols_);
+  for (size_t i = 0; i < executable_->schedule.outputs.size(); ++i) {
+    if (!output_writer_.can_go_to_host_memory(i)) continue;
+    const Operand& output = executable_->schedule.outputs[i];
+    const auto bytes = static_cast<size_t>(checked_multiply(
+        product(output.shape).evaluate(symbols_), int64_t(element_bytes(output.type))));
+    if (is_worth_sharing(bytes)) addresses_[output.buffer] = shared_memory(output.buffer, bytes);
+  }
+}
+
 void Context::State::place_input(size_t index, const TensorView& view) {
   InputSlot& slot = slots_[index];
   slot.bytes = input_bytes(*executable_->graph.inputs()[index], symbols_);
@@ -68,7 +94,8 @@ void Context::State::place_input(size_t index, const TensorView& view) {
   const bool stays = view.location == Location::device || (borrows_inputs_ && is_large);
   slot.device_array = stays && slot.bytes > 0 ? view.data : nullptr;
   if (slot.device_array != nullptr) return;
-  addresses_[index] = staging_of(slot);
+  addresses_[index] =
+      is_worth_sharing(slot.bytes) ? shared_memory(index, slot.bytes) : staging_of(slot);
   queue_->start_upload(addresses_[index], view.data, slot.bytes);
 }
 
@@ -164,12 +191,14 @@ void Context::State::place_buffers() {
     return !is_in_place || is_read_in_place(range);
   };
   output_writer_.place(symbols_, is_taken, addresses_);
+  if (executable_->backend->shares_host_memory()) share_outputs();
 }
 
 void Context::State::start_run() {
   if (!has_inputs_) fail("the context has no inputs; call set_inputs first");
   finished_ = nullptr;
   outputs_were_taken_ = false;
+  if (marks_checks_) run_.mark_end_of_checks();
   symbols_.resize(executable_->graph.input_symbol_count());
   if (states_) place_states();
   place_buffers();
@@ -188,14 +217,29 @@ void Context::State::run_segments(StepTimes* times) {
 }
 
 void Context::State::enqueue(std::optional<void*> stream) {
+  // Some callers only ever wait for their own stream.
+  RunResources{*executable_, *queue_}.warn_of_overflow();
   queue_->use_stream(stream);
-  run_segments(nullptr);
+  try {
+    run_segments(nullptr);
+  } catch (...) {
+    queue_->release_stream();
+    throw;
+  }
+  queue_->release_stream();
 }
 
 void Context::State::synchronize() {
   const BoundSegment* last = std::exchange(finished_, nullptr);
   RunResources{*executable_, *queue_}.synchronize();
   finished_ = last;
+}
+
+void Context::State::wait_for_checks() {
+  // The first call waits for a whole run. Only a context that asks pays for the mark.
+  if (marks_checks_ && queue_->has_passed_checks()) return;
+  marks_checks_ = executable_->segments.size() == 1 && !states_;
+  synchronize();
 }
 
 Outputs Context::State::outputs() {
@@ -212,6 +256,12 @@ Outputs Context::State::outputs() {
     result.emplace(executable_->graph.outputs()[i].name, std::move(tensor));
   }
   return result;
+}
+
+TensorView Context::State::output_on_device(size_t output) const {
+  const Operand& operand = executable_->schedule.outputs[output];
+  return {operand.type, evaluate(operand.shape, finished_->symbols), finished_->address_of(operand),
+          Location::device};
 }
 
 int64_t Context::State::known_output_bytes() const {
@@ -357,6 +407,7 @@ void Context::set_inputs(const Inputs& inputs) { state().set_inputs(inputs); }
 void Context::enqueue(std::optional<void*> stream) { state().enqueue(stream); }
 void Context::cancel() { state().cancel(); }
 void Context::synchronize() { state().synchronize(); }
+void Context::wait_for_checks() { state().wait_for_checks(); }
 Outputs Context::outputs() { return state().outputs(); }
 std::vector<double> Context::time(int runs) { return state().time(runs); }
 std::vector<StepTime> Context::profile(int runs) { return state().profile(runs); }

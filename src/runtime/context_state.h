@@ -29,8 +29,14 @@ class Context::State {
   void expect_cache_rows(int64_t rows) { states_->expect_rows(rows); }
   void freeze_state(const std::string& input);
   void synchronize();
+  void wait_for_checks();
   void cancel() { queue_->cancel(); }
   Outputs outputs();
+  /// Where the run that was just queued leaves it, until the next one.
+  TensorView output_on_device(size_t output) const;
+  std::unique_ptr<DeviceSampler> create_sampler(DataType logit_type) {
+    return executable_->backend->create_sampler(*queue_, logit_type);
+  }
   Outputs run(const Inputs& inputs);
   NamedShapes output_shapes();
   DeviceOutputs run_on_device(std::optional<void*> stream);
@@ -53,6 +59,11 @@ class Context::State {
   };
 
   void* staging_of(InputSlot& slot);
+  // Where the back end `shares_host_memory`, kernels read large inputs and write large outputs
+  // there.
+  bool is_worth_sharing(size_t bytes) const;
+  void* shared_memory(size_t buffer, size_t bytes);
+  void share_outputs();
   /// Decides where the coming run reads its inputs and writes its outputs.
   void place_buffers();
   void place_input(size_t index, const TensorView& view);
@@ -74,7 +85,10 @@ class Context::State {
   std::shared_ptr<const Executable> executable_;
   std::unique_ptr<Queue> queue_;
   std::vector<InputSlot> slots_;
+  /// By buffer, with its size.
+  std::map<size_t, std::pair<Memory, size_t>> shared_memory_;
   GraphRun run_;
+  bool marks_checks_ = false;
   std::optional<States> states_;
   /// The current inputs with the states, of which only the shapes still count.
   Inputs all_inputs_;

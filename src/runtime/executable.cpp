@@ -20,6 +20,12 @@ bool offers(const std::vector<Tactic>& tactics, const std::string& name) {
   return std::ranges::count(tactics, name, &Tactic::name) > 0;
 }
 
+/// The `BlockQuantizedMatMul` whose weights the step packs, if any.
+const Node* block_layer_of(const Step& step) {
+  if (const auto* block = step.as<BlockMatMulDesc>()) return block->node;
+  return step.as<ConvDesc>() != nullptr ? step.conv().block_weights : nullptr;
+}
+
 int symbols_needed(const Requirement& requirement) {
   int needed = std::max(requirement.left.symbols_needed(), requirement.right.symbols_needed());
   for (const Shape& shape : requirement.shapes) {
@@ -65,6 +71,7 @@ int Executable::prepare(const Plan& plan, int first, const PackingHandler& on_pa
   first_step = first;
   find_uses();
   find_segments();
+  if (!backend->uses_host_memory()) input_norms = find_input_norms(schedule);
   create_kernels(plan, on_packed);
   upload_constants(on_packed);
   release_graph_constants();
@@ -170,10 +177,11 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
                            ? twin->kernel
                            : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
     }
-    if (const auto* block = schedule.steps[i].as<BlockMatMulDesc>()) {
-      for (const Value* source : std::span(block->node->inputs).subspan(1)) {
+    if (const Node* block_layer = block_layer_of(schedule.steps[i])) {
+      for (const Value* source : std::span(block_layer->inputs).subspan(1)) {
         on_packed(bytes_of(source->constant.value()));
       }
+      continue;
     }
     const std::span<const Step> layers = layers_of(schedule.steps[i]);
     if (layers.empty()) on_packed({});

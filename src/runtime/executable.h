@@ -2,6 +2,7 @@
 #pragma once
 
 #include "graph/model.h"
+#include "plan/steps/input_norm.h"
 #include "plan/tune/plan.h"
 
 namespace ingot {
@@ -63,6 +64,8 @@ class Executable {
   /// By buffer. The outputs count as used by a step behind the last.
   std::vector<Uses> uses;
   std::vector<Memory> constants;
+  std::vector<InputNorm> input_norms;
+  mutable std::atomic<bool> has_warned_of_overflow = false;
   /// They have taken over the graphs and schedules that its steps call.
   std::vector<std::unique_ptr<Executable>> bodies;
   /// The plan's number for its first step.

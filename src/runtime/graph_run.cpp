@@ -12,6 +12,7 @@ namespace ingot {
 
 void RunResources::synchronize() const {
   const std::optional<StepFault> fault = queue.wait();
+  warn_of_overflow();
   if (!fault) return;
   const Step& step = root.step_numbered(fault->step_number);
   const std::vector<Origin>& origins = step.origins;
@@ -22,11 +23,24 @@ void RunResources::synchronize() const {
   }
   std::vector<std::string> suspects;
   for (const Origin& origin : origins) {
-    if (origin.op_type.starts_with("Gather")) suspects.push_back(to_string(origin));
+    if (origin.op_type.starts_with("Gather") || origin.op_type.find("Scatter") != std::string::npos)
+      suspects.push_back(to_string(origin));
   }
   if (suspects.empty()) suspects.push_back(to_string(origins.front()));
   fail("{}: an index is out of range: it is {}, but the axis has size {}", join(suspects, " or "),
        index, size);
+}
+
+void RunResources::warn_of_overflow() const {
+  const std::optional<int> number = queue.overflowing_step();
+  if (!number || root.has_warned_of_overflow.exchange(true)) return;
+  const std::vector<Origin>& origins = root.step_numbered(*number).origins;
+  std::vector<std::string> names;
+  for (const Origin& origin : origins) names.push_back(in_quotes(origin.name));
+  log(LogLevel::warning,
+      "{}: a result overflowed FP16, so the outputs may be wrong. Build with such inputs as "
+      "calibration_data, or with layer_precisions set to fp32 for {}, or with the precision bf16",
+      origins.front(), join(names, " and "));
 }
 
 void RunResources::pause() const {
@@ -65,7 +79,7 @@ const BoundSegment& GraphRun::run(SymbolValues& symbols, const std::vector<void*
     }
     resources_.queue.copy_each(frame.before);
     const std::vector<double> each = resources_.queue.milliseconds_of_each(bound->launches);
-    for (size_t k = 0; k < each.size(); ++k) (*times)[bound->steps[k]].push_back(each[k]);
+    for (size_t k = 0; k < each.size(); ++k) (*times)[bound->steps[k].number].push_back(each[k]);
     resources_.queue.copy_each(frame.after);
   }
   return *bound;  // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): there is always one.

@@ -14,7 +14,9 @@ using StepTimes = std::map<int, std::vector<double>>;
 struct RunResources {
   /// Waits for all work, and throws if a step met an index out of range.
   void synchronize() const;
-  /// As above, but later work stays on the same stream.
+  /// Once for each engine, if a step has reported it so far.
+  void warn_of_overflow() const;
+  /// As `synchronize`, but later work stays on the same stream.
   void pause() const;
 
   const Executable& root;
@@ -44,6 +46,7 @@ class GraphRun {
   void set_working_memory(void* memory, size_t bytes) {
     segments_.front().set_working_memory(memory, bytes);
   }
+  void mark_end_of_checks() { segments_.front().mark_end_of_checks(); }
 
  private:
   /// Does the step that ends a segment, and returns the addresses that the next one inherits.

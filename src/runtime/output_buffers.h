@@ -21,6 +21,11 @@ class OutputWriter {
 
   void set(const OutputBuffers& buffers);
   bool has_buffer(size_t output) const { return slots_[output].buffer.has_value(); }
+  /// Whether it is bound for the host, and steps can write it anywhere.
+  bool can_go_to_host_memory(size_t output) const {
+    const Slot& slot = slots_[output];
+    return slot.can_be_direct && (!slot.buffer || slot.buffer->location == Location::host);
+  }
 
   void add_addresses_to(AddressSets& sets) const;
   /// Before a run: checks the sizes that are known, and puts into `addresses` the buffers that

@@ -25,15 +25,16 @@ void SegmentCache::complete_footprint(BoundSegment& bound) const {
     const SymbolWatch watch(buffer.symbols_read);
     bytes_of(buffer.number, bound.symbols);
   }
-  const std::vector<bool> needless = needless_steps(bound.inherited);
-  size_t position = 0;
+  std::vector<bool> is_settled = needless_steps(bound.inherited);
+  for (size_t i = 0; i < bound.steps.size(); ++i) {
+    const OrderedStep& step = bound.steps[i];
+    const SymbolWatch watch(footprint.steps[i].symbols_read);
+    has_work(step.number, bound.symbols);
+    is_settled[step.number] = true;
+    if (step.norm != nullptr) is_settled[step.norm->step] = true;
+  }
   for (int step = segment_.begin; step < segment_.end; ++step) {
-    if (position < bound.steps.size() && bound.steps[position] == step) {
-      const SymbolWatch watch(footprint.steps[position++].symbols_read);
-      has_work(step, bound.symbols);
-    } else if (!needless[step]) {
-      footprint.idle_steps.push_back(step);
-    }
+    if (!is_settled[step]) footprint.idle_steps.push_back(step);
   }
 }
 
@@ -61,15 +62,25 @@ std::optional<std::vector<size_t>> SegmentCache::outdated_steps(
 
   std::vector<size_t> outdated;
   for (size_t i = 0; i < bound.steps.size(); ++i) {
-    const Step& step = executable_.schedule.steps[bound.steps[i]];
-    if (differ_in(footprint.steps[i].symbols_read, symbols, bound.symbols) ||
-        (has_any_moved && (has_moved(step.inputs, moved) || has_moved(step.outputs, moved)))) {
-      if (!has_work(bound.steps[i], symbols)) return std::nullopt;
-      outdated.push_back(i);
+    const OrderedStep& ordered = bound.steps[i];
+    const Step& step = executable_.schedule.steps[ordered.number];
+    const bool has_new_addresses =
+        has_any_moved && (has_moved(step.inputs, moved) || has_moved(step.outputs, moved) ||
+                          (ordered.norm != nullptr && moved[ordered.norm->input.buffer]));
+    if (!has_new_addresses && !differ_in(footprint.steps[i].symbols_read, symbols, bound.symbols)) {
+      continue;
     }
+    // On a device, the order of the launches rests on their kernels.
+    const Kernel& kernel = kernel_for(ordered.number, symbols);
+    if (!has_work(ordered.number, symbols) ||
+        (&kernel != ordered.kernel && !executable_.backend->uses_host_memory()) ||
+        (ordered.norm != nullptr && !kernel.can_normalize(symbols))) {
+      return std::nullopt;
+    }
+    outdated.push_back(i);
   }
   // Where most steps change, as from a prompt to its first token, both bindings are worth keeping.
-  return 2 * outdated.size() <= bound.steps.size() ? std::optional(outdated) : std::nullopt;
+  return 3 * outdated.size() <= 2 * bound.steps.size() ? std::optional(outdated) : std::nullopt;
 }
 
 bool SegmentCache::try_to_update(BoundSegment& bound, const SymbolValues& symbols,
@@ -78,7 +89,7 @@ bool SegmentCache::try_to_update(BoundSegment& bound, const SymbolValues& symbol
   if (!outdated) return false;
   Footprint& footprint = bound.footprint;
   for (const size_t i : *outdated) {
-    const size_t bytes = kernel_for(bound.steps[i], symbols).workspace_bytes(symbols);
+    const size_t bytes = kernel_for(bound.steps[i].number, symbols).workspace_bytes(symbols);
     if (static_cast<int64_t>(bytes) > footprint.steps[i].workspace_bytes) return false;
   }
 
@@ -93,11 +104,12 @@ bool SegmentCache::try_to_update(BoundSegment& bound, const SymbolValues& symbol
     const SymbolWatch watch(symbols_read);
     const Tensor content =
         ShapeOnlyValues(bound.symbols).get(executable_.schedule.buffers[buffer].value);
-    queue_.upload(bound.addresses[buffer], content.data(), content.byte_count());
+    queue_.start_upload(bound.addresses[buffer], content.data(), content.byte_count());
   }
   for (const size_t i : *outdated) {
     const SymbolWatch watch(footprint.steps[i].symbols_read);
-    bound.launches[i] = bind_step(bound, i, false);
+    bound.launches[i] = bind_step(bound, i);
+    ++bound.revisions[i];
   }
   return true;
 }

@@ -130,13 +130,8 @@ NamedShapes States::with_first_shapes(NamedShapes shapes) const {
 }
 
 Memory States::zeros(size_t bytes) {
-  constexpr size_t most_at_once = 1 << 20;
-  const std::vector<char> source(std::min(bytes, most_at_once));
   Memory memory = executable_.backend->allocate(bytes);
-  for (size_t done = 0; done < bytes; done += source.size()) {
-    queue_.upload(offset_by(memory.get(), done), source.data(),
-                  std::min(source.size(), bytes - done));
-  }
+  queue_.fill_with_zeros(memory.get(), bytes);
   return memory;
 }
 
@@ -147,6 +142,7 @@ void States::fill(Slot& slot, const TensorView& content) {
     Ints room = content.shape;
     room[slot.cache->axis] = slot.capacity;
     if (bytes_for(content.type, room) == slot.bytes) {
+      if (!slot.cache->zero_fills.empty()) queue_.fill_with_zeros(slot.memory.get(), slot.bytes);
       slot.shape = content.shape;
       return;
     }

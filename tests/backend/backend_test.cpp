@@ -10,6 +10,8 @@
 #include "cpu/backend.h"
 #include "cuda/backend.h"
 #include "os/os.h"
+#include "plan/steps/conv.h"
+#include "plan/tune/unfused_tactics.h"
 
 namespace ingot::test {
 namespace {
@@ -250,6 +252,54 @@ TEST(NvrtcTest, CompilesEachCaseInFp32) { compile_without_gpu({}); }
 TEST(NvrtcTest, CompilesEachCaseInFp16) {
   compile_without_gpu({.activation_type = DataType::float16});
 }
+
+/// Leaves out tile sizes, and types but for the tensor cores'.
+std::string family_of(const Step& step, const Tactic& tactic) {
+  std::string name = tactic.name;
+  std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+  const bool has_blocks = step.as<ConvDesc>() != nullptr && step.conv().block_weights != nullptr;
+  const auto type = step.inputs.empty() ? DataType::undefined : step.inputs[0].type;
+  const bool multiplies = name.find("mma") != std::string::npos;
+  return text("{} {} {} {}", kind_of(step), name, has_blocks,
+              multiplies ? type : DataType::undefined);
+}
+
+class EachArchitecture : public testing::TestWithParam<int> {};
+
+TEST_P(EachArchitecture, CompilesEachFamilyOfKernels) {
+  if (const std::string lack = lack_of_cuda(); !lack.empty()) GTEST_SKIP() << lack;
+  const cuda::BackendOptions options{.arch = text("sm_{}", GetParam()),
+                                     .activation_type = DataType::float16,
+                                     .uses_vendor_libraries = false};
+  std::shared_ptr<Backend> backend;
+  try {
+    backend = cuda::make_backend(options);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("is not installed") == std::string::npos) throw;
+    GTEST_SKIP() << error.what();
+  }
+  std::list<LoweredCase> cases;
+  std::vector<KernelRequest> requests;
+  std::set<std::string> seen;
+  for (const Case& source : all_cases()) {
+    const LoweredCase& lowered = cases.emplace_back(source, *backend);
+    for (size_t i = 0; i < lowered.tactics.size(); ++i) {
+      const Step& step = lowered.schedule.steps[i];
+      for (const Tactic& tactic : lowered.tactics[i]) {
+        const bool is_new = seen.insert(family_of(step, tactic)).second;
+        // NVRTC 12, which this architecture needs, has a fault with negative indices.
+        const bool is_at_risk = GetParam() == 61 && step.desc->may_fault();
+        if (is_unfused(tactic.name) || !(is_new || is_at_risk)) continue;
+        requests.push_back({&step, tactic.name});
+      }
+    }
+  }
+  EXPECT_GT(backend->compile(requests, {}).size(), 50);
+}
+
+INSTANTIATE_TEST_SUITE_P(Nvrtc, EachArchitecture,
+                         testing::Values(61, 70, 75, 80, 86, 87, 89, 100, 120),
+                         testing::PrintToStringParamName());
 
 TEST(NvrtcTest, CompilesTheTensorCoresOtherTypes) {
   for (const char* prefix : {"conv_stem_3", "conv_3x3_deep", "conv_groups_of_8", "attention_64"}) {

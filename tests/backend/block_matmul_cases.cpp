@@ -37,6 +37,8 @@ void add_block_matmul_cases(Cases& cases) {
   add("4_bits_deep", {1000, 4, 128}, 5, ZeroPoints::real);
   add("2_bits", {48, 2, 32}, 19, ZeroPoints::packed);
   add("8_bits", {44, 8, 16}, 33, ZeroPoints::none);
+  add("8_bits_deep", {584, 8, 64}, 40, ZeroPoints::packed);
+  add("4_bits_in_rounds", {4608, 4, 32}, 24, ZeroPoints::none);
   const auto by_bytes = [](int64_t depth, int64_t block_size) {
     return BlockQuantization{
         .depth = depth, .block_size = block_size, .allows_8_bit_activations = true};

@@ -22,6 +22,11 @@ class GuardedKernel final : public Kernel {
     return backend_.uses_host_memory() || inner_->can_run_concurrently();
   }
 
+  bool can_wait_late() const override { return inner_->can_wait_late(); }
+  bool can_normalize(const SymbolValues& symbols) const override {
+    return inner_->can_normalize(symbols);
+  }
+
   Launch bind(const Binding& binding) const override {
     try {
       Binding guarded = binding;

@@ -177,9 +177,9 @@ void add_odd_chains(Cases& cases) {
 }
 
 void add_linear_shapes(Cases& cases) {
-  const std::pair<int64_t, int64_t> shapes[] = {{1, 1},    {7, 15},   {8, 17},   {64, 63},
-                                                {64, 64},  {33, 65},  {72, 264}, {385, 40},
-                                                {513, 16}, {770, 50}, {1032, 24}};
+  const std::pair<int64_t, int64_t> shapes[] = {{1, 1},    {7, 15},   {8, 17},    {64, 63},
+                                                {64, 64},  {33, 65},  {72, 264},  {385, 40},
+                                                {513, 16}, {770, 50}, {1032, 24}, {4096, 34}};
   for (const auto& shape : shapes) {
     const auto write = [=](Sketch& g) {
       return linear(g, g.input({g.batch, g.length, shape.first}), shape.second);

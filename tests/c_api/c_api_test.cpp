@@ -159,6 +159,30 @@ TEST_F(CInterface, WorksInTheCallersMemory) {
   EXPECT_TRUE(std::none_of(memory.begin() + bytes, memory.end(), is_written));
 }
 
+TEST_F(CInterface, CopiesThroughADevicesMemoryAndUsesItAgain) {
+  IngotDevice* device = nullptr;
+  EXPECT_TRUE(fails_with(ingot_device_open("tpu", &device), INGOT_LOAD_FAILED, "no device called"));
+  ASSERT_EQ(ingot_device_open(ingot_gpu_count() > 0 ? "cuda" : "cpu", &device), INGOT_OK);
+  const std::string sent = "there and back";
+  std::string received(sent.size(), ' ');
+  void* first = nullptr;
+  void* second = nullptr;
+  ASSERT_EQ(ingot_device_allocate(device, sent.size(), &first), INGOT_OK);
+  ASSERT_EQ(ingot_device_allocate(device, sent.size(), &second), INGOT_OK);
+  const auto copy = [&](void* to, int32_t to_location, const void* from, int32_t from_location) {
+    return ingot_device_copy(device, to, to_location, from, from_location, sent.size());
+  };
+  EXPECT_EQ(copy(first, INGOT_DEVICE, sent.data(), INGOT_HOST), INGOT_OK);
+  EXPECT_EQ(copy(second, INGOT_DEVICE, first, INGOT_DEVICE), INGOT_OK);
+  EXPECT_EQ(copy(received.data(), INGOT_HOST, second, INGOT_DEVICE), INGOT_OK);
+  EXPECT_EQ(received, sent);
+  EXPECT_EQ(copy(received.data(), INGOT_HOST, sent.data(), INGOT_HOST), INGOT_INVALID_ARGUMENT);
+  ingot_device_free(device, first);
+  ASSERT_EQ(ingot_device_allocate(device, sent.size(), &second), INGOT_OK);
+  EXPECT_EQ(second, first);
+  ingot_device_destroy(device);
+}
+
 TEST_F(CInterface, TakesMemoryFromTheCallersAllocator) {
   struct Tally {
     int live = 0;

@@ -95,7 +95,7 @@ def test_kernels_that_the_driver_cannot_load_are_compiled_again(install, model, 
     [
         ({"version": 11080}, "R525"),
         ({"version": 12020, "has_nvrtc_12": False}, "ingot-engine[cuda12]"),
-        ({"version": 12020, "arch": 52}, "sm_52, not sm_75 or later"),
+        ({"version": 12020, "arch": 52}, "sm_52 is too old: Ingot needs sm_61"),
     ],
 )
 def test_a_gpu_that_is_passed_over_gets_a_warning(install, model, tmp_path, machine, advice):

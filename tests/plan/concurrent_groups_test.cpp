@@ -14,6 +14,7 @@
 #include "plan/steps/host.h"
 #include "plan/steps/plugin.h"
 #include "plan/steps/pointwise.h"
+#include "plan/steps/scatter.h"
 
 namespace ingot {
 namespace {
@@ -58,6 +59,13 @@ Schedule two_branches(StepDesc between) {
   return schedule_of({step_of({whole(0)}, whole(1)), step_of({whole(1)}, whole(2)),
                       step_of({whole(0)}, whole(3), std::move(between)),
                       step_of({whole(3)}, whole(4)), step_of({whole(2), whole(4)}, whole(5))});
+}
+
+TEST(ConcurrentGroups, NothingThatAScatterMayOverwriteIsPutOffPastIt) {
+  const Schedule schedule = schedule_of({step_of({whole(0)}, part(1, 0, 2, 1)),
+                                         step_of({whole(0)}, part(1, 0, 0, 1), ScatterDesc{}),
+                                         step_of({whole(0)}, whole(2))});
+  EXPECT_EQ(groups_of(schedule), (ConcurrentGroups{{0}, {1}, {2}}));
 }
 
 TEST(ConcurrentGroups, BranchesAreInterleaved) {

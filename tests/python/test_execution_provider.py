@@ -25,13 +25,14 @@ def registered(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def session_for(model, entries=None, **options):
+def session_for(model, entries=None, tensors_on="cpu", **options):
     settings = onnxruntime.SessionOptions()
     settings.enable_profiling = True
     for key, value in (entries or {}).items():
         settings.add_session_config_entry(key, value)
     devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
-    settings.add_provider_for_devices(devices, {"device": "cpu", "opt_level": "0", **options})
+    device = devices[-1 if tensors_on == "cpu" else 0]
+    settings.add_provider_for_devices([device], {"opt_level": "0", **options})
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
     return onnxruntime.InferenceSession(source, settings, enable_fallback=False)
 
@@ -57,12 +58,44 @@ def network(g):
 
 def test_a_whole_model_is_one_engine_that_threads_share(exact_target, g):
     model = network(g)
-    session = session_for(model, device=exact_target.device)
+    session = session_for(model, tensors_on=exact_target.device)
     assert checked_steps(session, model, g.feed(n=2), exact_target) == ["ingot"]
     feeds = [g.feed(n=1 + i % 3) for i in range(24)]
     with ThreadPoolExecutor(4) as pool:
         for feed, actual in zip(feeds, pool.map(lambda f: run(session, f), feeds), strict=True):
             exact_target.compare(actual, onnx_runtime(model)(feed))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("tensors_on", "device"), [("cpu", "cuda"), ("cuda", "cpu")])
+def test_the_engine_may_be_on_another_device_than_the_tensors(g, tensors_on, device):
+    model = network(g)
+    session = session_for(model, tensors_on=tensors_on, device=device)
+    assert checked_steps(session, model, g.feed(n=2)) == ["ingot"]
+
+
+@pytest.mark.gpu
+def test_a_node_that_is_left_gets_its_tensors_from_the_gpu(g):
+    model = network(g)
+    session = session_for(model, tensors_on="cuda", leave_nodes="middle")
+    steps = checked_steps(session, model, g.feed(n=2))
+    assert "Softmax" in steps and "ingot" in steps
+
+
+@pytest.mark.gpu
+def test_bound_tensors_stay_on_the_gpu(g):
+    torch = pytest.importorskip("torch")
+    session = session_for(g.model(y=g.input("n", name="x") * 2.0), tensors_on="cuda")
+    x = torch.arange(1000.0, device="cuda")
+    y, binding = torch.zeros_like(x), session.io_binding()
+    binding.bind_input("x", "cuda", 0, np.float32, x.shape, x.data_ptr())
+    binding.bind_output("y", "cuda", 0, np.float32, y.shape, y.data_ptr())
+    session.run_with_iobinding(binding)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        session.run_with_iobinding(binding)
+    work = [event.name for event in profile.events()]
+    assert "pointwise" in work and not any("HtoD" in name or "DtoH" in name for name in work)
+    assert torch.equal(y, 2 * x)
 
 
 def test_it_can_be_asked_for_by_name(g):

@@ -66,9 +66,11 @@ def bigram_decoder(table):
     return decoder_model(g, g.Gather(np.float32(table), ids), keys, values)
 
 
-def counter(**options):
+def counter(target=CPU, **options):
     """Continues i with i + 1."""
-    return ingot.Generator(CPU.build(bigram_decoder(np.roll(np.eye(WORDS), 1, axis=1))), **options)
+    return ingot.Generator(
+        target.build(bigram_decoder(np.roll(np.eye(WORDS), 1, axis=1))), **options
+    )
 
 
 def greedy_without_a_cache(model, text, count):
@@ -121,9 +123,12 @@ def test_a_batch_is_padded_only_where_the_model_can_hide_that():
         counter().generate_batch([[1], []])
 
 
-def test_banned_tokens_are_never_chosen():
-    generator = ingot.Generator(CPU.build(bigram_decoder([[0, 2, 1], [0, 2, 1], [1, 2, 0]])))
+def test_banned_tokens_are_never_chosen(target):
+    generator = ingot.Generator(target.build(bigram_decoder([[0, 2, 1], [0, 2, 1], [1, 2, 0]])))
     assert list(generator.generate([0], 3, banned_tokens=[1])) == [2, 0, 2]
+    assert list(generator.generate([], 2)) == [1, 1]
+    with pytest.raises(ingot.Error, match="each is banned"):
+        list(generator.generate([], banned_tokens=[0, 1, 2]))
 
 
 def merged_encoder_decoder():
@@ -160,8 +165,8 @@ def test_an_encoder_decoder_keeps_the_cache_of_its_first_run(exact_target):
         assert list(generator.generate([5, 5, 2], 1)) == [2 + step]
 
 
-def test_ends_at_a_stop_token_or_when_full_and_goes_on_from_what_was_taken():
-    generator = counter(max_length=9)
+def test_ends_at_a_stop_token_or_when_full_and_goes_on_from_what_was_taken(target):
+    generator = counter(target, max_length=9)
     assert list(generator.generate([1], stop_tokens={3, 7})) == [2, 3]
     abandoned = generator.generate([])
     assert next(abandoned) == 4
@@ -180,8 +185,10 @@ def test_ends_at_a_stop_token_or_when_full_and_goes_on_from_what_was_taken():
         ({"top_k": 2, "top_p": 0.5}, [0, 1, 0, 0]),
     ],
 )
-def test_samples_follow_their_distribution_and_their_seed(options, shares):
-    generator = ingot.Generator(CPU.build(bigram_decoder(np.log([[0.1, 0.4, 0.2, 0.3]] * 4))))
+def test_samples_follow_their_distribution_and_their_seed(exact_target, options, shares):
+    generator = ingot.Generator(
+        exact_target.build(bigram_decoder(np.log([[0.1, 0.4, 0.2, 0.3]] * 4)))
+    )
     options = {"temperature": 1.0, "seed": 5, **options}
     tokens = list(generator.generate([0], 1500, **options))
     counts = collections.Counter(tokens)
@@ -190,9 +197,32 @@ def test_samples_follow_their_distribution_and_their_seed(options, shares):
     assert list(generator.generate([], 20, **options)) == tokens[:20]
 
 
-def test_errors_leave_the_text_as_it_was():
+@pytest.mark.parametrize("options", [{"top_k": 7}, {"top_p": 0.3}, {"top_k": 40, "top_p": 0.5}])
+def test_a_large_vocabulary_is_cut_at_the_right_token_among_ties(exact_target, g, options):
+    logits = np.float32(np.round(g.random.standard_normal(50_001) * 4) / 4 * 3)
+    ids, past = decoder_inputs(g)
+    new = g.Unsqueeze(g.Gather(g.weights(1, WIDTH), ids * 0), [1])
+    caches = (g.Concat(cache, new, axis=2) for cache in past)
+    model = decoder_model(g, g.Gather(logits[None], ids * 0), *caches)
+    ranked = np.argsort(-logits, kind="stable")[: options.get("top_k")]
+    shares = np.cumsum(np.exp(np.float64(logits[ranked])))
+    kept = ranked[: np.searchsorted(shares, options.get("top_p", 1) * shares[-1]) + 1]
+    generator = ingot.Generator(exact_target.build(model))
+    assert set(generator.generate([0], 600, temperature=1.0, **options)) == set(kept)
+
+
+def test_the_last_position_gives_its_token_before_the_next_one_fails(exact_target):
     model = concatenating_decoder()
-    generator = ingot.Generator(CPU.build(model), max_length=800)
+    generator = ingot.Generator(exact_target.build(model), max_length=800)
+    prompt, tokens = [1] * 690, []
+    with pytest.raises(ingot.Error, match="out of range"):
+        tokens.extend(generator.generate(prompt))
+    assert tokens == greedy_without_a_cache(model, prompt, 11)
+
+
+def test_errors_leave_the_text_as_it_was(exact_target):
+    model = concatenating_decoder()
+    generator = ingot.Generator(exact_target.build(model), max_length=800)
     with pytest.raises(ingot.Error, match="at least one token"):
         generator.generate([])
     text = [1, 2, *generator.generate([1, 2], 2)]
@@ -210,11 +240,11 @@ def test_errors_leave_the_text_as_it_was():
     assert list(generator.generate([], 5)) == greedy_without_a_cache(model, text, 5)
 
 
-def test_other_models_and_nan_are_refused(g):
+def test_other_models_and_nan_are_refused(target, g):
     ids = g.input("batch", "new", dtype=np.int64, name="input_ids")
     with pytest.raises(ingot.Error, match="export it with its KV cache"):
         ingot.Generator(CPU.build(g.model(logits=g.Gather(g.weights(4, 4), ids))))
-    generator = ingot.Generator(CPU.build(bigram_decoder([[0, np.nan], [0, 1]])))
+    generator = ingot.Generator(target.build(bigram_decoder([[0, np.nan], [0, 1]])))
     with pytest.raises(ingot.Error, match="the logit nan"):
         list(generator.generate([0]))
 

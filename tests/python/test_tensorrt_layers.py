@@ -495,3 +495,11 @@ def test_settings_read_back_and_wrong_ones_are_refused():
         layer.set_input(5, x)
     assert net.slice(x, (0, 0, 5), (4, 6, 3), (1, 1, 1)).shape.nbDims == -1
     assert "leaves its input" in logger.errors[0]
+
+
+def test_a_tensor_can_be_told_to_stay_on_the_device():
+    x = trt.Builder(Recorder()).create_network(1).add_input("x", trt.float32, SHAPE)
+    x.location = trt.TensorLocation.DEVICE
+    assert x.location == trt.TensorLocation.DEVICE
+    with pytest.raises(ingot.Error, match="'x' cannot be on the host"):
+        x.location = trt.TensorLocation.HOST

@@ -1,9 +1,10 @@
 """`torch.compile(module, backend="ingot")`."""
 
-import ingot
 import pytest
 
 torch = pytest.importorskip("torch")
+
+from ingot._dynamo.frozen_graph import FrozenGraph  # noqa: E402
 
 
 @pytest.fixture
@@ -11,13 +12,14 @@ def runs(monkeypatch):
     """The engine of each run."""
     torch.compiler.reset()
     torch.manual_seed(0)
-    engines, run = [], ingot.Engine.run
+    engines, run = [], FrozenGraph.__call__
 
-    def counted(engine, *arguments, **options):
-        engines.append(engine)
-        return run(engine, *arguments, **options)
+    def counted(engine, values):
+        results = run(engine, values)
+        engines.extend([] if results is None else [engine])
+        return results
 
-    monkeypatch.setattr(ingot.Engine, "run", counted)
+    monkeypatch.setattr(FrozenGraph, "__call__", counted)
     with torch.no_grad():
         yield engines
 
@@ -51,8 +53,9 @@ def test_dynamic_sizes_and_a_graph_break(exact_target, runs):
     assert len(runs) == len(set(runs)) == 2, "both graphs ran on Ingot, and neither was built again"
 
 
-def test_changed_weights_are_never_stale(runs, caplog):
-    module, x = small_network(), torch.randn(4, 8)
+def test_changed_weights_are_never_stale(exact_target, runs, caplog):
+    module = small_network(exact_target.device)
+    x = torch.randn(4, 8, device=exact_target.device)
     fast = compiled(module)
     changes = [
         lambda: None,
@@ -65,6 +68,37 @@ def test_changed_weights_are_never_stale(runs, caplog):
         torch.testing.assert_close(fast(x), module(x))
     assert len(set(runs)) == len(changes)
     assert caplog.text.count("weights have changed") == len(changes) - 1
+
+
+@pytest.mark.gpu
+def test_a_call_follows_the_callers_stream_and_reports_a_bad_index(runs):
+    module = torch.nn.Embedding(10, 8, device="cuda")
+    fast, tokens = compiled(module), torch.zeros(5, dtype=torch.int64, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for token in range(4):
+            torch.cuda._sleep(20_000_000)  # The run would overtake the fill if it did not wait.
+            tokens.fill_(token)
+            torch.testing.assert_close(fast(tokens), module(tokens))
+        with pytest.raises(Exception, match="it is 13, but the axis has size 10"):
+            fast(tokens + 10)
+        torch.testing.assert_close(fast(tokens), module(tokens))
+
+
+@pytest.mark.gpu
+def test_a_call_returns_before_the_layers_after_its_last_lookup_have_run(runs):
+    layers = [torch.nn.Linear(2048, 2048), torch.nn.Tanh()] * 8
+    module = torch.nn.Sequential(torch.nn.Embedding(10, 2048), *layers).cuda()
+    fast, tokens = compiled(module), torch.arange(32768, device="cuda") % 10
+    expected = module(tokens)
+    results = [fast(tokens.roll(shift)).roll(-shift, 0) for shift in range(4)]
+    torch.cuda.synchronize()
+    results.append(fast(tokens))
+    assert not torch.cuda.current_stream().query()
+    with pytest.raises(Exception, match="it is 10, but the axis has size 10"):
+        fast(tokens + 1)
+    for result in results:
+        torch.testing.assert_close(result, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_modules_of_one_class_keep_their_own_weights(runs):

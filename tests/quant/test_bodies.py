@@ -63,7 +63,8 @@ def test_each_branch_gets_its_own_ranges(exact_target, g):
     model = two_branches(g)
     data = [feed_for(g, flag) for flag in (True, False) * 4]
     engine = build(model, data, device=exact_target.device, layer_precisions={"first": "wide"})
-    assert layers_of(engine) == {"first": "float32", "then": "int8", "else": "int8"}
+    wide = "float32" if exact_target.device == "cpu" else "float16"
+    assert layers_of(engine) == {"first": wide, "then": "int8", "else": "int8"}
     report = {
         layer["name"]: layer["precision"] for layer in engine.inspect()["quantization"]["layers"]
     }

@@ -342,7 +342,7 @@ CASES = {
         "by column": ("more than the channels", lambda g: conv(g, pads=[1] * 4) * g.weights(6)),
         "by row": ("more than the channels", lambda g: product(g) * g.weights(6, 1)),
         "higher rank": ("more than the channels", lambda g: product(g) * g.weights(1, 1, 1, 6)),
-        "infinite": ("not be finite", lambda g: g.input("n", 1) @ g.weights(1, 2) * np.inf),
+        "infinite": ("not be finite", lambda g: g.input("n", 2) @ np.ones((2, 2), "f") * np.inf),
         "visible": (IGNORES, lambda g: with_inner_output(conv(g), lambda y: y * 2.0)),
         "computed weights": (IGNORES, lambda g: g.input(3, 3) @ g.input(3, 3) * 2.0),
     },
@@ -387,6 +387,11 @@ CASES = {
             lambda g: tiled_product(g, finish=lambda x: g.Transpose(x, perm=[0, 2, 1])),
         ),
         "tiled rows": ("whole matrices", lambda g: tiled_product(g, (2, 2, 1), rows=8)),
+    },
+    "outer-product-as-mul": {
+        "stacks": (FIRES, lambda g: g.input(2, 5, 1) @ g.input(3, 1, 1, 4)),
+        "inner size 2": (IGNORES, lambda g: g.input(5, 2) @ g.input(2, 4)),
+        "vector": (IGNORES, lambda g: g.input(5, 1) @ g.input(1)),
     },
     "reshape-before-matmul": {
         "leading axes": (FIRES, lambda g: g.Reshape(product(g) + g.weights(6), [-1, 2, 6])),

@@ -83,7 +83,7 @@ def test_a_large_table_arrives_whole(target, g):
 
 def test_weights_beyond_fp16_are_refused(g):
     with pytest.raises(ingot.Error, match="too large for FP16"):
-        ingot.build(g.model(g.input(1, 1) @ [[1e5, 1.0]]), "cpu", "fp16")
+        ingot.build(g.model(g.input(1, 2) @ [[1e5, 1.0], [1.0, 1.0]]), "cpu", "fp16")
 
 
 @pytest.mark.parametrize(

@@ -32,19 +32,16 @@ class CompiledGraph:
         if self._stays_in_pytorch:
             return self._graph(*values)
         with self._lock:
-            engine = self._engine_for(values)
+            engines = self._engines.get(self._arguments.key_of(values), [])
+            engine = next((engine for engine in engines if engine.takes(values)), None)
             if engine is None:
                 return self._run_and_build(values)
-        return engine(values)
-
-    def _engine_for(self, values: Sequence[Any]) -> FrozenGraph | None:
-        engines = self._engines.get(self._arguments.key_of(values), [])
-        engine = next((engine for engine in engines if engine.takes(values)), None)
-        if engine and engine.watch.has_changed([values[i] for i in self._arguments.weights]):
-            _log.warning("torch.compile: weights have changed, so their engine is built again")
+        if (results := engine(values)) is not None:
+            return results
+        _log.warning("torch.compile: weights have changed, so their engine is built again")
+        with self._lock:
             engines.clear()
-            return None
-        return engine
+            return self._run_and_build(values)
 
     def _run_and_build(self, values: Sequence[Any]) -> Any:
         devices = [value.device for value in values if isinstance(value, torch.Tensor)]

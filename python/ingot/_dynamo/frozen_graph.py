@@ -11,6 +11,7 @@ from .._build import build
 from .._core import Error
 from .._engine import Engine
 from .arguments import Arguments
+from .stream_run import StreamRun
 from .weight_watch import WeightWatch
 
 
@@ -76,7 +77,12 @@ class FrozenGraph:
             for axis in axes
             if isinstance(shapes[names[position]][axis], int)
         ]
-        for actual, wanted in zip(self(values), expected, strict=True):
+        given = zip(self._engine.inputs, self._inputs(values), strict=True)
+        sizes = self._engine.output_shapes({each.name: tensor.shape for each, tensor in given})
+        knows_sizes = all(-1 not in shape for shape in sizes.values())
+        is_on_gpu = device.type == "cuda" and knows_sizes
+        self._stream_run = StreamRun(self._engine, device) if is_on_gpu else None
+        for actual, wanted in zip(self(values) or (), expected, strict=True):
             if _kind(actual) != _kind(wanted):
                 raise Error(f"the exported graph gives {_kind(actual)}, not {_kind(wanted)}")
 
@@ -85,18 +91,32 @@ class FrozenGraph:
         sizes_fit = all(values[i].shape[axis] == size for i, axis, size in self._fixed_sizes)
         return sizes_fit and all(values[i] == fixed for i, fixed in self._fixed_integers.items())
 
-    def __call__(self, values: Sequence[Any]) -> tuple[Any, ...]:
-        tensors = [values[i].contiguous() for i in self._arguments.inputs]
-        integers = [
-            np.int64(values[i]).reshape([1] * len(shape)) for i, shape in self._fed_integers.items()
-        ]
-        results = self._engine(*tensors, *integers)
+    def __call__(self, values: Sequence[Any]) -> tuple[Any, ...] | None:
+        """None if the weights have changed."""
+
+        def is_stale() -> bool:
+            return self.watch.has_changed([values[i] for i in self._arguments.weights])
+
+        inputs = self._inputs(values)
+        if self._stream_run:
+            results = self._stream_run(inputs, is_stale)
+        else:
+            results = None if is_stale() else self._engine(*inputs)
+        if results is None:
+            return None
         return tuple(
             int(result) if is_integer else result
             for result, is_integer in zip(
                 results if isinstance(results, tuple) else [results], self._is_integer, strict=True
             )
         )
+
+    def _inputs(self, values: Sequence[Any]) -> list[Any]:
+        tensors = [values[i].contiguous() for i in self._arguments.inputs]
+        return tensors + [
+            torch.full([1] * len(shape), values[i], dtype=torch.int64, device="cpu")
+            for i, shape in self._fed_integers.items()
+        ]
 
 
 def _kind(result: Any) -> str:

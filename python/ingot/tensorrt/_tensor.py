@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
 
 class ITensor(Offered):
-    location = property(lambda _: TensorLocation.DEVICE)
     is_shape_tensor = property(lambda _: False)
     is_execution_tensor = property(lambda _: True)
 
@@ -46,6 +45,17 @@ class ITensor(Offered):
     def shape(self, sizes: Sequence[int]) -> None:
         with self._network._setting():
             self._core.set_shape(Dims(sizes))
+
+    @property
+    def location(self) -> TensorLocation:
+        return TensorLocation.DEVICE
+
+    @location.setter
+    def location(self, wanted: TensorLocation) -> None:
+        if wanted != TensorLocation.DEVICE:
+            raise _core.Error(
+                f"tensor '{self.name}' cannot be on the host; use TensorLocation.DEVICE"
+            )
 
     @property
     def is_network_input(self) -> bool:

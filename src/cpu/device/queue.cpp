@@ -19,7 +19,12 @@ void ImmediateQueue::report_bad_index(int step_number, BadIndex cause) {
   if (faulty_step_.compare_exchange_strong(expected, step_number)) cause_ = cause;
 }
 
-FramedLaunch ImmediateQueue::join(std::vector<Launch> launches) {
+void ImmediateQueue::fill_with_zeros(void* to, size_t bytes) {
+  std::fill_n(static_cast<char*>(to), bytes, 0);
+}
+
+FramedLaunch ImmediateQueue::join(std::vector<Launch> launches,
+                                  std::span<const int64_t> /*revisions*/) {
   return framed([this, launches = std::move(launches)] {
     for (const Launch& launch : launches) {
       stop_if_cancelled();

@@ -18,7 +18,8 @@ class ImmediateQueue final : public Queue {
   }
   std::optional<StepFault> wait() override;
 
-  FramedLaunch join(std::vector<Launch> launches) override;
+  FramedLaunch join(std::vector<Launch> launches, std::span<const int64_t> revisions) override;
+  void fill_with_zeros(void* to, size_t bytes) override;
   double milliseconds_of(const Launch& launch) override;
   std::vector<double> milliseconds_of_each(const std::vector<Launch>& launches) override;
 

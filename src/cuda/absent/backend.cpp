@@ -19,6 +19,8 @@ bool has_gpu() {
          os::load_library("nvcuda.dll", false) != nullptr;
 }
 
+int usable_gpu_count() { return 0; }
+
 std::vector<Finding> diagnose() { return {{"CUDA", reason, false}}; }
 
 }  // namespace ingot::cuda

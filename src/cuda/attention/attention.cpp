@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "cuda/device/tensor_map.h"
+#include "cuda/gemm/tensor_cores.h"
 #include "plan/steps/attention.h"
 
 namespace ingot::cuda {
@@ -97,14 +98,15 @@ int64_t count_runs(const Step& step, const HeadWidths& widths, int64_t block_que
 }
 
 bool suits_tensor_cores(const Step& step, const Target& target) {
-  return target.arch >= 80 && element_bytes(step.inputs[0].type) == 2;
+  const DataType type = step.inputs[0].type;
+  return element_bytes(type) == 2 && OperandTypes{type, type}.suit(target);
 }
 
 bool suits_tma(const Step& step, const Target& target) {
   const auto walks_forwards = [](const Operand& operand) {
     return std::ranges::all_of(operand.strides, &Dim::is_never_negative);
   };
-  return target.arch == 90 && suits_tensor_cores(step, target) &&
+  return target.has_wgmma && suits_tensor_cores(step, target) &&
          std::ranges::all_of(std::span(step.inputs).first(3), walks_forwards);
 }
 

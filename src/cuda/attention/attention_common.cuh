@@ -29,6 +29,16 @@ struct Run {
       block = blocks - 1 - place / heads;
     }
     first_query = block * block_queries;
+    find_head(p, matrix);
+  }
+
+  struct OneQuery {};
+  INLINE Run(const AttentionParams& p, u32 matrix, int query, OneQuery)
+      : first_query(query), first_column(0) {
+    find_head(p, matrix);
+  }
+
+  INLINE void find_head(const AttentionParams& p, u32 matrix) {
     batch = matrix / p.heads;
     head = matrix - batch * p.heads;
     if constexpr (Config::has_outer_axis) {
@@ -93,6 +103,25 @@ class SeenKeys {
   int low_;
   int high_;
 };
+
+template <class Bias>
+INLINE float bias_at(const AttentionParams& p, const Run& run, int query, int key) {
+  if constexpr (Bias::exists) {
+    const HeadStack& bias = p.biases[Bias::index].stack;
+    return widen(
+        run.matrix<typename Bias::Type>(bias)[query * bias.row_stride + key * bias.column_stride]);
+  } else {
+    return 0;
+  }
+}
+
+/// For kernels that take one score at a time.
+INLINE float biased_score(float product, const AttentionParams& p, const Run& run, int query,
+                          int key) {
+  if (Config::has_softcap) product = tanhf(product * p.capped_scale);
+  return product * p.scale + bias_at<Config::FirstBias>(p, run, query, key) +
+         bias_at<Config::SecondBias>(p, run, query, key);
+}
 
 /// What to subtract from scores before exp. While all are -inf, they must give 0, not NaN.
 INLINE float shift_for(float peak) { return peak == -infinity() ? 0.0f : peak; }

@@ -23,6 +23,8 @@ struct Tiling {
 
 constexpr Tiling tilings[] = {{4, 64, 1, 256},  {8, 32, 1, 256}, {4, 32, 1, 512},
                               {4, 128, 1, 128}, {8, 64, 1, 128}, {4, 16, 257, 512}};
+/// For cards with too little shared memory for any of those.
+constexpr Tiling smallest_tiling{2, 16, 1, 512};
 
 class MmaAttention final : public AttentionKernel {
  public:
@@ -80,7 +82,12 @@ Candidates attention_candidates(const TacticRequest& request) {
           candidate_of<MmaAttention>(step, text("attention_{}x{}", tiling.queries(), tiling.keys),
                                      first_cost + static_cast<double>(candidates.size()), tiling));
     }
-    candidates = shortlisted(std::move(candidates), request.target.arch == 90 ? 1 : 4);
+    if (candidates.empty() &&
+        smallest_tiling.shared_bytes(widths) <= request.target.shared_bytes_per_block) {
+      candidates.push_back(
+          candidate_of<MmaAttention>(step, "attention_32x16", first_cost, smallest_tiling));
+    }
+    candidates = shortlisted(std::move(candidates), request.target.has_wgmma ? 1 : 4);
   }
   candidates.push_back(candidate_of<SimtAttention>(step, "attention_simt", baseline_cost));
   return candidates;
@@ -95,8 +102,9 @@ bool has_attention_kernels(const Node& node, const Target& target) {
   const Dim& value_head_size = node.output()->shape.back();
   if (!head_size.is_static() || !value_head_size.is_static()) return false;
   // Without tensor cores, two GEMMs are faster than the baseline kernel on the widest heads.
-  const bool has_tensor_cores = target.arch >= 80 && (element_bytes(node.output()->type) == 2 ||
-                                                      element_bytes(target.activation_type) == 2);
+  const bool has_tensor_cores =
+      target.has_async_copies() &&
+      (element_bytes(node.output()->type) == 2 || element_bytes(target.activation_type) == 2);
   if (!has_tensor_cores &&
       std::max(head_size.value(), value_head_size.value()) > HeadWidths::widest_in_registers) {
     return false;

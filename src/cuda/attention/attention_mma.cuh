@@ -17,17 +17,15 @@ constexpr int stage_bytes = key_tile_bytes + Config::tile_keys * value_row_bytes
 /// Wider queries are read from shared memory for each tile, which leaves the registers to the sums.
 constexpr bool holds_queries = slices + value_slices <= 16;
 
-/// Copies `bytes` to shared memory, and fills up to 16 with zeros.
-INLINE void copy_async_padded(u32 to, const void* from, int bytes) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
-               : "memory");
-}
+template <int Rows, int RowBytes>
+using RowCopies = StageCopies<ceil_div(Rows*(RowBytes / 16 - 1), threads)>;
 
 /// Copies `Rows` rows from `first` on, with zeros beyond `count` rows and `columns` columns.
 template <int Rows, int RowBytes>
-INLINE void load_rows(u32 to, const Config::Input* matrix, i64 stride, int first, int count,
-                      int columns) {
+INLINE RowCopies<Rows, RowBytes> load_rows(u32 to, const Config::Input* matrix, i64 stride,
+                                           int first, int count, int columns) {
   constexpr int pieces = RowBytes / 16 - 1;
+  RowCopies<Rows, RowBytes> copies;
 #pragma unroll
   for (int pass = 0; pass < ceil_div(Rows * pieces, threads); ++pass) {
     const u32 index = pass * threads + threadIdx.x;
@@ -35,11 +33,22 @@ INLINE void load_rows(u32 to, const Config::Input* matrix, i64 stride, int first
     const int piece = index % pieces;
     const bool is_there = first + row < count && piece * 8 < columns;
     if (row >= Rows) break;
-    copy_async_padded(to + row * RowBytes + piece * 16,
-                      is_there ? matrix + (first + row) * stride + piece * 8 : matrix,
-                      is_there ? min(2 * columns - 16 * piece, 16) : 0);
+    copies.start(pass, to + row * RowBytes + piece * 16,
+                 is_there ? matrix + (first + row) * stride + piece * 8 : matrix,
+                 is_there ? min(2 * columns - 16 * piece, 16) : 0);
   }
+  return copies;
 }
+
+struct TileCopies {
+  INLINE void land() {
+    keys.land();
+    values.land();
+  }
+
+  RowCopies<Config::tile_keys, row_bytes> keys;
+  RowCopies<Config::tile_keys, value_row_bytes> values;
+};
 
 struct Queries {
   /// Where the lane's row of the first slice lies.
@@ -107,21 +116,24 @@ extern "C" __global__ void __launch_bounds__(threads)
   const KeyRange range = seen.by_any(p, run.first_query, block_queries);
   const auto load_tile = [&](int tile) {
     const int first = range.begin + tile * Config::tile_keys;
+    TileCopies copies;
     if (first < range.end) {
-      load_rows<Config::tile_keys, row_bytes>(keys_of(tile),
-                                              run.matrix<Config::Input, Config::key_group>(p.k),
-                                              p.k.row_stride, first, range.end, Config::head_size);
-      load_rows<Config::tile_keys, value_row_bytes>(
+      copies.keys = load_rows<Config::tile_keys, row_bytes>(
+          keys_of(tile), run.matrix<Config::Input, Config::key_group>(p.k), p.k.row_stride, first,
+          range.end, Config::head_size);
+      copies.values = load_rows<Config::tile_keys, value_row_bytes>(
           keys_of(tile) + key_tile_bytes,
           run.matrix<Config::Input, Config::value_group>(p.v) + run.first_column, p.v.row_stride,
           first, range.end, Config::value_head_size - run.first_column);
     }
     commit_copies();
+    return copies;
   };
   load_rows<block_queries, row_bytes>(query_rows, run.matrix<Config::Input>(p.q), p.q.row_stride,
-                                      run.first_query, p.queries, Config::head_size);
-  load_tile(0);
-  load_tile(1);
+                                      run.first_query, p.queries, Config::head_size)
+      .land();
+  load_tile(0).land();
+  load_tile(1).land();
   RunningSoftmax softmax(p, run, seen, first_query);
   const KeyRange own = seen.by_any(p, first_query, 16);
   Queries queries = {};
@@ -129,23 +141,27 @@ extern "C" __global__ void __launch_bounds__(threads)
   __syncthreads();
   queries.load(query_rows + warp_row * row_bytes);
 
-  for (int tile = 0, first = range.begin; first < range.end; ++tile, first += Config::tile_keys) {
-    if (tile > 0) {
-      wait_for_copies<0>();
-      __syncthreads();
-      load_tile(tile + 1);
-    }
-    if (first_query >= p.queries || first + Config::tile_keys <= own.begin) continue;
+  const auto attend_tile = [&](int tile, int first) {
+    if (first_query >= p.queries || first + Config::tile_keys <= own.begin) return;
     const u32 keys = keys_of(tile);
     const u32 values = keys + key_tile_bytes;
     if (first + Config::tile_keys <= own.end) {
-      queries.attend<Config::tile_keys>(softmax, keys, values, first);
-      continue;
+      return queries.attend<Config::tile_keys>(softmax, keys, values, first);
     }
     for (int done = 0; first + done < own.end; done += 16) {
       queries.attend<16>(softmax, keys + done * row_bytes, values + done * value_row_bytes,
                          first + done);
     }
+  };
+  for (int tile = 0, first = range.begin; first < range.end; ++tile, first += Config::tile_keys) {
+    TileCopies next;
+    if (tile > 0) {
+      wait_for_copies<0>();
+      __syncthreads();
+      next = load_tile(tile + 1);
+    }
+    attend_tile(tile, first);
+    next.land();
   }
   softmax.write_results(queries.sums);
 }

@@ -19,23 +19,10 @@ INLINE void load_rows(float* to, const Config::Input* matrix, i64 stride, int fi
   }
 }
 
-template <class Bias>
-INLINE float bias_at(const AttentionParams& p, const Run& run, int query, int key) {
-  if constexpr (Bias::exists) {
-    const HeadStack& bias = p.biases[Bias::index].stack;
-    return widen(
-        run.matrix<typename Bias::Type>(bias)[query * bias.row_stride + key * bias.column_stride]);
-  } else {
-    return 0;
-  }
-}
-
 INLINE float score_of(float product, const AttentionParams& p, const Run& run, const SeenKeys& seen,
                       int query, int key) {
   if (key < seen.begin(query) || key >= seen.end(query)) return -infinity();
-  if (Config::has_softcap) product = tanhf(product * p.capped_scale);
-  return product * p.scale + bias_at<Config::FirstBias>(p, run, query, key) +
-         bias_at<Config::SecondBias>(p, run, query, key);
+  return biased_score(product, p, run, query, key);
 }
 
 extern "C" __global__ void __launch_bounds__(threads)

@@ -5,11 +5,6 @@
 
 #include "cuda/attention/attention_fragments.cuh"
 
-INLINE float fast_tanh(float x) {
-  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
 template <int Keys>
 struct BiasTiles {
   BiasTile<Config::FirstBias, Keys> first;

@@ -9,6 +9,11 @@ using namespace ingot::cuda;
 
 #define INLINE __device__ __forceinline__
 
+#if __CUDA_ARCH__ < 700
+#undef __grid_constant__
+#define __grid_constant__
+#endif
+
 using i8 = signed char;
 using u8 = unsigned char;
 using u16 = unsigned short;
@@ -32,6 +37,15 @@ constexpr u32 all_lanes = 0xFFFFFFFF;
 constexpr int smaller(int a, int b) { return a < b ? a : b; }
 constexpr int larger(int a, int b) { return a > b ? a : b; }
 constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+/// NVRTC 12 computes `x < 0 ? 7 : 0` wrongly in 64 bits, and the like for any 2^n - 1. This hides a
+/// constant from it, but not from the assembler.
+INLINE i64 opaque(i64 constant) {
+#if __CUDACC_VER_MAJOR__ < 13
+  asm("mov.b64 %0, %0;" : "+l"(constant));
+#endif
+  return constant;
+}
 
 INLINE float infinity() { return __int_as_float(0x7F800000); }
 INLINE float not_a_number() { return __int_as_float(0x7FC00000); }
@@ -129,6 +143,31 @@ template <>
 constexpr bool is_paired<bfloat> = true;
 
 template <class T>
+constexpr bool is_half = false;
+template <>
+constexpr bool is_half<half> = true;
+
+/// a * b + c, for both halves of each word.
+template <class T>
+INLINE u32 fma_pairs(u32 a, u32 b, u32 c) {
+  if constexpr (is_half<T>) {
+    asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  }
+  return a;
+}
+
+INLINE float fast_tanh(float x) {
+#if __CUDA_ARCH__ >= 750
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return tanhf(x);
+#endif
+}
+
+template <class T>
 INLINE u32 pack_pair(float low, float high) {
   return Stored<T>::narrow(low).bits | u32{Stored<T>::narrow(high).bits} << 16;
 }
@@ -202,6 +241,7 @@ INLINE u32 pack_quantized(float a, float b, float c, float d) {
   return word;
 }
 
+#if __CUDA_ARCH__ >= 720
 template <>
 INLINE u32 pack_quantized<i8>(float a, float b, float c, float d) {
   u32 word;
@@ -225,6 +265,25 @@ INLINE u32 pack_quantized<u8>(float a, float b, float c, float d) {
       : "r"(__float2int_rn(b)), "r"(__float2int_rn(a)));
   return word;
 }
+#else
+INLINE u32 pack_bytes(const float (&values)[4], int lowest, int highest) {
+  u32 word = 0;
+  for (int i = 0; i < 4; ++i) {
+    word |= (max(min(__float2int_rn(values[i]), highest), lowest) & 0xFF) << 8 * i;
+  }
+  return word;
+}
+
+template <>
+INLINE u32 pack_quantized<i8>(float a, float b, float c, float d) {
+  return pack_bytes({a, b, c, d}, -128, 127);
+}
+
+template <>
+INLINE u32 pack_quantized<u8>(float a, float b, float c, float d) {
+  return pack_bytes({a, b, c, d}, 0, 255);
+}
+#endif
 
 #if __CUDA_ARCH__ >= 890
 template <>

@@ -108,6 +108,19 @@ std::string element_statements(const Step& step) {
   return code;
 }
 
+std::string overflow_statement(const Step& step) {
+  const Program& program = step.conv().epilogue;
+  if (!may_overflow_fp16(program, step.inputs, step.outputs[0].type)) return "";
+  const auto may_be_mask = [](const Operand& input) {
+    return !input.is_constant && input.type == DataType::float32;
+  };
+  if (may_make_mask(program) ||
+      std::any_of(step.inputs.begin() + 1, step.inputs.end(), may_be_mask)) {
+    return "check_fp16_range(results, fault, is_there);";
+  }
+  return "watch.add(results, is_there);";
+}
+
 }  // namespace
 
 std::string epilogue_source(const Step& step) {
@@ -128,15 +141,24 @@ std::string epilogue_source(const Step& step) {
   {1}* output;
   i64 output_stride;
   i64 filters;
+  Fault fault;
 {2}{3}{4}  INLINE void prefetch_columns(int filter) const {{ {5}}}
   template <int N>
   INLINE void finish(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
-                     i64 row, int filter, bool is_there = true) const {{
+                     i64 row, int filter, bool is_there, OverflowWatch& watch) const {{
     {7} results[N];
 #pragma unroll
     for (int i = 0; i < N; ++i) {{
 {6}    }}
+    {9}
     if (is_there) {8};
+  }}
+  template <int N>
+  INLINE void finish(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
+                     i64 row, int filter, bool is_there = true) const {{
+    OverflowWatch watch;
+    finish(sums, columns, cells, row, filter, is_there, watch);
+    watch.report(fault);
   }}
   template <int N>
   INLINE void finish(const float (&sums)[N], i64 row, int filter) const {{
@@ -148,12 +170,13 @@ std::string epilogue_source(const Step& step) {
               stored_name(output.type), members, operand_loader(step, true),
               operand_loader(step, false), prefetches, element_statements(step),
               ends_in_quantization(conv.epilogue) ? "float" : compute_type_name(output.type),
-              store_statement(step));
+              store_statement(step), overflow_statement(step));
 }
 
 Ints epilogue_words(const Step& step, const Binding& binding) {
   const Operand& output = step.outputs[0];
   Ints words{as_word(binding.outputs[0]), binding(output.strides[0]), binding(output.shape[1])};
+  words = joined(words, fault_words(binding));
   for (size_t i = 1; i < step.inputs.size(); ++i) words.push_back(as_word(binding.inputs[i]));
   if (!step.conv().has_layouts()) return words;
   return joined(words, LayoutFunctions(step).size.values(binding.symbols));

@@ -13,9 +13,11 @@ struct alignas(16) FaultRecord {
   i64 index;
   /// The axis's size, above the code. It is 0 until there is a fault.
   i64 size_and_code;
+  /// That of the first step whose result was too large for FP16.
+  int overflow_code;
 };
 
-/// How a kernel says that an index is out of range.
+/// How a kernel says that an index, or a result, is out of range.
 struct Fault {
   FaultRecord* record;
   /// The step's number plus one.
@@ -122,5 +124,15 @@ struct CopyParams {
 constexpr int widest_row_bytes = 128;
 /// Their weights are permuted within groups of this many filters; see `TileEpilogue`.
 constexpr int filter_group = 32;
+/// A tile may start at the last filter and still read its whole width.
+constexpr int widest_tile = 256;
+
+/// The filter that a packed row holds. Within a group, row 8j + 2q + e becomes sum 2j + e of thread
+/// q, and the four threads take turns with `width` filters.
+constexpr int filter_of_row(int row, int width) {
+  const int thread = row % 8 / 2;
+  const int sum = row % filter_group / 8 * 2 + row % 2;
+  return row / filter_group * filter_group + (sum / width * 4 + thread) * width + sum % width;
+}
 
 }  // namespace ingot::cuda

@@ -10,26 +10,37 @@ namespace {
 
 class PointwiseKernel final : public GpuKernel {
  public:
-  PointwiseKernel(const Step& step, const ThreadTile& tile)
-      : GpuKernel(step), source_(write_pointwise_source(step, tile)) {
-    sources.push_back({"pointwise", source_.text});
+  PointwiseKernel(const Step& step, const ThreadTile& tile) : GpuKernel(step), parts_(&step, 1) {
+    if (const auto* batch = step.as<PointwiseBatchDesc>()) parts_ = batch->parts;
+    for (const Step& part : parts_) written_.push_back(write_pointwise_source(part, tile));
+    sources.push_back({"pointwise", pointwise_kernel_text(written_)});
   }
 
   bool can_run_concurrently() const override { return true; }
 
   Launch bind(const Binding& binding) const override {
-    const int64_t threads = binding(source_.threads);
-    Ints words{threads, as_word(GpuQueue::of(binding).fault_record()), binding.step_number + 1,
-               binding.follows_in_group ? 1 : 0};
-    for (const void* address : binding.inputs) words.push_back(as_word(address));
-    for (const void* address : binding.outputs) words.push_back(as_word(address));
-    return make_launch(binding, functions[0],
-                       {ceil_div(threads, pointwise_block_threads), pointwise_block_threads},
-                       Arguments().add(joined(words, source_.sizes.values(binding.symbols))));
+    Ints header{binding.follows_in_group ? 1 : 0};
+    Ints words;
+    int64_t blocks = 0;
+    auto input = binding.inputs.begin();
+    auto output = binding.outputs.begin();
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const int64_t threads = words.emplace_back(binding(written_[i].threads));
+      header.push_back(blocks += ceil_div(threads, pointwise_block_threads));
+      words = joined(words, fault_words(binding));
+      for (size_t left = parts_[i].inputs.size(); left > 0; --left)
+        words.push_back(as_word(*input++));
+      for (size_t left = parts_[i].outputs.size(); left > 0; --left)
+        words.push_back(as_word(*output++));
+      words = joined(words, written_[i].sizes.values(binding.symbols));
+    }
+    return make_launch(binding, functions[0], {blocks, pointwise_block_threads},
+                       Arguments().add(joined(header, words)));
   }
 
  private:
-  PointwiseSource source_;
+  std::span<const Step> parts_;
+  std::vector<PointwiseSource> written_;
 };
 
 /// For an input that is contiguous along another axis than the output: the most rows that a thread
@@ -59,6 +70,7 @@ Candidates pointwise_candidates(const TacticRequest& request) {
   const Operand& output = step.outputs[0];
   Candidates candidates{
       candidate_of<PointwiseKernel>(step, "generated", baseline_cost, ThreadTile())};
+  if (writes_by_index(step)) return candidates;
   // A thread with more to do only pays once there are threads enough to fill the GPU.
   const double elements_per_multiprocessor =
       static_cast<double>(step.problem_size(request.symbols)) / request.target.multiprocessors;
@@ -81,12 +93,13 @@ Candidates pointwise_candidates(const TacticRequest& request) {
   return candidates;
 }
 
-Candidates tree_candidates(const TacticRequest& request) {
+Candidates plain_candidates(const TacticRequest& request) {
   return {candidate_of<PointwiseKernel>(request.step, "generated", baseline_cost, ThreadTile())};
 }
 
 const Registered<TacticFamily> pointwise_tactics{tactics_for<PointwiseDesc>(pointwise_candidates),
-                                                 tactics_for<PointwiseTreeDesc>(tree_candidates)};
+                                                 tactics_for<PointwiseTreeDesc>(plain_candidates),
+                                                 tactics_for<PointwiseBatchDesc>(plain_candidates)};
 
 }  // namespace
 }  // namespace ingot::cuda

@@ -46,7 +46,7 @@ class IndexCheck {
  public:
   /// Counts a negative index from the end. One that is out of range becomes 0.
   INLINE i64 operator()(i64 index, i64 size) {
-    const i64 position = index < 0 ? index + size : index;
+    const i64 position = index < 0 ? index + opaque(size) : index;
     if (position >= 0 && position < size) return position;
     if (!is_valid()) return 0;  // What was read through a bad index is no index of the user's.
     bad_index_ = index;

@@ -51,28 +51,24 @@ class PointwiseWriter {
     body += transposed_loads();
     body += tile_results();
     body += tile_stores();
-    const std::string source =
-        text(R"(#include "cuda/codegen/pointwise.cuh"
-using Index = {};
+    const std::string source = text(R"(using Index = {};
 struct Arguments {{
   Index threads;
   Fault fault;
-  i64 follows_in_group;
   void* addresses[{}];
   i64 sizes[{}];
 }};
-{}extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant__ Arguments a) {{
+{}INLINE void run(const Arguments& a, u32 block) {{
   constexpr int N = {};
   constexpr int rows = {};
-  Index index = Index(blockIdx.x) * blockDim.x + threadIdx.x;
-  const ConcurrentGroupMember member(a.follows_in_group);
+  Index index = Index(block) * blockDim.x + threadIdx.x;
   if (index >= a.threads) return;
   IndexCheck checked;
 {}  checked.report(a.fault);
 }}
 )",
-             has_small_indices() ? "u32" : "u64", slots_.size(), size_.count(), functions_,
-             pointwise_block_threads, width_, tile_.rows, body);
+                                    has_small_indices() ? "u32" : "u64", slots_.size(),
+                                    size_.count(), functions_, width_, tile_.rows, body);
     return {source, threads_, size_};
   }
 
@@ -293,7 +289,13 @@ struct Arguments {{
 
   bool rounds_in_store() const {
     return ends_in_quantization(root_.get<PointwiseDesc>().program) &&
-           has_vector_rows(root_.outputs[0], width_);
+           stores_vectors(root_.outputs[0]);
+  }
+
+  bool stores_vectors(const Operand& output) const {
+    const std::optional<Lookup>& placement = root_.get<PointwiseDesc>().placement;
+    return has_vector_rows(output, width_) &&
+           (!placement || placement->stride.is_multiple_of(width_));
   }
 
   /// All loads come before the first store, which they could not be moved above.
@@ -321,12 +323,22 @@ struct Arguments {{
     }
     for (size_t i = 0; i < root_.outputs.size(); ++i) {
       const Operand& output = root_.outputs[i];
-      const std::string place = place_of(output);
-      code += has_vector_rows(output, width_)
-                  ? text("    {}({}, results{}[row]);\n",
-                         rounds_in_store() ? "store_rounded" : "store", place, i)
-                  : text("    store_strided({}, {}, results{}[row]);\n", place,
-                         size_(output.strides.back()), i);
+      std::string place = place_of(output);
+      if (const std::optional<Lookup>& lookup = root_.get<PointwiseDesc>().placement) {
+        code += text(
+            "    const i64 moved = checked(*({}), {}) * {};\n    if (!checked.is_valid()) break;\n",
+            place_of(root_.inputs[lookup->index_input]), size_(lookup->size),
+            size_(lookup->stride));
+        place += " + moved";
+      }
+      code += stores_vectors(output) ? text("    {}({}, results{}[row]);\n",
+                                            rounds_in_store() ? "store_rounded" : "store", place, i)
+                                     : text("    store_strided({}, {}, results{}[row]);\n", place,
+                                            size_(output.strides.back()), i);
+      if (may_overflow_fp16(root_.get<PointwiseDesc>().program, root_.inputs, output.type) ||
+          (output.type == DataType::float16 && links_.size() > 1)) {
+        code += text("    check_fp16_range(results{}[row], a.fault);\n", i);
+      }
     }
     return code + "  }\n";
   }
@@ -372,6 +384,30 @@ int64_t run_length_of(const Step& step) {
 
 PointwiseSource write_pointwise_source(const Step& step, const ThreadTile& tile) {
   return PointwiseWriter(step, tile).write();
+}
+
+std::string pointwise_kernel_text(std::span<const PointwiseSource> parts) {
+  std::string definitions;
+  std::string members;
+  std::string calls;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    definitions += text("namespace part{} {{\n{}}}\n", i, parts[i].text);
+    members += text("  part{0}::Arguments of_part{0};\n", i);
+    const std::string guard =
+        i + 1 < parts.size() ? text("if (blockIdx.x < u32(batch.ends[{}])) ", i) : "";
+    const std::string start = i > 0 ? text(" - u32(batch.ends[{}])", i - 1) : "";
+    calls += text("  {0}return part{1}::run(batch.of_part{1}, blockIdx.x{2});\n", guard, i, start);
+  }
+  return text(R"(#include "cuda/codegen/pointwise.cuh"
+{}struct Batch {{
+  i64 follows_in_group;
+  i64 ends[{}];
+{}}};
+extern "C" __global__ void __launch_bounds__({}) pointwise(const __grid_constant__ Batch batch) {{
+  const ConcurrentGroupMember member(batch.follows_in_group);
+{}}}
+)",
+              definitions, parts.size(), members, pointwise_block_threads, calls);
 }
 
 }  // namespace ingot::cuda

@@ -17,10 +17,11 @@ struct ThreadTile {
   bool transposes = false;
 };
 
+/// For one step: a struct of `Arguments`, and the function `run` for a block.
 struct PointwiseSource {
   std::string text;
   Dim threads;
-  /// The kernel's last arguments.
+  /// The last of the arguments.
   SizeArguments sizes;
 };
 
@@ -30,5 +31,8 @@ int64_t run_length_of(const Step& step);
 bool moves_as_vector(const Operand& operand, size_t axis, int64_t width);
 
 PointwiseSource write_pointwise_source(const Step& step, const ThreadTile& tile);
+/// The kernel that runs them all. It takes `follows_in_group`, the block behind the last of each
+/// part, and then the arguments of each.
+std::string pointwise_kernel_text(std::span<const PointwiseSource> parts);
 
 }  // namespace ingot::cuda

@@ -19,7 +19,8 @@ std::string literal_expression(const Instruction& instruction) {
     return text("__longlong_as_double(i64({:#x}ull))", std::bit_cast<uint64_t>(real));
   }
   if (is_floating(instruction.type)) return float_literal(static_cast<float>(real));
-  return text("{}({:#x}ull)", compute_type_name(instruction.type),
+  const bool is_wide = instruction.type == DataType::int64;
+  return text("{}({:#x}ull)", is_wide ? "opaque" : compute_type_name(instruction.type),
               static_cast<uint64_t>(integer_at(instruction.literal, 0)));
 }
 
@@ -43,14 +44,60 @@ std::string call_expression(const Instruction& instruction, bool may_be_coarse) 
   return text("scalar::{}{}({})", is_coarse ? "coarse::" : "", name_of(op), join(arguments, ", "));
 }
 
-bool may_make_mask(const Instruction& instruction) {
-  constexpr double lowest_in_fp16 = -65504;
+constexpr double lowest_in_fp16 = -65504;
+
+struct Bounds {
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+};
+
+/// What is known of a result from the clamps and saturating functions that end in it.
+Bounds bounds_of(const Program& program, int position) {
+  const Instruction& instruction = program[position];
+  if (instruction.kind == Instruction::Kind::literal) {
+    const double value = real_at(instruction.literal, 0);
+    return {value, value};
+  }
+  if (instruction.kind != Instruction::Kind::apply) return {};
+  const auto argument = [&](int i) { return bounds_of(program, instruction.arguments[i]); };
+  switch (instruction.function.op) {
+    case ScalarOp::sigmoid:
+    case ScalarOp::hard_sigmoid:
+    case ScalarOp::tanh:
+    case ScalarOp::sin:
+    case ScalarOp::cos: return {-1, 1};
+    case ScalarOp::relu: return {0, argument(0).high};
+    case ScalarOp::max: {
+      const Bounds a = argument(0), b = argument(1);
+      return {std::max(a.low, b.low), std::max(a.high, b.high)};
+    }
+    case ScalarOp::min: {
+      const Bounds a = argument(0), b = argument(1);
+      return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    }
+    default: return {};
+  }
+}
+
+bool may_start_mask(const Instruction& instruction) {
   if (instruction.kind == Instruction::Kind::literal)
     return real_at(instruction.literal, 0) < lowest_in_fp16;
   return instruction.kind == Instruction::Kind::apply && instruction.function.op == ScalarOp::where;
 }
 
 }  // namespace
+
+bool may_make_mask(const Program& program) { return std::ranges::any_of(program, may_start_mask); }
+
+bool may_overflow_fp16(const Program& program, std::span<const Operand> inputs,
+                       DataType output_type) {
+  const Instruction& last = program.back();
+  const bool only_moves =
+      last.kind == Instruction::Kind::load && inputs[last.input].type == output_type;
+  if (output_type != DataType::float16 || only_moves) return false;
+  const Bounds bounds = bounds_of(program, static_cast<int>(program.size()) - 1);
+  return !(bounds.low >= lowest_in_fp16 && bounds.high <= -lowest_in_fp16);
+}
 
 bool ends_in_quantization(const Program& program) {
   return program.back().function.op == ScalarOp::saturate;
@@ -84,8 +131,8 @@ std::string program_statements(const Program& program, DataType output_type,
 std::string stored_value(const Program& program, int position, DataType output_type) {
   const bool has_16_bits = output_type == DataType::float16 || output_type == DataType::bfloat16;
   // Most epilogues only finish a layer, and are spared the work.
-  const bool may_hold_mask = program.front().kind != Instruction::Kind::anchor_result ||
-                             std::ranges::any_of(program, may_make_mask);
+  const bool may_hold_mask =
+      program.front().kind != Instruction::Kind::anchor_result || may_make_mask(program);
   if (!has_16_bits || program[position].type != DataType::float32 || !may_hold_mask) {
     return text("v{}", position);
   }

@@ -18,6 +18,12 @@ std::string program_statements(const Program& program, DataType output_type,
 /// The expression for an instruction's result as it goes into an output of that type.
 std::string stored_value(const Program& program, int position, DataType output_type);
 
+/// Whether a program's results can be too large for the type, when its inputs are not.
+bool may_overflow_fp16(const Program& program, std::span<const Operand> inputs,
+                       DataType output_type);
+/// Whether it may give minus infinity on purpose.
+bool may_make_mask(const Program& program);
+
 /// The `Epilogue` struct for a `ConvDesc`, and the words that fill it.
 std::string epilogue_source(const Step& step);
 Ints epilogue_words(const Step& step, const Binding& binding);

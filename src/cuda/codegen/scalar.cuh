@@ -1,7 +1,7 @@
 // The functions of ops/math/scalar.h. Generated programs call them by name.
 #pragma once
 
-#include "cuda/codegen/common.cuh"
+#include "cuda/codegen/overflow.cuh"
 
 namespace scalar {
 
@@ -216,22 +216,17 @@ INLINE float keep_mask_finite(float a) {
 /// For results that are stored in 16 bits, whose rounding is as coarse as these are.
 namespace coarse {
 
-INLINE float tanh(float a) {
-  asm("tanh.approx.f32 %0, %0;" : "+f"(a));
-  return a;
-}
-
 INLINE float sigmoid(float a) { return __fdividef(1, 1 + fast_exp(-a)); }
 
 /// Fitted to the exact curve, within 3e-5. The polynomial is only good for small squares.
 INLINE float gelu(float a) {
   const float square = fminf(a * a, 49);
   const float inner = a * (0.797507884f + square * (0.0370056460f - 0.000351516789f * square));
-  return 0.5f * a * tanh(inner) + 0.5f * a;
+  return 0.5f * a * fast_tanh(inner) + 0.5f * a;
 }
 
 INLINE float gelu_tanh(float a) {
-  return 0.5f * a * tanh(a * (0.797884561f + 0.0356774081f * a * a)) + 0.5f * a;
+  return 0.5f * a * fast_tanh(a * (0.797884561f + 0.0356774081f * a * a)) + 0.5f * a;
 }
 
 }  // namespace coarse

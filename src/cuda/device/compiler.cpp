@@ -6,15 +6,11 @@
 
 #include "core/hash.h"
 #include "core/thread_pool.h"
-#include "cuda/device/driver.h"
 
 namespace ingot::cuda {
 namespace {
 
-/// The latest whose machine code the driver can load.
-Library open_nvrtc() {
-  const int driver_major = driver_cuda_version() / 1000;
-  const int latest = driver_major == 12 ? 12 : 13;
+Library open_nvrtc(int latest) {
   for (int major = latest; major >= 12; --major) {
     try {
       return {text("libnvrtc.so.{}", major), text("nvrtc64_{}0_0.dll", major)};
@@ -29,7 +25,7 @@ Library open_nvrtc() {
 }
 
 struct Nvrtc {
-  Library library = open_nvrtc();
+  Library library;
   INGOT_IMPORT(version, nvrtcVersion);
   INGOT_IMPORT(error_text, nvrtcGetErrorString);
   INGOT_IMPORT(create, nvrtcCreateProgram);
@@ -39,42 +35,65 @@ struct Nvrtc {
   INGOT_IMPORT(log, nvrtcGetProgramLog);
   INGOT_IMPORT(code_size, nvrtcGetCUBINSize);
   INGOT_IMPORT(code, nvrtcGetCUBIN);
+  INGOT_IMPORT(ptx_size, nvrtcGetPTXSize);
+  INGOT_IMPORT(ptx, nvrtcGetPTX);
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) fail("NVRTC failed: {}", error_text(result));
+  }
+
+  std::pair<int, int> release() const {
+    std::pair<int, int> numbers;
+    check(version(&numbers.first, &numbers.second));
+    return numbers;
+  }
 };
 
-const Nvrtc& nvrtc() {
-  static const Nvrtc functions;
-  return functions;
-}
-
-void check_nvrtc(nvrtcResult result) {
-  if (result != NVRTC_SUCCESS) fail("NVRTC failed: {}", nvrtc().error_text(result));
-}
-
-std::pair<int, int> release() {
-  std::pair<int, int> numbers;
-  check_nvrtc(nvrtc().version(&numbers.first, &numbers.second));
-  return numbers;
+/// The latest that knows the architecture, and whose machine code the driver can load.
+const Nvrtc& nvrtc_for(int arch) {
+  constexpr int oldest_in_cuda_13 = 75;
+  static const bool has_driver_12 = driver_cuda_version() / 1000 == 12;
+  if (has_driver_12 || arch < oldest_in_cuda_13) {
+    static const Nvrtc of_cuda_12{open_nvrtc(12)};
+    return of_cuda_12;
+  }
+  static const Nvrtc latest{open_nvrtc(13)};
+  return latest;
 }
 
 /// The flags that bear on what a source means.
 constexpr std::string_view language_flags = "--std=c++20 --device-as-default-execution-space";
 
-std::vector<std::string> flags_for(int arch) {
+std::vector<std::string> flags_for(const Target& target) {
+  const std::pair<int, int> release = nvrtc_for(target.arch).release();
   std::vector<std::string> flags = split(language_flags, ' ');
-  flags.push_back(text("--gpu-architecture=sm_{}{}", arch, arch == 90 ? "a" : ""));
+  flags.push_back(text("--gpu-architecture={}_{}{}", target.runs_as_ptx() ? "compute" : "sm",
+                       target.arch, target.has_wgmma ? "a" : ""));
   // Threads take turns at NVRTC's parser, and this spares it a fifth of its work.
-  if (release() >= std::pair(12, 4)) flags.emplace_back("--minimal");
+  if (release >= std::pair(12, 4)) flags.emplace_back("--minimal");
   // Otherwise the driver keeps a second copy of each kernel, out of `ingot cache`'s reach.
-  if (release() >= std::pair(12, 9)) flags.emplace_back("--no-cache");
+  if (release >= std::pair(12, 9)) flags.emplace_back("--no-cache");
   return flags;
 }
 
 /// Everything besides a kernel's name that decides its machine code.
-std::string environment_name(int arch) {
-  return content_name(text("{} {}", compiler_version(), join(flags_for(arch), " ")));
+std::string environment_name(const Target& target) {
+  const std::string card = target.runs_as_ptx() ? text(" on sm_{}", target.assembled_arch) : "";
+  return content_name(
+      text("{} {}{}", compiler_version(target.arch), join(flags_for(target), " "), card));
 }
 
-std::string compile_one(const KernelSource& source, int arch) {
+/// Catches the fault that `opaque` avoids, by the bit field past the end of a word that it leaves.
+void check_sign_masks(std::string_view ptx, const char* entry) {
+  for (size_t at = ptx.find("bfe.u64"); at != ptx.npos; at = ptx.find("bfe.u64", at + 1)) {
+    const std::string_view line = ptx.substr(at, ptx.find('\n', at) - at);
+    if (line.find(", 63, ") != line.npos && !line.ends_with(" 1;"))
+      fail("NVRTC 12 has compiled the kernel {} wrongly. Install NVRTC 13", entry);
+  }
+}
+
+std::string compile_one(const KernelSource& source, const Target& target) {
+  const Nvrtc& nvrtc = nvrtc_for(target.arch);
   std::vector<const char*> names;
   std::vector<const char*> texts;
   for (const EmbeddedFile& file : embedded_kernel_files()) {
@@ -82,28 +101,33 @@ std::string compile_one(const KernelSource& source, int arch) {
     texts.push_back(file.text);
   }
   nvrtcProgram program = nullptr;
-  check_nvrtc(nvrtc().create(&program, source.text.c_str(), source.entry,
-                             static_cast<int>(names.size()), texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::destroy)> cleanup(&program, nvrtc().destroy);
+  nvrtc.check(nvrtc.create(&program, source.text.c_str(), source.entry,
+                           static_cast<int>(names.size()), texts.data(), names.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::destroy)> cleanup(&program, nvrtc.destroy);
 
-  const std::vector<std::string> flags = flags_for(arch);
+  const std::vector<std::string> flags = flags_for(target);
   std::vector<const char*> arguments;
   arguments.reserve(flags.size());
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());
   const nvrtcResult result =
-      nvrtc().compile(program, static_cast<int>(arguments.size()), arguments.data());
+      nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data());
   size_t size = 0;
-  check_nvrtc(nvrtc().log_size(program, &size));
+  nvrtc.check(nvrtc.log_size(program, &size));
   std::string messages(size, '\0');
-  check_nvrtc(nvrtc().log(program, messages.data()));
+  nvrtc.check(nvrtc.log(program, messages.data()));
   if (result != NVRTC_SUCCESS) {
-    fail("NVRTC could not compile the kernel {} for sm_{}: {}", source.entry, arch,
+    fail("NVRTC could not compile the kernel {} for sm_{}: {}", source.entry, target.arch,
          messages.c_str());
   }
-  check_nvrtc(nvrtc().code_size(program, &size));
-  std::string code(size, '\0');
-  check_nvrtc(nvrtc().code(program, code.data()));
-  return code;
+  const auto read = [&](auto size_of, auto copy) {
+    nvrtc.check(size_of(program, &size));
+    std::string code(size, '\0');
+    nvrtc.check(copy(program, code.data()));
+    return code;
+  };
+  const std::string ptx = read(nvrtc.ptx_size, nvrtc.ptx);
+  if (nvrtc.release().first < 13) check_sign_masks(ptx, source.entry);
+  return target.runs_as_ptx() ? target.assemble(ptx) : read(nvrtc.code_size, nvrtc.code);
 }
 
 }  // namespace
@@ -113,10 +137,13 @@ std::string KernelSource::name() const {
   return content_name(digests.of(text).append(language_flags));
 }
 
-std::string compiler_version() { return text("NVRTC {}.{}", release().first, release().second); }
+std::string compiler_version(int arch) {
+  const auto [major, minor] = nvrtc_for(arch).release();
+  return text("NVRTC {}.{}", major, minor);
+}
 
-void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCache& cache,
-                     const ProgressHandler& progress, CodeStore& code) {
+void compile_kernels(const std::vector<KernelSource>& sources, const Target& target,
+                     DiskCache& cache, const ProgressHandler& progress, CodeStore& code) {
   std::map<std::string, const KernelSource*> absent;
   for (const KernelSource& source : sources) {
     if (!code.contains(source.name())) absent.emplace(source.name(), &source);
@@ -128,7 +155,7 @@ void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCac
     std::string code;
     std::exception_ptr failure;
   };
-  const std::string environment = environment_name(arch);
+  const std::string environment = environment_name(target);
   std::vector<Job> jobs;
   for (const auto& [name, source] : absent) {
     if (auto cached = cache.find("kernels", environment + name)) {
@@ -145,7 +172,7 @@ void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCac
     if (has_failed) return;
     try {
       if (worker == 0 && progress) progress("compiling kernels", done, jobs.size());
-      jobs[index].code = compile_one(*jobs[index].source, arch);
+      jobs[index].code = compile_one(*jobs[index].source, target);
       ++done;
     } catch (...) {
       jobs[index].failure = std::current_exception();

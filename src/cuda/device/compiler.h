@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/disk_cache.h"
+#include "cuda/device/driver.h"
 #include "cuda/device/source_digest.h"
 #include "plan/backend.h"
 
@@ -21,11 +22,11 @@ struct KernelSource {
 /// The .cuh files and the formulas, which sources may include by their paths under src/.
 std::span<const EmbeddedFile> embedded_kernel_files();
 
-/// Throws if NVRTC cannot be used.
-std::string compiler_version();
+/// Throws if no NVRTC can compile for the architecture.
+std::string compiler_version(int arch);
 
 /// Adds machine code for each source to `code`: from the cache, or compiled on all cores.
-void compile_kernels(const std::vector<KernelSource>& sources, int arch, DiskCache& cache,
-                     const ProgressHandler& progress, CodeStore& code);
+void compile_kernels(const std::vector<KernelSource>& sources, const Target& target,
+                     DiskCache& cache, const ProgressHandler& progress, CodeStore& code);
 
 }  // namespace ingot::cuda

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "os/os.h"
+
 namespace ingot::cuda {
 namespace {
 
@@ -22,11 +24,60 @@ std::optional<AnyDriver> any_driver() {
 }
 
 Driver recent_driver() {
-  constexpr int oldest_version = 12000;
-  if (const int version = driver_cuda_version(); version > 0 && version < oldest_version) {
+  if (const int version = driver_cuda_version(); version > 0 && version < oldest_cuda_version) {
     fail("NVIDIA's driver is for CUDA {}; install R525 or later", cuda_release_name(version));
   }
   return {};
+}
+
+/// Null unless the calling thread has a context.
+std::pair<CUcontext, CUdevice> current_context_and_device() {
+  CUcontext context = nullptr;
+  CUdevice device = 0;
+  if (driver().current_context(&context) != CUDA_SUCCESS || context == nullptr ||
+      driver().context_device(&device) != CUDA_SUCCESS) {
+    return {};
+  }
+  return {context, device};
+}
+
+/// 0 if nothing is allocated there.
+uint64_t allocation_id(CUdeviceptr address) {
+  uint64_t id = 0;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+  void* answer = &id;
+  return driver().pointer_attributes(1, &attribute, &answer, address) == CUDA_SUCCESS ? id : 0;
+}
+
+std::string assembled(const Gpu& gpu, std::string ptx) {
+  const Gpu::Scope scope(gpu);
+  CUlinkState state = nullptr;
+  check(driver().create_link(0, nullptr, nullptr, &state), "assemble PTX");
+  const auto link = owned(state, gpu, driver().destroy_link);
+  check(driver().add_to_link(state, CU_JIT_INPUT_PTX, ptx.data(), ptx.size(), "kernel", 0, nullptr,
+                             nullptr),
+        "assemble PTX");
+  void* code = nullptr;
+  size_t bytes = 0;
+  check(driver().complete_link(state, &code, &bytes), "assemble PTX");
+  return {static_cast<const char*>(code), bytes};
+}
+
+/// The card, held to the instructions and the shared memory of an earlier architecture.
+Target as_earlier_architecture(const Gpu& gpu, const std::string& name) {
+  const Target& card = gpu.target;
+  Target target{Architecture::named(name)};
+  if (target.arch >= card.arch || target.has_wgmma) {
+    fail("INGOT_CUDA_PTX_ARCH is {}, but must be earlier than the GPU's sm_{}, and not sm_90",
+         in_quotes(name), card.arch);
+  }
+  target.shared_bytes_per_block =
+      std::min(target.shared_bytes_per_block, card.shared_bytes_per_block);
+  target.multiprocessors = card.multiprocessors;
+  target.l2_bytes = card.l2_bytes;
+  target.assemble = std::bind_front(assembled, gpu);
+  target.assembled_arch = card.arch;
+  return target;
 }
 
 }  // namespace
@@ -49,6 +100,8 @@ int gpu_count() {
              : 0;
 }
 
+int current_gpu() { return gpu_count() > 0 ? current_context_and_device().second : 0; }
+
 const Driver& driver() {
   static const Driver functions = recent_driver();
   return functions;
@@ -59,13 +112,6 @@ void check(CUresult result, const char* action) {
   const char* reason = nullptr;
   driver().error_text(result, &reason);
   fail("CUDA could not {}: {}", action, reason != nullptr ? reason : "unknown error");
-}
-
-Target Target::typical(int arch) {
-  constexpr int64_t kib = 1024;
-  if (arch == 90 || arch == 100) return {arch, 132, 227 * kib, 50 * kib * kib};
-  if (arch == 80) return {arch, 108, 163 * kib, 40 * kib * kib};
-  return {arch, 60, (arch < 80 ? 64 : 99) * kib, 4 * kib * kib};
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the constructor has loaded the driver.
@@ -89,13 +135,44 @@ Gpu::Gpu(int gpu_number) : number(gpu_number) {
   std::array<char, 256> product{};
   check(driver().device_name(product.data(), product.size() - 1, device), "query the GPU");
   name = product.data();
-  target = {10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-            attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-            attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-            attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)};
+  target = {Architecture::numbered(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR))};
+  target.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  target.shared_bytes_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  target.l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  target.shares_host_memory = attribute(CU_DEVICE_ATTRIBUTE_INTEGRATED) == 1;
+  open_context(device);
+  open_witness();
+  if (const auto earlier = os::environment("INGOT_CUDA_PTX_ARCH")) {
+    target = as_earlier_architecture(*this, *earlier);
+  }
+}
+
+void Gpu::open_witness() {
+  const Scope scope(*this);
+  CUdeviceptr address = 0;
+  check(driver().allocate(&address, 1), "allocate memory");
+  witness_address_ = address;
+  witness_id_ = allocation_id(address);
+  witness_ =
+      owned(&witness_address_, *this, [address](void* /*unused*/) { driver().free(address); });
+}
+
+bool Gpu::is_alive() const { return allocation_id(witness_address_) == witness_id_; }
+
+void Gpu::open_context(CUdevice device) {
+  if (const auto [context, owner] = current_context_and_device(); context && owner == device) {
+    context_ = context;
+  }
+  // The caller may release the primary context, so that is retained even if it is current.
+  unsigned flags = 0;
+  int is_active = 0;
+  check(driver().primary_context_state(device, &flags, &is_active), "query the GPU");
+  if (context_ != nullptr && is_active == 0) return;
+  CUcontext primary = nullptr;
   // Never released: creating a context again takes far longer than loading an engine does.
-  check(driver().retain_context(&context_, device), "create a context");
+  check(driver().retain_context(&primary, device), "create a context");
+  if (context_ == nullptr) context_ = primary;
 }
 
 Memory Gpu::allocate(size_t bytes) const {
@@ -107,6 +184,21 @@ Memory Gpu::allocate(size_t bytes) const {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers.
   return owned(reinterpret_cast<void*>(address), *this,
                [](void* memory) { driver().free(device_pointer(memory)); });
+}
+
+Memory Gpu::allocate_mapped(size_t bytes) const {
+  const Scope scope(*this);
+  void* address = nullptr;
+  check(driver().allocate_host(&address, std::max<size_t>(bytes, 1), CU_MEMHOSTALLOC_DEVICEMAP),
+        "pin memory");
+  return owned(address, *this, driver().free_host);
+}
+
+std::shared_ptr<CUevent_st> Gpu::create_event(unsigned flags) const {
+  const Scope scope(*this);
+  CUevent event = nullptr;
+  check(driver().create_event(&event, flags), "create an event");
+  return owned(event, *this, driver().destroy_event);
 }
 
 void Gpu::check_address(const void* address, size_t bytes) const {

@@ -28,8 +28,9 @@ class Staging {
 
   Chunk& free_chunk();
 
-  std::shared_ptr<char> memory_;
+  const Gpu& gpu_;
   std::array<Chunk, 8> chunks_;
+  Memory memory_;
   size_t next_ = 0;
 };
 

@@ -44,8 +44,7 @@ double KernelTimer::milliseconds(const Kernel& kernel, Binding binding, size_t m
   for (int round = 0; round < rounds; ++round) {
     // Whatever runs first also keeps the GPU busy while the host queues the timed graph.
     if (is_cold) {
-      check(driver().fill(device_pointer(cache_filler_.get()), 0, 2 * l2_bytes, queue.stream()),
-            "fill memory");
+      queue.fill_with_zeros(cache_filler_.get(), 2 * l2_bytes);
     } else {
       graph();
     }

@@ -1,3 +1,4 @@
+// The tactics for convolutions and linear layers on mma.sync.
 #include <algorithm>
 
 #include "cuda/gemm/tensor_core_conv.h"
@@ -12,13 +13,32 @@ struct Tiling {
   int64_t warps_down;
   int64_t warps_across;
   int64_t stages;
+  bool splits_k = false;
+
+  std::string name() const { return text("mma_{}x{}{}", rows, filters, splits_k ? "_splitk" : ""); }
 };
 
-constexpr Tiling tilings[] = {
-    {32, 32, 2, 1, 8},  {64, 32, 4, 1, 6},  {32, 64, 2, 2, 6},   {64, 64, 2, 2, 4},
-    {128, 32, 4, 1, 3}, {128, 64, 4, 1, 3}, {64, 96, 4, 1, 3},   {128, 96, 4, 1, 3},
-    {64, 128, 2, 2, 3}, {64, 160, 4, 1, 3}, {128, 128, 2, 2, 3}, {256, 32, 8, 1, 2},
-};
+std::vector<Tiling> tilings_for(const Target& target) {
+  if (!target.has_async_copies()) {
+    // The next stage waits in registers, so more threads share a tile.
+    return {{32, 32, 2, 1, 2},      {64, 32, 4, 1, 2},       {32, 64, 2, 2, 2},
+            {64, 64, 2, 2, 2},      {128, 32, 4, 1, 2},      {128, 64, 4, 1, 2},
+            {64, 96, 4, 1, 2},      {128, 96, 8, 1, 2},      {64, 128, 2, 2, 2},
+            {128, 128, 4, 2, 2},    {32, 32, 2, 1, 2, true}, {32, 64, 2, 2, 2, true},
+            {64, 64, 2, 2, 2, true}};
+  }
+  std::vector<Tiling> tilings{{32, 32, 2, 1, 8},  {64, 32, 4, 1, 6},   {32, 64, 2, 2, 6},
+                              {64, 64, 2, 2, 4},  {128, 32, 4, 1, 3},  {128, 64, 4, 1, 3},
+                              {64, 96, 4, 1, 3},  {128, 96, 4, 1, 3},  {64, 128, 2, 2, 3},
+                              {64, 160, 4, 1, 3}, {128, 128, 2, 2, 3}, {256, 32, 8, 1, 2}};
+  if (!target.has_wgmma) tilings.push_back({128, 256, 2, 4, 3});
+  // Kernels that run at once would share their counters. Those cards split K in a cluster.
+  if (!target.has_dependent_launch()) {
+    tilings.insert(tilings.end(),
+                   {{32, 32, 2, 1, 6, true}, {32, 64, 2, 2, 6, true}, {64, 64, 2, 2, 4, true}});
+  }
+  return tilings;
+}
 
 KLayout k_layout(const TensorCoreView& view) { return {view, view.taps(), widest_row_bytes}; }
 
@@ -27,10 +47,28 @@ int64_t shared_bytes(const TensorCoreView& view, Tiling tiling) {
          widest_row_bytes;
 }
 
+int64_t count_tiles(const TensorCoreView& view, Tiling tiling, int64_t rows) {
+  return view.groups * ceil_div(rows, tiling.rows) * ceil_div(view.filters, tiling.filters);
+}
+
+constexpr int64_t fewest_blocks_in_part = 3;
+
+int64_t count_splits(const TensorCoreView& view, Tiling tiling, int64_t rows,
+                     int64_t multiprocessors) {
+  constexpr int64_t most = 8;
+  if (!tiling.splits_k) return 1;
+  const int64_t for_device =
+      2 * multiprocessors / std::max<int64_t>(count_tiles(view, tiling, rows), 1);
+  return std::clamp<int64_t>(std::min(for_device, k_layout(view).blocks / fewest_blocks_in_part), 1,
+                             most);
+}
+
 class MmaConv final : public TensorCoreConv {
  public:
-  MmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
-      : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
+  MmaConv(const Step& step, const TensorCoreView& view, Tiling tiling, int multiprocessors)
+      : TensorCoreConv(step, view, k_layout(view)),
+        tiling_(tiling),
+        multiprocessors_(multiprocessors) {
     sources.push_back(
         shared_config()
             .number("tile_rows", tiling.rows)
@@ -43,6 +81,7 @@ class MmaConv final : public TensorCoreConv {
             .number("kernel_height", view.axes[0].kernel)
             .number("kernel_width", view.axes[1].kernel)
             .flag("is_pointwise", view.is_pointwise())
+            .flag("splits_k", tiling.splits_k)
             .source("gemm/conv_mma", mma_sync_source(view.factors) + epilogue_source(step)));
   }
 
@@ -52,27 +91,45 @@ class MmaConv final : public TensorCoreConv {
         .blocks = ceil_div(params.rows, tiling_.rows) * ceil_div(params.filters, tiling_.filters),
         .threads = 32 * tiling_.warps_down * tiling_.warps_across,
         .shared_bytes = shared_bytes(view_, tiling_),
-        .layers = view_.groups};
+        .layers = view_.groups,
+        .splits = count_splits(view_, tiling_, params.rows, multiprocessors_)};
+    unsigned* arrivals = tiling_.splits_k ? GpuQueue::of(binding).arrival_counters() : nullptr;
     return make_launch(binding, functions.back(), grid,
-                       Arguments().add(params).add(epilogue_words(step_, binding)));
+                       Arguments()
+                           .add(params)
+                           .add(epilogue_words(step_, binding))
+                           .add(partial_sums(binding))
+                           .add(arrivals));
+  }
+
+  int64_t partial_sum_bytes(const SymbolValues& symbols) const override {
+    const int64_t rows = step_.outputs[0].shape[0].evaluate(symbols);
+    const int64_t splits = count_splits(view_, tiling_, rows, multiprocessors_);
+    return splits == 1
+               ? 0
+               : splits * count_tiles(view_, tiling_, rows) * tiling_.rows * tiling_.filters * 4;
   }
 
   Tiling tiling_;
+  int multiprocessors_;
 };
 
 /// In cycles of the busiest multiprocessor.
 double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
   const int64_t rows = request.step.outputs[0].shape[0].evaluate(request.symbols);
-  const int64_t tiles =
-      view.groups * ceil_div(rows, tiling.rows) * ceil_div(view.filters, tiling.filters);
-  const auto k_size =
-      static_cast<double>(round_up(view.taps() * view.channels * view.factors.bytes() / 2, 16));
+  const Target& target = request.target;
+  const int64_t splits = count_splits(view, tiling, rows, target.multiprocessors);
+  const int64_t tiles = count_tiles(view, tiling, rows) * splits;
+  const auto k_size = static_cast<double>(
+      round_up(view.taps() * view.channels * view.factors.bytes() / 2 / splits, 16));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
-  const double products = area * k_size / 1000;
-  const double loads = static_cast<double>(tiling.rows + tiling.filters) * k_size * 2 / 32;
+  const double products = area * k_size / target.multiply_adds_per_cycle;
+  const double loads = static_cast<double>(tiling.rows + tiling.filters) * k_size * 2 /
+                       target.loaded_bytes_per_cycle;
   const double per_tile = std::max(products, loads) + area / 16 + 50;
-  return 2500 + 3 * k_size +
-         per_tile * static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
+  const double latency = (target.has_async_copies() ? 3 : 8) * k_size;
+  return 2500 + (tiling.splits_k ? 2000 : 0) + latency +
+         per_tile * static_cast<double>(ceil_div(tiles, target.multiprocessors));
 }
 
 Candidates mma_conv_candidates(const TacticRequest& request) {
@@ -81,15 +138,19 @@ Candidates mma_conv_candidates(const TacticRequest& request) {
   if (!seen) return {};
   const TensorCoreView& view = *seen;
   Candidates candidates;
-  for (const Tiling tiling : tilings) {
-    if (tiling.filters >= view.filters + filter_group ||
+  const bool can_split = view.groups == 1 && k_layout(view).blocks >= 2 * fewest_blocks_in_part;
+  for (Tiling tiling : tilings_for(request.target)) {
+    if (shared_bytes(view, tiling) > request.target.shared_bytes_per_block) {
+      tiling.stages = std::max<int64_t>(tiling.stages - 1, 2);
+    }
+    if (tiling.filters >= view.filters + filter_group || (tiling.splits_k && !can_split) ||
         shared_bytes(view, tiling) > request.target.shared_bytes_per_block) {
       continue;
     }
-    candidates.push_back(candidate_of<MmaConv>(step, text("mma_{}x{}", tiling.rows, tiling.filters),
-                                               estimate(request, view, tiling), view, tiling));
+    candidates.push_back(candidate_of<MmaConv>(step, tiling.name(), estimate(request, view, tiling),
+                                               view, tiling, request.target.multiprocessors));
   }
-  return shortlisted(std::move(candidates), 3);
+  return shortlisted(std::move(candidates), request.target.has_wgmma ? 3 : 6);
 }
 
 const Registered<TacticFamily> conv_mma_tactics{tactics_for<ConvDesc>(mma_conv_candidates)};

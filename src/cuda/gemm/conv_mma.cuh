@@ -1,9 +1,12 @@
-// Convolution and GEMMs as an implicit GEMM on mma.sync, for sm_80 and later.
+// Convolution and GEMMs as an implicit GEMM on mma.sync, for sm_75 and later.
 //
 // Config: Input, tile_rows, tile_filters, warps_down, warps_across, stages, channels,
-// kernel_depth, kernel_height, kernel_width, is_volume, is_pointwise. blockIdx.y is the group.
+// kernel_depth, kernel_height, kernel_width, is_volume, is_pointwise, splits_k. blockIdx.y is the
+// group, and blockIdx.z the part of K.
 #include "cuda/gemm/ampere.cuh"
+#include "cuda/gemm/arrival.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
+#include "cuda/gemm/weight_prefetch.cuh"
 
 constexpr int threads = Config::warps_down * Config::warps_across * warp_size;
 constexpr int warp_rows = Config::tile_rows / Config::warps_down;
@@ -22,6 +25,9 @@ constexpr int rows_per_pass = threads / pieces;
 
 class InputLoader {
  public:
+  static constexpr int passes = ceil_div(Config::tile_rows, rows_per_pass);
+  using Copies = StageCopies<passes>;
+
   INLINE InputLoader(const ConvParams& p, int first_row) : p_(p) {
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
@@ -44,7 +50,8 @@ class InputLoader {
     }
   }
 
-  INLINE void load(u32 stage, int block) const {
+  INLINE Copies load(u32 stage, int block) const {
+    Copies copies;
     const int piece = threadIdx.x % pieces;
     const int k = (block * row_bytes + piece * 16) / int{sizeof(Config::Input)};
     const int tap = Config::is_pointwise ? 0 : k / Config::channels;
@@ -65,13 +72,13 @@ class InputLoader {
       if constexpr (Config::is_volume) {
         is_there = is_there && is_within(front_[pass] + behind, p_.z.input);
       }
-      copy_async(stage + swizzled<row_bytes>(tile_row(pass), piece),
-                 is_there ? corner_[pass] + offset : p_.input, is_there);
+      copies.start(pass, stage + swizzled<row_bytes>(tile_row(pass), piece),
+                   is_there ? corner_[pass] + offset : p_.input, is_there ? 16 : 0);
     }
+    return copies;
   }
 
  private:
-  static constexpr int passes = ceil_div(Config::tile_rows, rows_per_pass);
   static INLINE int tile_row(int pass) { return pass * rows_per_pass + threadIdx.x / pieces; }
 
   const ConvParams& p_;
@@ -81,45 +88,54 @@ class InputLoader {
   int left_[passes];
 };
 
-INLINE void load_weights(const ConvParams& p, u32 stage, int block, int first_filter) {
+constexpr int weight_passes = ceil_div(Config::tile_filters, rows_per_pass);
+using WeightCopies = StageCopies<weight_passes>;
+
+INLINE WeightCopies load_weights(const ConvParams& p, u32 stage, int block, int first_filter) {
+  WeightCopies copies;
   const i64 first_row = (i64(blockIdx.y) * blocks + block) * p.padded_filters + first_filter;
   const char* source = static_cast<const char*>(p.weights) + first_row * row_bytes;
 #pragma unroll
-  for (int pass = 0; pass < ceil_div(Config::tile_filters, rows_per_pass); ++pass) {
+  for (int pass = 0; pass < weight_passes; ++pass) {
     const int row = pass * rows_per_pass + threadIdx.x / pieces;
     const u32 offset = swizzled<row_bytes>(row, threadIdx.x % pieces);
-    if (row < Config::tile_filters) copy_async(stage + input_bytes + offset, source + offset);
+    if (row < Config::tile_filters)
+      copies.start(pass, stage + input_bytes + offset, source + offset);
   }
+  return copies;
 }
 
 using Finisher = TileEpilogue<warp_rows / 16, warp_filters / filter_group, 32, SuccessiveRows<16>>;
 
-INLINE void multiply_block(Finisher::Sums& sums, u32 stage, int warp_row, int warp_filter) {
-  const FragmentLane left = FragmentLane::of_left();
-  const FragmentLane right = FragmentLane::of_right();
+/// The block that comes last adds up the parts of K in a fixed order. Returns whether this is it.
+INLINE bool gather_parts(Finisher::Sums& sums, Accumulator* workspace, u32* arrivals) {
+  constexpr int vectors = sizeof(sums) / 16;
+  auto* own = reinterpret_cast<Accumulator(*)[4]>(sums);
+  const auto place = [&](int part, int vector) {
+    return workspace +
+           (((blockIdx.x * gridDim.z + part) * vectors + vector) * threads + threadIdx.x) * 4;
+  };
 #pragma unroll
-  for (int slice = 0; slice < smaller(ceil_div(k_bytes, 32), 4); ++slice) {
-    u32 a[warp_rows / 16][4];
+  for (int v = 0; v < vectors; ++v) store(place(blockIdx.z, v), own[v]);
+  if (!arrives_last(arrivals + blockIdx.x, gridDim.z)) return false;
 #pragma unroll
-    for (int m = 0; m < warp_rows / 16; ++m) {
-      load_matrices(
-          a[m], stage + swizzled<row_bytes>(warp_row + 16 * m + left.row, 2 * slice + left.piece));
-      if constexpr (sizeof(Config::Input) == 4) round_to_tf32(a[m]);
-    }
+  for (int i = 0; i < 4 * vectors; ++i) own[i / 4][i % 4] = 0;
+#pragma unroll 2
+  for (int part = 0; part < gridDim.z; ++part) {
 #pragma unroll
-    for (int n = 0; n < warp_filters / 16; ++n) {
-      u32 b[4];
-      load_matrices(
-          b, stage + input_bytes +
-                 swizzled<row_bytes>(warp_filter + 16 * n + right.row, 2 * slice + right.piece));
+    for (int v = 0; v < vectors; ++v) {
+      const int4 bits = __ldcg(reinterpret_cast<const int4*>(place(part, v)));
+      const auto& values = reinterpret_cast<const Accumulator(&)[4]>(bits);
 #pragma unroll
-      for (int m = 0; m < warp_rows / 16; ++m) multiply_add(&sums[m][8 * n], a[m], b);
+      for (int i = 0; i < 4; ++i) own[v][i] += values[i];
     }
   }
+  return true;
 }
 
 extern "C" __global__ void __launch_bounds__(threads)
-    conv_mma(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue) {
+    conv_mma(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue,
+             Accumulator* workspace, u32* arrivals) {
   extern __shared__ __align__(128) char shared[];
   const auto stage_of = [base = shared_address(shared)](int block) {
     return base + block % Config::stages * stage_bytes;
@@ -132,31 +148,45 @@ extern "C" __global__ void __launch_bounds__(threads)
   const int warp_row = warp / Config::warps_across * warp_rows;
   const int warp_filter = warp % Config::warps_across * warp_filters;
 
+  const int first_block = Config::splits_k ? blocks * blockIdx.z / gridDim.z : 0;
+  const int own_blocks =
+      Config::splits_k ? blocks * (blockIdx.z + 1) / gridDim.z - first_block : blocks;
+
   // Where everything fits, no stage is reused, and all can be filled at once.
   constexpr int lead = blocks <= Config::stages ? blocks : Config::stages - 1;
 #pragma unroll
-  for (int block = 0; block < lead; ++block) load_weights(p, stage_of(block), block, first_filter);
+  for (int block = 0; block < lead; ++block) {
+    if (block < own_blocks)
+      load_weights(p, stage_of(block), first_block + block, first_filter).land();
+  }
   const InputLoader input(p, first_row);
   const ConcurrentGroupMember member(p.follows_in_group);
 #pragma unroll
   for (int block = 0; block < lead; ++block) {
-    input.load(stage_of(block), block);
+    if (block < own_blocks) input.load(stage_of(block), first_block + block).land();
     commit_copies();
   }
+  if (blockIdx.y == 0 && blockIdx.z == 0) prefetch_next_weights_by_block(p);
 
   const int group_start = blockIdx.y * p.filters;
   Finisher finisher(epilogue, {first_row + warp_row, p.rows},
                     group_start + first_filter + warp_filter, group_start + p.filters);
   Finisher::Sums sums = {};
-  for (int block = 0; block < blocks; ++block) {
+  for (int block = 0; block < own_blocks; ++block) {
     wait_for_copies<lead - 1>();
     __syncthreads();
-    if (block + lead < blocks) {
-      load_weights(p, stage_of(block + lead), block + lead, first_filter);
-      input.load(stage_of(block + lead), block + lead);
+    WeightCopies weight_copies;
+    InputLoader::Copies input_copies;
+    if (const int next = block + lead; next < own_blocks) {
+      weight_copies = load_weights(p, stage_of(next), first_block + next, first_filter);
+      input_copies = input.load(stage_of(next), first_block + next);
     }
     commit_copies();
-    multiply_block(sums, stage_of(block), warp_row, warp_filter);
+    multiply_swizzled<Config::Input, row_bytes, smaller(ceil_div(k_bytes, 32), 4), 16>(
+        sums, stage_of(block), warp_row, stage_of(block) + input_bytes, warp_filter);
+    weight_copies.land();
+    input_copies.land();
   }
+  if (Config::splits_k && gridDim.z > 1 && !gather_parts(sums, workspace, arrivals)) return;
   finisher.finish(sums);
 }

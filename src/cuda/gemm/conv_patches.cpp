@@ -141,7 +141,7 @@ bool fits_patches(const TensorCoreView& view) {
 Candidates patch_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto view = TensorCoreView::of(step, request.target);
-  if (request.target.arch != 90 || !view || !fits_patches(*view)) return {};
+  if (!request.target.has_wgmma || !view || !fits_patches(*view)) return {};
   Candidates candidates;
   for (const Tiling tiling : tilings) {
     const Footprint footprint(*view, tiling, request.target);

@@ -11,6 +11,9 @@ class SimtConv final : public GpuKernel {
  public:
   SimtConv(const Step& step, DataType weight_type, int64_t tile)
       : GpuKernel(step), conv_(step.conv()), weight_type_(weight_type), tile_(tile) {
+    if (conv_.block_weights != nullptr) {
+      sources.push_back(expanded_.emplace(conv_, weight_type, 0, 1).source());
+    }
     sources.push_back(Config()
                           .number("tile", tile)
                           .type("Input", step.inputs[0].type)
@@ -21,22 +24,33 @@ class SimtConv final : public GpuKernel {
   }
 
   std::optional<Packing> packing() const override {
+    if (expanded_) return expanded_->packing();
     return Packing{"by tap", [this] { return weights_by_tap(conv_, weight_type_); }};
   }
 
+  size_t workspace_bytes(const SymbolValues& /*symbols*/) const override {
+    return expanded_ ? expanded_->workspace_bytes() : 0;
+  }
+
   Launch bind(const Binding& binding) const override {
+    if (!expanded_) return bind_gemm(binding);
+    return expanded_->bind(binding, functions[0], std::bind_front(&SimtConv::bind_gemm, this));
+  }
+
+ private:
+  Launch bind_gemm(const Binding& binding) const {
     const ConvParams params = conv_params(step_, binding);
     const Grid grid{.blocks = ceil_div(params.rows, tile_) * ceil_div(params.filters, tile_),
                     .threads = block_threads,
                     .layers = conv_.groups};
-    return make_launch(binding, functions[0], grid,
+    return make_launch(binding, functions.back(), grid,
                        Arguments().add(params).add(epilogue_words(step_, binding)));
   }
 
- private:
   const ConvDesc& conv_;
   DataType weight_type_;
   int64_t tile_;
+  std::optional<ExpandedWeights> expanded_;
 };
 
 /// The large tile reads half as much, so it comes first once there are enough to fill the GPU.

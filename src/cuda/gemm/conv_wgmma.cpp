@@ -19,6 +19,9 @@ struct Tiling {
   /// Blocks of a cluster that multicast weights to each other, or that split K (split-K).
   int64_t multicast_blocks = 1;
   int64_t split_k = 1;
+  bool uses_wgmma = true;
+  /// The most that a block may have on the card.
+  int64_t shared_bytes = 0;
 
   /// Two such blocks fit a multiprocessor, so the next step's can start beside this one's.
   bool is_light() const { return team_size * teams == 1; }
@@ -26,11 +29,13 @@ struct Tiling {
   int64_t partial_bytes() const { return split_k > 1 ? rows * filters * 4 : 0; }
   int64_t stage_bytes(const KLayout& layout) const { return (rows + filters) * layout.row_bytes; }
   int64_t stages(const KLayout& layout) const {
-    const int64_t room = (is_light() ? 113 : 227) * int64_t{1024} - barrier_bytes - partial_bytes();
+    constexpr int64_t reserved_for_each_block = 1024;
+    const int64_t own = is_light() ? (shared_bytes - reserved_for_each_block) / 2 : shared_bytes;
+    const int64_t room = own - barrier_bytes - partial_bytes();
     return std::min<int64_t>(room / stage_bytes(layout), 14);
   }
   std::string name() const {
-    std::string result = text("wgmma_{}x{}", rows, filters);
+    std::string result = text("{}_{}x{}", uses_wgmma ? "wgmma" : "tma_mma", rows, filters);
     if (team_size > 1) result += "_cooperative";
     if (teams > 1) result += "_pingpong";
     if (multicast_blocks > 1) result += "_multicast";
@@ -38,7 +43,7 @@ struct Tiling {
   }
 };
 
-std::vector<Tiling> all_tilings() {
+std::vector<Tiling> wgmma_tilings() {
   std::vector<Tiling> tilings{{64, 96},  {64, 128}, {64, 160}, {64, 192},
                               {128, 32}, {128, 64}, {128, 96}};
   for (const int64_t split_k : {1, 2, 4, 8}) {
@@ -60,6 +65,16 @@ std::vector<Tiling> all_tilings() {
   return tilings;
 }
 
+/// A card with wgmma offers those on mma.sync too, which lets it test them.
+std::vector<Tiling> tilings_for(const Target& target) {
+  std::vector<Tiling> tilings = target.has_wgmma ? wgmma_tilings() : std::vector<Tiling>();
+  tilings.insert(tilings.end(), {{.rows = 64, .filters = 64, .uses_wgmma = false},
+                                 {.rows = 128, .filters = 64, .uses_wgmma = false},
+                                 {.rows = 64, .filters = 32, .split_k = 4, .uses_wgmma = false}});
+  for (Tiling& tiling : tilings) tiling.shared_bytes = target.shared_bytes_per_block;
+  return tilings;
+}
+
 /// In a repacked image a row of taps is contiguous, so it can be read as the channels of one pixel.
 bool folds_rows(const TensorCoreView& view) {
   return view.is_repacked && view.groups == 1 && view.axes[1].kernel > 1 &&
@@ -74,6 +89,9 @@ class WgmmaConv final : public TensorCoreConv {
  public:
   WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
       : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
+    const std::string instructions = tiling.uses_wgmma
+                                         ? wgmma_source(view.factors, tiling.filters)
+                                         : "#define MMA_SYNC\n" + mma_sync_source(view.factors);
     sources.push_back(shared_config()
                           .number("row_bytes", k_layout_.row_bytes)
                           .number("tile_rows", tiling.rows)
@@ -84,8 +102,7 @@ class WgmmaConv final : public TensorCoreConv {
                           .number("multicast_blocks", tiling.multicast_blocks)
                           .number("split_k", tiling.split_k)
                           .flag("is_pointwise", view.is_pointwise())
-                          .source("gemm/conv_wgmma", wgmma_source(view.factors, tiling.filters) +
-                                                         epilogue_source(step)));
+                          .source("gemm/conv_wgmma", instructions + epilogue_source(step)));
   }
 
  private:
@@ -131,7 +148,8 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
   const KLayout layout = k_layout(view);
-  const double products = area * static_cast<double>(layout.row_bytes) / 4096;
+  const double rate = tiling.uses_wgmma ? 2048 : request.target.multiply_adds_per_cycle;
+  const double products = area * static_cast<double>(layout.row_bytes) / 2 / rate;
   const int64_t loaded_rows = tiling.rows + tiling.filters / tiling.multicast_blocks;
   const double loads = static_cast<double>(loaded_rows * layout.row_bytes) / 40;
   const double loop =
@@ -145,19 +163,20 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
                                : waves * (loop + epilogue);
   // With so many sums a thread, an epilogue spills registers.
   const bool spills = tiling.rows * tiling.filters / tiling.team_size > int64_t{128} * 128;
+  if (request.target.has_wgmma && !tiling.uses_wgmma) return baseline_cost / 4;
   return start + busy * (spills ? 1.25 : 1) * (tiling.multicast_blocks > 1 ? 1.12 : 1);
 }
 
 Candidates wgmma_conv_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const auto seen = TensorCoreView::of(step, request.target);
-  if (request.target.arch != 90 || !seen) return {};
+  if (!request.target.has_tma() || !seen) return {};
   const TensorCoreView& view = *seen;
   for (const WindowAxis& axis : {view.depth, view.axes[0], view.axes[1]}) {
     if (!fits_tensor_map(axis, view.is_volume())) return {};
   }
   Candidates candidates;
-  for (const Tiling tiling : all_tilings()) {
+  for (const Tiling tiling : tilings_for(request.target)) {
     if (tiling.filters >= view.filters + filter_group || tiling.split_k > k_layout(view).blocks ||
         (view.groups > 1 && tiling.cluster_size() > 1)) {
       continue;
@@ -165,7 +184,11 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
     candidates.push_back(candidate_of<WgmmaConv>(step, tiling.name(),
                                                  estimate(request, view, tiling), view, tiling));
   }
-  return shortlisted(std::move(candidates), 8);
+  candidates = shortlisted(std::move(candidates), 8);
+  for (Candidate& candidate : candidates) {
+    if (candidate.estimated_cost >= baseline_cost / 4) candidate.tactic.is_shortlisted = false;
+  }
+  return candidates;
 }
 
 const Registered<TacticFamily> conv_wgmma_tactics{tactics_for<ConvDesc>(wgmma_conv_candidates)};

@@ -1,4 +1,5 @@
-// Convolution and GEMMs as an implicit GEMM on TMA and wgmma, for sm_90a.
+// Convolution and GEMMs as an implicit GEMM on TMA and wgmma, for sm_90a. Later architectures have
+// TMA but not wgmma, and multiply on mma.sync if MMA_SYNC is defined.
 //
 // One thread feeds a ring of stages. Teams of warpgroups take turns with whole tiles, so with two
 // teams one's epilogue hides behind the other's products. A cluster either shares the weights of
@@ -205,6 +206,27 @@ INLINE void release_stage(Shared shared, int stage) {
   }
 }
 
+#ifdef MMA_SYNC
+#include "cuda/gemm/ampere.cuh"
+
+/// Each warp makes the sums that wgmma would give it.
+INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int blocks,
+                          int warpgroup_row, int /*team*/) {
+  const int warp_row = warpgroup_row + threadIdx.x / warp_size % 4 * 16;
+#pragma unroll
+  for (int i = 0; i < row_blocks * groups * 16; ++i) sums[i / (groups * 16)][i % (groups * 16)] = 0;
+#pragma unroll 1
+  for (int block = 0; block < blocks; ++block, ring.advance()) {
+    shared.filled(ring.stage).wait(ring.parity);
+    multiply_swizzled<Config::Input, row_bytes, row_bytes / 32, 64>(
+        sums, shared.input(ring.stage), warp_row, shared.weights(ring.stage), 0);
+    __syncwarp();
+    release_stage(shared, ring.stage);
+  }
+}
+
+#else
+
 INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int blocks,
                           int warpgroup_row, int team) {
   int previous_stage = 0;
@@ -234,6 +256,8 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
   release_stage(shared, previous_stage);
 }
 
+#endif
+
 /// Adds up a tile whose depth the cluster has split. Each block finishes a part of the tile's runs,
 /// and adds the others' sums in a fixed order, so the result is the same in every run.
 class SplitKEpilogue {
@@ -261,6 +285,7 @@ class SplitKEpilogue {
   INLINE void finish(const Finisher::Sums& sums, Shared shared, const float4* partial_sums) const {
     send(sums, shared);
     shared.partial_sums_arrived().wait(0);
+    OverflowWatch watch;
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
       if (!is_mine(pass)) continue;
@@ -275,11 +300,12 @@ class SplitKEpilogue {
         total[3] += part.w;
       }
       if constexpr (has_whole_runs) {
-        epilogue_.finish(run, columns_[pass], cells_[pass], row_[pass], filter_[pass]);
+        epilogue_.finish(run, columns_[pass], cells_[pass], row_[pass], filter_[pass], true, watch);
       } else {
-        RunInParts(epilogue_, filter_[pass], p_.filters).finish(run, row_[pass]);
+        RunInParts(epilogue_, filter_[pass], p_.filters).finish(run, row_[pass], watch);
       }
     }
+    watch.report(epilogue_.fault);
   }
 
  private:

@@ -9,6 +9,13 @@ INLINE u32 swizzled(int row, int piece) {
   return row * RowBytes + (piece ^ u32(row) / (widest_row_bytes / RowBytes) % (RowBytes / 16)) * 16;
 }
 
+/// Tensor cores would cut the low bits off instead.
+INLINE u32 rounded_to_tf32(float value) {
+  u32 bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits;
+}
+
 /// Four 8x8 matrices. Each lane gives the address of one row.
 INLINE void load_matrices(u32 (&fragment)[4], u32 address) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"

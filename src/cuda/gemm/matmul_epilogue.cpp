@@ -58,13 +58,15 @@ std::string matmul_epilogue_source(const Step& matmul) {
     prefetches += text("prefetch_to_l2(input{}.at(place)); ", i);
     loads.push_back(load_expression(input, text("input{}", i)));
   }
-  const bool rounds = ends_in_quantization(matmul.get<MatMulDesc>().epilogue);
+  const Program& program = matmul.get<MatMulDesc>().epilogue;
+  const bool rounds = ends_in_quantization(program);
   return text(R"(#include "cuda/gemm/matmul_places.cuh"
 struct Epilogue {{
   using Sum = {0};
   static constexpr int sure_width = {1};
   static constexpr int best_width = {2};
   i64 split_stride;
+  Fault fault;
 {3}  template <int N> struct Operands {{ {4}}};
   template <int N> INLINE Operands<N> load_operands(const Place& place) const {{ return {{{5}}}; }}
   INLINE void prefetch(const Place& place) const {{ {9}}}
@@ -76,6 +78,7 @@ struct Epilogue {{
     for (int i = 0; i < N; ++i) {{
 {7}    }}
     if (is_there) {8}(output.at(place) + blockIdx.y * split_stride, results);
+    {10}
   }}
 }};
 )",
@@ -83,11 +86,14 @@ struct Epilogue {{
               epilogue_width(matmul, always_divides), epilogue_width(matmul, may_divide(matmul)),
               members, operands, join(loads, ", "),
               rounds ? "float" : compute_type_name(output.type), statements(matmul, rounds),
-              rounds ? "store_rounded" : "store", prefetches);
+              rounds ? "store_rounded" : "store", prefetches,
+              may_overflow_fp16(program, matmul.inputs, output.type)
+                  ? "check_fp16_range(results, fault, is_there);"
+                  : "");
 }
 
 Ints matmul_epilogue_words(const Step& matmul, const Binding& binding, int64_t split_stride) {
-  Ints words{split_stride};
+  Ints words = joined({split_stride}, fault_words(binding));
   const auto add = [&](const Operand& operand, const void* address) {
     words.push_back(as_word(address));
     words = joined(words, evaluate(with_all_batch_axes(operand).strides, binding.symbols));

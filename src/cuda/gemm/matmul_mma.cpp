@@ -82,8 +82,9 @@ double estimate(const TacticRequest& request, OperandTypes factors, Tiling tilin
   const auto bytes =
       static_cast<double>(round_up(work.k_size * factors.bytes(), k_bytes(request.step)));
   const auto area = static_cast<double>(tiling.rows * tiling.columns);
-  const double products = area * bytes / 3000;
-  const double loads = static_cast<double>(tiling.rows + tiling.columns) * bytes / 32;
+  const double products = area * bytes / (3 * request.target.multiply_adds_per_cycle);
+  const double loads = static_cast<double>(tiling.rows + tiling.columns) * bytes /
+                       request.target.loaded_bytes_per_cycle;
   return work.fixed_cycles + 2 * bytes + work.waves * (std::max(products, loads) + area / 12 + 60);
 }
 
@@ -103,8 +104,10 @@ Candidates mma_matmul_candidates(const TacticRequest& request) {
   const OperandTypes factors{step.inputs[0].type, step.inputs[1].type};
   if (!factors.suit(request.target)) return {};
   Candidates candidates;
-  for (const Tiling tiling : tilings) {
+  for (Tiling tiling : tilings) {
     if (!can_pay_off(step, tiling)) continue;
+    // Without asynchronous copies, it is other blocks that hide the loads.
+    if (!request.target.has_async_copies()) tiling.stages = 2;
     candidates.push_back(candidate_of<MmaMatMul>(
         step, tiling.name(text("mma_{}x{}", tiling.rows, tiling.columns)),
         estimate(request, factors, tiling), tiling, request.target.multiprocessors));

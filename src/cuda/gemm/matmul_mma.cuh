@@ -1,4 +1,4 @@
-// Batched GEMMs with any strides on mma.sync, for sm_80 and later.
+// Batched GEMMs with any strides on mma.sync, for sm_75 and later.
 //
 // Config: tile_rows, tile_columns, warps_down, warps_across, stages, k_bytes, staged_columns, and
 // the structs A and B, each with is_k_major, sure_copy_bytes and may_be_aligned.

@@ -117,7 +117,7 @@ Candidates wgmma_matmul_candidates(const TacticRequest& request) {
   const Factor a(step, 0);
   const Factor b(step, 1);
   const OperandTypes factors{a.type, b.type};
-  if (request.target.arch != 90 || !factors.suit(request.target) || !fits_tensor_map(a) ||
+  if (!request.target.has_wgmma || !factors.suit(request.target) || !fits_tensor_map(a) ||
       !fits_tensor_map(b)) {
     return {};
   }

@@ -14,17 +14,6 @@
 namespace ingot::cuda {
 namespace {
 
-// A tile may start at the last filter and still read its whole width.
-constexpr int64_t widest_tile = 256;
-
-/// The filter that a packed row holds. Within a group, row 8j + 2q + e becomes sum 2j + e of thread
-/// q, and the four threads take turns with `width` filters; see `TileEpilogue`.
-int64_t filter_of_row(int64_t row, int64_t width) {
-  const int64_t thread = row % 8 / 2;
-  const int64_t sum = row % filter_group / 8 * 2 + row % 2;
-  return row / filter_group * filter_group + (sum / width * 4 + thread) * width + sum % width;
-}
-
 /// Tensor cores would cut the low bits off instead.
 uint32_t rounded_to_tf32(uint32_t bits) {
   return std::isfinite(std::bit_cast<float>(bits)) ? (bits + 0x1000) & ~0x1FFFU : bits;
@@ -87,6 +76,11 @@ std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target&
 
 TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout)
     : GpuKernel(step), conv_(step.conv()), view_(view), k_layout_(layout) {
+  if (conv_.block_weights != nullptr) {
+    expanded_.emplace(conv_, view.factors.right, layout.row_bytes,
+                      epilogue_width(step, view.filters));
+    sources.push_back(expanded_->source());
+  }
   if (!view.is_repacked) return;
   sources.push_back(Config()
                         .type("Input", step.inputs[0].type)
@@ -109,6 +103,11 @@ Config TensorCoreConv::shared_config() const {
 }
 
 size_t TensorCoreConv::workspace_bytes(const SymbolValues& symbols) const {
+  return round_up(prepared_bytes(symbols), buffer_alignment) + partial_sum_bytes(symbols);
+}
+
+int64_t TensorCoreConv::prepared_bytes(const SymbolValues& symbols) const {
+  if (expanded_) return static_cast<int64_t>(expanded_->workspace_bytes());
   if (!view_.is_repacked) return 0;
   return product(
       evaluate({step_.inputs[0].shape[0], view_.depth.input, view_.axes[0].input,
@@ -116,7 +115,16 @@ size_t TensorCoreConv::workspace_bytes(const SymbolValues& symbols) const {
                symbols));
 }
 
+void* TensorCoreConv::partial_sums(const Binding& binding) const {
+  return offset_by(binding.workspace, round_up(prepared_bytes(binding.symbols), buffer_alignment));
+}
+
 Launch TensorCoreConv::bind(const Binding& binding) const {
+  if (!expanded_) return bind_layer(binding);
+  return expanded_->bind(binding, functions[0], std::bind_front(&TensorCoreConv::bind_layer, this));
+}
+
+Launch TensorCoreConv::bind_layer(const Binding& binding) const {
   const ConvParams source = conv_params(step_, binding);
   ConvParams params = source;
   params.channels = checked_int32(view_.channels);
@@ -142,8 +150,8 @@ Launch TensorCoreConv::bind_repacking(const Binding& binding, ConvParams source,
   source.y.output = result.y.input;
   source.x.output = result.x.input;
   source.is_reversed = !result.is_reversed;
-  const int64_t threads = checked_int32(static_cast<int64_t>(workspace_bytes(binding.symbols)) /
-                                        (vector_elements * view_.factors.bytes()));
+  const int64_t threads =
+      checked_int32(prepared_bytes(binding.symbols) / (vector_elements * view_.factors.bytes()));
   source.rows = checked_int32(threads * vector_elements / (view_.groups * view_.channels));
   return make_launch(binding, functions[0], grid_of(threads),
                      Arguments().add(source).add(binding.workspace));
@@ -181,7 +189,7 @@ Tensor TensorCoreConv::pack_weights() const {
   Tensor packed(source.type(), {(product(shape) + widest_tile) * length});
   std::memset(packed.data(), 0, packed.byte_count());
   const auto pack_row = [&](int64_t group, int64_t block, int64_t row) {
-    const int64_t filter = filter_of_row(row, width);
+    const int64_t filter = filter_of_row(static_cast<int>(row), static_cast<int>(width));
     if (filter >= view_.filters) return;
     const Element* from =
         source.data<Element>() + (group * view_.filters + filter) * conv_.filter_stride;
@@ -207,6 +215,7 @@ Tensor TensorCoreConv::pack_weights() const {
 }
 
 std::optional<GpuKernel::Packing> TensorCoreConv::packing() const {
+  if (expanded_) return expanded_->packing();
   const bool has_gaps = k_layout_.run_length % k_layout_.row_elements != 0;
   const int64_t run = has_gaps ? k_layout_.run_length : view_.taps() * view_.channels;
   return Packing{

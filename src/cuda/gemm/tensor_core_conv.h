@@ -1,6 +1,7 @@
 // What the convolutions on tensor cores share: their view of a layer, and its packed weights.
 #pragma once
 
+#include "cuda/gemm/block_weights.h"
 #include "cuda/gemm/conv.h"
 #include "cuda/gemm/tensor_cores.h"
 #include "ops/nn/window.h"
@@ -57,8 +58,8 @@ struct KLayout {
 
 class TensorCoreConv : public GpuKernel {
  public:
-  size_t workspace_bytes(const SymbolValues& symbols) const override;
-  bool can_run_concurrently() const final { return !view_.is_repacked; }
+  size_t workspace_bytes(const SymbolValues& symbols) const final;
+  bool can_run_concurrently() const final { return !view_.is_repacked && !expanded_; }
   Launch bind(const Binding& binding) const final;
   /// Swizzled rows, by group, block of K and filter.
   std::optional<Packing> packing() const override;
@@ -70,6 +71,9 @@ class TensorCoreConv : public GpuKernel {
   /// What all the derived kernels are told: Input, is_volume, is_grouped and epilogue_width.
   Config shared_config() const;
   virtual Launch bind_gemm(const Binding& binding, ConvParams params) const = 0;
+  /// For split-K through the workspace.
+  virtual int64_t partial_sum_bytes(const SymbolValues& /*symbols*/) const { return 0; }
+  void* partial_sums(const Binding& binding) const;
 
   const ConvDesc& conv_;
   TensorCoreView view_;
@@ -83,10 +87,15 @@ class TensorCoreConv : public GpuKernel {
     int64_t tap = 0;
   };
 
+  /// Of the repacked input, or of the expanded weights.
+  int64_t prepared_bytes(const SymbolValues& symbols) const;
+  Launch bind_layer(const Binding& binding) const;
   Launch bind_repacking(const Binding& binding, ConvParams source, const ConvParams& result) const;
   std::vector<WeightPlace> weight_places() const;
   template <class Element>
   Tensor pack_weights() const;
+
+  std::optional<ExpandedWeights> expanded_;
 };
 
 }  // namespace ingot::cuda

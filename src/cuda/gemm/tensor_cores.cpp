@@ -47,23 +47,46 @@ std::string sum_operands(OperandTypes factors, int64_t count) {
   return join(operands, ", ");
 }
 
+/// sm_75 takes half of K at a time, and with integers half of the rows too.
+std::string turing_statements(OperandTypes factors) {
+  if (is_integral(factors)) {
+    return text(R"(  for (int i = 0; i < 4; ++i) {{
+    asm("mma.sync.aligned.m8n8k16.row.col.s32.{}.{}.s32 {{%0, %1}}, {{%2}}, {{%3}}, {{%0, %1}};"
+        : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1]) : "r"(a[i]), "r"(b[i / 2]));
+  }}
+)",
+                instruction_type(factors.left), instruction_type(factors.right));
+  }
+  return text(R"(  for (int i = 0; i < 2; ++i) {{
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {0}, {{%4, %5}}, {{%6}}, {0};"
+        : {1} : "r"(a[2 * i]), "r"(a[2 * i + 1]), "r"(b[i]));
+  }}
+)",
+              places(0, 4), sum_operands(factors, 4));
+}
+
 }  // namespace
 
 bool OperandTypes::suit(const Target& target) const {
   if (left == DataType::float32 && !target.allows_tf32) return false;
-  return instruction_type(left) != nullptr && instruction_type(right) != nullptr &&
-         target.arch >= (left == DataType::float8_e4m3fn ? 89 : 80);
+  if (instruction_type(left) == nullptr || instruction_type(right) == nullptr) return false;
+  if (left == DataType::float8_e4m3fn) return target.has_fp8();
+  const bool needs_ampere = left == DataType::float32 || left == DataType::bfloat16;
+  return needs_ampere ? target.has_bf16_and_tf32() : target.has_tensor_cores();
 }
 
 std::string mma_sync_source(OperandTypes factors) {
   return accumulator_source(factors) +
          text(R"(INLINE void mma_sync(Accumulator* sums, const u32 (&a)[4], const u32* b) {{
+#if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8{0}.{5} {1}, {2}, {3}, {1};"
       : {4} : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+#else
+{6}#endif
 }}
 )",
               instruction_suffix(factors, ".row.col"), places(0, 4), places(4, 4), places(8, 2),
-              sum_operands(factors, 4), sum_type(factors));
+              sum_operands(factors, 4), sum_type(factors), turing_statements(factors));
 }
 
 std::string wgmma_source(OperandTypes factors, int64_t width, bool is_left_transposed,

@@ -23,7 +23,7 @@ class RunInParts {
     }
   }
 
-  INLINE void finish(const float (&sums)[run_length], i64 row) const {
+  INLINE void finish(const float (&sums)[run_length], i64 row, OverflowWatch& watch) const {
     Epilogue::Cells<width> cells[parts];
 #pragma unroll
     for (int part = 0; part < parts; ++part) {
@@ -35,7 +35,7 @@ class RunInParts {
 #pragma unroll
       for (int i = 0; i < width; ++i) own[i] = sums[part * width + i];
       epilogue_.finish(own, columns_[part], cells[part], row, filter(part),
-                       filter(part) < end_filter_);
+                       filter(part) < end_filter_, watch);
     }
   }
 
@@ -100,6 +100,7 @@ class TileEpilogue {
   }
 
   INLINE void finish(const Sums& sums) {
+    OverflowWatch watch;
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
 #pragma unroll
@@ -108,11 +109,12 @@ class TileEpilogue {
         if (is_fetched_at(group, later, cells_ahead)) fetch_cells(later);
       }
       if constexpr (has_whole_runs) {
-        finish_whole_runs(sums, group);
+        finish_whole_runs(sums, group, watch);
       } else {
-        finish_in_parts(sums, group);
+        finish_in_parts(sums, group, watch);
       }
     }
+    watch.report(epilogue_.fault);
   }
 
  private:
@@ -135,24 +137,24 @@ class TileEpilogue {
 
   INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
 
-  INLINE void finish_whole_runs(const Sums& sums, int group) const {
+  INLINE void finish_whole_runs(const Sums& sums, int group, OverflowWatch& watch) const {
 #pragma unroll
     for (int index = 0; index < thread_rows; ++index) {
       float run[run_length];
       gather_run(sums, index, group, run);
       epilogue_.finish(run, columns_[group], cells_[group][index], rows_[index], filter(group),
-                       rows_.has(index) && filter(group) < end_filter_);
+                       rows_.has(index) && filter(group) < end_filter_, watch);
     }
   }
 
-  INLINE void finish_in_parts(const Sums& sums, int group) const {
+  INLINE void finish_in_parts(const Sums& sums, int group, OverflowWatch& watch) const {
     if (filter(group) >= end_filter_) return;
     const RunInParts parts(epilogue_, filter(group), end_filter_);
 #pragma unroll
     for (int index = 0; index < thread_rows; ++index) {
       float run[run_length];
       gather_run(sums, index, group, run);
-      if (rows_.has(index)) parts.finish(run, rows_[index]);
+      if (rows_.has(index)) parts.finish(run, rows_[index], watch);
     }
   }
 

@@ -29,10 +29,12 @@ class ScatterKernel final : public GpuKernel {
             .source("ops/scatter"));
   }
 
+  bool can_run_concurrently() const override { return true; }
+
   Launch bind(const Binding& binding) const override {
     const formulas::ScatterArgs args = scatter_args(step_, binding);
     return make_launch(binding, functions[0], grid_of(args.count),
-                       Arguments().add(args).add(fault_of(binding)));
+                       Arguments().add(args).add(fault_of(binding)).add(binding.follows_in_group));
   }
 };
 

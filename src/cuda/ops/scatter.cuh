@@ -26,9 +26,9 @@ INLINE void reduce_atomically(Element* element, Element update) {
 }
 
 extern "C" __global__ void scatter(const __grid_constant__ ingot::formulas::ScatterArgs args,
-                                   const Fault fault) {
+                                   const Fault fault, bool follows_in_group) {
   const i64 number = i64(blockIdx.x) * blockDim.x + threadIdx.x;
-  wait_for_previous_step();
+  const ConcurrentGroupMember member(follows_in_group);
   if (number >= args.count) return;
   const auto offsets = args.offsets_of(number, Config::rank);
   const i64 shift = args.shift_by<Config::Index>(offsets.index, Config::depth);

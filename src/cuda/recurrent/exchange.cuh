@@ -115,7 +115,7 @@ class GridExchange {
   INLINE const char* copied(const char* pieces) const {
 #pragma unroll 4
     for (int offset = 16 * threadIdx.x; offset < all_bytes; offset += 16 * layout.threads()) {
-      copy_async(shared_address(state_) + offset, pieces + offset);
+      copy_async_part<16>(shared_address(state_) + offset, pieces + offset, 16);
     }
     commit_copies();
     wait_for_copies<0>();

@@ -14,9 +14,9 @@ namespace {
 constexpr int most_warps = 8;
 
 int blocks_per_cluster(const Target& target) {
-  if (target.arch < 90) return 1;
+  if (!target.has_clusters()) return 1;
   // Only the large cards of these generations are sure to have 16 multiprocessors in one GPC.
-  return target.arch <= 103 && target.multiprocessors >= 114 ? 16 : 8;
+  return target.has_large_clusters && target.multiprocessors >= 114 ? 16 : 8;
 }
 
 /// Fragments for mma.sync. K is permuted within a chunk, so a lane's two words of state are
@@ -224,7 +224,7 @@ std::string name_of(const PersistentLayout& layout) {
 Candidates persistent_candidates(const TacticRequest& request) {
   const Step& step = request.step;
   const RecurrentDesc& desc = step.get<RecurrentDesc>();
-  if (desc.weights == nullptr || request.target.arch < 80) return {};
+  if (desc.weights == nullptr || !request.target.has_bf16_and_tf32()) return {};
   const int64_t hidden = desc.weights->constant.value().shape()[2];
   if (hidden == 0) return {};
   Candidates candidates;

@@ -47,7 +47,7 @@ class ColumnTactics {
       };
       add("", 1, 0);
       for (const int64_t size : {2, 4, 8}) {
-        if (request_.target.arch >= 90 && has_work_for(size))
+        if (request_.target.has_clusters() && has_work_for(size))
           add(text("_cluster{}", size), size, 0);
       }
       if (has_work_for(8)) add("_split", 1, blocks_on_sm(tile) * request_.target.multiprocessors);

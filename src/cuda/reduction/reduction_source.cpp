@@ -131,11 +131,15 @@ std::string ReductionSource::stores(bool of_totals) {
     for (int i = 0; i < {1}; ++i) {{
 {2}    }}
     {3};
+    {4}
     }}
 )",
                  rounds ? "float" : compute_type_name(type),
                  of_totals && !layout.is_columnwise ? 1 : width,
-                 statements(desc.epilogues[i], type, rounds), store);
+                 statements(desc.epilogues[i], type, rounds), store,
+                 may_overflow_fp16(desc.epilogues[i], step_.inputs, type)
+                     ? "check_fp16_range(results, fault);"
+                     : "");
   }
   return code;
 }
@@ -164,6 +168,7 @@ using Statistic = {};
 struct Operands {{
   static constexpr int N = Config::width;
   static constexpr bool writes_elements = {};
+  Fault fault;
 {}  i64 sizes[{}];
   INLINE u32 count() const {{ return u32({}); }}
   INLINE u32 length() const {{ return u32({}); }}
@@ -186,7 +191,7 @@ struct Operands {{
 }
 
 Ints ReductionSource::words(const Binding& binding) const {
-  Ints words;
+  Ints words = fault_words(binding);
   for (const void* address : binding.inputs) words.push_back(as_word(address));
   for (const void* address : binding.outputs) words.push_back(as_word(address));
   return joined(words, sizes_.values(binding.symbols));

@@ -17,8 +17,11 @@ using Update = CachePlanner::Update;
 constexpr int64_t cache_rank = 4;
 constexpr size_t row_axis = 2;
 
+/// A copy that a cache can do without. No pass knows this kind, so it stays a step of its own.
 struct OldRowsDesc {
   size_t cache;
+  /// If so, it is not of the old rows, but of zeros into the new ones.
+  bool appends_zeros = false;
 
   std::string name() const { return "copy"; }
 };
@@ -32,6 +35,12 @@ bool has_one_reader(const Value* value) {
 template <class Op>
 const Op* producer_of(const Value* value) {
   return value->producer != nullptr ? value->producer->as<Op>() : nullptr;
+}
+
+bool is_all_zeros(const Value* value) {
+  const Node* producer = value->producer;
+  return producer != nullptr && producer->op_type == "Expand" &&
+         producer->inputs[0]->known_scalar() == 0;
 }
 
 std::optional<Update> update_ending_in(const Graph& graph, size_t output, const Backend& backend) {
@@ -132,7 +141,11 @@ bool CachePlanner::lower(const Node& node) {
     const Operand place = whole.seen_as(whole.sliced(row_axis, end, part->shape[row_axis]));
     Operand rows = builder_.operand(part);
     rows.shape = place.shape;  // Equal, or both empty, in every run that passes the requirements.
-    builder_.add_copy(rows, place);
+    if (is_all_zeros(part) && !builder_.backend.uses_host_memory()) {
+      builder_.add_step(OldRowsDesc{size_t(found - updates_.begin()), true}, {}, {place});
+    } else {
+      builder_.add_copy(rows, place);
+    }
     end = end + part->shape[row_axis];
   }
   return true;
@@ -144,6 +157,17 @@ void CachePlanner::finish(Schedule& schedule) const {
     const auto* desc = step.as<OldRowsDesc>();
     if (desc == nullptr) continue;
     const Update& update = updates_[desc->cache];
+    if (desc->appends_zeros) {
+      std::ranges::find(schedule.caches, update.input, &Schedule::Cache::input)
+          ->zero_fills.push_back(number);
+      const DataType type = step.outputs[0].type;
+      const Instruction zero{
+          .kind = Instruction::Kind::literal, .type = type, .literal = filled_tensor(type, {}, 0)};
+      Step fill = pointwise_step({zero}, {}, step.outputs[0]);
+      fill.origins = step.origins;
+      step = std::move(fill);
+      continue;
+    }
     const int symbol = spare_symbol(graph_, desc->cache);
     schedule.caches.push_back({update.input, update.output, row_axis, symbol, symbol + 1, number});
     schedule.buffers[update.input].elements =

@@ -8,6 +8,7 @@
 #include "ops/math/matrix.h"
 #include "ops/tensor/gather.h"
 #include "plan/lower/quantized/encoding.h"
+#include "plan/steps/block_matmul.h"
 
 namespace ingot {
 namespace {
@@ -82,8 +83,7 @@ class GroupFinder {
   /// Each of `ends` is the last value of its group.
   explicit GroupFinder(std::unordered_set<const Value*> ends) : ends_(std::move(ends)) {}
 
-  void visit(const Node& node) {
-    const bool is_layer = is_weighted_layer(node);
+  void visit(const Node& node, bool is_layer) {
     if (!is_layer && !node.as<Elementwise>() && !is_lookup(node)) return;
     Group* group = group_of_all_users(node);
     // Once a group has its anchor, work on its side inputs is left to the layers that produce them.
@@ -181,7 +181,8 @@ std::unordered_map<const Node*, Group> find_groups(const Graph& graph, const Bac
   GroupFinder finder(backend.overlaps_steps() ? find_shortcuts(graph)
                                               : std::unordered_set<const Value*>());
   for (const Node& node : std::views::reverse(graph.nodes())) {
-    if (!is_shape_only[node.output()->id] && backend.handles(node)) finder.visit(node);
+    if (is_shape_only[node.output()->id] || !backend.handles(node)) continue;
+    finder.visit(node, is_weighted_layer(node) || is_block_layer(node, backend));
   }
   return finder.finish();
 }

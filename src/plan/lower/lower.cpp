@@ -16,6 +16,7 @@
 #include "plan/lower/passes/passes.h"
 #include "plan/lower/quantized/output_quantization.h"
 #include "plan/lower/quantized/quantized.h"
+#include "plan/steps/block_matmul.h"
 #include "plan/steps/host.h"
 #include "plan/steps/node.h"
 #include "rewrite/rewrite.h"
@@ -96,6 +97,7 @@ bool decompose_declined_nodes(Graph& graph, const Backend& backend) {
   for_each_node(graph, [&](Node& node) {
     const auto accepts = [&](const Lowering& lowering) { return lowering.accepts(node, backend); };
     if (!node.as<CompositeOperator>() || has_own_tactics(node, backend) ||
+        is_block_layer(node, backend) ||
         std::ranges::any_of(Registered<Lowering>::all(), accepts)) {
       return;
     }
@@ -201,6 +203,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   write_in_place(schedule);
   if (backend.generates_kernels()) form_pointwise_trees(schedule);
   merge_pointwise_siblings(schedule);
+  if (backend.generates_kernels()) batch_pointwise_steps(schedule);
   merge_chains(schedule, backend);
   offer_unfused_epilogues(schedule);
   caches.finish(schedule);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ops/math/elementwise.h"
+#include "ops/quant/block_matmul.h"
 #include "ops/tensor/gather.h"
 #include "plan/lower/fusion.h"
 #include "plan/lower/lowering.h"
@@ -213,7 +214,7 @@ void lower_layer(const Group& group, ScheduleBuilder& builder) {
   int sum = writer.emit({.kind = Instruction::Kind::anchor_result, .type = result_type});
   for (const auto& [op, list] : {std::pair(ScalarOp::mul, layer.input(layer_scale_input)),
                                  std::pair(ScalarOp::add, layer.input(Conv::bias_input))}) {
-    if (list == nullptr) continue;
+    if (list == nullptr || desc.block_weights != nullptr) continue;
     const int load = writer.emit({.kind = Instruction::Kind::load,
                                   .type = result_type,
                                   .input = writer.add_input(per_filter(list, DataType::float32))});
@@ -237,6 +238,13 @@ void lower_layer(const Group& group, ScheduleBuilder& builder) {
 }  // namespace
 
 ConvDesc describe_layer(const Node& layer) {
+  if (const auto* format = layer.as<BlockQuantizedMatMul>()) {
+    const Value* scales = layer.inputs[BlockQuantizedMatMul::scales_input];
+    return {.channels = format->depth,
+            .filters = scales->shape[0].value(),
+            .weights = scales,
+            .block_weights = &layer};
+  }
   const Value& weights = *layer.inputs[1];
   const Ints sizes = evaluate(weights.shape);
   ConvDesc desc{.weights = &weights};

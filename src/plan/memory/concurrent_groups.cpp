@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "plan/steps/plugin.h"
+#include "plan/steps/pointwise.h"
 
 namespace ingot {
 namespace {
@@ -35,8 +36,11 @@ struct Band {
 class ConcurrentGroupPlanner {
  public:
   ConcurrentGroupPlanner(const Schedule& schedule, const SymbolValues& symbols,
-                         std::span<const GroupedStep> steps)
-      : schedule_(schedule), symbols_(symbols), waiting_(steps.begin(), steps.end()) {}
+                         std::span<const GroupedStep> steps, bool sizes_may_change)
+      : schedule_(schedule),
+        symbols_(symbols),
+        sizes_may_change_(sizes_may_change),
+        waiting_(steps.begin(), steps.end()) {}
 
   /// Works from the end, so each step runs as late as it can.
   std::vector<GroupedStep> plan() {
@@ -64,7 +68,10 @@ class ConcurrentGroupPlanner {
       }
       if ((is_latest && !joins) || step.is_on_host() || step.as<PluginDesc>()) return;
       for (const Operand& input : step.inputs) read_.push_back(input.buffer);
-      for (const Operand& output : step.outputs) written_.push_back(&output);
+      for (const Operand& output : step.outputs) {
+        written_.push_back(&output);
+        if (writes_by_index(step)) read_.push_back(output.buffer);
+      }
     }
   }
 
@@ -81,7 +88,8 @@ class ConcurrentGroupPlanner {
            std::ranges::none_of(step.outputs, is_large);
   }
 
-  /// An input counts as all of its buffer, as a lookup reaches beyond what its layout says.
+  /// An input counts as all of its buffer, as a lookup reaches beyond what its layout says. So does
+  /// the output of a scatter.
   bool clashes(const Step& step) const {
     const auto is_written = [&](const Operand& input) {
       return std::ranges::count(written_, input.buffer, &Operand::buffer) > 0;
@@ -92,12 +100,14 @@ class ConcurrentGroupPlanner {
                                  [&](const Operand* other) { return may_meet(output, *other); });
     };
     return std::ranges::any_of(step.inputs, is_written) ||
-           std::ranges::any_of(step.outputs, is_in_use);
+           std::ranges::any_of(step.outputs, is_in_use) ||
+           (writes_by_index(step) && std::ranges::any_of(step.outputs, is_written));
   }
 
   /// The parts of a Concat lie side by side, in the whole buffer or in each of its rows.
   bool may_meet(const Operand& a, const Operand& b) const {
     if (a.buffer != b.buffer) return false;
+    if (sizes_may_change_) return true;
     const auto lie_apart = [&](int64_t pitch) {
       if (pitch <= 1) return false;
       const Band of_a(a, symbols_, pitch);
@@ -111,6 +121,7 @@ class ConcurrentGroupPlanner {
 
   const Schedule& schedule_;
   const SymbolValues& symbols_;
+  bool sizes_may_change_;
   std::vector<GroupedStep> waiting_;
   std::vector<GroupedStep> taken_;
   /// By the steps that a candidate would run beside, or be put off past.
@@ -122,8 +133,9 @@ class ConcurrentGroupPlanner {
 
 std::vector<GroupedStep> plan_concurrent_groups(const Schedule& schedule,
                                                 const SymbolValues& symbols,
-                                                std::span<const GroupedStep> steps) {
-  return ConcurrentGroupPlanner(schedule, symbols, steps).plan();
+                                                std::span<const GroupedStep> steps,
+                                                bool sizes_may_change) {
+  return ConcurrentGroupPlanner(schedule, symbols, steps, sizes_may_change).plan();
 }
 
 }  // namespace ingot

@@ -18,9 +18,11 @@ struct GroupedStep {
 
 /// Gathers steps that do not depend on each other into concurrent groups. A step is put off until
 /// it can join one, but never past a step on the host or a plugin. `steps` come in the schedule's
-/// order, and are returned in that of their launches.
+/// order, and are returned in that of their launches. With `sizes_may_change`, the groups hold at
+/// any sizes.
 std::vector<GroupedStep> plan_concurrent_groups(const Schedule& schedule,
                                                 const SymbolValues& symbols,
-                                                std::span<const GroupedStep> steps);
+                                                std::span<const GroupedStep> steps,
+                                                bool sizes_may_change = false);
 
 }  // namespace ingot

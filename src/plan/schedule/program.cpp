@@ -2,7 +2,13 @@
 
 #include "core/text.h"
 
+#include <algorithm>
+
 namespace ingot {
+
+bool has_lookups(const Program& program) {
+  return std::ranges::any_of(program, [](const Instruction& i) { return !i.lookups.empty(); });
+}
 
 std::string functions_of(const Program& program) {
   std::vector<std::string> names;

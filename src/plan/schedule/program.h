@@ -37,6 +37,7 @@ struct Instruction {
 /// Work on single elements. The last instruction gives the result.
 using Program = std::vector<Instruction>;
 
+bool has_lookups(const Program& program);
 /// The names of its functions, as in "add relu". A plain copy has none.
 std::string functions_of(const Program& program);
 

@@ -93,6 +93,8 @@ struct Schedule {
     int spare_output_rows;
     /// The step that copies the input into the output.
     int copy;
+    /// On a device, the steps that append rows of zeros. A state's spare rows are zeros there.
+    std::vector<int> zero_fills;
   };
 
   /// Whether the operand is all of its buffer, in the plain order.

@@ -29,6 +29,8 @@ class StepDesc {
     /// The arithmetic that bounds its speed, with a multiply-add as two. Most kinds count none.
     virtual double operations(const Step& step, const SymbolValues& symbols) const = 0;
     virtual void check(const Step& step) const = 0;
+    /// Whether its kernels may meet a `StepFault`.
+    virtual bool may_fault() const = 0;
     /// A kind says so with a constant of this name.
     virtual bool is_on_host() const = 0;
     /// What back ends list its tactics under: by default, the struct's type.
@@ -70,6 +72,10 @@ class StepDesc {
     }
     void check([[maybe_unused]] const Step& step) const override {
       if constexpr (requires { desc.check(step); }) desc.check(step);
+    }
+    bool may_fault() const override {
+      if constexpr (requires { desc.may_fault(); }) return desc.may_fault();
+      return false;
     }
     bool is_on_host() const override {
       return requires { requires Desc::is_on_host; };

@@ -31,10 +31,21 @@ const Registered<Lowering> block_matmul_lowerings{
 
 }  // namespace
 
+std::string block_format_text(const Node& node) {
+  const BlockQuantization& format = *node.as<BlockQuantizedMatMul>();
+  const bool has_zero_points = node.input(BlockQuantizedMatMul::zero_points_input) != nullptr;
+  return text("{} bits in blocks of {}{}", format.bits, format.block_size,
+              has_zero_points ? ", zero points" : "");
+}
+
+bool is_block_layer(const Node& node, const Backend& backend) {
+  const auto* format = node.as<BlockQuantizedMatMul>();
+  return format != nullptr && backend.takes_block_weights() && node.output()->shape.back() != 0 &&
+         format->depth % vector_elements == 0 && format->block_size % vector_elements == 0;
+}
+
 std::string BlockMatMulDesc::parameters(const Step& step) const {
-  const bool has_zero_points = node->input(BlockQuantizedMatMul::zero_points_input) != nullptr;
-  return text("{} to {}, {} bits in blocks of {}{}{}", format().depth, step.outputs[0].shape[1],
-              format().bits, format().block_size, has_zero_points ? ", zero points" : "",
+  return text("{} to {}, {}{}", format().depth, step.outputs[0].shape[1], block_format_text(*node),
               format().allows_8_bit_activations ? ", 8-bit input allowed" : "");
 }
 

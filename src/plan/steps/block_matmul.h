@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/quant/block_matmul.h"
-#include "plan/schedule/step.h"
+#include "plan/backend.h"
 
 namespace ingot {
 
@@ -19,5 +19,10 @@ struct BlockMatMulDesc {
   std::string parameters(const Step& step) const;
   double operations(const Step& step, const SymbolValues& symbols) const;
 };
+
+/// Whether the node becomes a `ConvDesc` with `block_weights` instead.
+bool is_block_layer(const Node& node, const Backend& backend);
+/// For a `BlockQuantizedMatMul`, as in "4 bits in blocks of 32".
+std::string block_format_text(const Node& node);
 
 }  // namespace ingot

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/steps/block_matmul.h"
+
 namespace ingot {
 namespace {
 
@@ -50,6 +52,7 @@ std::string ConvDesc::parameters(const Step& /*step*/) const {
                          depth.dilation > 1 ? text(" dilation {}", depth.dilation) : ""));
   }
   if (groups > 1) parts.push_back(text("{} groups", groups));
+  if (block_weights != nullptr) parts.push_back(block_format_text(*block_weights));
   parts.push_back(functions_of(epilogue));
   for (const auto& [input, layout] : input_layouts) {
     parts.push_back(text("input {} by {} {}", input, layout.rows.strides, layout.filters.strides));

@@ -50,6 +50,9 @@ struct ConvDesc {
   WindowAxis depth;
   /// Owns `weights` where lowering has rearranged them.
   std::shared_ptr<const Value> own_weights;
+  /// The `BlockQuantizedMatMul` that has the weights, where the back end `takes_block_weights`.
+  /// Then `weights` are only its scales.
+  const Node* block_weights = nullptr;
 
   int64_t taps() const { return depth.kernel * axes[0].kernel * axes[1].kernel; }
   bool has_layouts() const { return !input_layouts.empty() || output_layout; }

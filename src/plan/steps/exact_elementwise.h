@@ -18,6 +18,7 @@ struct ExactElementwiseDesc {
 
   std::string name() const { return "elementwise"; }
   std::string parameters(const Step& /*step*/) const { return name_of(function.op); }
+  bool may_fault() const { return divides_integers(); }
 
   /// Whether a zero in input 1 is a fault.
   bool divides_integers() const {

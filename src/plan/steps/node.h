@@ -13,6 +13,7 @@ struct NodeDesc {
   const Node* node;
 
   std::string name() const { return node->op_type; }
+  bool may_fault() const { return true; }
   std::type_index table_key() const {
     const Operator& op = *node->op;
     return typeid(op);

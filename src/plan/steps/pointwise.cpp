@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/steps/scatter.h"
+
 namespace ingot {
 
 Step pointwise_step(Program program, std::vector<Operand> inputs, Operand output) {
@@ -21,6 +23,10 @@ bool PointwiseTreeDesc::is_inner(int buffer) const {
                      [&](const Step& link) { return link.outputs[0].buffer == buffer; });
 }
 
+bool PointwiseTreeDesc::may_fault() const {
+  return std::ranges::any_of(links, [](const Step& link) { return link.desc->may_fault(); });
+}
+
 std::string PointwiseTreeDesc::name() const {
   const auto is_copy = [](const Step& link) { return kind_of(link) == "copy"; };
   return std::ranges::all_of(links, is_copy) ? "copy" : "pointwise";
@@ -31,6 +37,32 @@ std::string PointwiseTreeDesc::parameters(const Step& /*step*/) const {
   for (const Step& link : links) parts.push_back(link.desc->parameters(link));
   std::erase(parts, "");
   return join(parts, ", ");
+}
+
+bool PointwiseBatchDesc::may_fault() const {
+  return std::ranges::any_of(parts, [](const Step& part) { return part.desc->may_fault(); });
+}
+
+std::string PointwiseBatchDesc::name() const {
+  const auto is_copy = [](const Step& part) { return kind_of(part) == "copy"; };
+  return std::ranges::all_of(parts, is_copy) ? "copy" : "pointwise";
+}
+
+std::string PointwiseBatchDesc::parameters(const Step& /*step*/) const {
+  std::vector<std::string> texts;
+  for (const Step& part : parts) {
+    const std::string functions = part.desc->parameters(part);
+    texts.push_back(functions.empty() ? kind_of(part) : functions);
+  }
+  return text("batch of {}, {}", parts.size(), join(texts, "; "));
+}
+
+bool writes_by_index(const Step& step) {
+  if (const auto* batch = step.as<PointwiseBatchDesc>()) {
+    return std::ranges::any_of(batch->parts, writes_by_index);
+  }
+  const auto* pointwise = step.as<PointwiseDesc>();
+  return step.as<ScatterDesc>() != nullptr || (pointwise != nullptr && pointwise->placement);
 }
 
 }  // namespace ingot

@@ -20,6 +20,7 @@ struct RecurrentDesc {
   InputPlaces inputs;
 
   std::string name() const { return "recurrent"; }
+  bool may_fault() const { return true; }
   std::string parameters(const Step& step) const;
   double operations(const Step& step, const SymbolValues& symbols) const;
   void check(const Step& step) const { step.expect_dense(step.inputs[0], 4); }

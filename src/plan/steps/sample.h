@@ -15,6 +15,7 @@ struct SampleDesc {
   InputPlaces lists;
 
   std::string name() const { return "sample"; }
+  bool may_fault() const { return true; }
   void check(const Step& step) const { step.expect_dense(step.inputs[0], 3); }
 };
 

@@ -18,6 +18,7 @@ struct ScatterDesc {
   Dim index_stride;
 
   std::string name() const { return "scatter"; }
+  bool may_fault() const { return true; }
 };
 
 formulas::ScatterArgs scatter_args(const Step& step, const Binding& binding);

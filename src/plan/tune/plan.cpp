@@ -38,7 +38,10 @@ size_t weight_bytes_of(const Schedule& schedule) {
   size_t bytes = 0;
   for (const Step* step : all_steps(schedule)) {
     for (const Step& layer : layers_of(*step)) {
-      bytes += layer.conv().weights->constant.value().byte_count();
+      const Node* blocks = layer.conv().block_weights;
+      bytes += (blocks != nullptr ? blocks->inputs[1] : layer.conv().weights)
+                   ->constant.value()
+                   .byte_count();
     }
   }
   return bytes;

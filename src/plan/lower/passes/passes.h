@@ -25,6 +25,9 @@ void write_in_place(Schedule& schedule);
 void form_pointwise_trees(Schedule& schedule);
 /// Makes one step with several results of element-wise steps over the same elements.
 void merge_pointwise_siblings(Schedule& schedule);
+/// Where kernels are generated: makes element-wise steps of scatters that move whole rows, and then
+/// one launch of neighbouring element-wise steps that do not depend on each other.
+void batch_pointwise_steps(Schedule& schedule);
 /// Lets each layer with more than bias, residual and clamp compete with a plain layer and a step
 /// for the rest.
 void offer_unfused_epilogues(Schedule& schedule);

@@ -75,10 +75,6 @@ bool takes_indices_from(const Step& pointwise, int buffer) {
   return false;
 }
 
-bool has_lookups(const Program& program) {
-  return std::ranges::any_of(program, [](const Instruction& i) { return !i.lookups.empty(); });
-}
-
 bool is_move(const Program& program) { return program.size() == 1; }
 
 int arithmetic_cost(const Program& program) {

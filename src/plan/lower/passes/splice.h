@@ -21,7 +21,6 @@ struct LoadedProgram {
 /// Whether the step uses the buffer for a gather's data or indices, not element by element.
 bool looks_up_in(const Step& pointwise, int buffer);
 bool takes_indices_from(const Step& pointwise, int buffer);
-bool has_lookups(const Program& program);
 /// Whether it only moves elements, or fills with one.
 bool is_move(const Program& program);
 /// Roughly, in multiplications for each element.

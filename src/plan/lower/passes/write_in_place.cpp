@@ -14,10 +14,21 @@ namespace {
 /// Vectors of bytes are the longest, in elements.
 constexpr int64_t widest_vector = 16;
 
+/// A cast between the type that is stored and FP32 does nothing, once both are stored alike.
+bool keeps_values(const Program& program, DataType stored) {
+  return std::all_of(program.begin() + 1, program.end(), [&](const Instruction& instruction) {
+    return instruction.kind == Instruction::Kind::apply &&
+           instruction.function.op == ScalarOp::cast && fits_in_float(stored) &&
+           (instruction.type == stored || instruction.type == DataType::float32);
+  });
+}
+
 bool can_be_bypassed(const ScheduleEditor& editor, size_t position) {
   const Step& copy = editor[position];
   const auto* desc = copy.as<PointwiseDesc>();
-  if (desc == nullptr || !is_move(desc->program) || copy.inputs.size() != 1) return false;
+  if (desc == nullptr || copy.inputs.size() != 1 ||
+      !keeps_values(desc->program, copy.inputs[0].type))
+    return false;
   const Operand& from = copy.inputs[0];
   const Operand& to = copy.outputs[0];
   if (from.type != to.type || !editor.schedule.is_whole(from) || !to.is_dense() ||
