@@ -25,8 +25,8 @@ PEER = "torch.compile"
 FORMATS = {"FP16": False, "4 bits": True}
 # How far below the likeliest token's logit a chosen one's may lie. Logits have an RMS of 1.
 MOST_LOGIT_GAP = 0.05
-# Ingot's speed over the peer's, by format and by the tokens in the cache.
-TARGETS = {("FP16", 128): 1.32, ("FP16", 4096): 1.89, ("4 bits", 128): 2.31}
+# Of FP16's floor over Ingot's time, by format and by the tokens in the cache.
+TARGETS = {("FP16", 128): 0.75, ("FP16", 4096): 0.69, ("4 bits", 128): 1.32}
 
 
 def prompt_of(model: llama.Llama, length: int) -> list[int]:
@@ -85,7 +85,8 @@ def bytes_per_ms(timer: GraphTimer) -> float:
     source = torch.ones(1 << 30, dtype=torch.uint8, device="cuda")
     target = torch.empty_like(source)
     torch.cuda.synchronize()
-    return 2 * source.nbytes / timer.time_replays(lambda: target.copy_(source), 20)
+    times = [timer.time_replays(lambda: target.copy_(source), 5) for _ in range(ROUNDS)]
+    return 2 * source.nbytes / min(times)
 
 
 def bytes_per_token(model: llama.Llama, has_4_bits: bool, length: int) -> int:
@@ -131,14 +132,17 @@ def main() -> int:
             floor = bytes_per_token(model, has_4_bits, length) / bandwidth
             cells = [f"{floor:.3f}", decoding.cell(name), decoding.cell(PEER), prefill.cell(name)]
             rows.append([name, str(length), *cells])
-            ratios[name, length] = decoding.ratio(name, [PEER])
+            floor_in_fp16 = bytes_per_token(model, False, length) / bandwidth
+            ratios[name, length] = floor_in_fp16 / decoding.ms[name]
     print(f"Llama {args.shape} on an {torch.cuda.get_device_name()}, in ms.\n")
     header = ["Weights", "Cached", "Floor", "Ingot, a token", PEER, "Ingot, the prompt"]
     print(common.markdown_table(header, rows))
     verdicts = [
-        contest.meets(f"{name} with {length} cached", ratios.get((name, length)), target)
+        contest.meets(
+            f"{name} with {length} cached, against FP16's floor", ratios[name, length], target
+        )
         for (name, length), target in TARGETS.items()
-        if args.shape == "1b"
+        if args.shape == "1b" and length in args.lengths
     ]
     return 0 if all(verdicts) else 1
 

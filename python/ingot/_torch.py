@@ -128,7 +128,10 @@ def _export(model: Any, examples: Any, ranges: _Ranges, path: Path) -> None:
     if isinstance(model, torch.export.ExportedProgram):
         if examples is not None:
             raise Error("an ExportedProgram takes no example_inputs, because it has its own")
-        torch.onnx.export(model, f=path, dynamo=True, external_data=True, verbose=False)
+        # Ingot's rewrites give the same plan as the exporter's, which take a third of its time.
+        torch.onnx.export(
+            model, f=path, dynamo=True, external_data=True, optimize=False, verbose=False
+        )
         return
     modes = [(part, part.training) for part in model.modules()]
     try:

@@ -9,6 +9,7 @@ namespace ingot {
 namespace {
 
 constexpr int64_t typical_length = 128;
+constexpr int64_t long_prompt = 1024;
 constexpr int64_t typical_image_side = 224;
 
 struct Refusal {
@@ -75,17 +76,19 @@ SymbolValues guess(const Graph& graph, const std::vector<SymbolRange>& ranges, i
   return symbols;
 }
 
-/// A decoder's sizes when it adds one token to its cache. Nothing for any other model.
-std::optional<SymbolValues> for_one_token(const Graph& graph,
-                                          const std::vector<SymbolRange>& ranges,
-                                          SymbolValues symbols) {
+/// A decoder's sizes when it adds `tokens` to its cache. Nothing for any other model.
+std::optional<SymbolValues> for_new_tokens(const Graph& graph,
+                                           const std::vector<SymbolRange>& ranges,
+                                           SymbolValues symbols, int64_t tokens) {
   const auto cache = std::ranges::find_if(graph.inputs(), [](const Value* input) {
     return input->name.starts_with("past_key_values") && input->rank() == 4;
   });
   if (cache == graph.inputs().end()) return std::nullopt;
   const int64_t cached = (*cache)->shape[2].evaluate(symbols);
-  const std::map<std::string, int64_t> lengths{
-      {"input_ids", 1}, {"inputs_embeds", 1}, {"position_ids", 1}, {"attention_mask", cached + 1}};
+  const std::map<std::string, int64_t> lengths{{"input_ids", tokens},
+                                               {"inputs_embeds", tokens},
+                                               {"position_ids", tokens},
+                                               {"attention_mask", cached + tokens}};
   for (const Value* input : graph.inputs()) {
     if (!lengths.contains(input->name) || input->rank() < 2) continue;
     const std::optional<int> symbol = input->shape[1].as_symbol();
@@ -109,8 +112,14 @@ std::vector<SymbolValues> typical_sizes(const Graph& graph, const std::vector<Sy
       break;
     }
   }
-  const auto decoding = for_one_token(graph, ranges, guess(graph, ranges, batches.front(), 1));
-  if (decoding && std::ranges::count(points, *decoding) == 0) points.push_back(*decoding);
+  Ints token_counts{1};
+  // Without a batch to vary, only a long prompt shows which tactics suit many rows.
+  if (points.size() == 1 && batches.size() > 1) token_counts.push_back(long_prompt);
+  for (const int64_t tokens : token_counts) {
+    const auto point =
+        for_new_tokens(graph, ranges, guess(graph, ranges, batches.front(), 1), tokens);
+    if (point && std::ranges::count(points, *point) == 0) points.push_back(*point);
+  }
   return points;
 }
 
