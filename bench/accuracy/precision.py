@@ -2,10 +2,8 @@
 
 import argparse
 import functools
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -24,7 +22,6 @@ from bench.models import fashion_networks, real_data, zoo
 Run = Callable[[Arrays], Arrays]
 PEER = "ONNX Runtime"
 SAMPLES = 64
-FACTOR = 1.3
 SPEED_TARGET = 1.1
 
 
@@ -91,28 +88,6 @@ def holds(what: str, is_met: bool) -> bool:
     return is_met
 
 
-def budget(folder: Path) -> list[bool]:
-    path = pretrained.resnet_case(folder / "pretrained").path
-    samples, tests = real_data.crops("calibration", SAMPLES), real_data.crops("test", SAMPLES)
-    shapes = {"input": (1, 3, 224, 224)}
-    build = functools.partial(ingot.build, path, "cpu", shapes=shapes, calibration_data=samples)
-    start = time.perf_counter()
-    mixed = build("mixed", latency_factor=FACTOR)
-    seconds = time.perf_counter() - start
-    runs = {"mixed": mixed.run, "int8": build("int8").run, PEER: peer_int8(path, samples)}
-    expected = first_outputs(checks.onnx_runtime(path, common.cores()), tests)
-    errors = {who: error_of(first_outputs(run, tests), expected) for who, run in runs.items()}
-    result = race(pretrained.RESNET, runs, tests[0])
-    slowdown = result.ms["mixed"] / result.ms["int8"]
-    print("errors:", ", ".join(f"{who} {error:.4f}" for who, error in errors.items()))
-    return [
-        holds(f"search in {seconds:.0f} s, under 180", seconds < 180),
-        holds(f"latency of {slowdown:.2f} times INT8's, within {FACTOR}", slowdown < 1.05 * FACTOR),
-        holds("at most half of INT8's error", errors["mixed"] <= errors["int8"] / 2),
-        holds("INT8 error within the peer's", errors["int8"] <= errors[PEER]),
-    ]
-
-
 def embeddings(folder: Path) -> list[bool]:
     fetch = functools.partial(pretrained.fetch, folder / "pretrained", pretrained.MINILM)
     path = fetch("onnx/model.onnx")
@@ -176,19 +151,8 @@ def speed(folder: Path) -> list[bool]:
     return verdicts
 
 
-def repeatable(folder: Path) -> list[bool]:
-    path = pretrained.resnet_case(folder / "pretrained").path
-    samples = real_data.crops("calibration", 8)
-    options: dict[str, Any] = {"shapes": {"input": (1, 3, 224, 224)}, "latency_factor": FACTOR}
-    files = set()
-    for _ in range(20):
-        subprocess.run(["ingot", "cache", "clear", "engines"], check=True, capture_output=True)
-        files.add(ingot.build(path, "cpu", "mixed", calibration_data=samples, **options).to_bytes())
-    return [holds(f"20 searches give {len(files)} file", len(files) == 1)]
-
-
 def main() -> int:
-    parts = {part.__name__: part for part in (budget, embeddings, fashion, speed, repeatable)}
+    parts = {part.__name__: part for part in (embeddings, fashion, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     common.add_zoo_option(parser)

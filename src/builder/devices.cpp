@@ -26,7 +26,7 @@ std::optional<int> gpu_number(std::string_view device) {
 std::shared_ptr<Backend> open_cpu(const DeviceRequest& request) {
   if (!request.arch.empty()) fail("arch is for GPUs, but the device is the CPU");
   const int threads = request.threads > 0 ? request.threads : usable_cores();
-  if (request.precision == Precision::bf16) {
+  if (request.precision == Precision::bf16 || request.precision == Precision::mixed) {
     if (std::shared_ptr<Backend> backend =
             cpu::make_bfloat_backend(threads, request.allows_winograd))
       return backend;

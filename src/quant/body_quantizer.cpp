@@ -64,8 +64,8 @@ std::vector<BodyLayer> BodyQuantizer::quantize_body(Graph& body, const SampleSto
   Recipe recipe;
   std::vector<BodyLayer> entries;
   for (size_t i = 0; i < pins.size(); ++i) {
-    recipe.push_back(pins[i].value_or(true));
-    entries.push_back({layers.all[i].names[0], recipe.back()});
+    recipe.push_back(rung_of(pins[i].value_or(true)));
+    entries.push_back({layers.all[i].names[0], recipe.back() == Rung::eight_bits});
   }
   entries = joined(entries, quantize(body, samples, trial_builder));
   body = quantized_graph(body, layers, recipe);

@@ -52,6 +52,8 @@ struct Layer {
   Encoding encoding;
   Tensor quantized;
   std::vector<double> bias_corrections;
+  /// For `Rung::eight_bit_weights`: the constant inputs of its BlockQuantizedMatMul.
+  std::vector<Tensor> blocks;
 };
 
 struct Layers {
@@ -84,7 +86,8 @@ void for_each_weight(const ConvDesc& desc, const Visit& visit) {
   }
 }
 
-/// The graph with Q and DQ nodes around the recipe's layers.
+/// The graph with Q and DQ nodes around the recipe's 8-bit layers, and narrower weights for those
+/// on middle rungs.
 Graph quantized_graph(const Graph& graph, const Layers& layers, const Recipe& recipe);
 /// What a conversion's name adds to that of the layer that it serves.
 constexpr std::string_view conversion_suffix = "/quantize";

@@ -5,6 +5,7 @@
 #include "ops/math/elementwise.h"
 #include "quant/graph_copy.h"
 #include "quant/layers.h"
+#include "quant/weight_only.h"
 
 namespace ingot::quant {
 namespace {
@@ -18,7 +19,11 @@ class RecipeWriter {
         copy_(graph),
         decoded_(layers.activations.size()) {
     for (size_t i = 0; i < layers.all.size(); ++i) {
-      if (recipe[i]) low_precision_layers_[layers.all[i].node] = &layers.all[i];
+      if (recipe[i] == Rung::eight_bits) {
+        low_precision_layers_[layers.all[i].node] = &layers.all[i];
+      } else if (recipe[i] != Rung::wide) {
+        middle_layers_[layers.all[i].node] = i;
+      }
     }
     for (size_t i = 0; i < layers.activations.size(); ++i) {
       if (is_used(layers.activations[i])) used_tensors_.emplace(layers.activations[i].value, i);
@@ -31,6 +36,8 @@ class RecipeWriter {
       if (const auto found = low_precision_layers_.find(&node);
           found != low_precision_layers_.end()) {
         add_layer(*found->second);
+      } else if (const auto middle = middle_layers_.find(&node); middle != middle_layers_.end()) {
+        add_middle_layer(layers_.all[middle->second], recipe_[middle->second]);
       } else {
         copy_.add(node, copy_.inputs_of(node));
       }
@@ -41,7 +48,7 @@ class RecipeWriter {
 
  private:
   bool is_used(const QuantizedTensor& activation) const {
-    const auto is_low_precision = [&](size_t layer) { return bool{recipe_[layer]}; };
+    const auto is_low_precision = [&](size_t layer) { return recipe_[layer] == Rung::eight_bits; };
     if (activation.range == 0) return false;
     if (activation.readers.empty())
       return std::ranges::all_of(activation.partners, is_low_precision);
@@ -102,6 +109,24 @@ class RecipeWriter {
     }
   }
 
+  void add_middle_layer(const Layer& layer, Rung rung) {
+    const Node& node = *layer.node;
+    NodeBuilder build(copy_.graph, nullptr, node.origin);
+    const Tensor& weights = node.inputs[1]->constant.value();
+    std::vector<Value*> inputs{copy_[node.inputs[0]]};
+    if (rung == Rung::bf16) {
+      inputs.push_back(copy_.graph.add_constant(weights));
+      if (const Value* bias = node.input(Conv::bias_input)) inputs.push_back(copy_[bias]);
+      copy_.add(node, inputs);
+      // As in a BF16 engine, the graph keeps its type, and only the stored numbers are narrow.
+      inputs[1]->constant = converted(weights, DataType::bfloat16);
+      return;
+    }
+    for (const Tensor& part : layer.blocks) inputs.push_back(build.constant(part));
+    copy_.replace(node.output(), build.add(BlockQuantizedMatMul::op_type, inputs,
+                                           block_format(weights, 8).attributes()));
+  }
+
   Value* product_of_wide_channels(const Layer& layer, NodeBuilder& build) {
     const QuantizedTensor& activation = layers_.activations[layer.activation];
     const Ints& channels = activation.wide_channels;
@@ -123,6 +148,7 @@ class RecipeWriter {
   const Recipe& recipe_;
   GraphCopy copy_;
   std::map<const Node*, const Layer*> low_precision_layers_;
+  std::map<const Node*, size_t> middle_layers_;
   std::multimap<const Value*, size_t> used_tensors_;
   /// By site: what its readers take.
   std::vector<Value*> decoded_;

@@ -5,6 +5,7 @@
 
 #include "quant/batch_axis.h"
 #include "quant/calibration.h"
+#include "quant/middle_rungs.h"
 #include "quant/ranges.h"
 #include "quant/stopwatch.h"
 #include "quant/weight_only.h"
@@ -138,11 +139,12 @@ std::pair<Graph, std::string> Quantizer::run() {
                                : "the calibration cache has no range for its input");
   round_weights(graph_, layers_, samples_, calibrating_, options_.calibration, trial_builder_);
   quantize_bodies();
-  for (const std::optional<bool>& pin : pins_) report_.recipe.push_back(pin.value_or(true));
+  for (const std::optional<bool>& pin : pins_)
+    report_.recipe.push_back(rung_of(pin.value_or(true)));
   report_.calibration_cache = write_calibration_cache(layers_, report_.method == "minmax");
   if (precision_ == Precision::mixed) search_recipe();
   log(LogLevel::info, "{} of {} layers run in 8 bits",
-      std::ranges::count(report_.recipe, true) +
+      std::ranges::count(report_.recipe, Rung::eight_bits) +
           std::ranges::count(report_.body_layers, true, &BodyLayer::is_in_8_bits),
       layers_.all.size() + report_.body_layers.size());
   return {quantized_graph(graph_, layers_, report_.recipe), to_json(report_, layers_)};
@@ -194,10 +196,11 @@ bool Quantizer::can_quantize_bodies() const {
 
 void Quantizer::search_recipe() {
   const size_t count = layers_.all.size();
-  const Recipe high_precision(count, false);
+  const Recipe high_precision(count, Rung::wide);
   Recipe low_precision;
   for (const Layer& layer : layers_.all)
-    low_precision.push_back(layers_.activations[layer.activation].range > 0);
+    low_precision.push_back(rung_of(layers_.activations[layer.activation].range > 0));
+  round_weights_in_blocks(layers_);
   const auto build = [&](const Recipe& recipe, Purpose purpose) {
     return trial_builder_.build(quantized_graph(graph_, layers_, recipe), purpose);
   };
@@ -214,17 +217,29 @@ void Quantizer::search_recipe() {
   report_.baseline_milliseconds = stopwatch.baseline_milliseconds();
   report_.low_precision_ms = stopwatch.layer_milliseconds(low_precision);
   report_.high_precision_ms = stopwatch.layer_milliseconds(high_precision);
-  for (size_t layer = 0; layer < count; ++layer) {
-    trial_builder_.progress("measuring sensitivities", layer, count);
+  const auto errors_of = [&](size_t layer, Rung rung) {
     Recipe alone = high_precision;
-    alone[layer] = low_precision[layer];
+    alone[layer] = rung;
     Errors errors = meter.measure(build(alone, Purpose::accuracy));
     for (size_t i = 0; i < errors.size(); ++i)
       errors[i] = std::max(errors[i] - high_precision_errors[i], 0.0);
-    report_.sensitivities.push_back(worst_of(errors));
-    model.sensitivities.push_back(std::move(errors));
-    const double added = report_.high_precision_ms[layer] - report_.low_precision_ms[layer];
-    model.costs.push_back(added / report_.baseline_milliseconds);
+    return errors;
+  };
+  const auto cost_of = [&](size_t layer, double milliseconds) {
+    return (milliseconds - report_.low_precision_ms[layer]) / report_.baseline_milliseconds;
+  };
+  const auto middles =
+      fastest_middle_rungs(layers_, bodies_.backend, report_.high_precision_ms, stopwatch);
+  model.middles.resize(count);
+  for (size_t layer = 0; layer < count; ++layer) {
+    trial_builder_.progress("measuring sensitivities", layer, count);
+    model.sensitivities.push_back(errors_of(layer, low_precision[layer]));
+    report_.sensitivities.push_back(worst_of(model.sensitivities.back()));
+    model.costs.push_back(cost_of(layer, report_.high_precision_ms[layer]));
+    const std::optional<TimedRung>& middle = middles[layer];
+    if (!middle || pins_[layer]) continue;
+    model.middles[layer] = {middle->rung, errors_of(layer, middle->rung),
+                            cost_of(layer, middle->milliseconds)};
   }
   model.latency_ratio = [&](const Recipe& recipe) { return stopwatch.latency_ratio(recipe); };
   model.error = [&](const Recipe& recipe) {

@@ -12,8 +12,9 @@ namespace {
 class Search {
  public:
   explicit Search(const Measurements& model) : model_(model) {
-    for (const std::optional<bool>& pin : model.pins) narrowest_.push_back(pin.value_or(true));
-    rank_layers();
+    for (const std::optional<bool>& pin : model.pins)
+      narrowest_.push_back(rung_of(pin.value_or(true)));
+    rank_moves();
   }
 
   SearchResult run(const Budget& budget) {
@@ -30,49 +31,79 @@ class Search {
   }
 
  private:
-  /// Orders the free layers by the error that widening them removes for each unit of time. Those
-  /// that are no faster in 8 bits come first.
-  void rank_layers() {
-    std::vector<size_t> left;
+  /// Widens one layer.
+  struct Move {
+    size_t layer;
+    Rung rung;
+  };
+
+  double cost_of(size_t layer, Rung rung) const {
+    if (rung == Rung::eight_bits) return 0;
+    return std::max(rung == Rung::wide ? model_.costs[layer] : model_.middles[layer].value().cost,
+                    0.0);
+  }
+
+  double error_of(size_t layer, Rung rung, size_t slice) const {
+    if (rung == Rung::wide) return 0;
+    return rung == Rung::eight_bits ? model_.sensitivities[layer][slice]
+                                    : model_.middles[layer].value().errors[slice];
+  }
+
+  double added_cost(const Recipe& recipe, Move move) const {
+    return cost_of(move.layer, move.rung) - cost_of(move.layer, recipe[move.layer]);
+  }
+
+  double removed_error(const Recipe& recipe, Move move, size_t slice) const {
+    return error_of(move.layer, recipe[move.layer], slice) - error_of(move.layer, move.rung, slice);
+  }
+
+  /// Orders the moves by the error that they remove for each unit of time. Those that cost none
+  /// come first.
+  void rank_moves() {
+    Recipe recipe = narrowest_;
+    std::vector<Move> left;
     Errors total(model_.sensitivities.front().size());
-    for (size_t layer = 0; layer < narrowest_.size(); ++layer) {
-      if (!model_.pins[layer]) left.push_back(layer);
-      for (size_t slice = 0; slice < total.size() && narrowest_[layer]; ++slice) {
-        total[slice] += model_.sensitivities[layer][slice];
-      }
+    for (size_t layer = 0; layer < recipe.size(); ++layer) {
+      for (size_t slice = 0; slice < total.size(); ++slice)
+        total[slice] += error_of(layer, recipe[layer], slice);
+      if (model_.pins[layer]) continue;
+      left.push_back({layer, Rung::wide});
+      if (const auto& middle = model_.middles[layer]) left.push_back({layer, middle->rung});
     }
     while (!left.empty()) {
-      const auto best = std::ranges::max_element(left, {}, [&](size_t layer) {
+      const Move best = std::ranges::max(left, {}, [&](Move move) {
         // Weighting each slice by its error makes the worst ones count most.
         double gain = 0;
         for (size_t slice = 0; slice < total.size(); ++slice) {
-          gain += std::max(total[slice], 0.0) * model_.sensitivities[layer][slice];
+          gain += std::max(total[slice], 0.0) * removed_error(recipe, move, slice);
         }
-        const double cost = model_.costs[layer];
-        return std::pair(cost <= 0, cost <= 0 ? gain : gain / cost);
+        const double cost = added_cost(recipe, move);
+        return std::pair(cost <= 0 && gain >= 0, cost <= 0 ? gain : gain / cost);
       });
       for (size_t slice = 0; slice < total.size(); ++slice)
-        total[slice] -= model_.sensitivities[*best][slice];
-      ranking_.push_back(*best);
-      left.erase(best);
+        total[slice] -= removed_error(recipe, best, slice);
+      if (added_cost(recipe, best) <= 0 && free_moves_ == ranking_.size()) ++free_moves_;
+      ranking_.push_back(best);
+      recipe[best.layer] = best.rung;
+      std::erase_if(left, [&](Move move) { return move.rung <= recipe[move.layer]; });
     }
   }
 
   Recipe with_first_widened(size_t count) const {
     Recipe recipe = narrowest_;
-    for (const size_t layer : std::span(ranking_).first(count)) recipe[layer] = false;
+    for (const Move move : std::span(ranking_).first(count)) recipe[move.layer] = move.rung;
     return recipe;
   }
 
-  /// Widens, in order, each layer that still fits. Returns the recipe and its modelled cost.
+  /// Makes, in order, each move that still fits. Returns the recipe and its modelled cost.
   std::pair<Recipe, double> within_cost(double allowance) const {
     Recipe recipe = narrowest_;
     double spent = 0;
-    for (const size_t layer : ranking_) {
-      const double cost = std::max(model_.costs[layer], 0.0);
+    for (const Move move : ranking_) {
+      const double cost = std::max(added_cost(recipe, move), 0.0);
       if (spent + cost > allowance) continue;
       spent += cost;
-      recipe[layer] = false;
+      recipe[move.layer] = move.rung;
     }
     return {recipe, spent};
   }
@@ -82,7 +113,7 @@ class Search {
     if (found != trials_.end()) return *found;
     const Trial trial{recipe, model_.latency_ratio(recipe), model_.error(recipe)};
     log(LogLevel::debug, "{} layers in 8 bits: {:.3f} times the latency, error {:.3g}",
-        std::ranges::count(recipe, true), trial.latency_ratio, trial.error);
+        std::ranges::count(recipe, Rung::eight_bits), trial.latency_ratio, trial.error);
     return trials_.emplace_back(trial);
   }
 
@@ -110,8 +141,7 @@ class Search {
 
   /// Bisects the ranking.
   void approach_error(double most_error) {
-    const auto is_free = [&](size_t layer) { return model_.costs[layer] <= 0; };
-    size_t low = std::ranges::count_if(ranking_, is_free);
+    size_t low = free_moves_;
     size_t high = ranking_.size();
     while (low < high) {
       const size_t middle = (low + high) / 2;
@@ -151,7 +181,8 @@ class Search {
   const Measurements& model_;
   /// The recipe with the fewest high-precision layers that the pins allow.
   Recipe narrowest_;
-  std::vector<size_t> ranking_;
+  std::vector<Move> ranking_;
+  size_t free_moves_ = 0;
   std::vector<Trial> trials_;
 };
 

@@ -11,6 +11,15 @@ struct Budget {
   std::optional<double> max_error;
 };
 
+/// A precision that a layer may have in place of 8 bits.
+struct Alternative {
+  Rung rung;
+  /// When the layer alone has it.
+  Errors errors;
+  /// What it adds, as a share of the all-INT8 engine's latency.
+  double cost;
+};
+
 /// All that the search knows of the model.
 struct Measurements {
   /// By layer: the precision that it must have, if any.
@@ -19,6 +28,8 @@ struct Measurements {
   std::vector<Errors> sensitivities;
   /// By layer: what running it in high precision adds, as a share of the all-INT8 engine's latency.
   std::vector<double> costs;
+  /// By layer: a rung between the two, if it has one that is faster than high precision.
+  std::vector<std::optional<Alternative>> middles;
   std::function<double(const Recipe&)> latency_ratio;
   std::function<double(const Recipe&)> error;
 };

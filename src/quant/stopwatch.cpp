@@ -96,7 +96,7 @@ Stopwatch::Numbers Stopwatch::recalled(std::string_view what, const Recipe& reci
                                        const std::function<Numbers(bool& is_settled)>& measure) {
   Timing timing{text("{}|{} ", trial_builder_.timing_key, what)};
   for (const auto& [name, tensor] : sample_) timing.key += to_string(tensor.shape());
-  for (const bool is_low_precision : recipe) timing.key += is_low_precision ? '8' : 'w';
+  for (const Rung rung : recipe) timing.key += "8qbw"[static_cast<int>(rung)];
   if (const auto line = trial_builder_.cache.find("timings", timing.key)) {
     Numbers numbers = parse_numbers(Timing::from_line(*line).value_or(Timing()).tactic);
     if (numbers.size() == count) return numbers;

@@ -11,20 +11,24 @@
 namespace ingot::quant {
 namespace {
 
+using enum Rung;
+
 /// Engines take `slowdown` times what the layers' costs promise.
 Measurements made_up(const std::vector<double>& errors, const std::vector<double>& costs,
                      double slowdown = 1) {
   Measurements model{.costs = costs};
   model.pins.resize(costs.size());
+  model.middles.resize(costs.size());
   for (const double error : errors) model.sensitivities.push_back({error * error});
   model.latency_ratio = [=](const Recipe& recipe) {
     double ratio = 1;
-    for (size_t i = 0; i < recipe.size(); ++i) ratio += recipe[i] ? 0 : slowdown * costs[i];
+    for (size_t i = 0; i < recipe.size(); ++i) ratio += recipe[i] == wide ? slowdown * costs[i] : 0;
     return ratio;
   };
   model.error = [=](const Recipe& recipe) {
     double sum = 0;
-    for (size_t i = 0; i < recipe.size(); ++i) sum += recipe[i] ? errors[i] * errors[i] : 0;
+    for (size_t i = 0; i < recipe.size(); ++i)
+      sum += recipe[i] == eight_bits ? errors[i] * errors[i] : 0;
     return std::sqrt(sum);
   };
   return model;
@@ -37,24 +41,51 @@ Recipe chosen(const Measurements& model, const Budget& budget) {
 
 TEST(SearchTest, SpendsTheLatencyWhereItBuysMost) {
   const Measurements model = made_up({0.1, 0.5, 0.01, 0.3}, {0.1, 0.1, 0.1, 0.5});
-  EXPECT_EQ(chosen(model, {.latency_factor = 1.25}), (Recipe{false, false, true, true}));
+  EXPECT_EQ(chosen(model, {.latency_factor = 1.25}), (Recipe{wide, wide, eight_bits, eight_bits}));
 }
 
 TEST(SearchTest, ALayerThatIsNoFasterStaysWide) {
   const Measurements model = made_up({0.1, 0.001}, {0.1, -0.01});
-  EXPECT_EQ(chosen(model, {.latency_factor = 1}), (Recipe{true, false}));
+  EXPECT_EQ(chosen(model, {.latency_factor = 1}), (Recipe{eight_bits, wide}));
 }
 
 TEST(SearchTest, CorrectsCostsThatWereTooLowOrTooHigh) {
   const std::vector<double> errors{0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1};
   const std::vector<double> costs(errors.size(), 0.07);
-  EXPECT_EQ(std::ranges::count(chosen(made_up(errors, costs, 2), {1.3}), false), 2);
-  EXPECT_EQ(std::ranges::count(chosen(made_up(errors, costs, 0.6), {1.3}), false), 7);
+  EXPECT_EQ(std::ranges::count(chosen(made_up(errors, costs, 2), {1.3}), wide), 2);
+  EXPECT_EQ(std::ranges::count(chosen(made_up(errors, costs, 0.6), {1.3}), wide), 7);
 }
 
 TEST(SearchTest, TakesTheFastestWithinTheError) {
   const Measurements model = made_up({0.1, 0.5, 0.01, 0.3}, {0.1, 0.1, 0.1, 0.1});
-  EXPECT_EQ(chosen(model, {.max_error = 0.2}), (Recipe{true, false, true, false}));
+  EXPECT_EQ(chosen(model, {.max_error = 0.2}), (Recipe{eight_bits, wide, eight_bits, wide}));
+}
+
+/// Each layer also has BF16, with a tenth of the error at a third of the cost.
+Measurements with_bf16(const std::vector<double>& errors, const std::vector<double>& costs) {
+  Measurements model = made_up(errors, costs);
+  for (size_t i = 0; i < costs.size(); ++i)
+    model.middles[i] = {bf16, {errors[i] * errors[i] / 100}, costs[i] / 3};
+  model.latency_ratio = [=, others = model.latency_ratio](const Recipe& recipe) {
+    double ratio = others(recipe);
+    for (size_t i = 0; i < recipe.size(); ++i) ratio += recipe[i] == bf16 ? costs[i] / 3 : 0;
+    return ratio;
+  };
+  model.error = [=, others = model.error](const Recipe& recipe) {
+    double error = others(recipe);
+    for (size_t i = 0; i < recipe.size(); ++i)
+      error = std::hypot(error, recipe[i] == bf16 ? errors[i] / 10 : 0);
+    return error;
+  };
+  return model;
+}
+
+TEST(SearchTest, ClimbsToAMiddleRungFirst) {
+  const Measurements model = with_bf16({0.1, 0.2, 0.3}, {0.3, 0.3, 0.3});
+  EXPECT_EQ(chosen(model, {.latency_factor = 1.25}), (Recipe{eight_bits, bf16, bf16}));
+  EXPECT_EQ(chosen(model, {.latency_factor = 1.35}), (Recipe{bf16, bf16, bf16}));
+  EXPECT_EQ(chosen(model, {.latency_factor = 1.55}), (Recipe{bf16, bf16, wide}));
+  EXPECT_EQ(chosen(model, {.max_error = 0.015}), (Recipe{bf16, wide, wide}));
 }
 
 TEST(SearchTest, SaysWhatPinsLeavePossible) {

@@ -66,6 +66,16 @@ struct ConvParams {
   i64 volume_stride;
 };
 
+/// Split-K through global memory.
+struct SplitKParams {
+  void* partial_sums;
+  /// One for each warp of a split tile. They are 0 between kernels.
+  unsigned* arrivals;
+  /// The tiles before this one are not split.
+  unsigned first_tile;
+  unsigned parts;
+};
+
 /// How an image is cut into patches of output pixels.
 struct PatchParams {
   int height;

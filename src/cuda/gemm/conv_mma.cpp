@@ -32,10 +32,13 @@ std::vector<Tiling> tilings_for(const Target& target) {
                               {64, 96, 4, 1, 3},  {128, 96, 4, 1, 3},  {64, 128, 2, 2, 3},
                               {64, 160, 4, 1, 3}, {128, 128, 2, 2, 3}, {256, 32, 8, 1, 2}};
   if (!target.has_wgmma) tilings.push_back({128, 256, 2, 4, 3});
-  // Kernels that run at once would share their counters. Those cards split K in a cluster.
-  if (!target.has_dependent_launch()) {
-    tilings.insert(tilings.end(),
-                   {{32, 32, 2, 1, 6, true}, {32, 64, 2, 2, 6, true}, {64, 64, 2, 2, 4, true}});
+  // A card with TMA has kernels of its own that split K.
+  if (!target.has_tma()) {
+    tilings.insert(tilings.end(), {{32, 32, 2, 1, 6, true},
+                                   {32, 64, 2, 2, 6, true},
+                                   {64, 64, 2, 2, 4, true},
+                                   {128, 64, 4, 1, 3, true},
+                                   {128, 128, 2, 2, 3, true}});
   }
   return tilings;
 }
@@ -93,14 +96,13 @@ class MmaConv final : public TensorCoreConv {
         .shared_bytes = shared_bytes(view_, tiling_),
         .layers = view_.groups,
         .splits = count_splits(view_, tiling_, params.rows, multiprocessors_)};
-    unsigned* arrivals = tiling_.splits_k ? GpuQueue::of(binding).arrival_counters() : nullptr;
+    const SplitKParams split =
+        tiling_.splits_k ? split_k_params(binding, 0, grid.splits) : SplitKParams{};
     return make_launch(binding, functions.back(), grid,
-                       Arguments()
-                           .add(params)
-                           .add(epilogue_words(step_, binding))
-                           .add(partial_sums(binding))
-                           .add(arrivals));
+                       Arguments().add(params).add(epilogue_words(step_, binding)).add(split));
   }
+
+  bool counts_arrivals() const override { return tiling_.splits_k; }
 
   int64_t partial_sum_bytes(const SymbolValues& symbols) const override {
     const int64_t rows = step_.outputs[0].shape[0].evaluate(symbols);

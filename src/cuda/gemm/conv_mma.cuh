@@ -4,7 +4,7 @@
 // kernel_depth, kernel_height, kernel_width, is_volume, is_pointwise, splits_k. blockIdx.y is the
 // group, and blockIdx.z the part of K.
 #include "cuda/gemm/ampere.cuh"
-#include "cuda/gemm/arrival.cuh"
+#include "cuda/gemm/split_k.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 #include "cuda/gemm/weight_prefetch.cuh"
 
@@ -107,35 +107,9 @@ INLINE WeightCopies load_weights(const ConvParams& p, u32 stage, int block, int 
 
 using Finisher = TileEpilogue<warp_rows / 16, warp_filters / filter_group, 32, SuccessiveRows<16>>;
 
-/// The block that comes last adds up the parts of K in a fixed order. Returns whether this is it.
-INLINE bool gather_parts(Finisher::Sums& sums, Accumulator* workspace, u32* arrivals) {
-  constexpr int vectors = sizeof(sums) / 16;
-  auto* own = reinterpret_cast<Accumulator(*)[4]>(sums);
-  const auto place = [&](int part, int vector) {
-    return workspace +
-           (((blockIdx.x * gridDim.z + part) * vectors + vector) * threads + threadIdx.x) * 4;
-  };
-#pragma unroll
-  for (int v = 0; v < vectors; ++v) store(place(blockIdx.z, v), own[v]);
-  if (!arrives_last(arrivals + blockIdx.x, gridDim.z)) return false;
-#pragma unroll
-  for (int i = 0; i < 4 * vectors; ++i) own[i / 4][i % 4] = 0;
-#pragma unroll 2
-  for (int part = 0; part < gridDim.z; ++part) {
-#pragma unroll
-    for (int v = 0; v < vectors; ++v) {
-      const int4 bits = __ldcg(reinterpret_cast<const int4*>(place(part, v)));
-      const auto& values = reinterpret_cast<const Accumulator(&)[4]>(bits);
-#pragma unroll
-      for (int i = 0; i < 4; ++i) own[v][i] += values[i];
-    }
-  }
-  return true;
-}
-
 extern "C" __global__ void __launch_bounds__(threads)
     conv_mma(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue,
-             Accumulator* workspace, u32* arrivals) {
+             const SplitKParams split) {
   extern __shared__ __align__(128) char shared[];
   const auto stage_of = [base = shared_address(shared)](int block) {
     return base + block % Config::stages * stage_bytes;
@@ -187,6 +161,8 @@ extern "C" __global__ void __launch_bounds__(threads)
     weight_copies.land();
     input_copies.land();
   }
-  if (Config::splits_k && gridDim.z > 1 && !gather_parts(sums, workspace, arrivals)) return;
+  const u32 slot = blockIdx.x * (threads / warp_size) + warp;
+  if (Config::splits_k && gridDim.z > 1 && !gather_parts(sums, split, slot, blockIdx.z, gridDim.z))
+    return;
   finisher.finish(sums);
 }

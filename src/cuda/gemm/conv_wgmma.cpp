@@ -19,6 +19,8 @@ struct Tiling {
   /// Blocks of a cluster that multicast weights to each other, or that split K (split-K).
   int64_t multicast_blocks = 1;
   int64_t split_k = 1;
+  /// Whether the tiles of an incomplete last wave are split along K (Stream-K).
+  bool stream_k = false;
   bool uses_wgmma = true;
   /// The most that a block may have on the card.
   int64_t shared_bytes = 0;
@@ -39,6 +41,7 @@ struct Tiling {
     if (team_size > 1) result += "_cooperative";
     if (teams > 1) result += "_pingpong";
     if (multicast_blocks > 1) result += "_multicast";
+    if (stream_k) result += "_streamk";
     return split_k > 1 ? text("{}_splitk{}", result, split_k) : result;
   }
 };
@@ -61,6 +64,18 @@ std::vector<Tiling> wgmma_tilings() {
       tilings.push_back(
           {.rows = rows, .filters = filters, .team_size = 2, .multicast_blocks = multicast_blocks});
     }
+    for (const auto& [rows, filters] : {std::pair{128, 128}, {128, 256}, {256, 128}}) {
+      tilings.push_back({.rows = rows,
+                         .filters = filters,
+                         .team_size = 2,
+                         .multicast_blocks = multicast_blocks,
+                         .stream_k = true});
+    }
+    tilings.push_back({.rows = 128,
+                       .filters = 128,
+                       .teams = 2,
+                       .multicast_blocks = multicast_blocks,
+                       .stream_k = true});
   }
   return tilings;
 }
@@ -85,10 +100,39 @@ KLayout k_layout(const TensorCoreView& view) {
   return KLayout::snug(view, folds_rows(view) ? view.axes[1].kernel : 1);
 }
 
+constexpr int64_t fewest_blocks_in_part = 8;
+
+/// How a layer is shared out. With multicast, a tile here is what a whole cluster makes.
+struct Distribution {
+  Distribution(const TensorCoreView& view, Tiling tiling, int64_t rows, int64_t multiprocessors)
+      : tiles(ceil_div(rows, tiling.rows * tiling.multicast_blocks) *
+              ceil_div(view.filters, tiling.filters)),
+        resident(std::max<int64_t>(
+            multiprocessors * (tiling.is_light() ? 2 : 1) / (tiling.multicast_blocks * view.groups),
+            1)) {
+    constexpr int64_t most_parts = 8;
+    const int64_t rest = tiles % resident;
+    if (!tiling.stream_k || rest == 0) return;
+    parts = std::min({resident / rest, k_layout(view).blocks / fewest_blocks_in_part, most_parts});
+    if (parts > 1) split_tiles = rest;
+  }
+
+  int64_t whole_tiles() const { return tiles - split_tiles; }
+  int64_t jobs() const { return whole_tiles() + split_tiles * parts; }
+
+  int64_t tiles;
+  /// The clusters that can run at once.
+  int64_t resident;
+  int64_t split_tiles = 0;
+  int64_t parts = 1;
+};
+
 class WgmmaConv final : public TensorCoreConv {
  public:
-  WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling)
-      : TensorCoreConv(step, view, k_layout(view)), tiling_(tiling) {
+  WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling, int multiprocessors)
+      : TensorCoreConv(step, view, k_layout(view)),
+        tiling_(tiling),
+        multiprocessors_(multiprocessors) {
     const std::string instructions = tiling.uses_wgmma
                                          ? wgmma_source(view.factors, tiling.filters)
                                          : "#define MMA_SYNC\n" + mma_sync_source(view.factors);
@@ -101,6 +145,7 @@ class WgmmaConv final : public TensorCoreConv {
                           .number("stages", tiling.stages(k_layout_))
                           .number("multicast_blocks", tiling.multicast_blocks)
                           .number("split_k", tiling.split_k)
+                          .flag("stream_k", tiling.stream_k)
                           .flag("is_pointwise", view.is_pointwise())
                           .source("gemm/conv_wgmma", instructions + epilogue_source(step)));
   }
@@ -112,20 +157,32 @@ class WgmmaConv final : public TensorCoreConv {
       params.x.input -= params.x.kernel - 1;
       params.x.kernel = 1;
     }
-    const int64_t tiles = ceil_div(params.rows, tiling_.rows * tiling_.multicast_blocks) *
-                          ceil_div(params.filters, tiling_.filters);
     const Gpu& gpu = GpuQueue::of(binding).gpu;
-    const int64_t resident = int64_t{gpu.target.multiprocessors} * (tiling_.is_light() ? 2 : 1) /
-                             (tiling_.multicast_blocks * view_.groups);
-    const int64_t clusters = tiling_.split_k > 1 ? tiles : std::clamp<int64_t>(resident, 1, tiles);
+    const Distribution work(view_, tiling_, params.rows, multiprocessors_);
+    const int64_t clusters =
+        tiling_.split_k > 1 ? work.tiles : std::min(work.resident, work.jobs());
+    const SplitKParams split =
+        tiling_.stream_k ? split_k_params(binding, work.whole_tiles(), work.parts) : SplitKParams{};
     const Grid grid{clusters * tiling_.cluster_size(), tiling_.is_light() ? 160 : 384,
                     tiling_.stages(k_layout_) * tiling_.stage_bytes(k_layout_) +
                         tiling_.partial_bytes() + barrier_bytes,
                     tiling_.cluster_size(), view_.groups};
 
-    return make_launch(
-        binding, functions.back(), grid,
-        Arguments().add(input_map(gpu, params)).add(params).add(epilogue_words(step_, binding)));
+    return make_launch(binding, functions.back(), grid,
+                       Arguments()
+                           .add(input_map(gpu, params))
+                           .add(params)
+                           .add(epilogue_words(step_, binding))
+                           .add(split));
+  }
+
+  bool counts_arrivals() const override { return tiling_.stream_k; }
+
+  int64_t partial_sum_bytes(const SymbolValues& symbols) const override {
+    const Distribution work(view_, tiling_, step_.outputs[0].shape[0].evaluate(symbols),
+                            multiprocessors_);
+    return work.split_tiles * work.parts * tiling_.multicast_blocks * tiling_.rows *
+           tiling_.filters * 4;
   }
 
   CUtensorMap input_map(const Gpu& gpu, const ConvParams& params) const {
@@ -138,6 +195,7 @@ class WgmmaConv final : public TensorCoreConv {
   }
 
   Tiling tiling_;
+  int multiprocessors_;
 };
 
 /// In cycles of the busiest multiprocessor.
@@ -159,8 +217,15 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   // Each wave of a split GEMM waits for its partial sums.
   const double start =
       2500 + (tiling.split_k > 1 ? 1400 * waves - 700 : 0) + (tiling.is_light() ? 0 : 1500);
-  const double busy = overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
-                               : waves * (loop + epilogue);
+  double busy = overlaps ? waves * std::max(loop, epilogue) + std::min(loop, epilogue)
+                         : waves * (loop + epilogue);
+  if (tiling.stream_k) {
+    const Distribution work(view, tiling, output[0], request.target.multiprocessors);
+    if (work.split_tiles == 0) return baseline_cost / 4;
+    // Each part stores its sums, and the last reads them all.
+    const auto parts = static_cast<double>(work.parts);
+    busy += 3000 + (parts + 1) * area / 12 - loop * (1 - 1 / parts);
+  }
   // With so many sums a thread, an epilogue spills registers.
   const bool spills = tiling.rows * tiling.filters / tiling.team_size > int64_t{128} * 128;
   if (request.target.has_wgmma && !tiling.uses_wgmma) return baseline_cost / 4;
@@ -178,11 +243,13 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
   Candidates candidates;
   for (const Tiling tiling : tilings_for(request.target)) {
     if (tiling.filters >= view.filters + filter_group || tiling.split_k > k_layout(view).blocks ||
-        (view.groups > 1 && tiling.cluster_size() > 1)) {
+        (view.groups > 1 && (tiling.cluster_size() > 1 || tiling.stream_k)) ||
+        (tiling.stream_k && k_layout(view).blocks < 2 * fewest_blocks_in_part)) {
       continue;
     }
     candidates.push_back(candidate_of<WgmmaConv>(step, tiling.name(),
-                                                 estimate(request, view, tiling), view, tiling));
+                                                 estimate(request, view, tiling), view, tiling,
+                                                 request.target.multiprocessors));
   }
   candidates = shortlisted(std::move(candidates), 8);
   for (Candidate& candidate : candidates) {

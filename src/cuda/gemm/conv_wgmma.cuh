@@ -3,15 +3,18 @@
 //
 // One thread feeds a ring of stages. Teams of warpgroups take turns with whole tiles, so with two
 // teams one's epilogue hides behind the other's products. A cluster either shares the weights of
-// neighbouring tiles, or splits K of one tile.
+// neighbouring tiles, or splits K of one tile. With stream_k, the tiles that are too few for a last
+// wave are split along K among all blocks.
 //
 // Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, multicast_blocks,
-// split_k, is_volume, is_grouped, is_pointwise. `wgmma` is generated for the tile's width.
-// blockIdx.y is the group. Groups have no clusters.
+// split_k, stream_k, is_volume, is_grouped, is_pointwise. `wgmma` is generated for the tile's
+// width. blockIdx.y is the group. Groups have no clusters.
 #include "cuda/gemm/hopper.cuh"
+#include "cuda/gemm/split_k.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
 constexpr int team_threads = Config::team_size * warpgroup_size;
+constexpr int team_warps = team_threads / warp_size;
 constexpr int consumer_threads = Config::teams * team_threads;
 // Two warpgroups of sums need the registers that a whole third one gives up.
 constexpr bool trades_registers = consumer_threads > warpgroup_size;
@@ -21,7 +24,8 @@ constexpr int cluster_size = Config::multicast_blocks * Config::split_k;
 constexpr int warpgroup_rows = Config::tile_rows / Config::team_size;
 constexpr int row_blocks = warpgroup_rows / 64;
 constexpr int groups = Config::tile_filters / filter_group;
-constexpr int spare_registers = (trades_registers ? 200 : 128) - row_blocks * groups * 16;
+constexpr int spare_registers =
+    (trades_registers ? 200 : 128) - (Config::stream_k ? 32 : 0) - row_blocks * groups * 16;
 
 constexpr int row_bytes = Config::row_bytes;
 constexpr int k_block = row_bytes / sizeof(Config::Input);
@@ -49,21 +53,39 @@ using Ring = RingPosition<Config::stages>;
 
 INLINE int group_number() { return Config::is_grouped ? blockIdx.y : 0; }
 
-/// This block's share of the work: every `tile_step`th tile, and a range of K.
+/// A tile, and a range of its K.
+struct Job {
+  u32 tile;
+  u32 part;
+  u32 parts;
+  int first_block;
+  int blocks;
+};
+
+/// This block's share of the work: every `job_step`th job. Only its last can be a part of a tile.
 struct Share {
-  INLINE explicit Share(const ConvParams& p)
-      : rank(cluster_size > 1 ? rank_in_cluster() : 0),
+  INLINE Share(const ConvParams& p, const SplitKParams& split)
+      : split(split),
+        rank(cluster_size > 1 ? rank_in_cluster() : 0),
         tiles_across(ceil_div(p.filters, Config::tile_filters)),
         tile_count(ceil_div(p.rows, Config::tile_rows * Config::multicast_blocks) * tiles_across),
-        first_tile(blockIdx.x / cluster_size),
-        tile_step(gridDim.x / cluster_size),
-        is_reversed(p.is_reversed) {
-    const int all_blocks = (Config::is_volume ? p.z.kernel : 1) * p.y.kernel * p.x.kernel *
-                           ceil_div(p.channels, k_block);
-    const int split = Config::split_k > 1 ? rank : 0;
-    first_block = all_blocks * split / Config::split_k;
-    blocks = all_blocks * (split + 1) / Config::split_k - first_block;
-    first_weight_block = group_number() * all_blocks + first_block;
+        job_count(tile_count +
+                  (Config::stream_k ? (tile_count - split.first_tile) * (split.parts - 1) : 0)),
+        first_job(blockIdx.x / cluster_size),
+        job_step(gridDim.x / cluster_size),
+        is_reversed(p.is_reversed),
+        all_blocks((Config::is_volume ? p.z.kernel : 1) * p.y.kernel * p.x.kernel *
+                   ceil_div(p.channels, k_block)) {}
+
+  INLINE Job job(u32 number) const {
+    if constexpr (Config::split_k > 1) return part_of(number, rank, Config::split_k);
+    if (!Config::stream_k || number < split.first_tile) return {number, 0, 1, 0, all_blocks};
+    const u32 place = number - split.first_tile;
+    return part_of(split.first_tile + place / split.parts, place % split.parts, split.parts);
+  }
+  INLINE Job part_of(u32 tile, u32 part, u32 parts) const {
+    const int first = all_blocks * part / parts;
+    return {tile, part, parts, first, int(all_blocks * (part + 1) / parts) - first};
   }
 
   INLINE int first_row(u32 tile) const {
@@ -76,17 +98,17 @@ struct Share {
   }
   INLINE u32 place_of(u32 tile) const { return is_reversed ? tile_count - 1 - tile : tile; }
   /// Of the blocks that start with the same filters, one fetches ahead for all.
-  INLINE bool leads() const { return first_tile < tiles_across; }
+  INLINE bool leads() const { return job(first_job).tile < tiles_across; }
 
+  const SplitKParams& split;
   u32 rank;
   u32 tiles_across;
   u32 tile_count;
-  u32 first_tile;
-  u32 tile_step;
+  u32 job_count;
+  u32 first_job;
+  u32 job_step;
   bool is_reversed;
-  int first_block;
-  int first_weight_block;
-  int blocks;
+  int all_blocks;
 };
 
 /// Walks K of one tile's input: channels first, then the taps.
@@ -147,9 +169,11 @@ class InputWalk {
 };
 
 INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& share, Shared shared) {
+  Job job = share.job(share.first_job);
   const auto weights_at = [&](int first_filter, int block) {
-    const i64 row = i64(share.first_weight_block + block) * p.padded_filters + first_filter;
-    return static_cast<const char*>(p.weights) + row * row_bytes;
+    const int place = group_number() * share.all_blocks + job.first_block + block;
+    return static_cast<const char*>(p.weights) +
+           (i64(place) * p.padded_filters + first_filter) * row_bytes;
   };
   const auto load_weights = [&](int first_filter, int block, int stage) {
     shared.filled(stage).arrive_expecting(stage_bytes);
@@ -165,32 +189,33 @@ INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& shar
   };
 
   // Weights do not depend on the step before, so they are on their way while it still runs.
-  int first_filter = share.first_filter(share.first_tile);
-  int preloaded = min(share.blocks, Config::stages);
+  int first_filter = share.first_filter(job.tile);
+  int preloaded = min(job.blocks, Config::stages);
 #pragma unroll 1
   for (int block = 0; block < preloaded; ++block) load_weights(first_filter, block, block);
   if (share.leads()) {
 #pragma unroll 1
-    for (int block = preloaded; block < share.blocks; ++block) {
+    for (int block = preloaded; block < job.blocks; ++block) {
       prefetch_bulk_to_l2(weights_at(first_filter, block), weight_bytes);
     }
   }
 
   const int prefetching_block = preloaded - 1;
   Ring ring;
-  for (u32 tile = share.first_tile; tile < share.tile_count; tile += share.tile_step) {
-    InputWalk input(p, share.first_row(tile), share.first_block);
-    first_filter = share.first_filter(tile);
+  for (u32 number = share.first_job; number < share.job_count; number += share.job_step) {
+    job = share.job(number);
+    InputWalk input(p, share.first_row(job.tile), job.first_block);
+    first_filter = share.first_filter(job.tile);
     if (preloaded > 0) wait_for_inputs(p.follows_in_group);
 #pragma unroll 1
-    for (int block = 0; block < share.blocks; ++block, ring.advance()) {
+    for (int block = 0; block < job.blocks; ++block, ring.advance()) {
       if (block >= preloaded) {
         shared.emptied(ring.stage).wait(ring.parity ^ 1);
         load_weights(first_filter, block, ring.stage);
       }
       input.load_next(map, shared.input(ring.stage), shared.filled(ring.stage));
-      const bool is_last_tile = tile + share.tile_step >= share.tile_count;
-      if (is_last_tile && block == prefetching_block && group_number() == 0)
+      const bool is_last_job = number + share.job_step >= share.job_count;
+      if (is_last_job && block == prefetching_block && group_number() == 0)
         prefetch_next_weights(p);
     }
     preloaded = 0;
@@ -270,10 +295,10 @@ class SplitKEpilogue {
       const u32 run = share.rank * part_runs + pass * team_threads + threadIdx.x;
       const u32 thread = run % team_threads;
       const u32 index = run / team_threads % thread_rows;
-      row_[pass] = share.first_row(share.first_tile) + thread / warpgroup_size * warpgroup_rows +
+      row_[pass] = share.first_row(share.first_job) + thread / warpgroup_size * warpgroup_rows +
                    index / 2 * 64 + thread / warp_size % 4 * 16 + index % 2 * 8 +
                    thread % warp_size / 4;
-      filter_[pass] = share.first_filter(share.first_tile) +
+      filter_[pass] = share.first_filter(share.first_job) +
                       run / (team_threads * thread_rows) * filter_group +
                       thread % 4 * Config::epilogue_width;
       if (!has_whole_runs || !is_mine(pass)) continue;
@@ -352,41 +377,49 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
   const int group_start = group_number() * p.filters;
   Ring ring;
   if (share.leads()) {
-    epilogue.prefetch_columns(group_start + min(share.first_filter(share.first_tile) +
-                                                    threadIdx.x % groups * filter_group,
-                                                p.filters - 1));
+    epilogue.prefetch_columns(group_start +
+                              min(share.first_filter(share.job(share.first_job).tile) +
+                                      threadIdx.x % groups * filter_group,
+                                  p.filters - 1));
   }
   const ConcurrentGroupMember member(p.follows_in_group);
   if constexpr (Config::split_k > 1) {
     const SplitKEpilogue finisher(epilogue, p, share);
     Finisher::Sums sums;
-    multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
+    multiply_tile(sums, shared, ring, share.job(share.first_job).blocks, warpgroup_row, team);
     finisher.finish(sums, shared,
                     reinterpret_cast<const float4*>(memory + Config::stages * stage_bytes));
   } else {
-    ring.skip(team * share.blocks);
+    ring.skip(team * share.all_blocks);
     u32 turn_parity = team == 0;
-    for (u32 tile = share.first_tile + team * share.tile_step; tile < share.tile_count;
-         tile += Config::teams * share.tile_step) {
-      Finisher finisher(epilogue, {share.first_row(tile) + warpgroup_row + warp % 4 * 16, p.rows},
-                        group_start + share.first_filter(tile), group_start + p.filters);
+    for (u32 number = share.first_job + team * share.job_step; number < share.job_count;
+         number += Config::teams * share.job_step) {
+      const Job job = share.job(number);
+      Finisher finisher(epilogue,
+                        {share.first_row(job.tile) + warpgroup_row + warp % 4 * 16, p.rows},
+                        group_start + share.first_filter(job.tile), group_start + p.filters);
       if constexpr (Config::teams > 1) shared.turn(team).wait(turn_parity);
       turn_parity ^= 1;
       Finisher::Sums sums;
-      multiply_tile(sums, shared, ring, share.blocks, warpgroup_row, team);
+      multiply_tile(sums, shared, ring, job.blocks, warpgroup_row, team);
+      if (Config::stream_k && job.parts > 1) {
+        const u32 split_tile = (job.tile - share.split.first_tile) * cluster_size + share.rank;
+        const u32 slot = split_tile * team_warps + warp % team_warps;
+        if (!gather_parts(sums, share.split, slot, job.part, job.parts)) break;
+      }
       finisher.finish(sums);
-      if constexpr (Config::teams > 1) ring.skip(share.blocks);
+      if constexpr (Config::teams > 1) ring.skip(share.all_blocks);
     }
   }
 }
 
 extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
     conv_wgmma(const __grid_constant__ TensorMap map, const __grid_constant__ ConvParams p,
-               const __grid_constant__ Epilogue epilogue) {
+               const __grid_constant__ Epilogue epilogue,
+               const __grid_constant__ SplitKParams split) {
   extern __shared__ __align__(1024) char memory[];
   const Shared shared{shared_address(memory)};
-  const Share share(p);
-  constexpr int team_warps = team_threads / warp_size;
+  const Share share(p, split);
   if (threadIdx.x == consumer_threads) {
     prefetch_map(map);
     for (int stage = 0; stage < Config::stages; ++stage) {

@@ -115,8 +115,11 @@ int64_t TensorCoreConv::prepared_bytes(const SymbolValues& symbols) const {
                symbols));
 }
 
-void* TensorCoreConv::partial_sums(const Binding& binding) const {
-  return offset_by(binding.workspace, round_up(prepared_bytes(binding.symbols), buffer_alignment));
+SplitKParams TensorCoreConv::split_k_params(const Binding& binding, int64_t first_tile,
+                                            int64_t parts) const {
+  return {offset_by(binding.workspace, round_up(prepared_bytes(binding.symbols), buffer_alignment)),
+          GpuQueue::of(binding).arrival_counters(), static_cast<unsigned>(first_tile),
+          static_cast<unsigned>(parts)};
 }
 
 Launch TensorCoreConv::bind(const Binding& binding) const {

@@ -59,7 +59,9 @@ struct KLayout {
 class TensorCoreConv : public GpuKernel {
  public:
   size_t workspace_bytes(const SymbolValues& symbols) const final;
-  bool can_run_concurrently() const final { return !view_.is_repacked && !expanded_; }
+  bool can_run_concurrently() const final {
+    return !view_.is_repacked && !expanded_ && !counts_arrivals();
+  }
   Launch bind(const Binding& binding) const final;
   /// Swizzled rows, by group, block of K and filter.
   std::optional<Packing> packing() const override;
@@ -73,7 +75,9 @@ class TensorCoreConv : public GpuKernel {
   virtual Launch bind_gemm(const Binding& binding, ConvParams params) const = 0;
   /// For split-K through the workspace.
   virtual int64_t partial_sum_bytes(const SymbolValues& /*symbols*/) const { return 0; }
-  void* partial_sums(const Binding& binding) const;
+  /// All kernels of a queue share the counters.
+  virtual bool counts_arrivals() const { return false; }
+  SplitKParams split_k_params(const Binding& binding, int64_t first_tile, int64_t parts) const;
 
   const ConvDesc& conv_;
   TensorCoreView view_;
