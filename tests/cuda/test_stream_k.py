@@ -13,6 +13,7 @@ pytestmark = pytest.mark.gpu
 
 
 def linear(g):
+    """Its slow FP32 stores also show whether a stage is refilled before it has been read."""
     return g.Relu(g.input(4500, 1536) @ g.weights(1536, 1000, scale=0.03))
 
 

@@ -64,19 +64,13 @@ std::vector<Tiling> wgmma_tilings() {
       tilings.push_back(
           {.rows = rows, .filters = filters, .team_size = 2, .multicast_blocks = multicast_blocks});
     }
-    for (const auto& [rows, filters] : {std::pair{128, 128}, {128, 256}, {256, 128}}) {
-      tilings.push_back({.rows = rows,
-                         .filters = filters,
-                         .team_size = 2,
-                         .multicast_blocks = multicast_blocks,
-                         .stream_k = true});
-    }
-    tilings.push_back({.rows = 128,
-                       .filters = 128,
-                       .teams = 2,
-                       .multicast_blocks = multicast_blocks,
-                       .stream_k = true});
   }
+  tilings.insert(
+      tilings.end(),
+      {{.rows = 128, .filters = 128, .team_size = 2, .stream_k = true},
+       {.rows = 256, .filters = 128, .team_size = 2, .stream_k = true},
+       {.rows = 128, .filters = 256, .team_size = 2, .multicast_blocks = 2, .stream_k = true},
+       {.rows = 128, .filters = 128, .teams = 2, .stream_k = true}});
   return tilings;
 }
 
@@ -241,17 +235,23 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
     if (!fits_tensor_map(axis, view.is_volume())) return {};
   }
   Candidates candidates;
+  Candidates streaming;
   for (const Tiling tiling : tilings_for(request.target)) {
     if (tiling.filters >= view.filters + filter_group || tiling.split_k > k_layout(view).blocks ||
         (view.groups > 1 && (tiling.cluster_size() > 1 || tiling.stream_k)) ||
         (tiling.stream_k && k_layout(view).blocks < 2 * fewest_blocks_in_part)) {
       continue;
     }
-    candidates.push_back(candidate_of<WgmmaConv>(step, tiling.name(),
-                                                 estimate(request, view, tiling), view, tiling,
-                                                 request.target.multiprocessors));
+    (tiling.stream_k ? streaming : candidates)
+        .push_back(candidate_of<WgmmaConv>(step, tiling.name(), estimate(request, view, tiling),
+                                           view, tiling, request.target.multiprocessors));
   }
   candidates = shortlisted(std::move(candidates), 8);
+  for (Candidate& candidate : shortlisted(std::move(streaming), 3)) {
+    candidate.tactic.is_shortlisted &=
+        candidate.estimated_cost < 1.1 * candidates.front().estimated_cost;
+    candidates.push_back(std::move(candidate));
+  }
   for (Candidate& candidate : candidates) {
     if (candidate.estimated_cost >= baseline_cost / 4) candidate.tactic.is_shortlisted = false;
   }

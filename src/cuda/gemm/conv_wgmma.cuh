@@ -240,14 +240,18 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
   const int warp_row = warpgroup_row + threadIdx.x / warp_size % 4 * 16;
 #pragma unroll
   for (int i = 0; i < row_blocks * groups * 16; ++i) sums[i / (groups * 16)][i % (groups * 16)] = 0;
+  int previous_stage = 0;
 #pragma unroll 1
   for (int block = 0; block < blocks; ++block, ring.advance()) {
+    // An arrival can overtake the loads before it, but not products that have used them.
+    if (block > 0) release_stage(shared, previous_stage);
     shared.filled(ring.stage).wait(ring.parity);
     multiply_swizzled<Config::Input, row_bytes, row_bytes / 32, 64>(
         sums, shared.input(ring.stage), warp_row, shared.weights(ring.stage), 0);
+    previous_stage = ring.stage;
     __syncwarp();
-    release_stage(shared, ring.stage);
   }
+  release_stage(shared, previous_stage);
 }
 
 #else
