@@ -4,6 +4,7 @@ import json
 import logging
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -54,6 +55,18 @@ def test_only_an_edited_layer_is_timed_again(model):
     assert steps_timed(g.save(model, convolutions(g))) == 0
     g = Graph()
     assert steps_timed(g.save(model, convolutions(g, (16, 24, 32, 48)))) == 1
+
+
+def test_beside_a_competing_process_a_timing_is_either_kept_or_reported(model):
+    in_bursts = "import time\nwhile True: sum(range(10**6)); time.sleep(0.01)"
+    with subprocess.Popen([sys.executable, "-c", in_bursts]) as competitor:
+        try:
+            log = build(model)[1]
+        finally:
+            competitor.kill()
+    assert log.count("ingot: timed ") == 4
+    unsettled = re.search(r"(\d+) of 4 timings did not settle", log)
+    assert steps_timed(model) == (int(unsettled[1]) if unsettled else 0)
 
 
 @pytest.mark.parametrize("network", [blocks.classifier, blocks.encoder])
