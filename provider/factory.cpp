@@ -57,9 +57,10 @@ OrtEpFactory factory{
     .GetVersion = [](const OrtEpFactory*) noexcept { return ingot_version(); },
     .CreateAllocator = [](OrtEpFactory*, const OrtMemoryInfo* memory, const OrtKeyValuePairs*,
                           OrtAllocator** allocator) noexcept -> OrtStatus* {
-      *allocator = memory != nullptr
-                       ? Gpu::with_memory(Ort::GetEpApi().MemoryInfo_GetMemoryDevice(memory))
-                       : nullptr;
+      *allocator =
+          memory != nullptr
+              ? Gpu::with_memory(Ort::GetApi().GetEpApi()->MemoryInfo_GetMemoryDevice(memory))
+              : nullptr;
       return nullptr;
     },
     .ReleaseAllocator = [](OrtEpFactory*, OrtAllocator*) noexcept {},

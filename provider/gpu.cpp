@@ -12,7 +12,8 @@ std::vector<std::unique_ptr<Gpu>>& gpus() {
 }
 
 bool is_on_host(const OrtMemoryDevice* memory) {
-  return Ort::GetEpApi().MemoryDevice_GetDeviceType(memory) == OrtMemoryInfoDeviceType_CPU;
+  return Ort::GetApi().GetEpApi()->MemoryDevice_GetDeviceType(memory) ==
+         OrtMemoryInfoDeviceType_CPU;
 }
 
 bool can_copy(const OrtDataTransferImpl* /*self*/, const OrtMemoryDevice* from,

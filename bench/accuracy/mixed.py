@@ -94,7 +94,7 @@ def main() -> int:
     args = parser.parse_args()
     fetch = functools.partial(pretrained.fetch, args.zoo / "pretrained", pretrained.MINILM)
     tokenizer = tokenizers.Tokenizer.from_file(str(fetch("tokenizer.json")))
-    cases = {
+    cases: dict[Path, Callable[[str, int], list[Arrays]]] = {
         pretrained.resnet_case(args.zoo / "pretrained").path: real_data.crops,
         fetch("onnx/model.onnx"): functools.partial(real_data.sentences, tokenizer=tokenizer),
     }

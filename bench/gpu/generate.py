@@ -1,8 +1,8 @@
 """Text generation on a GPU with a seeded Llama, in FP16 and with 4-bit weights.
 
 Ingot's time is that between the tokens which `Generator` gives to Python. The peer is torch.compile
-in FP16, with a cache of fixed length, as a CUDA graph whose tokens never leave the GPU. The floor is
-the time to read the weights and the cache once, at the speed of a large copy.
+in FP16, with a cache of fixed length, as a CUDA graph whose tokens never leave the GPU. The floor
+is the time to read the weights and the cache once, at the speed of a large copy.
 """
 
 import argparse

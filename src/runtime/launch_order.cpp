@@ -38,7 +38,8 @@ bool has_first_input_early(const Schedule& schedule, std::span<const OrderedStep
   }
   const int buffer =
       (step.norm != nullptr ? step.norm->input : schedule.steps[step.number].inputs[0]).buffer;
-  for (size_t i = position; i-- > 0 && order[i].group == order[position - 1].group;) {
+  for (size_t i = position; i-- > 0;) {
+    if (order[i].group != order[position - 1].group) break;
     const std::vector<Operand>& written = schedule.steps[order[i].number].outputs;
     if (order[i].has_first_input_early || !order[i].kernel->can_run_concurrently() ||
         std::ranges::count(written, buffer, &Operand::buffer) > 0) {
