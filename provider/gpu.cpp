@@ -78,7 +78,7 @@ const std::vector<std::unique_ptr<Gpu>>& Gpu::all() {
 }
 
 Gpu* Gpu::with_memory(const OrtMemoryDevice* memory) {
-  const OrtEpApi& api = Ort::GetEpApi();
+  const OrtEpApi& api = *Ort::GetApi().GetEpApi();
   const uint32_t wanted = api.MemoryDevice_GetDeviceId(memory);
   const bool is_ours = api.MemoryDevice_GetDeviceType(memory) == OrtMemoryInfoDeviceType_GPU &&
                        api.MemoryDevice_GetVendorId(memory) == nvidia &&
