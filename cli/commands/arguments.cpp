@@ -121,6 +121,11 @@ class Parser {
         throw UsageError("--layer-precision takes NAME=fp32, NAME=wide or NAME=8-bit");
       result_.build.layer_precisions.emplace_back(pin.substr(0, equals), pin.substr(equals + 1));
     }
+    for (const std::string& format : io_formats_) {
+      const size_t equals = format.rfind('=');
+      if (equals == std::string::npos) throw UsageError("--io-format takes NAME=FORMAT");
+      result_.build.io_formats[format.substr(0, equals)] = format.substr(equals + 1);
+    }
     if (names_weight_format()) result_.build.weights = std::exchange(result_.weights, {});
     result_.build.cache = !no_cache_;
     result_.build.winograd = !no_winograd_;
@@ -170,6 +175,10 @@ class Parser {
     app.option_defaults()->group(model_only_group);
     app.add_option("--precision", result_.build.precision,
                    "fp32 (default), tf32, fp16, bf16, int8, fp8 or mixed");
+    app.add_option("--io-format", io_formats_,
+                   "As in 'x=uint8 channels_last mean:124,116,104 std:58,57,57', or y=float16")
+        ->type_name("NAME=FORMAT")
+        ->allow_extra_args(false);
     app.add_option("--extra-output", result_.build.extra_outputs,
                    "Make an inner tensor an output too")
         ->type_name("NAME")
@@ -305,6 +314,7 @@ class Parser {
   std::vector<std::string> shapes_;
   std::vector<std::string> plugins_;
   std::vector<std::string> layer_precisions_;
+  std::vector<std::string> io_formats_;
   std::string calibration_data_;
   bool no_cache_ = false;
   bool no_vendor_kernels_ = false;

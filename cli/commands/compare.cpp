@@ -75,6 +75,7 @@ class Diagnosis {
     plain.build = {
         .device = "reference", .shapes = arguments_.build.shapes, .opt_level = 0, .cache = false};
     plain.build.plugins = arguments_.build.plugins;
+    plain.build.io_formats = arguments_.build.io_formats;
     plain.build.extra_outputs = keeps_all ? Names{"*"} : arguments_.build.extra_outputs;
     const Engine engine = build_model(plain);
     show_progress("running the reference", 0, 0);

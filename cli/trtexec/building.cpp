@@ -82,10 +82,13 @@ std::map<std::string, ShapeRange> profile_of(const Flags& flags,
   return profile;
 }
 
-void check_formats(const Flags& flags, const std::string& flag,
-                   const std::vector<TensorInfo>& tensors) {
-  static const std::map<std::string, std::string> type_names{
-      {"fp32", "float32"}, {"fp16", "float16"}, {"bf16", "bfloat16"}};
+/// It also gives the tensors their new types.
+void add_formats(const Flags& flags, const std::string& flag, std::vector<TensorInfo>& tensors,
+                 BuildOptions& options) {
+  static const std::map<std::string, DataType> types{{"fp32", DataType::float32},
+                                                     {"fp16", DataType::float16},
+                                                     {"bf16", DataType::bfloat16},
+                                                     {"uint8", DataType::uint8}};
   if (!flags.has(flag)) return;
   const std::vector<std::string> formats = split(flags.text(flag), ',');
   if (formats.size() != 1 && formats.size() != tensors.size()) {
@@ -93,11 +96,15 @@ void check_formats(const Flags& flags, const std::string& flag,
   }
   for (size_t i = 0; i < tensors.size(); ++i) {
     const std::vector<std::string> parts = split(formats[i % formats.size()], ':');
-    const std::string type = type_names.contains(parts[0]) ? type_names.at(parts[0]) : parts[0];
     const bool is_linear = std::ranges::count(split(parts.back(), '+'), "chw") > 0;
-    if (is_linear && (parts.size() == 1 || type == to_string(tensors[i].type))) continue;
-    throw Error("--" + flag + " is not supported here: " + in_quotes(tensors[i].name) +
-                " keeps the model's type, " + to_string(tensors[i].type) + ", and the layout chw");
+    const bool keeps_type = parts.size() == 1 || parts[0] == to_string(tensors[i].type);
+    if (!is_linear || (!keeps_type && !types.contains(parts[0]))) {
+      throw Error("--" + flag + " is not supported here: " + in_quotes(tensors[i].name) +
+                  " can be chw, in the model's type or in fp32, fp16, bf16 or uint8");
+    }
+    if (keeps_type || types.at(parts[0]) == tensors[i].type) continue;
+    tensors[i].type = types.at(parts[0]);
+    options.io_formats[tensors[i].name] = to_string(tensors[i].type);
   }
 }
 
@@ -199,15 +206,15 @@ bool load_timings(const std::string& path) {
 
 Engine build_model(const Flags& flags, const Plugins& plugins) {
   const std::string path = flags.text("onnx");
-  const ModelInfo model = read_model_info(path_of(path), plugins);
-  check_formats(flags, "inputIOFormats", model.inputs);
-  check_formats(flags, "outputIOFormats", model.outputs);
+  ModelInfo model = read_model_info(path_of(path), plugins);
   const double level = flags.number("builderOptimizationLevel", 3);
   if (level > 5) throw Error("--builderOptimizationLevel is from 0 to 5");
 
   BuildOptions options{.device = device_for(flags), .shapes = profile_of(flags, model.inputs)};
   const bool is_on_gpu = options.device != "cpu";
   options.precision = precision_for(flags, model, is_on_gpu);
+  add_formats(flags, "inputIOFormats", model.inputs, options);
+  add_formats(flags, "outputIOFormats", model.outputs, options);
   options.opt_level = level < 1 ? 0 : level < 4 ? 1 : 2;
   options.plugins = plugins;
   const bool calibrates = options.precision == "int8" && !model.is_quantized;

@@ -77,6 +77,10 @@ struct BuildOptions {
   /// The engine lists neither. A state starts as zeros, or empty if it grows, and an input with its
   /// name sets it.
   std::map<std::string, std::string> states;
+  /// For some inputs and outputs, how the engine differs from the model, in words with spaces
+  /// between them: "float32", "float16", "bfloat16" or "uint8"; "channels_last"; and "mean:A,B,C"
+  /// and "std:A,B,C". The model has (value - mean) / std. `shapes` are the engine's.
+  std::map<std::string, std::string> io_formats;
 };
 
 /// Those of the `BuildOptions` that decide a plan. The rest are fixed in an engine.

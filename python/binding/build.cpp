@@ -109,6 +109,7 @@ void bind_building(nb::module_& module) {
       .def_rw("winograd", &BuildOptions::winograd)
       .def_rw("weights", &BuildOptions::weights)
       .def_rw("states", &BuildOptions::states)
+      .def_rw("io_formats", &BuildOptions::io_formats)
       .def_rw("time_budget_seconds", &BuildOptions::time_budget_seconds)
       .def_rw("disabled_rewrites", &BuildOptions::disabled_rewrites);
   nb::class_<CalibrationOptions>(module, "CalibrationOptions")

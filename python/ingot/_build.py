@@ -125,6 +125,7 @@ def build(
     winograd: bool = True,
     weights: str | None = None,
     states: Mapping[str, str] | None = None,
+    io_formats: Mapping[str, str] | None = None,
 ) -> Engine:
     """Compiles an ONNX model.
 
@@ -134,7 +135,7 @@ def build(
         device: "cpu", "cuda" or "cuda:N". "auto" takes a usable GPU, or else the CPU. "reference"
             runs the model as it is written, on the plain kernels that check all the others.
         precision: "fp32", "tf32", "fp16", "bf16", "int8", "fp8" or "mixed". Inputs and outputs keep
-            the model's types.
+            the model's types, unless `io_formats` changes them.
         shapes: For some inputs, a fixed shape or `[min, opt, max]`. Other sizes stay dynamic.
         opt_level: 0 times no tactics, 1 a shortlist, 2 all of them.
         threads: The most threads that the build and each run work on; by default, the cores that
@@ -166,6 +167,9 @@ def build(
         states: Tensors that stay in a context from run to run: from an input to the output that
             replaces it. The engine lists neither. A state starts as zeros, or empty if it grows,
             and an input with its name sets it.
+        io_formats: For some inputs and outputs, how the engine differs from the model, as in
+            "uint8 channels_last mean:124,116,104 std:58,57,57". The model has (value - mean) / std.
+            The other types are "float32", "float16" and "bfloat16".
     """
     options = _plan_options(
         device, opt_level, threads, cache, arch, vendor_kernels, time_budget_seconds
@@ -179,6 +183,7 @@ def build(
     options.max_error = optional_number("max_error", max_error)
     options.layer_precisions = _named("layer_precisions", layer_precisions, "precisions")
     options.states = dict(_named("states", states, "the names of outputs"))
+    options.io_formats = dict(_named("io_formats", io_formats, "formats"))
     set_calibration(options.calibration, Calibration() if calibration is None else calibration)
     callbacks = sample_reader(options.calibration, calibration_data), raw_metric(error_metric)
     needed = plugin_list(plugins) + (model._plugins if isinstance(model, Network) else [])
@@ -188,7 +193,8 @@ def build(
         progress = stack.enter_context(progress_line())
         if _torch.is_from_pytorch(model):
             progress("exporting", 0, 0)
-            model = stack.enter_context(_torch.exported(model, example_inputs, ranges))
+            own_ranges = _torch.in_modules_layout(ranges, options.io_formats)
+            model = stack.enter_context(_torch.exported(model, example_inputs, own_ranges))
         elif example_inputs is not None:
             raise Error("example_inputs are only for a torch.nn.Module")
         source, is_path = model_source(model)

@@ -84,6 +84,7 @@ class BuildOptions:
     winograd: bool
     weights: str
     states: dict[str, str]
+    io_formats: dict[str, str]
     time_budget_seconds: float | None
     disabled_rewrites: list[str]
     plugins: list[PluginSource]

@@ -21,6 +21,17 @@ def is_from_pytorch(model: object) -> bool:
     return torch is not None and isinstance(model, torch.nn.Module | torch.export.ExportedProgram)
 
 
+def in_modules_layout(ranges: _Ranges, io_formats: Mapping[str, str]) -> _Ranges:
+    def moved(name: str, shape: Shape) -> Shape:
+        is_moved = "channels_last" in io_formats.get(name, "").split() and len(shape) > 2
+        return [shape[0], shape[-1], *shape[1:-1]] if is_moved else shape
+
+    return {
+        name: (moved(name, least), moved(name, typical), moved(name, most))
+        for name, (least, typical, most) in ranges.items()
+    }
+
+
 def _named_inputs(module: Any, examples: Any) -> dict[str, Any]:
     """By the names of `forward`'s parameters, and in their order."""
     import torch

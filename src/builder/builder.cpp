@@ -15,6 +15,7 @@
 #include "import/extra_outputs.h"
 #include "import/functions.h"
 #include "import/importer.h"
+#include "import/io_formats.h"
 #include "onnx/external_data.h"
 #include "ops/control/control.h"
 #include "plan/lower/quantized/quantized.h"
@@ -178,8 +179,10 @@ class Build {
 
   ImportedModel import_and_rewrite() {
     report("importing");
-    ImportedModel model = import_onnx(model_.bytes, model_.files, options_.shapes);
+    ImportedModel model = import_onnx(model_.bytes, model_.files,
+                                      in_models_layout(options_.shapes, options_.io_formats));
     add_extra_outputs(model.graph, options_.extra_outputs);
+    apply_io_formats(model.graph, options_.io_formats);
     if (!options_.layer_precisions.empty()) {
       quant::expect_matches(options_.layer_precisions, node_names(model_.bytes.bytes, model.graph));
       siblings_ = quant::find_siblings(model.graph);
@@ -270,6 +273,7 @@ class Build {
     index.settings.disabled_rewrites = options_.disabled_rewrites;
     index.settings.allows_winograd = options_.winograd;
     index.settings.states = options_.states;
+    index.settings.io_formats = options_.io_formats;
     index.settings.metadata = options_.metadata;
     for (const std::string_view tensor : onnx::parse_model(model_.bytes.bytes).initializers) {
       index.settings.initializer_names.push_back(onnx::name_of_tensor(tensor));

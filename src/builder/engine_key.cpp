@@ -51,6 +51,9 @@ std::string options_key(const BuildOptions& options) {
   for (const auto& [input, output] : options.states) {
     key += " keeping " + delimited(input) + delimited(output);
   }
+  for (const auto& [name, format] : options.io_formats) {
+    key += " format " + delimited(name) + delimited(format);
+  }
   for (const auto& [name, value] : options.metadata) {
     key += " noting " + delimited(name) + delimited(value);
   }

@@ -13,6 +13,7 @@
 #include "core/thread_pool.h"
 #include "import/extra_outputs.h"
 #include "import/importer.h"
+#include "import/io_formats.h"
 #include "onnx/external_data.h"
 #include "ops/control/control.h"
 #include "plugin/registry.h"
@@ -125,11 +126,13 @@ class Refit {
   ImportedModel import_like_before(const ModelSource& source, const Graph& before) const {
     std::map<std::string, Tensor> replaced;
     for (const auto& [name, view] : options_.weights) replaced[name] = host_copy(name, view);
-    ImportedModel model = import_onnx(source.bytes, source.files,
-                                      shapes_of(before, index_.settings.ranges), replaced);
+    const IoFormats& formats = index_.settings.io_formats;
+    const auto shapes = in_models_layout(shapes_of(before, index_.settings.ranges), formats);
+    ImportedModel model = import_onnx(source.bytes, source.files, shapes, replaced);
     std::vector<std::string> outputs;
     for (const Graph::Output& output : before.outputs()) outputs.push_back(output.name);
     add_extra_outputs(model.graph, outputs);
+    apply_io_formats(model.graph, formats);
     expect_same_interface(before, model.graph);
     return model;
   }

@@ -65,7 +65,7 @@ SymbolValues guess(const Graph& graph, const std::vector<SymbolRange>& ranges, i
     for (size_t axis = 0; axis < input->shape.size(); ++axis) {
       const auto symbol = input->shape[axis].as_symbol();
       if (!symbol) continue;
-      const bool is_image_side = input->rank() == 4 && axis >= 2;
+      const bool is_image_side = input->rank() == 4 && axis >= (input->shape[3] == 3 ? 1 : 2);
       const int64_t size = (is_image_side ? typical_image_side : typical_length) / divisor;
       const SymbolRange& range = ranges[*symbol];
       symbols[*symbol] =

@@ -30,6 +30,12 @@ void pin_layers(IngotOptions& options, const std::string& value) {
   options.build.layer_precisions.emplace_back(value.substr(0, sign), value.substr(sign + 1));
 }
 
+void set_io_format(IngotOptions& options, const std::string& value) {
+  const size_t sign = value.rfind('=');
+  if (sign == std::string::npos) fail("it takes NAME=FORMAT, as in x=float16");
+  options.build.io_formats[value.substr(0, sign)] = value.substr(sign + 1);
+}
+
 const std::map<std::string, Setter>& setters() {
   using Options = IngotOptions&;
   using Text = const std::string&;
@@ -43,6 +49,7 @@ const std::map<std::string, Setter>& setters() {
       {"extra_output", [](Options o, Text value) { o.build.extra_outputs.push_back(value); }},
       {"ignore_stored_code",
        [](Options o, Text value) { o.load.ignore_stored_code = truth_in(value); }},
+      {"io_format", set_io_format},
       {"latency_factor",
        [](Options o, Text value) { o.build.latency_factor = number_in<double>(value); }},
       {"layer_precision", pin_layers},

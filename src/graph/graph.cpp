@@ -92,6 +92,20 @@ Value* Graph::add_input(std::string name, DataType type, Shape shape) {
   return inputs_.emplace_back(value);
 }
 
+Value* Graph::replace_input(Value* old, DataType type, Shape shape) {
+  Value* value = add_value({type, std::move(shape), {}, {}});
+  value->name = std::exchange(old->name, {});
+  return *std::ranges::find(inputs_, old) = value;
+}
+
+void Graph::replace_output(size_t index, Value* value) {
+  Value* old = std::exchange(outputs_[index].value, value);
+  old->is_output = std::ranges::count(outputs_, old, &Output::value) > 0;
+  value->is_output = true;
+  if (old->producer != nullptr && old->name == outputs_[index].name)
+    std::swap(old->name, value->name);
+}
+
 Value* Graph::add_constant(Tensor tensor) { return add_value(ValueInfo::of(std::move(tensor))); }
 
 void Graph::add_output(std::string name, Value* value) {

@@ -143,6 +143,10 @@ class Graph {
   Value* add_input(std::string name, DataType type, Shape shape);
   Value* add_constant(Tensor tensor);
   void add_output(std::string name, Value* value);
+  /// Returns a new input with the name and place of `old`, whose uses the caller must then replace.
+  Value* replace_input(Value* old, DataType type, Shape shape);
+  /// Other uses of the output's old value stay.
+  void replace_output(size_t index, Value* value);
   /// Links `node` in ahead of `before`, or at the end if that is null, and gives it outputs.
   Node& insert(Node node, std::vector<ValueInfo> outputs, Node* before);
 

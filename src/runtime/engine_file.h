@@ -35,6 +35,8 @@ struct EngineSettings {
   std::vector<std::string> initializer_names;
   std::map<std::string, std::string> metadata;
   std::map<std::string, std::string> states;
+  /// They are in the graph already. A refit needs them.
+  std::map<std::string, std::string> io_formats;
 };
 
 /// Everything but the weights.

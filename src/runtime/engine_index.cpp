@@ -15,7 +15,7 @@ namespace index_field {
 enum : uint32_t {
   graph = 1, precision = 2, device_kind = 3, range = 4, plan = 5, description = 6, quantization = 7,
   graph_build_id = 8, disabled_rewrite = 9, forbids_winograd = 10, initializer_name = 11,
-  metadata = 12, state = 13
+  metadata = 12, state = 13, io_format = 14
 };
 }
 namespace range_field { enum : uint32_t { min = 1, opt = 2, max = 3, broadcast_axes = 4 }; }
@@ -154,6 +154,7 @@ std::string encode_index(const EngineIndex& index) {
   }
   encode_named(index.settings.metadata, index_field::metadata, writer);
   encode_named(index.settings.states, index_field::state, writer);
+  encode_named(index.settings.io_formats, index_field::io_format, writer);
   for (const Plan& plan : index.plans) {
     Writer entry(writer, index_field::plan);
     encode_plan(plan, entry);
@@ -178,6 +179,7 @@ EngineIndex decode_index(std::string_view bytes) {
       case index_field::forbids_winograd: settings.allows_winograd = field.integer() == 0; break;
       case index_field::metadata: decode_named(field.bytes(), settings.metadata); break;
       case index_field::state: decode_named(field.bytes(), settings.states); break;
+      case index_field::io_format: decode_named(field.bytes(), settings.io_formats); break;
       case index_field::initializer_name:
         settings.initializer_names.push_back(field.string());
         break;

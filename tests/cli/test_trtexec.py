@@ -108,7 +108,7 @@ def test_int8_takes_a_cache_or_says_that_its_ranges_are_made_up(g, tmp_path):
     [
         ("--fp17", "Unknown option: --fp17"),
         ("--useDLACore=0", "not supported"),
-        ("--inputIOFormats=fp16:chw", "keeps the model's type"),
+        ("--inputIOFormats=fp16:chw16", "can be chw"),
         ("--shapes=x:1x2", '"x", which is not an input'),
         ("--iterations=many", "takes a number"),
         ("--saveEngine", "needs a value"),

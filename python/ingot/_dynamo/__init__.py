@@ -14,7 +14,8 @@ from .compiled_graph import CompiledGraph
 def _check_options(options: Mapping[str, Any]) -> None:
     """Tries them on one layer, or a wrong one would pass for a graph that Ingot cannot take."""
     check_option_names(options)
-    if decided := options.keys() & {"model", "device", "shapes", "example_inputs", "states"}:
+    fixed = {"model", "device", "shapes", "example_inputs", "states", "io_formats"}
+    if decided := options.keys() & fixed:
         raise Error(f"with torch.compile, the tensors decide {', '.join(sorted(decided))}")
     layer = Network()
     x = layer.add_input("x", np.float32, [1, 64])
