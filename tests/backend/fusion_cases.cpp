@@ -112,6 +112,12 @@ void add_tree_cases(Cases& cases) {
                                         {{"axis", int64_t{2}}});
          return picked.transposed({0, 2, 1});
        }});
+  cases.push_back({"fused_short_rows_with_lists", [](Sketch& g) -> Value* {
+                     const Expr x(g, g.input({g.batch, 1100, 3}));
+                     const Expr centred = x - Expr(g, g.input({3}));
+                     return centred * Expr(g, g.input({g.batch, 1, 1})) +
+                            Expr(g, g.random_constant({3}));
+                   }});
   cases.push_back({"fused_integers", [](Sketch& g) -> Value* {
                      const Expr x(g, g.input({g.batch, 6}, {-1e12, 1e12, 1}, DataType::int64));
                      return rolled(x, 1, 2).transposed({1, 0}).reshaped({g.batch * 6});
