@@ -22,6 +22,8 @@ SAMPLES = 64
 FACTOR = 1.3
 BATCHES = {"cpu": 1, "cuda": 64}
 ROUNDS = 5
+RESNET_SEARCH_SECONDS = 60
+MINILM_SEARCH_SECONDS = 180
 
 
 def outputs_of(engine: ingot.Engine, tests: list[Arrays]) -> np.ndarray:
@@ -39,8 +41,10 @@ def timer_for(engine: ingot.Engine, inputs: Arrays) -> Callable[[], list[float]]
     return functools.partial(contest.time_block, run)
 
 
-def measure(path: Path, samples: list[Arrays], tests: list[Arrays], device: str) -> bool:
-    """Prints one model's figures, and returns whether INT8's error was halved within the budget."""
+def measure(
+    path: Path, samples: list[Arrays], tests: list[Arrays], device: str, most_seconds: int
+) -> bool:
+    """Prints one model's figures, and returns whether it met every target."""
     longest = max(tests, key=lambda test: next(iter(test.values())).size)
     timed = {name: array.repeat(BATCHES[device], 0) for name, array in longest.items()}
     shapes = {
@@ -67,7 +71,7 @@ def measure(path: Path, samples: list[Arrays], tests: list[Arrays], device: str)
     precisions = [
         layer["precision"] for layer in engines["mixed"].inspect()["quantization"]["layers"]
     ]
-    print(f"{result}; {slowdown:.2f} times. The search took {seconds:.0f} s.")
+    print(f"{result}; {slowdown:.2f} times. The search took {seconds:.0f} s of {most_seconds}.")
     print("Errors:", ", ".join(f"{who} {error:.4f}" for who, error in errors.items()))
     print(
         "Layers:",
@@ -79,10 +83,11 @@ def measure(path: Path, samples: list[Arrays], tests: list[Arrays], device: str)
     is_repeated = build("mixed", latency_factor=FACTOR).to_bytes() == engines["mixed"].to_bytes()
     print(f"A second search gives {'the same' if is_repeated else 'ANOTHER'} file.")
     is_halved = contest.meets("INT8's error over mixed's", errors["int8"] / errors["mixed"], 2.0)
-    return is_halved and is_repeated and slowdown < 1.05 * FACTOR
+    return is_halved and is_repeated and slowdown < 1.05 * FACTOR and seconds < most_seconds
 
 
 def main() -> int:
+    # Imported here, so that `measure` works without the packages that supply the data.
     import tokenizers
 
     from bench.accuracy import pretrained
@@ -94,14 +99,16 @@ def main() -> int:
     args = parser.parse_args()
     fetch = functools.partial(pretrained.fetch, args.zoo / "pretrained", pretrained.MINILM)
     tokenizer = tokenizers.Tokenizer.from_file(str(fetch("tokenizer.json")))
-    cases: dict[Path, Callable[[str, int], list[Arrays]]] = {
-        pretrained.resnet_case(args.zoo / "pretrained").path: real_data.crops,
-        fetch("onnx/model.onnx"): functools.partial(real_data.sentences, tokenizer=tokenizer),
-    }
+    resnet = pretrained.resnet_case(args.zoo / "pretrained").path
+    sentences = functools.partial(real_data.sentences, tokenizer=tokenizer)
+    cases: list[tuple[Path, Callable[[str, int], list[Arrays]], int]] = [
+        (resnet, real_data.crops, RESNET_SEARCH_SECONDS),
+        (fetch("onnx/model.onnx"), sentences, MINILM_SEARCH_SECONDS),
+    ]
     with common.private_cache():
         verdicts = [
-            measure(path, data("calibration", SAMPLES), data("test", SAMPLES), args.device)
-            for path, data in cases.items()
+            measure(path, data("calibration", SAMPLES), data("test", SAMPLES), args.device, seconds)
+            for path, data, seconds in cases
         ]
     return 0 if all(verdicts) else 1
 

@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from bench.models import fashion_networks, real_data, zoo
 Run = Callable[[Arrays], Arrays]
 PEER = "ONNX Runtime"
 SAMPLES = 64
+FACTOR = 1.3
 SPEED_TARGET = 1.1
 
 
@@ -151,8 +153,19 @@ def speed(folder: Path) -> list[bool]:
     return verdicts
 
 
+def repeatable(folder: Path) -> list[bool]:
+    path = pretrained.resnet_case(folder / "pretrained").path
+    samples = real_data.crops("calibration", 8)
+    options: dict[str, Any] = {"shapes": {"input": (1, 3, 224, 224)}, "latency_factor": FACTOR}
+    files = set()
+    for _ in range(20):
+        subprocess.run(["ingot", "cache", "clear", "engines"], check=True, capture_output=True)
+        files.add(ingot.build(path, "cpu", "mixed", calibration_data=samples, **options).to_bytes())
+    return [holds(f"20 searches give {len(files)} file", len(files) == 1)]
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (embeddings, fashion, speed)}
+    parts = {part.__name__: part for part in (embeddings, fashion, speed, repeatable)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     common.add_zoo_option(parser)

@@ -14,6 +14,13 @@ namespace {
 
 constexpr const char* model_only_group = "Options for building a model";
 
+/// The name may have an equals sign of its own.
+std::pair<std::string, std::string> name_and_value_in(const std::string& text, const char* usage) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) throw UsageError(usage);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
 class Parser {
  public:
   Parser() {
@@ -116,15 +123,12 @@ class Parser {
     result_.build.calibration.data = path_of(calibration_data_);
     result_.build.calibration.image = result_.image;
     for (const std::string& pin : layer_precisions_) {
-      const size_t equals = pin.rfind('=');
-      if (equals == std::string::npos)
-        throw UsageError("--layer-precision takes NAME=fp32, NAME=wide or NAME=8-bit");
-      result_.build.layer_precisions.emplace_back(pin.substr(0, equals), pin.substr(equals + 1));
+      result_.build.layer_precisions.push_back(
+          name_and_value_in(pin, "--layer-precision takes NAME=fp32, NAME=wide or NAME=8-bit"));
     }
-    for (const std::string& format : io_formats_) {
-      const size_t equals = format.rfind('=');
-      if (equals == std::string::npos) throw UsageError("--io-format takes NAME=FORMAT");
-      result_.build.io_formats[format.substr(0, equals)] = format.substr(equals + 1);
+    for (const std::string& entry : io_formats_) {
+      const auto [name, format] = name_and_value_in(entry, "--io-format takes NAME=FORMAT");
+      result_.build.io_formats[name] = format;
     }
     if (names_weight_format()) result_.build.weights = std::exchange(result_.weights, {});
     result_.build.cache = !no_cache_;

@@ -200,8 +200,7 @@ INGOT_API IngotStatus ingot_context_synchronize(IngotContext* context);
 /* Makes the current run, or else the next, fail. Any thread may call it. */
 INGOT_API IngotStatus ingot_context_cancel(IngotContext* context);
 
-/* ---- Memory on a device, for programs that do not use CUDA themselves. Any thread may call these.
- * ---- */
+/* ---- Memory on a device, for programs without CUDA. Any thread may call these. ---- */
 
 /* 0 without a driver that Ingot can use. */
 INGOT_API size_t ingot_gpu_count(void);

@@ -24,16 +24,20 @@ bool truth_in(const std::string& value) {
   return value == "true";
 }
 
-void pin_layers(IngotOptions& options, const std::string& value) {
+/// The name may have an equals sign of its own.
+std::pair<std::string, std::string> name_and_value_in(const std::string& value, const char* usage) {
   const size_t sign = value.rfind('=');
-  if (sign == std::string::npos) fail("it must be LAYERS=PRECISION");
-  options.build.layer_precisions.emplace_back(value.substr(0, sign), value.substr(sign + 1));
+  if (sign == std::string::npos) fail("{}", usage);
+  return {value.substr(0, sign), value.substr(sign + 1)};
+}
+
+void pin_layers(IngotOptions& options, const std::string& value) {
+  options.build.layer_precisions.push_back(name_and_value_in(value, "it must be LAYERS=PRECISION"));
 }
 
 void set_io_format(IngotOptions& options, const std::string& value) {
-  const size_t sign = value.rfind('=');
-  if (sign == std::string::npos) fail("it takes NAME=FORMAT, as in x=float16");
-  options.build.io_formats[value.substr(0, sign)] = value.substr(sign + 1);
+  const auto [name, format] = name_and_value_in(value, "it takes NAME=FORMAT, as in x=float16");
+  options.build.io_formats[name] = format;
 }
 
 const std::map<std::string, Setter>& setters() {

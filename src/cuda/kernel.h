@@ -166,7 +166,8 @@ int checked_int32(int64_t count);
 inline int64_t as_word(const void* address) { return reinterpret_cast<int64_t>(address); }
 /// A `Fault`, for a generated struct.
 inline Ints fault_words(const Binding& binding) {
-  return {as_word(GpuQueue::of(binding).fault_record()), binding.step_number + 1};
+  const Fault fault = fault_of(binding);
+  return {as_word(fault.record), fault.code};
 }
 QuantizationParams quantization_params(const std::optional<OutputQuantization>& quantization,
                                        const Binding& binding);

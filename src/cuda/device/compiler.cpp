@@ -125,9 +125,9 @@ std::string compile_one(const KernelSource& source, const Target& target) {
     nvrtc.check(copy(program, code.data()));
     return code;
   };
-  const std::string ptx = read(nvrtc.ptx_size, nvrtc.ptx);
-  if (nvrtc.release().first < 13) check_sign_masks(ptx, source.entry);
-  return target.runs_as_ptx() ? target.assemble(ptx) : read(nvrtc.code_size, nvrtc.code);
+  const auto ptx = [&] { return read(nvrtc.ptx_size, nvrtc.ptx); };
+  if (nvrtc.release().first < 13) check_sign_masks(ptx(), source.entry);
+  return target.runs_as_ptx() ? target.assemble(ptx()) : read(nvrtc.code_size, nvrtc.code);
 }
 
 }  // namespace

@@ -87,7 +87,8 @@ void GpuQueue::launch_kernel(CUlaunchConfig shape, CUfunction function, void** a
 
 unsigned* GpuQueue::arrival_counters() {
   if (!arrival_counters_) {
-    constexpr size_t bytes = arrival_counter_count * sizeof(unsigned);
+    // Work is split only while its tiles leave SMs idle, so a counter for each warp comes to less.
+    constexpr size_t bytes = 4096 * sizeof(unsigned);
     arrival_counters_ = gpu.allocate(bytes);
     fill_with_zeros(arrival_counters_.get(), bytes);
   }

@@ -47,8 +47,6 @@ class GpuQueue final : public Queue {
   /// Where a kernel reports a bad index.
   FaultRecord* fault_record() const { return fault_record_.get(); }
 
-  static constexpr int64_t arrival_counter_count = 4096;
-
   const Gpu gpu;
   const Copier copier;
   /// Handles of vendors' libraries, by the address of the library's functions.

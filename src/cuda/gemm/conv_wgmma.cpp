@@ -192,8 +192,12 @@ class WgmmaConv final : public TensorCoreConv {
   int multiprocessors_;
 };
 
+/// For a tiling that works but cannot win. It stays off the shortlist.
+constexpr double unpromising_cost = baseline_cost / 4;
+
 /// In cycles of the busiest multiprocessor.
 double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling tiling) {
+  if (request.target.has_wgmma && !tiling.uses_wgmma) return unpromising_cost;
   const Ints output = evaluate(request.step.outputs[0].shape, request.symbols);
   const int64_t tiles = round_up(ceil_div(output[0], tiling.rows), tiling.multicast_blocks) *
                         view.groups * ceil_div(view.filters, tiling.filters) * tiling.split_k;
@@ -215,14 +219,13 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
                          : waves * (loop + epilogue);
   if (tiling.stream_k) {
     const Distribution work(view, tiling, output[0], request.target.multiprocessors);
-    if (work.split_tiles == 0) return baseline_cost / 4;
+    if (work.split_tiles == 0) return unpromising_cost;
     // Each part stores its sums, and the last reads them all.
     const auto parts = static_cast<double>(work.parts);
     busy += 3000 + (parts + 1) * area / 12 - loop * (1 - 1 / parts);
   }
   // With so many sums a thread, an epilogue spills registers.
   const bool spills = tiling.rows * tiling.filters / tiling.team_size > int64_t{128} * 128;
-  if (request.target.has_wgmma && !tiling.uses_wgmma) return baseline_cost / 4;
   return start + busy * (spills ? 1.25 : 1) * (tiling.multicast_blocks > 1 ? 1.12 : 1);
 }
 
@@ -253,7 +256,7 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
     candidates.push_back(std::move(candidate));
   }
   for (Candidate& candidate : candidates) {
-    if (candidate.estimated_cost >= baseline_cost / 4) candidate.tactic.is_shortlisted = false;
+    if (candidate.estimated_cost >= unpromising_cost) candidate.tactic.is_shortlisted = false;
   }
   return candidates;
 }

@@ -32,6 +32,11 @@ struct Instruction {
   /// For `apply`: the arguments are positions of earlier instructions.
   ScalarFunction function;
   std::array<int, 3> arguments{};
+
+  bool casts_to_float32_or(DataType stored) const {
+    return kind == Kind::apply && function.op == ScalarOp::cast &&
+           (type == DataType::float32 || type == stored);
+  }
 };
 
 /// Work on single elements. The last instruction gives the result.

@@ -13,10 +13,7 @@ using Kind = Instruction::Kind;
 /// The instruction that gives the same value, but for casts that round no more than storing does.
 const Instruction& before_casts(const Program& program, const Instruction& last, DataType stored) {
   const Instruction* found = &last;
-  while (found->kind == Kind::apply && found->function.op == ScalarOp::cast &&
-         (found->type == DataType::float32 || found->type == stored)) {
-    found = &program[found->arguments[0]];
-  }
+  while (found->casts_to_float32_or(stored)) found = &program[found->arguments[0]];
   return *found;
 }
 

@@ -5,6 +5,18 @@
 #include "plan/steps/scatter.h"
 
 namespace ingot {
+namespace {
+
+bool any_may_fault(const std::vector<Step>& steps) {
+  return std::ranges::any_of(steps, [](const Step& step) { return step.desc->may_fault(); });
+}
+
+std::string joint_name(const std::vector<Step>& steps) {
+  const auto is_copy = [](const Step& step) { return kind_of(step) == "copy"; };
+  return std::ranges::all_of(steps, is_copy) ? "copy" : "pointwise";
+}
+
+}  // namespace
 
 Step pointwise_step(Program program, std::vector<Operand> inputs, Operand output) {
   const Ints order = output.storage_order();
@@ -23,14 +35,9 @@ bool PointwiseTreeDesc::is_inner(int buffer) const {
                      [&](const Step& link) { return link.outputs[0].buffer == buffer; });
 }
 
-bool PointwiseTreeDesc::may_fault() const {
-  return std::ranges::any_of(links, [](const Step& link) { return link.desc->may_fault(); });
-}
+bool PointwiseTreeDesc::may_fault() const { return any_may_fault(links); }
 
-std::string PointwiseTreeDesc::name() const {
-  const auto is_copy = [](const Step& link) { return kind_of(link) == "copy"; };
-  return std::ranges::all_of(links, is_copy) ? "copy" : "pointwise";
-}
+std::string PointwiseTreeDesc::name() const { return joint_name(links); }
 
 std::string PointwiseTreeDesc::parameters(const Step& /*step*/) const {
   std::vector<std::string> parts{text("tree of {}", links.size())};
@@ -39,14 +46,9 @@ std::string PointwiseTreeDesc::parameters(const Step& /*step*/) const {
   return join(parts, ", ");
 }
 
-bool PointwiseBatchDesc::may_fault() const {
-  return std::ranges::any_of(parts, [](const Step& part) { return part.desc->may_fault(); });
-}
+bool PointwiseBatchDesc::may_fault() const { return any_may_fault(parts); }
 
-std::string PointwiseBatchDesc::name() const {
-  const auto is_copy = [](const Step& part) { return kind_of(part) == "copy"; };
-  return std::ranges::all_of(parts, is_copy) ? "copy" : "pointwise";
-}
+std::string PointwiseBatchDesc::name() const { return joint_name(parts); }
 
 std::string PointwiseBatchDesc::parameters(const Step& /*step*/) const {
   std::vector<std::string> texts;

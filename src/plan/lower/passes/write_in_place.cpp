@@ -17,9 +17,7 @@ constexpr int64_t widest_vector = 16;
 /// A cast between the type that is stored and FP32 does nothing, once both are stored alike.
 bool keeps_values(const Program& program, DataType stored) {
   return std::all_of(program.begin() + 1, program.end(), [&](const Instruction& instruction) {
-    return instruction.kind == Instruction::Kind::apply &&
-           instruction.function.op == ScalarOp::cast && fits_in_float(stored) &&
-           (instruction.type == stored || instruction.type == DataType::float32);
+    return fits_in_float(stored) && instruction.casts_to_float32_or(stored);
   });
 }
 
