@@ -111,8 +111,8 @@ Roofline::Roofline(const Engine& engine, const BuildOptions& options) {
   int number = 0;
   for (const Json& step : description.at("steps")) {
     const std::string type = step.at("precision");
-    const bool multiplies =
-        step.at("kind") == "conv" || step.at("kind") == "linear" || step.at("kind") == "matmul";
+    const std::string kind = step.at("kind");
+    const bool multiplies = kind.ends_with("conv") || kind.ends_with("linear") || kind == "matmul";
     if (multiplies && (type.ends_with("int8") || type.starts_with("float8"))) {
       steps_in_8_bits_.insert(number);
       probe.precision = type.starts_with("float8") ? "fp8" : "int8";

@@ -9,6 +9,7 @@
 #include "ops/control/control.h"
 #include "plan/lower/calls.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 #include "plan/steps/host.h"
 #include "plan/steps/plugin.h"
 #include "plugin/plugin_operator.h"
@@ -28,21 +29,24 @@ Json tensor_json(const std::string& name, DataType type, const Shape& sizes) {
 
 /// A layer computes in the type of its main input. Other steps are known by what they store.
 std::string precision_of(const Step& step) {
+  if (const auto* fused = step.as<FusedDesc>()) {
+    return precision_of(*std::ranges::find_if(fused->links(), &Step::as<ConvDesc>));
+  }
   const bool goes_by_input = !layers_of(step).empty() || step.outputs.empty();
   const std::vector<Operand>& operands = goes_by_input ? step.inputs : step.outputs;
   return operands.empty() ? "" : to_string(operands.front().type);
 }
 
 /// Tells each step which earlier ones wrote the buffers that it reads.
-void add_edges(const Schedule& schedule, Json& steps) {
-  std::vector<std::vector<size_t>> writers(schedule.buffers.size());
-  for (size_t i = 0; i < schedule.steps.size(); ++i) {
+void add_edges(std::span<const Step* const> listed, Json& steps) {
+  std::map<int, std::vector<size_t>> writers;
+  for (size_t i = 0; i < listed.size(); ++i) {
     std::set<size_t> sources;
-    for (const Operand& input : schedule.steps[i].inputs) {
+    for (const Operand& input : listed[i]->inputs) {
       sources.insert(writers[input.buffer].begin(), writers[input.buffer].end());
     }
     steps[i]["reads"] = sources;
-    for (const Operand& output : schedule.steps[i].outputs) writers[output.buffer].push_back(i);
+    for (const Operand& output : listed[i]->outputs) writers[output.buffer].push_back(i);
   }
 }
 
@@ -81,16 +85,22 @@ Json step_json(const Step& step, const std::vector<Choice>& choices, bool is_gpu
 }
 
 /// The plan lists a schedule's steps, and then those of each of its bodies.
-Json steps_json(const Schedule& schedule, const Plan& plan, size_t& next_choice, bool is_gpu) {
+Json steps_json(const Schedule& schedule, const Plan& plan, const std::vector<bool>& is_unused,
+                size_t& next_choice, bool is_gpu) {
   Json steps = Json::array();
-  for (const Step& step : schedule.steps)
-    steps.push_back(step_json(step, plan.choices[next_choice++], is_gpu));
-  add_edges(schedule, steps);
+  std::vector<const Step*> listed;
+  for (const Step& step : schedule.steps) {
+    const size_t number = next_choice++;
+    if (is_unused[number]) continue;
+    steps.push_back(step_json(step, plan.choices[number], is_gpu));
+    listed.push_back(&step);
+  }
+  add_edges(listed, steps);
   auto body = schedule.bodies.begin();
-  for (size_t i = 0; i < schedule.steps.size(); ++i) {
-    const auto* call = schedule.steps[i].as<CallDesc>();
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const auto* call = listed[i]->as<CallDesc>();
     for (size_t k = 0; call != nullptr && k < bodies_of(*call->node).size(); ++k) {
-      steps[i]["bodies"].push_back(steps_json(*body++, plan, next_choice, is_gpu));
+      steps[i]["bodies"].push_back(steps_json(*body++, plan, is_unused, next_choice, is_gpu));
     }
   }
   return steps;
@@ -157,7 +167,8 @@ std::string describe_engine(const Graph& graph, const Schedule& schedule, const 
     if (value->producer != nullptr) outputs.back()["source"] = to_string(value->producer->origin);
   }
   size_t next_choice = 0;
-  Json steps = steps_json(schedule, plan, next_choice, !backend.uses_host_memory());
+  Json steps = steps_json(schedule, plan, find_unused_steps(schedule, plan), next_choice,
+                          !backend.uses_host_memory());
   Json plans = Json::array();
   for (const Plan& stored : index.plans) plans.push_back(plan_json(stored));
   size_t weight_bytes = 0;

@@ -17,6 +17,7 @@
 #include "ops/tensor/gather.h"
 #include "plan/lower/quantized/quantized.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 #include "plan/tune/unfused_tactics.h"
 
 namespace ingot::cuda {
@@ -122,6 +123,7 @@ class GpuBackend final : public Backend {
     std::vector<Tactic> tactics;
     for (const Candidate& candidate : candidates(step, symbols))
       tactics.push_back(candidate.tactic);
+    if (step.as<FusedDesc>()) tactics.push_back({std::string(apart_tactic)});
     return with_unfused_tactics(std::move(tactics), *this, step, symbols);
   }
 

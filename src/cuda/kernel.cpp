@@ -103,6 +103,17 @@ StackParams stack_params(const Operand& operand, void* address, const Binding& b
   return params;
 }
 
+int64_t count_resident_blocks(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
+                              const Grid& grid) {
+  const Gpu& gpu = GpuQueue::of(binding).gpu;
+  const Gpu::Scope scope(gpu);
+  int blocks = 0;
+  check(driver().resident_blocks(&blocks, function.get(), checked_int32(grid.threads),
+                                 grid.shared_bytes),
+        "query a kernel");
+  return int64_t{std::max(blocks, 1)} * gpu.target.multiprocessors;
+}
+
 Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
                    const Grid& grid, Arguments arguments) {
   GpuQueue& queue = GpuQueue::of(binding);

@@ -142,6 +142,10 @@ class Arguments {
 Launch make_launch(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
                    const Grid& grid, Arguments arguments);
 
+/// How many blocks of this size the whole GPU can run at once. `grid.blocks` is ignored.
+int64_t count_resident_blocks(const Binding& binding, const std::shared_ptr<CUfunc_st>& function,
+                              const Grid& grid);
+
 inline Fault fault_of(const Binding& binding) {
   return {GpuQueue::of(binding).fault_record(), binding.step_number + 1};
 }

@@ -152,7 +152,8 @@ std::vector<bool> SegmentCache::needless_steps(const std::vector<void*>& inherit
 
 std::vector<OrderedStep> SegmentCache::order_steps(const SymbolValues& symbols,
                                                    const std::vector<void*>& inherited) const {
-  const std::vector<bool> skipped = needless_steps(inherited);
+  std::vector<bool> skipped = needless_steps(inherited);
+  executable_.mark_idle_rivals(segment_, symbols, skipped);
   std::vector<int> steps;
   for (int step = segment_.begin; step < segment_.end; ++step) {
     if (!skipped[step] && has_work(step, symbols)) steps.push_back(step);
@@ -188,8 +189,8 @@ SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
     const Buffer& buffer = executable_.schedule.buffers[number];
     const bool is_callers = inherited[number] != nullptr;
     if (buffer.kind != Buffer::Kind::scratch || is_callers) continue;
-    if (!skipped_.empty() && uses[number].first < 0 && skipped_[executable_.uses[number].first])
-      continue;
+    const bool is_skipped = !skipped_.empty() && skipped_[executable_.uses[number].first];
+    if (uses[number].first < 0 && (is_skipped || uses[number].last < 0)) continue;
     scratch.buffers.push_back(number);
     blocks.push_back({room_for(bytes_of(number, symbols)), uses[number].first, uses[number].last});
   }

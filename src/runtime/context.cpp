@@ -374,6 +374,7 @@ std::vector<StepTime> Context::State::profile(int runs) {
                       samples[samples.size() / 2], number});
     for (const Origin& origin : step.origins) result.back().nodes.push_back(origin.name);
     add_costs(result.back(), *executable_, symbols_);
+    result.back().number = executable_->listed_number(number);
   }
   return result;
 }

@@ -10,6 +10,7 @@
 #include "plan/lower/fusion.h"
 #include "plan/steps/block_matmul.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 #include "plan/steps/host.h"
 #include "runtime/host_steps.h"
 
@@ -60,15 +61,18 @@ Executable::Executable(Graph source, Schedule lowered, std::vector<SymbolRange> 
     : Executable(std::move(device), std::move(source), std::move(lowered)) {
   ranges = std::move(symbol_ranges);
   backend->add_code(plan.code);
-  prepare(plan, 0, on_packed);
+  prepare(plan, find_unused_steps(schedule, plan), 0, on_packed);
   backend->end_build();
 }
 
 Executable::Executable(std::shared_ptr<Backend> device, Graph source, Schedule lowered)
     : backend(std::move(device)), graph(std::move(source)), schedule(std::move(lowered)) {}
 
-int Executable::prepare(const Plan& plan, int first, const PackingHandler& on_packed) {
+int Executable::prepare(const Plan& plan, const std::vector<bool>& unused_steps, int first,
+                        const PackingHandler& on_packed) {
   first_step = first;
+  is_unused_.assign(unused_steps.begin() + first,
+                    unused_steps.begin() + first + std::ssize(schedule.steps));
   find_uses();
   find_segments();
   if (!backend->uses_host_memory()) input_norms = find_input_norms(schedule);
@@ -79,7 +83,7 @@ int Executable::prepare(const Plan& plan, int first, const PackingHandler& on_pa
   for (Graph* body : called_graphs(schedule)) {
     Schedule& lowered = schedule.bodies[bodies.size()];
     bodies.emplace_back(new Executable(backend, std::move(*body), std::move(lowered)));
-    next = bodies.back()->prepare(plan, next, on_packed);
+    next = bodies.back()->prepare(plan, unused_steps, next, on_packed);
   }
   return next;
 }
@@ -159,7 +163,7 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
           !choice.fallback.empty() && !offers(backend->tactics(step, any_sizes), choice.tactic);
       lacks_library = lacks_library || falls_back;
       variants_[i].push_back({choice.problem_size, falls_back ? choice.fallback : choice.tactic});
-      requests.push_back({&step, variants_[i].back().tactic});
+      if (!is_unused_[i]) requests.push_back({&step, variants_[i].back().tactic});
     }
   }
   if (lacks_library) {
@@ -169,28 +173,41 @@ void Executable::create_kernels(const Plan& plan, const PackingHandler& on_packe
   }
   backend->compile(requests, {});
   for (size_t i = 0; i < variants_.size(); ++i) {
-    WeightPool weights;
-    for (Variant& variant : variants_[i]) {
-      if (variant.kernel) continue;
-      const auto twin = std::ranges::find(variants_[i], variant.tactic, &Variant::tactic);
-      variant.kernel = twin->kernel
-                           ? twin->kernel
-                           : backend->create_kernel(schedule.steps[i], variant.tactic, weights);
+    // A fused step needs its links' weights before they are released.
+    if (schedule.steps[i].as<FusedDesc>()) create_variants(i);
+  }
+  for (size_t i = 0; i < variants_.size(); ++i) {
+    create_variants(i);
+    release_weights(schedule.steps[i], on_packed);
+  }
+}
+
+void Executable::create_variants(size_t step) {
+  if (is_unused_[step]) return;
+  WeightPool weights;
+  for (Variant& variant : variants_[step]) {
+    if (variant.kernel || variant.tactic == apart_tactic) continue;
+    const auto twin = std::ranges::find(variants_[step], variant.tactic, &Variant::tactic);
+    variant.kernel = twin->kernel
+                         ? twin->kernel
+                         : backend->create_kernel(schedule.steps[step], variant.tactic, weights);
+  }
+}
+
+void Executable::release_weights(const Step& step, const PackingHandler& on_packed) {
+  if (const Node* block_layer = block_layer_of(step)) {
+    for (const Value* source : std::span(block_layer->inputs).subspan(1)) {
+      on_packed(bytes_of(source->constant.value()));
     }
-    if (const Node* block_layer = block_layer_of(schedule.steps[i])) {
-      for (const Value* source : std::span(block_layer->inputs).subspan(1)) {
-        on_packed(bytes_of(source->constant.value()));
-      }
-      continue;
-    }
-    const std::span<const Step> layers = layers_of(schedule.steps[i]);
-    if (layers.empty()) on_packed({});
-    for (const Step& layer : layers) {
-      Value& source = graph.values()[layer.as<ConvDesc>()->weights->id];
-      on_packed(bytes_of(source.constant.value()));
-      // Weights that were dequantised on load are not backed by the file, so they go at once.
-      if (source.has_one_use()) source.constant.reset();
-    }
+    return;
+  }
+  const std::span<const Step> layers = layers_of(step);
+  if (layers.empty()) on_packed({});
+  for (const Step& layer : layers) {
+    Value& source = graph.values()[layer.as<ConvDesc>()->weights->id];
+    on_packed(bytes_of(source.constant.value()));
+    // Weights that were dequantised on load are not backed by the file, so they go at once.
+    if (source.has_one_use()) source.constant.reset();
   }
 }
 
@@ -233,6 +250,23 @@ void Executable::release_graph_constants() {
       value.constant.reset();
     }
   }
+}
+
+void Executable::mark_idle_rivals(const Segment& segment, const SymbolValues& symbols,
+                                  std::vector<bool>& skipped) const {
+  for (int step = segment.begin; step < segment.end; ++step) {
+    const auto links = static_cast<int>(count_links(schedule.steps[step]));
+    if (links == 0) continue;
+    if (variant_for(step, symbols).kernel) {
+      std::fill_n(skipped.begin() + step - links, links, true);
+    } else {
+      skipped[step] = true;
+    }
+  }
+}
+
+int Executable::listed_number(int step) const {
+  return static_cast<int>(std::count(is_unused_.begin(), is_unused_.begin() + step, false));
 }
 
 const Executable::Variant& Executable::variant_for(int step, const SymbolValues& symbols) const {

@@ -48,6 +48,11 @@ class Executable {
 
   /// The variant that was tuned for the nearest size.
   const Variant& variant_for(int step, const SymbolValues& symbols) const;
+  /// Marks either each fused step of the segment or its links: whichever lost at these sizes.
+  void mark_idle_rivals(const Segment& segment, const SymbolValues& symbols,
+                        std::vector<bool>& skipped) const;
+  /// The step's place in the engine's description, which leaves out those that never run.
+  int listed_number(int step) const;
 
   /// One of its own steps or of its bodies', by its number in the plan.
   const Step& step_numbered(int number) const;
@@ -75,14 +80,19 @@ class Executable {
   Executable(std::shared_ptr<Backend> device, Graph source, Schedule lowered);
 
   /// Returns the number of the step that follows its own and its bodies'.
-  int prepare(const Plan& plan, int first, const PackingHandler& on_packed);
+  int prepare(const Plan& plan, const std::vector<bool>& unused_steps, int first,
+              const PackingHandler& on_packed);
   void find_uses();
   void find_segments();
   void create_kernels(const Plan& plan, const PackingHandler& on_packed);
+  void create_variants(size_t step);
+  void release_weights(const Step& step, const PackingHandler& on_packed);
   void upload_constants(const PackingHandler& on_packed);
   void release_graph_constants();
 
   std::vector<std::vector<Variant>> variants_;
+  /// By step; see `find_unused_steps`.
+  std::vector<bool> is_unused_;
 };
 
 /// Whether the plan has, for each step, tactics that the back end offers.

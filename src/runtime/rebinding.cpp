@@ -26,6 +26,7 @@ void SegmentCache::complete_footprint(BoundSegment& bound) const {
     bytes_of(buffer.number, bound.symbols);
   }
   std::vector<bool> is_settled = needless_steps(bound.inherited);
+  executable_.mark_idle_rivals(segment_, bound.symbols, is_settled);
   for (size_t i = 0; i < bound.steps.size(); ++i) {
     const OrderedStep& step = bound.steps[i];
     const SymbolWatch watch(footprint.steps[i].symbols_read);

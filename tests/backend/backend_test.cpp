@@ -56,6 +56,9 @@ Sample sample_tactics(const Backend& backend, size_t cases_each) {
 
 struct Device {
   bool tries(const Tactic& tactic, const Case& source) const {
+    // Narrows the test down while a kernel is being written.
+    static const std::string wanted = os::environment("INGOT_TEST_TACTICS").value_or("");
+    if (!tactic.name.starts_with(wanted)) return false;
     return !sample || sample->contains({tactic.name, source.name});
   }
 
@@ -129,6 +132,8 @@ TEST_P(BackendTest, MatchesReference) {
   // One step changes at a time, so a failure points at one tactic.
   const std::vector<std::string> first = lowered.first_tactics();
   check(source, backend, first, false);
+  if (getenv("TMPV"))
+    for (auto& r : requests) printf(" %s", r.tactic.c_str());
   for (size_t step = 0; step < first.size(); ++step) {
     for (const Tactic& tactic : lowered.tactics[step]) {
       if (tactic.name == first[step] || !device.tries(tactic, source)) continue;

@@ -6,6 +6,7 @@
 
 #include "backend/guarded_backend.h"
 #include "plan/lower/lower.h"
+#include "plan/steps/fused.h"
 #include "rewrite/rewrite.h"
 #include "runtime/context_state.h"
 #include "runtime/input_check.h"
@@ -127,7 +128,9 @@ LoweredCase::LoweredCase(const Case& source, const Backend& backend) {
 std::vector<std::string> LoweredCase::first_tactics() const {
   std::vector<std::string> names;
   for (const std::vector<Tactic>& offered : tactics) {
-    const auto own = std::ranges::find(offered, false, &Tactic::is_vendor);
+    // Fused steps start out apart, so that their links' tactics are tried too.
+    auto own = std::ranges::find(offered, apart_tactic, &Tactic::name);
+    if (own == offered.end()) own = std::ranges::find(offered, false, &Tactic::is_vendor);
     names.push_back(own == offered.end() ? "" : own->name);
   }
   return names;

@@ -23,6 +23,19 @@ Value* dense_block(Sketch& g) {
   return conv(g, join(g, parts), 8, 1);
 }
 
+/// As YOLO's blocks, whose pools and resizing read parts of a Concat.
+Value* rejoined_halves_and_pools(Sketch& g) {
+  Value* split = conv(g, g.input({g.batch, 8, 7, 9}), 32, 1);
+  Value* half = g.slice(split, 1, 16, 32);
+  const Attributes window{{"kernel_shape", Ints{3, 3}}, {"pads", Ints(4, 1)}};
+  Value* pooled = g.add("MaxPool", {half}, window);
+  Value* joined =
+      join(g, {pooled, g.slice(split, 1, 0, 16), half, g.add("MaxPool", {pooled}, window)});
+  Value* doubled = g.add("Resize", {pooled, nullptr, reals(g, {1, 1, 2, 2})});
+  const Attributes halving{{"kernel_shape", Ints{2, 2}}, {"strides", Ints{2, 2}}};
+  return g.add("Add", {conv(g, joined, 16, 1), g.add("AveragePool", {doubled}, halving)});
+}
+
 Value* parts_read_elsewhere(Sketch& g) {
   Value* first = conv(g, g.input({g.batch, 8, 7, 9}), 32, 1);
   Value* half = g.slice(first, 1, 16, 32);
@@ -72,6 +85,7 @@ void add_join_cases(Cases& cases) {
   cases.push_back({"join_repeated_and_reordered_parts", repeated_and_reordered_parts});
   cases.push_back({"join_along_another_axis", along_another_axis});
   cases.push_back({"join_shuffled_halves", shuffled_halves});
+  cases.push_back({"join_rejoined_halves_and_pools", rejoined_halves_and_pools});
   cases.push_back({"join_branches", branches});
 }
 

@@ -109,6 +109,21 @@ void add_epilogues(Cases& cases, const Codes& codes) {
     Value* x = coded_input(g, {g.batch, 32, 6, 7}, codes);
     return through(g, g.add("Relu", {g.add("Add", {x, convolve(g, x, square, codes)})}), output);
   });
+  add("pair_of_bottlenecks", [=](Sketch& g) {
+    const auto layer = [&](Value* x, const Layer& shape) { return convolve(g, x, shape, codes); };
+    const Encoding inner = codes.at(codes.type == fp8 ? 1 : 0x1p-3);
+    Value* shortcut = coded_input(g, {g.batch, 192, 7, 11}, codes);
+    Value* x = coded_input(g, {g.batch, 48, 7, 11}, codes);
+    Value* wide =
+        through(g, g.add("Relu", {g.add("Add", {layer(x, {"", 48, 192, 1}), shortcut})}), inner);
+    Value* narrow = through(g, g.add("Relu", {layer(wide, {"", 192, 48, 1})}), inner);
+    return through(g, g.add("Add", {layer(narrow, {"", 48, 192}), wide}), output);
+  });
+  add("stem_with_pool", [=](Sketch& g) {
+    Value* y = through(g, convolve_input(g, {"", 3, 48, 3, 2, 1, {21, 35}}, codes), output);
+    const Attributes window{{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}};
+    return through(g, g.add("MaxPool", {y}, window), output);
+  });
   add("rounded_twice", [=](Sketch& g) {
     Value* x = coded_input(g, {g.batch, 32, 6, 7}, codes);
     Value* inner = through(g, convolve(g, x, square, codes), codes.at(0x1p-3));

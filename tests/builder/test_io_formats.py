@@ -59,7 +59,9 @@ def test_an_output_that_the_model_also_reads_stays_as_it_was(g):
 
 
 def test_samples_are_in_the_engines_format(exact_target, g):
-    model, samples = network(g), [{"x": pixels(8)}]
+    # A GPU runs a layer in 8 bits only if it has 16 channels or more.
+    stem = blocks.conv(g, g.input("n", 3, "height", 10, name="x"), 3, 16)
+    model, samples = g.model(y=blocks.conv(g, stem, 16, 16)), [{"x": pixels(8)}]
     engine = ingot.build(
         model,
         exact_target.device,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cuda/attention/attention_common.cuh"
+#include "cuda/gemm/fragments.cuh"
 
 /// The column of sum `i`, less the lane's own `lane_column`.
 constexpr int column_of(int i) { return i / 4 * 8 + i % 2; }
@@ -14,22 +15,6 @@ constexpr int in_row(int row, int i) { return i / 2 * 4 + 2 * row + i % 2; }
 INLINE int lane_column() { return threadIdx.x % 4 * 2; }
 /// The upper of the thread's two queries.
 INLINE int upper_query(int warp_query) { return warp_query + threadIdx.x % warp_size / 4; }
-
-/// Transposes the words of four neighbouring lanes: pairs of columns become runs of eight, and
-/// back.
-INLINE void trade(u32 (&words)[4]) {
-  for (int distance = 1; distance < 4; distance *= 2) {
-    for (int i = 0; i < 4; ++i) {
-      if (i & distance) continue;
-      const bool is_upper = threadIdx.x & distance;
-      u32& low = words[i];
-      u32& high = words[i + distance];
-      const u32 traded = __shfl_xor_sync(all_lanes, is_upper ? low : high, distance);
-      low = is_upper ? traded : low;
-      high = is_upper ? high : traded;
-    }
-  }
-}
 
 /// The weights of 16 keys, as the left side of a product.
 INLINE void pack_weights(u32 (&fragment)[4], const float* weights) {

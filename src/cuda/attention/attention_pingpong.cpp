@@ -64,8 +64,8 @@ class PingPongAttention final : public AttentionKernel {
         tiling_(tiling),
         stages_(stages) {
     const DataType type = step.inputs[0].type;
-    const std::string products =
-        wgmma_source({type, type}, tiling.keys) + register_wgmma_source(type, {widths_.part_width});
+    const std::string products = wgmma_source({type, type}, tiling.keys) +
+                                 register_wgmma_source({type, type}, {widths_.part_width});
     sources.push_back(common_config()
                           .number("warpgroups", tiling.warpgroups)
                           .number("tile_keys", tiling.keys)

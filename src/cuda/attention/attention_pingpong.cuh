@@ -244,7 +244,7 @@ extern "C" __global__ void __launch_bounds__(threads, 1)
   constexpr int producer_warps = warpgroup_size / warp_size;
   if (warp < producer_warps) {
     if constexpr (Config::warpgroups > 1) give_up_registers<Config::producer_registers>();
-    if (threadIdx.x == 0) produce(maps, p, rings);
+    if (is_elected_in_warp(0)) produce(maps, p, rings);
   } else {
     if constexpr (Config::warpgroups > 1) claim_registers<Config::consumer_registers>();
     consume(p, rings, warp - producer_warps);

@@ -39,18 +39,19 @@ class WgmmaAttention final : public AttentionKernel {
     const int64_t room = (228 / tiling.resident_blocks - 1) * 1024 - barrier_bytes;
     const int64_t stages = std::min<int64_t>(room / stage_bytes, 8);
     shared_bytes_ = stages * stage_bytes + barrier_bytes;
+    const DataType type = step.inputs[0].type;
     const Ints widths{16, tiling.keys, std::min(widths_.part_width, row_bytes_ / 2),
                       (widths_.part_width - 1) % (row_bytes_ / 2) + 1};
-    sources.push_back(common_config()
-                          .number("warpgroups", tiling.warpgroups)
-                          .number("tile_keys", tiling.keys)
-                          .number("row_bytes", row_bytes_)
-                          .number("panels", panels)
-                          .number("stage_bytes", stage_bytes)
-                          .number("stages", stages)
-                          .number("resident_blocks", tiling.resident_blocks)
-                          .source("attention/attention_wgmma",
-                                  register_wgmma_source(step.inputs[0].type, widths)));
+    sources.push_back(
+        common_config()
+            .number("warpgroups", tiling.warpgroups)
+            .number("tile_keys", tiling.keys)
+            .number("row_bytes", row_bytes_)
+            .number("panels", panels)
+            .number("stage_bytes", stage_bytes)
+            .number("stages", stages)
+            .number("resident_blocks", tiling.resident_blocks)
+            .source("attention/attention_wgmma", register_wgmma_source({type, type}, widths)));
   }
 
   Launch bind(const Binding& binding) const override {

@@ -8,6 +8,8 @@ namespace {
 
 bool is_column(const Operand& operand) { return operand.strides[0] == 0; }
 
+bool is_byte(DataType type) { return type == DataType::uint8 || type == DataType::int8; }
+
 /// The offset that a row's or a filter's number stands for.
 std::string offset_along(const Strided& axes, const std::string& number, SizeArguments& size) {
   std::string offset = "0";
@@ -85,17 +87,37 @@ std::string operand_loader(const Step& step, bool of_columns) {
               join(loads, ", "));
 }
 
+/// Lets each load of 8-bit integers that are only cast to FP32 give FP32 itself.
+Program with_widening_loads(Program program) {
+  for (int position = 0; position + 1 < std::ssize(program); ++position) {
+    Instruction& load = program[position];
+    const auto reads_integers = [&](const Instruction& user) {
+      if (user.kind != Instruction::Kind::apply || user.casts_to_float32_or(DataType::float32))
+        return false;
+      const auto arguments = std::span(user.arguments).first(operand_count(user.function.op));
+      return std::ranges::count(arguments, position) > 0;
+    };
+    if (load.kind == Instruction::Kind::load && is_byte(load.type) &&
+        std::ranges::none_of(program, reads_integers)) {
+      load.type = DataType::float32;
+    }
+  }
+  return program;
+}
+
 std::string element_statements(const Step& step) {
   const ConvDesc& conv = step.conv();
   const DataType type = step.outputs[0].type;
-  std::string code = program_statements(
-      conv.epilogue, type, ends_in_quantization(conv.epilogue),
-      [&](const Instruction& instruction) {
-        if (instruction.kind == Instruction::Kind::anchor_result) return std::string("sums[i]");
-        return text("{}.input{}[i]",
-                    is_column(step.inputs[instruction.input]) ? "columns" : "cells",
-                    instruction.input);
-      });
+  const auto read = [&](const Instruction& load) {
+    if (load.kind == Instruction::Kind::anchor_result) return std::string("sums[i]");
+    const Operand& input = step.inputs[load.input];
+    const std::string packed =
+        text("{}.input{}", is_column(input) ? "columns" : "cells", load.input);
+    const bool widens = is_byte(input.type) && !is_byte(load.type);
+    return widens ? text("scalar::cast_byte({}, i)", packed) : packed + "[i]";
+  };
+  std::string code = program_statements(with_widening_loads(conv.epilogue), type,
+                                        ends_in_quantization(conv.epilogue), read);
   // An FP32 input that is broadcast may be a mask.
   const auto is_fp32 = [&](const auto& entry) {
     return step.inputs[entry.first].type == DataType::float32;
@@ -128,9 +150,14 @@ std::string epilogue_source(const Step& step) {
   const Operand& output = step.outputs[0];
   std::string members;
   std::string prefetches;
+  std::string cell_visits;
   for (size_t i = 1; i < step.inputs.size(); ++i) {
     members += text("  const {}* input{};\n", stored_name(step.inputs[i].type), i);
-    if (is_column(step.inputs[i])) prefetches += text("prefetch_to_l2(input{} + filter); ", i);
+    if (is_column(step.inputs[i])) {
+      prefetches += text("prefetch_to_l2(input{} + filter); ", i);
+    } else if (!conv.input_layouts.contains(i)) {
+      cell_visits += text("visit(input{} + row * filters + filter); ", i);
+    }
   }
   if (conv.has_layouts()) {
     const LayoutFunctions layouts(step);
@@ -143,14 +170,21 @@ std::string epilogue_source(const Step& step) {
   i64 filters;
   Fault fault;
 {2}{3}{4}  INLINE void prefetch_columns(int filter) const {{ {5}}}
+  template <class Visit>
+  INLINE void for_each_cell_input(i64 row, int filter, Visit visit) const {{ {10}}}
   template <int N>
-  INLINE void finish(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
-                     i64 row, int filter, bool is_there, OverflowWatch& watch) const {{
-    {7} results[N];
+  INLINE void compute(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
+                      {7} (&results)[N], bool is_there, OverflowWatch& watch) const {{
 #pragma unroll
     for (int i = 0; i < N; ++i) {{
 {6}    }}
     {9}
+  }}
+  template <int N>
+  INLINE void finish(const float (&sums)[N], const Columns<N>& columns, const Cells<N>& cells,
+                     i64 row, int filter, bool is_there, OverflowWatch& watch) const {{
+    {7} results[N];
+    compute(sums, columns, cells, results, is_there, watch);
     if (is_there) {8};
   }}
   template <int N>
@@ -170,7 +204,17 @@ std::string epilogue_source(const Step& step) {
               stored_name(output.type), members, operand_loader(step, true),
               operand_loader(step, false), prefetches, element_statements(step),
               ends_in_quantization(conv.epilogue) ? "float" : compute_type_name(output.type),
-              store_statement(step), overflow_statement(step));
+              store_statement(step), overflow_statement(step), cell_visits);
+}
+
+std::vector<Operand> cell_inputs(const Step& step) {
+  std::vector<Operand> cells(step.inputs.begin() + 1, step.inputs.end());
+  std::erase_if(cells, is_column);
+  return cells;
+}
+
+bool reads_only_columns(const Step& step) {
+  return !step.conv().has_layouts() && cell_inputs(step).empty();
 }
 
 Ints epilogue_words(const Step& step, const Binding& binding) {

@@ -76,6 +76,20 @@ struct SplitKParams {
   unsigned parts;
 };
 
+/// For a norm that is folded into a GEMM.
+struct RowNormParams {
+  /// Where the normalised rows go, if they are needed too.
+  void* output;
+  /// What the norm's bias adds to each filter's sum.
+  const float* filter_offsets;
+  const float* scale;
+  const float* bias;
+  /// One number, by which the weights have been divided.
+  const float* weight_scale;
+  float epsilon;
+  float reciprocal_length;
+};
+
 /// How an image is cut into patches of output pixels.
 struct PatchParams {
   int height;
@@ -112,6 +126,7 @@ struct ImageParams {
   const void* input;
   void* output;
   i64 input_strides[4];
+  i64 output_pixel_stride;
   unsigned threads;
   int channels;
   AxisParams y;

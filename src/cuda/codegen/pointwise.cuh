@@ -3,21 +3,42 @@
 
 #include "cuda/codegen/scalar.cuh"
 
-/// Takes the position along the innermost remaining axis out of `index`.
+/// A size that only the run knows. Dividing by it is a product, which is several times as fast.
+struct Divisor {
+  /// `reciprocal` is the largest 64-bit number over `size`.
+  INLINE Divisor(i64 size, i64 reciprocal) : size(size), reciprocal(reciprocal) {}
+  INLINE operator u64() const { return size; }
+
+  u64 size;
+  u64 reciprocal;
+};
+
 template <class Index>
-INLINE i64 take_position(Index& index, Index size) {
-  const Index rest = index / size;
-  const i64 position = index - rest * size;
+INLINE Index quotient(Index index, i64 size) {
+  // Only the layout of an empty tensor has a stride of 0, and nothing lies inside it.
+  return size == 0 ? 0 : index / Index(size);
+}
+
+template <class Index>
+INLINE Index quotient(Index index, Divisor divisor) {
+  const u64 estimate = __umul64hi(index, divisor.reciprocal);
+  return estimate + (index - estimate * divisor.size >= divisor.size);
+}
+
+/// Takes the position along the innermost remaining axis out of `index`.
+template <class Index, class Size>
+INLINE i64 take_position(Index& index, Size size) {
+  const Index rest = quotient(index, size);
+  const i64 position = index - rest * Index(size);
   index = rest;
   return position;
 }
 
 /// Takes as many whole strides out of `distance` as it holds.
-template <class Index>
-INLINE i64 take_steps(Index& distance, Index stride) {
-  // Only the layout of an empty tensor has a stride of 0, and nothing lies inside it.
-  const Index steps = stride == 0 ? 0 : distance / stride;
-  distance -= steps * stride;
+template <class Index, class Size>
+INLINE i64 take_steps(Index& distance, Size stride) {
+  const Index steps = quotient(distance, stride);
+  distance -= steps * Index(stride);
   return steps;
 }
 

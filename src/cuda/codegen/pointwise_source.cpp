@@ -90,7 +90,7 @@ struct Arguments {{
   /// Takes a position among `count` out of the thread's number.
   std::string take(const Dim& count, bool is_last) {
     threads_ = threads_ * count;
-    return is_last ? "i64(index)" : text("take_position<Index>(index, {})", size_(count));
+    return is_last ? "i64(index)" : text("take_position<Index>(index, {})", size_.divisor(count));
   }
 
   std::string positions() {
@@ -256,7 +256,7 @@ struct Arguments {{
     std::string is_inside = text("wanted >= {} && rest == 0", size_(output.offset));
     for (size_t axis = 0; axis < output.shape.size(); ++axis) {
       code += text("  const i64 at{} = take_steps<Index>(rest, {});\n", axis,
-                   size_(output.strides[axis]));
+                   size_.divisor(output.strides[axis]));
       is_inside += text(" && u64(at{}) < {}", axis, size_(output.shape[axis]));
     }
     return code + text("  if ({}) {{\n{}  return elements;\n  }}\n  }}\n",

@@ -24,7 +24,15 @@ std::string literal_expression(const Instruction& instruction) {
               static_cast<uint64_t>(integer_at(instruction.literal, 0)));
 }
 
-std::string call_expression(const Instruction& instruction, bool may_be_coarse) {
+/// Unless it is rounded at once, a quotient must be exact: a floor or a tie may follow.
+bool has_coarse_form(const Instruction& instruction, bool is_last) {
+  const ScalarOp op = instruction.function.op;
+  return fits_in_float(instruction.type) &&
+         (op == ScalarOp::gelu || op == ScalarOp::gelu_tanh || op == ScalarOp::sigmoid ||
+          (op == ScalarOp::div && is_last));
+}
+
+std::string call_expression(const Instruction& instruction, bool is_coarse) {
   const auto [op, alpha, beta] = instruction.function;
   std::vector<std::string> arguments;
   arguments.reserve(operand_count(op));
@@ -38,9 +46,6 @@ std::string call_expression(const Instruction& instruction, bool may_be_coarse) 
     arguments.push_back(float_literal(alpha));
   }
   if (takes_beta) arguments.push_back(float_literal(beta));
-  const bool has_coarse_form =
-      op == ScalarOp::gelu || op == ScalarOp::gelu_tanh || op == ScalarOp::sigmoid;
-  const bool is_coarse = may_be_coarse && has_coarse_form && instruction.type != DataType::float64;
   return text("scalar::{}{}({})", is_coarse ? "coarse::" : "", name_of(op), join(arguments, ", "));
 }
 
@@ -114,7 +119,9 @@ std::string program_statements(const Program& program, DataType output_type,
     switch (instruction.kind) {
       case Instruction::Kind::literal: value = literal_expression(instruction); break;
       case Instruction::Kind::apply:
-        value = call_expression(instruction, is_narrow || ends_in_quantization(program));
+        value = call_expression(instruction,
+                                (is_narrow || ends_in_quantization(program)) &&
+                                    has_coarse_form(instruction, position + 1 == program.size()));
         break;
       default: value = read(instruction);
     }

@@ -27,5 +27,9 @@ bool may_make_mask(const Program& program);
 /// The `Epilogue` struct for a `ConvDesc`, and the words that fill it.
 std::string epilogue_source(const Step& step);
 Ints epilogue_words(const Step& step, const Binding& binding);
+/// Those of an epilogue's operands that depend on the row, as a residual does.
+std::vector<Operand> cell_inputs(const Step& step);
+/// Whether an epilogue's operands depend on the filter alone, as a bias does.
+bool reads_only_columns(const Step& step);
 
 }  // namespace ingot::cuda

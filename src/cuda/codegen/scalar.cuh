@@ -182,6 +182,18 @@ INLINE float cast<float, i8>(i8 a) {
   return __uint_as_float(0x4B000080 ^ u8(a)) - (0x1p23f + 128);
 }
 
+/// The same for one of several bytes, where one instruction both picks it and writes it there.
+template <class T, int N>
+INLINE float cast_byte(const Packed<T, N>& bytes, int i) {
+  if constexpr (N % 4 != 0) {
+    return cast<float>(bytes[i]);
+  } else {
+    constexpr u32 shift = T(-1) < 0 ? 0x80 : 0;
+    const u32 word = bytes.words[i / 4] ^ shift * 0x01010101;
+    return __uint_as_float(__byte_perm(word, 0x4B000000, 0x7440 + i % 4)) - (0x1p23f + shift);
+  }
+}
+
 /// The nearest value of an 8-bit type, with ties to even.
 template <class T>
 INLINE Wide<T> saturate(float a) {
@@ -217,6 +229,12 @@ INLINE float keep_mask_finite(float a) {
 namespace coarse {
 
 INLINE float sigmoid(float a) { return __fdividef(1, 1 + fast_exp(-a)); }
+
+/// Within two units of the last place, and without a branch.
+INLINE float div(float a, float b) {
+  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
 
 /// Fitted to the exact curve, within 3e-5. The polynomial is only good for small squares.
 INLINE float gelu(float a) {

@@ -16,20 +16,40 @@ class SizeArguments {
   /// An expression of the type `i64`.
   std::string operator()(const Dim& size) {
     if (size.is_static()) return text("{}ll", size.value());
-    auto found = std::ranges::find(dynamic_, size);
-    if (found == dynamic_.end()) found = dynamic_.insert(found, size);
-    return text("{}[{}]", array_, found - dynamic_.begin());
+    return argument({size, false});
+  }
+
+  /// As above, but for a dynamic size it is a `Divisor`.
+  std::string divisor(const Dim& size) {
+    std::string plain = (*this)(size);
+    return size.is_static() ? plain : text("Divisor({}, {})", plain, argument({size, true}));
   }
 
   /// An array may not be empty, so there is one spare.
   size_t count() const { return dynamic_.size() + 1; }
   Ints values(const SymbolValues& symbols) const {
-    return joined(evaluate(dynamic_, symbols), {0});
+    Ints words;
+    for (const auto& [size, is_reciprocal] : dynamic_) {
+      const int64_t value = size.evaluate(symbols);
+      words.push_back(is_reciprocal && value > 0 ? static_cast<int64_t>(UINT64_MAX / value)
+                                                 : value);
+    }
+    words.push_back(0);
+    return words;
   }
 
  private:
+  /// A size, and whether its reciprocal is wanted.
+  using Argument = std::pair<Dim, bool>;
+
+  std::string argument(const Argument& wanted) {
+    auto found = std::ranges::find(dynamic_, wanted);
+    if (found == dynamic_.end()) found = dynamic_.insert(found, wanted);
+    return text("{}[{}]", array_, found - dynamic_.begin());
+  }
+
   std::string array_;
-  Shape dynamic_;
+  std::vector<Argument> dynamic_;
 };
 
 }  // namespace ingot::cuda

@@ -53,6 +53,7 @@ struct Driver {
   INGOT_IMPORT(module_function, cuModuleGetFunction);
   INGOT_IMPORT(function_attribute, cuFuncGetAttribute);
   INGOT_IMPORT(set_function_attribute, cuFuncSetAttribute);
+  INGOT_IMPORT(resident_blocks, cuOccupancyMaxActiveBlocksPerMultiprocessor);
   INGOT_IMPORT(launch, cuLaunchKernelEx);
   INGOT_IMPORT(launch_host_function, cuLaunchHostFunc);
   INGOT_IMPORT(create_stream, cuStreamCreate);

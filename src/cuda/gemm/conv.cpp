@@ -1,7 +1,9 @@
 #include "cuda/gemm/conv.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "cuda/gemm/alignment.h"
 #include "cuda/gemm/tensor_cores.h"
 #include "plan/steps/conv.h"
 
@@ -39,6 +41,32 @@ int64_t merged_groups(const ConvDesc& conv) {
 const Dim& pixel_stride(const Step& step) {
   const Shape& strides = step.inputs[0].strides;
   return strides[strides.size() - 2];
+}
+
+bool is_in_pieces(const Step& step, int64_t group_channels) {
+  const Operand& input = step.inputs[0];
+  const int64_t piece = 16 / static_cast<int64_t>(element_bytes(input.type));
+  return group_channels % piece == 0 && input.offset.is_multiple_of(piece) &&
+         pixel_stride(step).is_multiple_of(piece);
+}
+
+int64_t epilogue_width(const Step& step, int64_t group_filters) {
+  int64_t width = std::gcd(group_filters, vector_elements);
+  const auto fit = [&](const Operand& operand) {
+    if (operand.strides.back() != 1) return;
+    width = aligned_run(operand, operand.shape.size() - 1, width, always_divides);
+  };
+  fit(step.outputs[0]);
+  std::for_each(step.inputs.begin() + 1, step.inputs.end(), fit);
+  return width;
+}
+
+bool is_plain_gemm(const Step& step) {
+  const auto* conv = step.as<ConvDesc>();
+  return conv != nullptr && conv->is_pointwise() && conv->groups == 1 &&
+         conv->block_weights == nullptr && step.inputs[0].strides.back() == 1 &&
+         is_in_pieces(step, conv->channels) &&
+         epilogue_width(step, conv->filters) == vector_elements;
 }
 
 ConvParams conv_params(const Step& step, const Binding& binding) {

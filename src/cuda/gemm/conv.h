@@ -12,6 +12,15 @@ int64_t merged_groups(const ConvDesc& conv);
 /// From one pixel of the step's input to the next in its line.
 const Dim& pixel_stride(const Step& step);
 
+/// Whether each pixel's channels, and each group's, are whole 16-byte pieces.
+bool is_in_pieces(const Step& step, int64_t group_channels);
+/// How many neighbouring filters the epilogue can read and write at once.
+int64_t epilogue_width(const Step& step, int64_t group_filters);
+
+/// Whether the step is a linear layer or a 1x1 convolution with one group, which reads its input
+/// and its epilogue's operands in whole vectors.
+bool is_plain_gemm(const Step& step);
+
 /// For the step's input as it is.
 ConvParams conv_params(const Step& step, const Binding& binding);
 

@@ -22,6 +22,18 @@ constexpr int stage_bytes = input_bytes + Config::tile_filters * row_bytes;
 // A shallow GEMM leaves the later 16-byte pieces of each row untouched.
 constexpr int pieces = k_bytes <= 32 ? 2 : k_bytes <= 64 ? 4 : 8;
 constexpr int rows_per_pass = threads / pieces;
+/// Of 32 bytes of K each, in a block.
+constexpr int slices = smaller(ceil_div(k_bytes, 32), row_bytes / 32);
+/// Where the copies of the weights start. Through registers they need all the time that there is.
+constexpr int weight_slice = __CUDA_ARCH__ >= 800 ? 1 : 0;
+
+constexpr bool is_whole_pass(int pass, int rows) { return (pass + 1) * rows_per_pass <= rows; }
+
+/// Where a thread's piece goes. The swizzle repeats from pass to pass.
+INLINE u32 place_in_pass() {
+  static_assert(rows_per_pass % 8 == 0);
+  return swizzled<row_bytes>(threadIdx.x / pieces, threadIdx.x % pieces);
+}
 
 class InputLoader {
  public:
@@ -63,8 +75,8 @@ class InputLoader {
                        across * p_.input_strides[2] + (k - tap * Config::channels);
 #pragma unroll
     for (int pass = 0; pass < passes; ++pass) {
-      if (tile_row(pass) >= Config::tile_rows) break;
-      bool is_there = k < k_size;
+      if (!is_whole_pass(pass, Config::tile_rows) && tile_row(pass) >= Config::tile_rows) break;
+      bool is_there = k_bytes % row_bytes == 0 || k < k_size;
       if constexpr (!Config::is_pointwise) {
         is_there = is_there && is_within(top_[pass] + down, p_.y.input) &&
                    is_within(left_[pass] + across, p_.x.input);
@@ -72,7 +84,7 @@ class InputLoader {
       if constexpr (Config::is_volume) {
         is_there = is_there && is_within(front_[pass] + behind, p_.z.input);
       }
-      copies.start(pass, stage + swizzled<row_bytes>(tile_row(pass), piece),
+      copies.start(pass, stage + place_in_pass() + pass * rows_per_pass * row_bytes,
                    is_there ? corner_[pass] + offset : p_.input, is_there ? 16 : 0);
     }
     return copies;
@@ -94,13 +106,14 @@ using WeightCopies = StageCopies<weight_passes>;
 INLINE WeightCopies load_weights(const ConvParams& p, u32 stage, int block, int first_filter) {
   WeightCopies copies;
   const i64 first_row = (i64(blockIdx.y) * blocks + block) * p.padded_filters + first_filter;
-  const char* source = static_cast<const char*>(p.weights) + first_row * row_bytes;
+  const char* source =
+      static_cast<const char*>(p.weights) + first_row * row_bytes + place_in_pass();
 #pragma unroll
   for (int pass = 0; pass < weight_passes; ++pass) {
     const int row = pass * rows_per_pass + threadIdx.x / pieces;
-    const u32 offset = swizzled<row_bytes>(row, threadIdx.x % pieces);
-    if (row < Config::tile_filters)
-      copies.start(pass, stage + input_bytes + offset, source + offset);
+    if (!is_whole_pass(pass, Config::tile_filters) && row >= Config::tile_filters) break;
+    const int offset = pass * rows_per_pass * row_bytes;
+    copies.start(pass, stage + input_bytes + place_in_pass() + offset, source + offset);
   }
   return copies;
 }
@@ -146,20 +159,44 @@ extern "C" __global__ void __launch_bounds__(threads)
   Finisher finisher(epilogue, {first_row + warp_row, p.rows},
                     group_start + first_filter + warp_filter, group_start + p.filters);
   Finisher::Sums sums = {};
+  // Fragments are loaded a slice ahead of their products, across the barrier too.
+  WarpFragments<Config::Input, row_bytes, warp_rows / 16, warp_filters / 16> fragments[2];
+  const auto load_fragments = [&](u32 stage, int slice) {
+    fragments[slice % 2].load(stage, warp_row, 16, stage + input_bytes, warp_filter, slice);
+  };
+  u32 current = stage_of(0);
+  u32 filling = stage_of(lead);
+  wait_for_copies<lead - 1>();
+  __syncthreads();
+  load_fragments(current, 0);
+#pragma unroll 1
   for (int block = 0; block < own_blocks; ++block) {
-    wait_for_copies<lead - 1>();
-    __syncthreads();
+    const int next = block + lead;
+    const bool has_next = blocks > lead && next < own_blocks;
     WeightCopies weight_copies;
     InputLoader::Copies input_copies;
-    if (const int next = block + lead; next < own_blocks) {
-      weight_copies = load_weights(p, stage_of(next), first_block + next, first_filter);
-      input_copies = input.load(stage_of(next), first_block + next);
+#pragma unroll
+    for (int slice = 0; slice < slices; ++slice) {
+      if (slice + 1 < slices) {
+        load_fragments(current, slice + 1);
+      } else if constexpr (blocks > 1) {
+        weight_copies.land();
+        input_copies.land();
+        commit_copies();
+        wait_for_copies<lead - 1>();
+        __syncthreads();
+        filling = current;
+        current = block + 1 == own_blocks || current == stage_of(Config::stages - 1)
+                      ? stage_of(0)
+                      : current + stage_bytes;
+        load_fragments(current, 0);
+      }
+      if (slice == 0 && has_next) input_copies = input.load(filling, first_block + next);
+      if (slice == weight_slice && has_next) {
+        weight_copies = load_weights(p, filling, first_block + next, first_filter);
+      }
+      fragments[slice % 2].multiply(sums);
     }
-    commit_copies();
-    multiply_swizzled<Config::Input, row_bytes, smaller(ceil_div(k_bytes, 32), 4), 16>(
-        sums, stage_of(block), warp_row, stage_of(block) + input_bytes, warp_filter);
-    weight_copies.land();
-    input_copies.land();
   }
   const u32 slot = blockIdx.x * (threads / warp_size) + warp;
   if (Config::splits_k && gridDim.z > 1 && !gather_parts(sums, split, slot, blockIdx.z, gridDim.z))

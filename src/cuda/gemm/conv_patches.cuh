@@ -8,8 +8,6 @@
 // Config: Input, row_bytes, channel_bytes, channel_blocks, kernel_z, kernel_y, kernel_x,
 // dilation_x, tile_rows, tile_filters, patch_bytes, stages, is_volume, is_grouped. blockIdx.y picks
 // the group and the filters.
-// dilation_x, tile_rows, tile_filters, patch_bytes, stages, is_volume, is_grouped. blockIdx.y picks
-// the group and filters.
 #include "cuda/gemm/hopper.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
@@ -215,7 +213,7 @@ extern "C" __global__ void __launch_bounds__(consumer_threads + warp_size, 1)
   __syncthreads();
   if (threadIdx.x < consumer_threads) {
     consume(p, patches, epilogue, shared);
-  } else if (threadIdx.x == consumer_threads) {
+  } else if (is_elected_in_warp(consumer_threads / warp_size)) {
     produce(map, p, patches, shared);
   }
 }

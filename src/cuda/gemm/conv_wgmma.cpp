@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "cuda/device/tensor_map.h"
+#include "cuda/gemm/folded_norm.h"
 #include "cuda/gemm/tensor_core_conv.h"
-#include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 
 namespace ingot::cuda {
 namespace {
@@ -65,6 +66,13 @@ std::vector<Tiling> wgmma_tilings() {
           {.rows = rows, .filters = filters, .team_size = 2, .multicast_blocks = multicast_blocks});
     }
   }
+  // For a few hundred rows.
+  tilings.insert(tilings.end(), {{.rows = 128, .filters = 32, .team_size = 2},
+                                 {.rows = 128, .filters = 64, .team_size = 2},
+                                 {.rows = 128, .filters = 96, .team_size = 2},
+                                 {.rows = 128, .filters = 64, .team_size = 2, .split_k = 2},
+                                 {.rows = 128, .filters = 64, .team_size = 2, .split_k = 4},
+                                 {.rows = 128, .filters = 128, .team_size = 2, .split_k = 4}});
   tilings.insert(
       tilings.end(),
       {{.rows = 128, .filters = 128, .team_size = 2, .stream_k = true},
@@ -121,30 +129,63 @@ struct Distribution {
   int64_t parts = 1;
 };
 
+/// How many tiles lie side by side in a panel of the weights, or 0 if those need no panels.
+int64_t count_panel_tiles(const TensorCoreView& view, Tiling tiling) {
+  // It is in the kernel's source, so it must not depend on the card's own cache.
+  constexpr int64_t panel_bytes = 12 << 20;
+  // A narrower panel would have the input read too often.
+  constexpr int64_t fewest_filters = 2048;
+  const int64_t filter_bytes = k_layout(view).blocks * k_layout(view).row_bytes;
+  const int64_t panels = view.filters / std::max(panel_bytes / filter_bytes, fewest_filters);
+  return panels > 1 ? ceil_div(ceil_div(view.filters, tiling.filters), panels) : 0;
+}
+
 class WgmmaConv final : public TensorCoreConv {
  public:
-  WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling, int multiprocessors)
+  WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling, int multiprocessors,
+            std::optional<FoldedNorm> norm)
       : TensorCoreConv(step, view, k_layout(view)),
         tiling_(tiling),
-        multiprocessors_(multiprocessors) {
-    const std::string instructions = tiling.uses_wgmma
-                                         ? wgmma_source(view.factors, tiling.filters)
-                                         : "#define MMA_SYNC\n" + mma_sync_source(view.factors);
-    sources.push_back(shared_config()
-                          .number("row_bytes", k_layout_.row_bytes)
+        multiprocessors_(multiprocessors),
+        norm_(std::move(norm)) {
+    std::string instructions = tiling.uses_wgmma
+                                   ? wgmma_source(view.factors, tiling.filters)
+                                   : "#define MMA_SYNC\n" + mma_sync_source(view.factors);
+    Config config = shared_config();
+    if (norm_) {
+      norm_->configure(config);
+      instructions += "#define FOLDS_NORM\n" + mma_sync_source(view.factors);
+    }
+    sources.push_back(config.number("row_bytes", k_layout_.row_bytes)
                           .number("tile_rows", tiling.rows)
                           .number("tile_filters", tiling.filters)
                           .number("team_size", tiling.team_size)
                           .number("teams", tiling.teams)
                           .number("stages", tiling.stages(k_layout_))
                           .number("multicast_blocks", tiling.multicast_blocks)
+                          .number("panel_tiles", count_panel_tiles(view, tiling))
                           .number("split_k", tiling.split_k)
                           .flag("stream_k", tiling.stream_k)
                           .flag("is_pointwise", view.is_pointwise())
                           .source("gemm/conv_wgmma", instructions + epilogue_source(step)));
   }
 
+  Launch bind(const Binding& binding) const override {
+    return TensorCoreConv::bind(norm_ ? norm_->layer_binding(binding) : binding);
+  }
+
+  std::optional<Packing> packing() const override {
+    std::optional<Packing> own = TensorCoreConv::packing();
+    if (!norm_ || !own) return own;
+    return Packing{own->name,
+                   [&norm = *norm_, pack = own->pack] { return norm.with_lists(pack()); }};
+  }
+
  private:
+  Tensor source_weights() const override {
+    return norm_ ? norm_->folded_weights(view_.factors.right) : TensorCoreConv::source_weights();
+  }
+
   Launch bind_gemm(const Binding& binding, ConvParams params) const override {
     if (folds_rows(view_)) {
       params.channels *= params.x.kernel;
@@ -167,7 +208,8 @@ class WgmmaConv final : public TensorCoreConv {
                            .add(input_map(gpu, params))
                            .add(params)
                            .add(epilogue_words(step_, binding))
-                           .add(split));
+                           .add(split)
+                           .add(norm_ ? norm_->params(binding) : RowNormParams{}));
   }
 
   bool counts_arrivals() const override { return tiling_.stream_k; }
@@ -190,6 +232,7 @@ class WgmmaConv final : public TensorCoreConv {
 
   Tiling tiling_;
   int multiprocessors_;
+  std::optional<FoldedNorm> norm_;
 };
 
 /// For a tiling that works but cannot win. It stays off the shortlist.
@@ -247,9 +290,10 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
     }
     (tiling.stream_k ? streaming : candidates)
         .push_back(candidate_of<WgmmaConv>(step, tiling.name(), estimate(request, view, tiling),
-                                           view, tiling, request.target.multiprocessors));
+                                           view, tiling, request.target.multiprocessors,
+                                           std::nullopt));
   }
-  candidates = shortlisted(std::move(candidates), 8);
+  candidates = shortlisted(std::move(candidates), 9);
   for (Candidate& candidate : shortlisted(std::move(streaming), 3)) {
     candidate.tactic.is_shortlisted &=
         candidate.estimated_cost < 1.1 * candidates.front().estimated_cost;
@@ -261,7 +305,34 @@ Candidates wgmma_conv_candidates(const TacticRequest& request) {
   return candidates;
 }
 
-const Registered<TacticFamily> conv_wgmma_tactics{tactics_for<ConvDesc>(wgmma_conv_candidates)};
+/// Each tile finds its rows' statistics anew, which pays only while a launch costs more.
+Candidates folded_norm_candidates(const TacticRequest& request) {
+  const Target& target = request.target;
+  const std::optional<FoldedNorm> norm = FoldedNorm::of(request.step);
+  if (!target.has_wgmma || !norm) return {};
+  const Step& layer = norm->layer();
+  const auto view = TensorCoreView::of(layer, target);
+  if (!view) return {};
+  const int64_t rows = layer.outputs[0].shape[0].evaluate(request.symbols);
+  Candidates candidates;
+  for (const Tiling tiling : tilings_for(target)) {
+    if (!tiling.uses_wgmma || tiling.cluster_size() > 1 || tiling.stream_k ||
+        tiling.rows > 64 * tiling.team_size || tiling.filters > 128 ||
+        tiling.filters >= view->filters + filter_group) {
+      continue;
+    }
+    candidates.push_back(candidate_of<WgmmaConv>(
+        layer, "norm_" + tiling.name(), estimate({layer, target, request.symbols}, *view, tiling),
+        *view, tiling, target.multiprocessors, norm));
+  }
+  // For fewer rows a GEMV computes the norm, and is faster.
+  constexpr int64_t fewest_rows = 17;
+  const bool is_one_wave = rows * view->filters <= int64_t{128} * 128 * target.multiprocessors;
+  return shortlisted(std::move(candidates), rows >= fewest_rows && is_one_wave ? 3 : 0);
+}
+
+const Registered<TacticFamily> conv_wgmma_tactics{tactics_for<ConvDesc>(wgmma_conv_candidates),
+                                                  tactics_for<FusedDesc>(folded_norm_candidates)};
 
 }  // namespace
 }  // namespace ingot::cuda

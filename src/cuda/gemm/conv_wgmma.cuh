@@ -7,9 +7,10 @@
 // wave are split along K among all blocks.
 //
 // Config: Input, row_bytes, tile_rows, tile_filters, team_size, teams, stages, multicast_blocks,
-// split_k, stream_k, is_volume, is_grouped, is_pointwise. `wgmma` is generated for the tile's
-// width. blockIdx.y is the group. Groups have no clusters.
-#include "cuda/gemm/hopper.cuh"
+// panel_tiles, split_k, stream_k, is_volume, is_grouped, is_pointwise. `wgmma` is generated for the
+// tile's width. With FOLDS_NORM, the GEMM also does the work of the norm before it. blockIdx.y is
+// the group. Groups have no clusters.
+#include "cuda/gemm/cluster_split_k.cuh"
 #include "cuda/gemm/split_k.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
@@ -35,6 +36,18 @@ constexpr int stage_bytes = input_bytes + weight_bytes;
 constexpr int partial_bytes = Config::split_k > 1 ? Config::tile_rows* Config::tile_filters * 4 : 0;
 
 using Finisher = TileEpilogue<row_blocks, groups, spare_registers, SuccessiveRows<64>>;
+using SplitFinisher = ClusterEpilogue<Config::split_k, team_threads, row_blocks, groups>;
+
+#ifdef FOLDS_NORM
+#include "cuda/gemm/row_norm.cuh"
+using Norm = RowNorm<row_blocks, groups>;
+#else
+struct Norm {
+  INLINE Norm(const ConvParams&, const RowNormParams&, SuccessiveRows<64>, int) {}
+  INLINE void observe(const char*, bool, int) {}
+  INLINE void apply(Finisher::Sums&) {}
+};
+#endif
 
 /// The layout of shared memory.
 struct Shared {
@@ -68,7 +81,8 @@ struct Share {
       : split(split),
         rank(cluster_size > 1 ? rank_in_cluster() : 0),
         tiles_across(ceil_div(p.filters, Config::tile_filters)),
-        tile_count(ceil_div(p.rows, Config::tile_rows * Config::multicast_blocks) * tiles_across),
+        tiles_down(ceil_div(p.rows, Config::tile_rows * Config::multicast_blocks)),
+        tile_count(tiles_down * tiles_across),
         job_count(tile_count +
                   (Config::stream_k ? (tile_count - split.first_tile) * (split.parts - 1) : 0)),
         first_job(blockIdx.x / cluster_size),
@@ -90,19 +104,30 @@ struct Share {
 
   INLINE int first_row(u32 tile) const {
     const u32 multicast_rank = Config::multicast_blocks > 1 ? rank : 0;
-    return (place_of(tile) / tiles_across * Config::multicast_blocks + multicast_rank) *
-           Config::tile_rows;
+    return (place_of(tile).y * Config::multicast_blocks + multicast_rank) * Config::tile_rows;
   }
-  INLINE int first_filter(u32 tile) const {
-    return place_of(tile) % tiles_across * Config::tile_filters;
+  INLINE int first_filter(u32 tile) const { return place_of(tile).x * Config::tile_filters; }
+  /// Where the weights are too many for the L2 cache, all rows meet one panel of them at a time.
+  INLINE uint2 place_of(u32 tile) const {
+    const u32 number = is_reversed ? tile_count - 1 - tile : tile;
+    if constexpr (Config::panel_tiles == 0) {
+      return {number % tiles_across, number / tiles_across};
+    } else {
+      const u32 left = number / (tiles_down * Config::panel_tiles) * Config::panel_tiles;
+      const u32 width = min(u32(Config::panel_tiles), tiles_across - left);
+      const u32 in_panel = number - left * tiles_down;
+      return {left + in_panel % width, in_panel / width};
+    }
   }
-  INLINE u32 place_of(u32 tile) const { return is_reversed ? tile_count - 1 - tile : tile; }
   /// Of the blocks that start with the same filters, one fetches ahead for all.
-  INLINE bool leads() const { return job(first_job).tile < tiles_across; }
+  INLINE bool leads() const {
+    return job(first_job).tile < (Config::panel_tiles > 0 ? Config::panel_tiles : tiles_across);
+  }
 
   const SplitKParams& split;
   u32 rank;
   u32 tiles_across;
+  u32 tiles_down;
   u32 tile_count;
   u32 job_count;
   u32 first_job;
@@ -115,7 +140,7 @@ struct Share {
 class InputWalk {
  public:
   INLINE InputWalk(const ConvParams& p, int first_row, int first_block)
-      : p_(p), first_row_(first_row), channel_(first_block * k_block) {
+      : p_(&p), first_row_(first_row), channel_(first_block * k_block) {
     if constexpr (!Config::is_pointwise) {
       const Pixel pixel = Pixel::of_row(first_row, p.y.output, p.x.output);
       corner_ = {pixel.image, pixel.y * p.y.stride - p.y.pad_before,
@@ -135,30 +160,31 @@ class InputWalk {
   }
 
   INLINE void load_next(const TensorMap& map, u32 to, Barrier done) {
-    const int channel = group_number() * p_.channels + channel_;
+    const int channel = group_number() * p_->channels + channel_;
     channel_ += k_block;
     if constexpr (Config::is_pointwise) {
       copy_tile(to, map, channel, first_row_, done);
     } else {
-      const u16 across = tap_x_ * p_.x.dilation;
-      const u16 down = tap_y_ * p_.y.dilation;
+      const u16 across = tap_x_ * p_->x.dilation;
+      const u16 down = tap_y_ * p_->y.dilation;
       if constexpr (Config::is_volume) {
-        copy_windows(to, map, channel, corner_, front_, across, down, tap_z_ * p_.z.dilation, done);
+        copy_windows(to, map, channel, corner_, front_, across, down, tap_z_ * p_->z.dilation,
+                     done);
       } else {
         copy_windows(to, map, channel, corner_, across, down, done);
       }
-      if (channel_ < p_.channels) return;
+      if (channel_ < p_->channels) return;
       channel_ = 0;
-      if (++tap_x_ < p_.x.kernel) return;
+      if (++tap_x_ < p_->x.kernel) return;
       tap_x_ = 0;
-      if (++tap_y_ < p_.y.kernel || !Config::is_volume) return;
+      if (++tap_y_ < p_->y.kernel || !Config::is_volume) return;
       tap_y_ = 0;
       ++tap_z_;
     }
   }
 
  private:
-  const ConvParams& p_;
+  const ConvParams* p_;
   int first_row_;
   int channel_;
   Pixel corner_;
@@ -168,57 +194,78 @@ class InputWalk {
   int front_;
 };
 
-INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& share, Shared shared) {
-  Job job = share.job(share.first_job);
-  const auto weights_at = [&](int first_filter, int block) {
-    const int place = group_number() * share.all_blocks + job.first_block + block;
-    return static_cast<const char*>(p.weights) +
-           (i64(place) * p.padded_filters + first_filter) * row_bytes;
-  };
-  const auto load_weights = [&](int first_filter, int block, int stage) {
-    shared.filled(stage).arrive_expecting(stage_bytes);
-    const char* source = weights_at(first_filter, block);
-    if constexpr (Config::multicast_blocks > 1) {
-      constexpr int part = weight_bytes / Config::multicast_blocks;
-      multicast_bulk<Config::multicast_blocks>(shared.weights(stage) + share.rank * part,
-                                               source + share.rank * part, part,
-                                               shared.filled(stage));
-    } else {
-      copy_bulk(shared.weights(stage), source, weight_bytes, shared.filled(stage));
-    }
-  };
-
-  // Weights do not depend on the step before, so they are on their way while it still runs.
-  int first_filter = share.first_filter(job.tile);
-  int preloaded = min(job.blocks, Config::stages);
-#pragma unroll 1
-  for (int block = 0; block < preloaded; ++block) load_weights(first_filter, block, block);
-  if (share.leads()) {
-#pragma unroll 1
-    for (int block = preloaded; block < job.blocks; ++block) {
-      prefetch_bulk_to_l2(weights_at(first_filter, block), weight_bytes);
-    }
+/// Walks K of one tile's weights.
+class WeightWalk {
+ public:
+  INLINE WeightWalk(const ConvParams& p, const Share& share, const Job& job)
+      : rank_(share.rank), stride_(p.padded_filters * row_bytes) {
+    const int block = group_number() * share.all_blocks + job.first_block;
+    next_ = static_cast<const char*>(p.weights) + i64(block) * stride_ +
+            share.first_filter(job.tile) * row_bytes;
   }
 
-  const int prefetching_block = preloaded - 1;
-  Ring ring;
-  for (u32 number = share.first_job; number < share.job_count; number += share.job_step) {
-    job = share.job(number);
-    InputWalk input(p, share.first_row(job.tile), job.first_block);
-    first_filter = share.first_filter(job.tile);
-    if (preloaded > 0) wait_for_inputs(p.follows_in_group);
-#pragma unroll 1
-    for (int block = 0; block < job.blocks; ++block, ring.advance()) {
-      if (block >= preloaded) {
-        shared.emptied(ring.stage).wait(ring.parity ^ 1);
-        load_weights(first_filter, block, ring.stage);
-      }
-      input.load_next(map, shared.input(ring.stage), shared.filled(ring.stage));
-      const bool is_last_job = number + share.job_step >= share.job_count;
-      if (is_last_job && block == prefetching_block && group_number() == 0)
-        prefetch_next_weights(p);
+  /// It also announces the bytes of the whole stage.
+  INLINE void load_next(u32 to, Barrier done) {
+    done.arrive_expecting(stage_bytes);
+    if constexpr (Config::multicast_blocks > 1) {
+      constexpr int part = weight_bytes / Config::multicast_blocks;
+      multicast_bulk<Config::multicast_blocks>(to + rank_ * part, next_ + rank_ * part, part, done);
+    } else {
+      copy_bulk(to, next_, weight_bytes, done);
     }
-    preloaded = 0;
+    next_ += stride_;
+  }
+
+  INLINE void prefetch_next() {
+    prefetch_bulk_to_l2(next_, weight_bytes);
+    next_ += stride_;
+  }
+
+ private:
+  u32 rank_;
+  int stride_;
+  const char* next_;
+};
+
+/// With small tiles, a GEMM is as fast as these loops are short.
+INLINE void produce(const TensorMap& map, const ConvParams& p, const Share& share, Shared shared) {
+  // Weights do not depend on the step before, so they are on their way while it still runs.
+  Job job = share.job(share.first_job);
+  const int preloaded = min(job.blocks, Config::stages);
+  WeightWalk weights(p, share, job);
+#pragma unroll 1
+  for (int stage = 0; stage < preloaded; ++stage) {
+    weights.load_next(shared.weights(stage), shared.filled(stage));
+  }
+  if (share.leads()) {
+    WeightWalk ahead = weights;
+#pragma unroll 1
+    for (int block = preloaded; block < job.blocks; ++block) ahead.prefetch_next();
+  }
+
+  InputWalk input(p, share.first_row(job.tile), job.first_block);
+  wait_for_inputs(p.follows_in_group);
+#pragma unroll
+  for (int stage = 0; stage < Config::stages && stage < preloaded; ++stage) {
+    input.load_next(map, shared.input(stage), shared.filled(stage));
+  }
+  Ring ring;
+  ring.skip(preloaded);
+  int blocks = job.blocks - preloaded;
+  for (u32 next = share.first_job + share.job_step;; next += share.job_step) {
+    const bool is_last_job = next >= share.job_count;
+    if (is_last_job && group_number() == 0) prefetch_next_weights(p);
+#pragma unroll 1
+    for (; blocks > 0; --blocks, ring.advance()) {
+      shared.emptied(ring.stage).wait(ring.parity ^ 1);
+      weights.load_next(shared.weights(ring.stage), shared.filled(ring.stage));
+      input.load_next(map, shared.input(ring.stage), shared.filled(ring.stage));
+    }
+    if (is_last_job) return;
+    job = share.job(next);
+    weights = WeightWalk(p, share, job);
+    input = InputWalk(p, share.first_row(job.tile), job.first_block);
+    blocks = job.blocks;
   }
 }
 
@@ -235,8 +282,9 @@ INLINE void release_stage(Shared shared, int stage) {
 #include "cuda/gemm/ampere.cuh"
 
 /// Each warp makes the sums that wgmma would give it.
+template <class Observe>
 INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int blocks,
-                          int warpgroup_row, int /*team*/) {
+                          int warpgroup_row, int /*team*/, Observe /*observe*/) {
   const int warp_row = warpgroup_row + threadIdx.x / warp_size % 4 * 16;
 #pragma unroll
   for (int i = 0; i < row_blocks * groups * 16; ++i) sums[i / (groups * 16)][i % (groups * 16)] = 0;
@@ -246,8 +294,12 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
     // An arrival can overtake the loads before it, but not products that have used them.
     if (block > 0) release_stage(shared, previous_stage);
     shared.filled(ring.stage).wait(ring.parity);
-    multiply_swizzled<Config::Input, row_bytes, row_bytes / 32, 64>(
-        sums, shared.input(ring.stage), warp_row, shared.weights(ring.stage), 0);
+#pragma unroll
+    for (int slice = 0; slice < row_bytes / 32; ++slice) {
+      WarpFragments<Config::Input, row_bytes, row_blocks, 2 * groups> fragments;
+      fragments.load(shared.input(ring.stage), warp_row, 64, shared.weights(ring.stage), 0, slice);
+      fragments.multiply(sums);
+    }
     previous_stage = ring.stage;
     __syncwarp();
   }
@@ -256,8 +308,10 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
 
 #else
 
+/// Calls `observe(stage, block)` while the tensor cores work on that stage.
+template <class Observe>
 INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int blocks,
-                          int warpgroup_row, int team) {
+                          int warpgroup_row, int team, Observe observe) {
   int previous_stage = 0;
 #pragma unroll 1
   for (int block = 0; block < blocks; ++block, ring.advance()) {
@@ -277,6 +331,7 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
     wgmma_commit();
     wgmma_wait<1>();
     if (block > 0) release_stage(shared, previous_stage);
+    observe(ring.stage, block);
     previous_stage = ring.stage;
   }
   if (Config::teams > 1 && threadIdx.x % warp_size == 0) shared.turn(1 - team).arrive();
@@ -287,93 +342,8 @@ INLINE void multiply_tile(Finisher::Sums& sums, Shared shared, Ring& ring, int b
 
 #endif
 
-/// Adds up a tile whose depth the cluster has split. Each block finishes a part of the tile's runs,
-/// and adds the others' sums in a fixed order, so the result is the same in every run.
-class SplitKEpilogue {
- public:
-  INLINE SplitKEpilogue(const Epilogue& epilogue, const ConvParams& p, const Share& share)
-      : epilogue_(epilogue), p_(p), rank_(share.rank) {
-#pragma unroll
-    for (int pass = 0; pass < passes; ++pass) {
-      // Runs are numbered by group, then by a thread's rows, then by thread.
-      const u32 run = share.rank * part_runs + pass * team_threads + threadIdx.x;
-      const u32 thread = run % team_threads;
-      const u32 index = run / team_threads % thread_rows;
-      row_[pass] = share.first_row(share.first_job) + thread / warpgroup_size * warpgroup_rows +
-                   index / 2 * 64 + thread / warp_size % 4 * 16 + index % 2 * 8 +
-                   thread % warp_size / 4;
-      filter_[pass] = share.first_filter(share.first_job) +
-                      run / (team_threads * thread_rows) * filter_group +
-                      thread % 4 * Config::epilogue_width;
-      if (!has_whole_runs || !is_mine(pass)) continue;
-      columns_[pass] = epilogue.load_columns<run_length>(filter_[pass]);
-      cells_[pass] = epilogue.load_cells<run_length>(row_[pass], filter_[pass]);
-    }
-  }
-
-  INLINE void finish(const Finisher::Sums& sums, Shared shared, const float4* partial_sums) const {
-    send(sums, shared);
-    shared.partial_sums_arrived().wait(0);
-    OverflowWatch watch;
-#pragma unroll
-    for (int pass = 0; pass < passes; ++pass) {
-      if (!is_mine(pass)) continue;
-      float run[run_length] = {};
-#pragma unroll
-      for (int slab = 0; slab < 2 * Config::split_k; ++slab) {
-        const float4 part = partial_sums[slab * part_runs + pass * team_threads + threadIdx.x];
-        float* total = run + slab % 2 * 4;
-        total[0] += part.x;
-        total[1] += part.y;
-        total[2] += part.z;
-        total[3] += part.w;
-      }
-      if constexpr (has_whole_runs) {
-        epilogue_.finish(run, columns_[pass], cells_[pass], row_[pass], filter_[pass], true, watch);
-      } else {
-        RunInParts(epilogue_, filter_[pass], p_.filters).finish(run, row_[pass], watch);
-      }
-    }
-    watch.report(epilogue_.fault);
-  }
-
- private:
-  static constexpr int thread_rows = 2 * row_blocks;
-  static constexpr int part_runs = groups * thread_rows * team_threads / Config::split_k;
-  static constexpr int passes = ceil_div(part_runs, team_threads);
-
-  INLINE bool is_mine(int pass) const {
-    return pass * team_threads + threadIdx.x < part_runs && row_[pass] < p_.rows &&
-           filter_[pass] < p_.filters;
-  }
-
-  /// The receiver holds two slabs for each sender: the first halves of its runs, and the second.
-  INLINE void send(const Finisher::Sums& sums, Shared shared) const {
-#pragma unroll
-    for (int i = 0; i < groups * thread_rows; ++i) {
-      float values[run_length];
-      Finisher::gather_run(sums, i % thread_rows, i / thread_rows, values);
-      const u32 run = i * team_threads + threadIdx.x;
-#pragma unroll
-      for (int side = 0; side < 2; ++side) {
-        const u32 slot = (2 * rank_ + side) * part_runs + run % part_runs;
-        send_to_block(run / part_runs, shared.partial_sums() + 16 * slot, values + 4 * side,
-                      shared.partial_sums_arrived());
-      }
-    }
-  }
-
-  const Epilogue& epilogue_;
-  const ConvParams& p_;
-  u32 rank_;
-  int row_[passes];
-  int filter_[passes];
-  Epilogue::Columns<run_length> columns_[passes];
-  Epilogue::Cells<run_length> cells_[passes];
-};
-
-INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& share,
-                    Shared shared, const char* memory) {
+INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const RowNormParams& norm_params,
+                    const Share& share, Shared shared, const char* memory) {
   // The shuffle tells the compiler that the whole warp agrees, so descriptors stay uniform.
   const int warp = __shfl_sync(all_lanes, threadIdx.x / warp_size, 0);
   const int team = warp * warp_size / team_threads;
@@ -388,24 +358,37 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
   }
   const ConcurrentGroupMember member(p.follows_in_group);
   if constexpr (Config::split_k > 1) {
-    const SplitKEpilogue finisher(epilogue, p, share);
+    const auto row_of = [&](u32 thread, u32 index) {
+      const int row = share.first_row(share.first_job) + thread / warpgroup_size * warpgroup_rows +
+                      index / 2 * 64 + thread / warp_size % 4 * 16 + index % 2 * 8 +
+                      thread % warp_size / 4;
+      return row < p.rows ? row : -1;
+    };
+    const SplitFinisher finisher(epilogue, share.rank, row_of, share.first_filter(share.first_job),
+                                 p.filters);
     Finisher::Sums sums;
-    multiply_tile(sums, shared, ring, share.job(share.first_job).blocks, warpgroup_row, team);
-    finisher.finish(sums, shared,
-                    reinterpret_cast<const float4*>(memory + Config::stages * stage_bytes));
+    multiply_tile(sums, shared, ring, share.job(share.first_job).blocks, warpgroup_row, team,
+                  [](int, int) {});
+    finisher.finish(sums, memory + Config::stages * stage_bytes, shared.partial_sums_arrived());
   } else {
     ring.skip(team * share.all_blocks);
     u32 turn_parity = team == 0;
     for (u32 number = share.first_job + team * share.job_step; number < share.job_count;
          number += Config::teams * share.job_step) {
       const Job job = share.job(number);
-      Finisher finisher(epilogue,
-                        {share.first_row(job.tile) + warpgroup_row + warp % 4 * 16, p.rows},
-                        group_start + share.first_filter(job.tile), group_start + p.filters);
+      const int warp_row = warpgroup_row + warp % 4 * 16;
+      const SuccessiveRows<64> rows(share.first_row(job.tile) + warp_row, p.rows);
+      Finisher finisher(epilogue, rows, group_start + share.first_filter(job.tile),
+                        group_start + p.filters);
+      Norm norm(p, norm_params, rows, share.first_filter(job.tile));
       if constexpr (Config::teams > 1) shared.turn(team).wait(turn_parity);
       turn_parity ^= 1;
       Finisher::Sums sums;
-      multiply_tile(sums, shared, ring, job.blocks, warpgroup_row, team);
+      multiply_tile(sums, shared, ring, job.blocks, warpgroup_row, team, [&](int stage, int block) {
+        norm.observe(memory + stage * stage_bytes + warp_row * row_bytes, block == 0,
+                     p.channels - block * k_block);
+      });
+      norm.apply(sums);
       if (Config::stream_k && job.parts > 1) {
         const u32 split_tile = (job.tile - share.split.first_tile) * cluster_size + share.rank;
         const u32 slot = split_tile * team_warps + warp % team_warps;
@@ -420,7 +403,8 @@ INLINE void consume(const ConvParams& p, const Epilogue& epilogue, const Share& 
 extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
     conv_wgmma(const __grid_constant__ TensorMap map, const __grid_constant__ ConvParams p,
                const __grid_constant__ Epilogue epilogue,
-               const __grid_constant__ SplitKParams split) {
+               const __grid_constant__ SplitKParams split,
+               const __grid_constant__ RowNormParams norm) {
   extern __shared__ __align__(1024) char memory[];
   const Shared shared{shared_address(memory)};
   const Share share(p, split);
@@ -444,12 +428,12 @@ extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
 
   if (threadIdx.x >= consumer_threads) {
     if constexpr (trades_registers) give_up_registers<40>();
-    if (threadIdx.x == consumer_threads) produce(map, p, share, shared);
+    if (is_elected_in_warp(consumer_threads / warp_size)) produce(map, p, share, shared);
     // A block must outlive its neighbour's last signals to its barriers.
     if constexpr (Config::multicast_blocks > 1) sync_cluster();
   } else {
     if constexpr (trades_registers) claim_registers<232>();
-    consume(p, epilogue, share, shared, memory);
+    consume(p, epilogue, norm, share, shared, memory);
     if constexpr (Config::multicast_blocks > 1) sync_cluster();
   }
 }

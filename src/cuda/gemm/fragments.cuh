@@ -31,6 +31,22 @@ INLINE void load_transposed_matrices(u32 (&fragment)[4], u32 address) {
                : "memory");
 }
 
+/// Transposes the words of four neighbouring lanes: pairs of columns become runs of eight, and
+/// back.
+INLINE void trade(u32 (&words)[4]) {
+  for (int distance = 1; distance < 4; distance *= 2) {
+    for (int i = 0; i < 4; ++i) {
+      if (i & distance) continue;
+      const bool is_upper = threadIdx.x & distance;
+      u32& low = words[i];
+      u32& high = words[i + distance];
+      const u32 traded = __shfl_xor_sync(all_lanes, is_upper ? low : high, distance);
+      low = is_upper ? traded : low;
+      high = is_upper ? high : traded;
+    }
+  }
+}
+
 /// Which row, and which 16-byte piece of it, a lane addresses in a 16x16 block.
 struct FragmentLane {
   int row;

@@ -22,6 +22,17 @@ INLINE u32 in_block(u32 address, u32 rank) {
   return address;
 }
 
+/// True for one thread of that warp. Whole warps must call it. Unlike after a test of `threadIdx`,
+/// the assembler knows that one thread goes on, and gives copies their operands without a detour.
+INLINE bool is_elected_in_warp(int warp) {
+  if (__shfl_sync(all_lanes, threadIdx.x / warp_size, 0) != warp) return false;
+  u32 is_elected;
+  asm volatile(
+      "{ .reg .pred elected; elect.sync _|elected, 0xFFFFFFFF; selp.u32 %0, 1, 0, elected; }"
+      : "=r"(is_elected));
+  return is_elected;
+}
+
 INLINE void sync_cluster() {
   asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
 }

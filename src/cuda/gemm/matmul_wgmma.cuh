@@ -157,7 +157,7 @@ extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
   __syncthreads();
   if (threadIdx.x >= consumer_threads) {
     if constexpr (trades_registers) give_up_registers<40>();
-    if (threadIdx.x == consumer_threads) produce(a, b, p, shared);
+    if (is_elected_in_warp(consumer_threads / warp_size)) produce(a, b, p, shared);
   } else {
     if constexpr (trades_registers) claim_registers<232>();
     consume(p, epilogue, shared, memory);

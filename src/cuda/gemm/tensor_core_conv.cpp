@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "core/thread_pool.h"
-#include "cuda/gemm/alignment.h"
 #include "ops/nn/window.h"
 #include "plan/steps/conv.h"
 
@@ -19,24 +18,15 @@ uint32_t rounded_to_tf32(uint32_t bits) {
   return std::isfinite(std::bit_cast<float>(bits)) ? (bits + 0x1000) & ~0x1FFFU : bits;
 }
 
-/// Whether each pixel's channels, and each group's, are whole 16-byte pieces.
-bool is_in_pieces(const Step& step, int64_t group_channels) {
-  const Operand& input = step.inputs[0];
-  const int64_t piece = 16 / static_cast<int64_t>(element_bytes(input.type));
-  return group_channels % piece == 0 && input.offset.is_multiple_of(piece) &&
-         pixel_stride(step).is_multiple_of(piece);
-}
+/// How many neighbours in a line of a block the repacking may load at once.
+int64_t piece_length(const TensorCoreView& view) { return std::gcd(view.block[1], 4); }
 
-/// How many neighbouring filters the epilogue can read and write at once.
-int64_t epilogue_width(const Step& step, int64_t group_filters) {
-  int64_t width = std::gcd(group_filters, vector_elements);
-  const auto fit = [&](const Operand& operand) {
-    if (operand.strides.back() != 1) return;
-    width = aligned_run(operand, operand.shape.size() - 1, width, always_divides);
-  };
-  fit(step.outputs[0]);
-  std::for_each(step.inputs.begin() + 1, step.inputs.end(), fit);
-  return width;
+bool lines_are_in_pieces(const ConvParams& image, int64_t piece, DataType type) {
+  const Ints counts{image.x.input,          image.x.pad_before,     image.volume_stride,
+                    image.input_strides[0], image.input_strides[1], image.input_strides[3]};
+  return image.input_strides[2] == 1 &&
+         as_word(image.input) % (piece * static_cast<int64_t>(element_bytes(type))) == 0 &&
+         std::ranges::all_of(counts, [&](int64_t count) { return count % piece == 0; });
 }
 
 }  // namespace
@@ -91,6 +81,7 @@ TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLa
                         .number("block_depth", view.block_depth)
                         .number("block_height", view.block[0])
                         .number("block_width", view.block[1])
+                        .number("piece", piece_length(view))
                         .source("gemm/repack"));
 }
 
@@ -156,8 +147,12 @@ Launch TensorCoreConv::bind_repacking(const Binding& binding, ConvParams source,
   const int64_t threads =
       checked_int32(prepared_bytes(binding.symbols) / (vector_elements * view_.factors.bytes()));
   source.rows = checked_int32(threads * vector_elements / (view_.groups * view_.channels));
-  return make_launch(binding, functions[0], grid_of(threads),
-                     Arguments().add(source).add(binding.workspace));
+  return make_launch(
+      binding, functions[0], grid_of(threads),
+      Arguments()
+          .add(source)
+          .add(binding.workspace)
+          .add(lines_are_in_pieces(source, piece_length(view_), step_.inputs[0].type)));
 }
 
 /// One for each position along the packed K.
@@ -181,9 +176,13 @@ std::vector<TensorCoreConv::WeightPlace> TensorCoreConv::weight_places() const {
   return places;
 }
 
+Tensor TensorCoreConv::source_weights() const {
+  return converted(conv_.weights->constant.value(), view_.factors.right);
+}
+
 template <class Element>
 Tensor TensorCoreConv::pack_weights() const {
-  const Tensor source = converted(conv_.weights->constant.value(), view_.factors.right);
+  const Tensor source = source_weights();
   const std::vector<WeightPlace> places = weight_places();
   const int64_t channels = conv_.group_channels();
   const int64_t width = epilogue_width(step_, view_.filters);

@@ -62,7 +62,7 @@ class TensorCoreConv : public GpuKernel {
   bool can_run_concurrently() const final {
     return !view_.is_repacked && !expanded_ && !counts_arrivals();
   }
-  Launch bind(const Binding& binding) const final;
+  Launch bind(const Binding& binding) const override;
   /// Swizzled rows, by group, block of K and filter.
   std::optional<Packing> packing() const override;
 
@@ -73,6 +73,8 @@ class TensorCoreConv : public GpuKernel {
   /// What all the derived kernels are told: Input, is_volume, is_grouped and epilogue_width.
   Config shared_config() const;
   virtual Launch bind_gemm(const Binding& binding, ConvParams params) const = 0;
+  /// In the layout of the layer's own, and in the type of the products.
+  virtual Tensor source_weights() const;
   /// For split-K through the workspace.
   virtual int64_t partial_sum_bytes(const SymbolValues& /*symbols*/) const { return 0; }
   /// All kernels of a queue share the counters.

@@ -108,20 +108,21 @@ std::string wgmma_source(OperandTypes factors, int64_t width, bool is_left_trans
               modes, sum_operands(factors, count));
 }
 
-std::string register_wgmma_source(DataType type, Ints widths) {
-  const OperandTypes factors{type, type};
-  std::string source;
+std::string register_wgmma_source(OperandTypes factors, Ints widths) {
+  std::string source = accumulator_source(factors);
   for (const int64_t width : std::set(widths.begin(), widths.end())) {
     const int64_t count = width / 2;
+    std::string modes = is_integral(factors) ? "" : ", 1, 1";
+    if (factors.bytes() == 2) modes += text(", %{}", count + 6);
     source += text(R"(template <bool IsTransposed>
-INLINE void wgmma(float (&sums)[{0}], const u32 (&a)[4], u64 b, bool adds) {{
+INLINE void wgmma(Accumulator (&sums)[{0}], const u32 (&a)[4], u64 b, bool adds) {{
   asm volatile("{{ .reg .pred adds; setp.ne.b32 adds, %{2}, 0;"
-               "wgmma.mma_async.sync.aligned.m64n{4}{5} {6}, {7}, %{1}, adds, 1, 1, %{3}; }}"
+               "wgmma.mma_async.sync.aligned.m64n{4}{5} {6}, {7}, %{1}, adds{3}; }}"
                : {8} : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(int(adds)),
                  "n"(int(IsTransposed)));
 }}
 )",
-                   count, count + 4, count + 5, count + 6, width, instruction_suffix(factors),
+                   count, count + 4, count + 5, modes, width, instruction_suffix(factors),
                    places(0, count), places(count, 4), sum_operands(factors, count));
   }
   return source;

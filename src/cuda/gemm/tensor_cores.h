@@ -22,8 +22,8 @@ std::string mma_sync_source(OperandTypes factors);
 std::string wgmma_source(OperandTypes factors, int64_t width, bool is_left_transposed = false,
                          bool is_right_transposed = false);
 
-/// The same with the left side in registers, for 16-bit types and each of `widths`.
-std::string register_wgmma_source(DataType type, Ints widths);
+/// The same with the left side in registers, for each of `widths`.
+std::string register_wgmma_source(OperandTypes factors, Ints widths);
 
 /// The narrowest row of shared memory that holds `bytes`, or the widest that a swizzle allows.
 int64_t swizzled_row_bytes(int64_t bytes);

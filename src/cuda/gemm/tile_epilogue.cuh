@@ -68,6 +68,16 @@ class SuccessiveRows {
   int end_;
 };
 
+/// The sums of a run, from a thread's blocks of two rows. `index` counts those rows.
+template <class Number, int Blocks, int Count, int Length>
+INLINE void gather_run(const Number (&sums)[Blocks][Count], int index, int group,
+                       float (&run)[Length]) {
+#pragma unroll
+  for (int i = 0; i < Length; ++i) {
+    run[i] = float(sums[index / 2][group * 2 * Length + i / 2 * 4 + index % 2 * 2 + i % 2]);
+  }
+}
+
 /// A tensor core gives each thread pairs of columns, 8 apart, in rows that are 8 apart. The weights
 /// are packed so that a thread's four pairs within a `filter_group` are one run of filters, which
 /// it reads and writes in a single wide access, without a detour through shared memory.
@@ -88,14 +98,6 @@ class TileEpilogue {
     for (int group = 0; group < Groups; ++group) {
       if (group < columns_ahead) fetch_columns(group);
       if (group < cells_ahead) fetch_cells(group);
-    }
-  }
-
-  /// `index` counts the thread's rows.
-  static INLINE void gather_run(const Sums& sums, int index, int group, float (&run)[run_length]) {
-#pragma unroll
-    for (int i = 0; i < run_length; ++i) {
-      run[i] = float(sums[index / 2][group * 16 + i / 2 * 4 + index % 2 * 2 + i % 2]);
     }
   }
 

@@ -31,6 +31,7 @@ class PoolKernel final : public GpuKernel {
     constexpr int64_t block_threads = 256;
     ImageParams params{binding.inputs[0], binding.outputs[0]};
     std::ranges::copy(evaluate(step_.inputs[0].strides, binding.symbols), params.input_strides);
+    params.output_pixel_stride = binding(step_.outputs[0].strides[2]);
     params.threads = checked_int32(step_.problem_size(binding.symbols) / width_);
     params.channels = checked_int32(binding(step_.inputs[0].shape[3]));
     params.y = axis_params(evaluate(desc_.axes[0], binding.symbols));

@@ -57,5 +57,7 @@ extern "C" __global__ void __launch_bounds__(256) pool(const __grid_constant__ I
 #pragma unroll
     for (int i = 0; i < width; ++i) results[i] *= share;
   }
-  store(static_cast<Config::Output*>(p.output) + i64(thread) * width, results);
+  store(static_cast<Config::Output*>(p.output) + thread / vectors * p.output_pixel_stride +
+            thread % vectors * width,
+        results);
 }

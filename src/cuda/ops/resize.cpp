@@ -40,6 +40,7 @@ class ResizeKernel final : public GpuKernel {
         .output = binding.outputs[0],
         .threads = checked_int32(step_.problem_size(binding.symbols) / width_of(step_)),
         .channels = binding(output.shape[3]),
+        .input_pixel_stride = binding(step_.inputs[0].strides[2]),
         .pixel_stride = binding(output.strides[2]),
         .y = side(0, 0),
         .x = side(1, taps_of(0, binding.symbols)),

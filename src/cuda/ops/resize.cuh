@@ -12,7 +12,7 @@ extern "C" __global__ void __launch_bounds__(256) resize(const __grid_constant__
   const i64 channel = i64(thread % vectors) * width;
   const Pixel pixel = Pixel::of_row(thread / vectors, p.y.output, p.x.output);
   const auto* image = static_cast<const Config::Input*>(p.input) +
-                      i64(pixel.image) * p.y.input * p.x.input * p.channels + channel;
+                      i64(pixel.image) * p.y.input * p.x.input * p.input_pixel_stride + channel;
   const auto* rows = p.y.taps + i64(pixel.y) * taps_y;
   const auto* columns = p.x.taps + i64(pixel.x) * taps_x;
   wait_for_previous_step();
@@ -27,7 +27,7 @@ extern "C" __global__ void __launch_bounds__(256) resize(const __grid_constant__
     for (int y = 0; y < taps_y; ++y) {
       for (int x = 0; x < taps_x; ++x) {
         const i64 source = i64(rows[y].index) * p.x.input + columns[x].index;
-        const auto values = load<width>(image + source * p.channels);
+        const auto values = load<width>(image + source * p.input_pixel_stride);
         const float weight = rows[y].weight * columns[x].weight;
 #pragma unroll
         for (int i = 0; i < width; ++i) results[i] += weight * values[i];

@@ -20,6 +20,7 @@ struct ResizeParams {
   void* output;
   int64_t threads;
   int64_t channels;
+  int64_t input_pixel_stride;
   int64_t pixel_stride;
   ResizedSide y;
   ResizedSide x;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "ops/tensor/concat.h"
+#include "ops/tensor/view.h"
 #include "plan/schedule/program.h"
 #include "plan/steps/concat.h"
 
@@ -22,6 +23,34 @@ bool can_be_written_in_place(const Node& concat, const Backend& backend) {
             (!backend.needs_aligned_rows() && shape[axis].value() > vector_elements));
   };
   return !concat.output()->is_output && std::ranges::all_of(concat.inputs, is_whole_vectors);
+}
+
+/// The value that a view was taken of, if the view is its stretch along `axis` from `start` on.
+const Value* source_of_stretch(const Value* part, size_t axis, const Dim& start) {
+  const Node* node = part->producer;
+  const auto* op = node != nullptr ? node->as<ViewOperator>() : nullptr;
+  if (op == nullptr || node->inputs[0]->rank() != part->rank()) return nullptr;
+  std::vector<Shape> shapes;
+  for (const Value* output : node->outputs) shapes.push_back(output->shape);
+  const Strided whole = Strided::dense(node->inputs[0]->shape);
+  const std::vector<Strided> views = op->views(InputInfos(node->inputs), whole, shapes);
+  const size_t position = std::ranges::find(node->outputs, part) - node->outputs.begin();
+  const bool is_stretch =
+      !views.empty() && views[position] == whole.sliced(axis, start, part->shape[axis]);
+  return is_stretch ? node->inputs[0] : nullptr;
+}
+
+/// A value that was split, and whose pieces the Concat takes in their order from `first` on.
+const Value* rejoined_value(const Node& concat, size_t first) {
+  const size_t axis = join_axis(concat);
+  const Value* whole = source_of_stretch(concat.inputs[first], axis, 0);
+  Dim length = 0;
+  for (const Value* part : std::span(concat.inputs).subspan(first)) {
+    if (whole == nullptr || source_of_stretch(part, axis, length) != whole) break;
+    length = length + part->shape[axis];
+    if (length == whole->shape[axis]) return whole;
+  }
+  return nullptr;
 }
 
 bool has_many_dynamic_lengths(const Node& concat) {
@@ -57,7 +86,10 @@ void copy_part(const Value* value, const Operand& place, ScheduleBuilder& builde
 ConcatPlanner::ConcatPlanner(const Graph& graph, ScheduleBuilder& builder) : builder_(builder) {
   for (const Node& node : graph.nodes()) {
     if (!node.as<Concat>() || !can_be_written_in_place(node, builder.backend)) continue;
-    for (size_t i = 0; i < node.inputs.size(); ++i) homes_[node.inputs[i]] = {&node, i};
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      homes_[node.inputs[i]] = {&node, i};
+      if (const Value* whole = rejoined_value(node, i)) homes_.try_emplace(whole, &node, i);
+    }
   }
 }
 
@@ -82,9 +114,17 @@ Operand ConcatPlanner::allocate_for(const Value* value, const Ints& order, bool 
     if (!wholes_.contains(concat))
       wholes_[concat] = builder_.allocate(concat->output()->shape, order, type);
     if (wholes_[concat].type == type && wholes_[concat].is_dense(order)) {
-      filled_.insert(home->second);
-      builder_.place(value, place_of(home->second));
-      return place_of(home->second);
+      Operand place = place_of(home->second);
+      place.shape = value->shape;
+      // A value that is split and rejoined fills several slots.
+      const size_t axis = join_axis(*concat);
+      Slot slot = home->second;
+      for (Dim length = 0; length != value->shape[axis]; ++slot.second) {
+        filled_.insert(slot);
+        length = length + concat->inputs[slot.second]->shape[axis];
+      }
+      builder_.place(value, place);
+      return place;
     }
   }
   return builder_.allocate_for(value, order, is_activation);

@@ -10,6 +10,7 @@ namespace ingot {
 /// Lowers Concat and Pad. Where a Concat joins whole vectors along the innermost stored axis, the
 /// steps that make its parts write them in place. A part of several Concats is written into the
 /// last, and the earlier ones are views of that where they can be, as in a densely connected block.
+/// A value whose pieces a Concat joins again, as in a CSP block, is written in place too.
 class ConcatPlanner {
  public:
   ConcatPlanner(const Graph& graph, ScheduleBuilder& builder);

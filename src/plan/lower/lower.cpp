@@ -206,6 +206,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   if (backend.generates_kernels()) batch_pointwise_steps(schedule);
   merge_chains(schedule, backend);
   offer_unfused_epilogues(schedule);
+  offer_fused_steps(schedule, backend);
   caches.finish(schedule);
   expect_written_buffers(schedule);
   return schedule;

@@ -14,6 +14,21 @@ Operand dense_as_stored(const Value* value, const Ints& order, ScheduleBuilder& 
   return builder.dense(builder.operand(value), order, builder.kernel_type(value));
 }
 
+std::optional<Operand> as_spaced_image(const Value* value, ScheduleBuilder& builder) {
+  const Operand source = builder.operand(value);
+  if (!builder.backend.generates_kernels() || value->rank() != 4 ||
+      source.type != builder.kernel_type(value)) {
+    return std::nullopt;
+  }
+  const Operand image = as_image(source);
+  const Dim& pitch = image.strides[2];
+  const Shape spaced{image.shape[0], image.shape[1], image.shape[2], pitch};
+  const bool fits = pitch.is_static() && pitch.value() > 0 && is_aligned(image) &&
+                    image.shape[3].is_multiple_of(vector_elements) &&
+                    image.strides == Strided::dense(spaced).strides;
+  return fits ? std::optional(image) : std::nullopt;
+}
+
 Operand as_activation(const Value* value, ScheduleBuilder& builder) {
   const Operand source = builder.operand(value);
   const DataType type = builder.operand_type(value->type);

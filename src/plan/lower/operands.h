@@ -10,6 +10,9 @@ namespace ingot {
 /// The value where it lies, or a copy if no kernel reads its type.
 Operand as_stored(const Value* value, ScheduleBuilder& builder);
 Operand dense_as_stored(const Value* value, const Ints& order, ScheduleBuilder& builder);
+/// An image of four axes as [batch, height, width, channels], where it lies, if the back end's
+/// kernels can read it there: its pixels must be evenly spaced, as in a part of a Concat.
+std::optional<Operand> as_spaced_image(const Value* value, ScheduleBuilder& builder);
 /// The value in the type that the back end stores activations in.
 Operand as_activation(const Value* value, ScheduleBuilder& builder);
 /// The value's own storage order, with the flagged axes moved behind the others.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 #include "plan/steps/reduction.h"
 
 namespace ingot {
@@ -38,22 +39,26 @@ std::optional<Operand> take_list(const Step& step, ScalarOp op, const Instructio
   return std::nullopt;
 }
 
-std::optional<InputNorm> match_norm(const Schedule& schedule, int number) {
-  const Step& step = schedule.steps[number];
+bool takes_whole_rows(const Schedule& schedule, const Step& reader, const Operand& normalized) {
+  const auto* layer = reader.as<ConvDesc>();
+  return layer != nullptr && layer->is_pointwise() && layer->channels == normalized.shape.back() &&
+         reader.inputs[0].buffer == normalized.buffer && schedule.is_whole(reader.inputs[0]) &&
+         std::ranges::count(reader.inputs, normalized.buffer, &Operand::buffer) == 1;
+}
+
+}  // namespace
+
+std::optional<InputNorm> match_norm(const Step& step) {
   const auto* desc = step.as<ReductionDesc>();
   if (desc == nullptr || !is_norm(desc->statistic) || step.outputs.size() != 1 ||
-      !desc->is_reduced.back() || std::ranges::count(desc->is_reduced, true) != 1 ||
-      !schedule.is_whole(step.outputs[0])) {
+      !desc->is_reduced.back() || std::ranges::count(desc->is_reduced, true) != 1) {
     return std::nullopt;
   }
   const DataType stored = step.outputs[0].type;
   const Instruction& source = before_casts(desc->prologue, desc->prologue.back(), stored);
   if (source.kind != Kind::load) return std::nullopt;
-  InputNorm norm{number,
-                 {},
-                 desc->statistic == Statistic::layer_norm,
-                 desc->epsilon,
-                 step.inputs[source.input]};
+  InputNorm norm{
+      0, {}, desc->statistic == Statistic::layer_norm, desc->epsilon, step.inputs[source.input]};
   const Program& epilogue = desc->epilogues.front();
   const Instruction* result = &before_casts(epilogue, epilogue.back(), stored);
   norm.bias = take_list(step, ScalarOp::add, result);
@@ -64,15 +69,6 @@ std::optional<InputNorm> match_norm(const Schedule& schedule, int number) {
   return fits ? std::optional(norm) : std::nullopt;
 }
 
-bool takes_whole_rows(const Schedule& schedule, const Step& reader, const Operand& normalized) {
-  const auto* layer = reader.as<ConvDesc>();
-  return layer != nullptr && layer->is_pointwise() && layer->channels == normalized.shape.back() &&
-         reader.inputs[0].buffer == normalized.buffer && schedule.is_whole(reader.inputs[0]) &&
-         std::ranges::count(reader.inputs, normalized.buffer, &Operand::buffer) == 1;
-}
-
-}  // namespace
-
 std::vector<InputNorm> find_input_norms(const Schedule& schedule) {
   std::vector<std::vector<int>> readers(schedule.buffers.size());
   std::vector<std::vector<int>> writers(schedule.buffers.size());
@@ -81,15 +77,19 @@ std::vector<InputNorm> find_input_norms(const Schedule& schedule) {
   for (int number = 0; number < std::ssize(schedule.steps); ++number) {
     const Step& step = schedule.steps[number];
     for (const Operand& input : step.inputs) readers[input.buffer].push_back(number);
-    for (const Operand& output : step.outputs) writers[output.buffer].push_back(number);
+    for (const Operand& output : step.outputs) {
+      // A fused step writes only what its links would.
+      if (!step.as<FusedDesc>()) writers[output.buffer].push_back(number);
+    }
     host_steps_before.push_back(host_steps);
     host_steps += step.is_on_host() ? 1 : 0;
   }
   std::vector<InputNorm> norms;
   for (int number = 0; number < std::ssize(schedule.steps); ++number) {
-    std::optional<InputNorm> norm = match_norm(schedule, number);
-    if (!norm) continue;
+    std::optional<InputNorm> norm = match_norm(schedule.steps[number]);
+    if (!norm || !schedule.is_whole(schedule.steps[number].outputs[0])) continue;
     const Operand& result = schedule.steps[number].outputs[0];
+    norm->step = number;
     norm->readers = readers[result.buffer];
     const auto can_take_over = [&](int reader) {
       return host_steps_before[reader] == host_steps_before[number] &&

@@ -20,6 +20,9 @@ struct InputNorm {
   std::optional<Operand> bias;
 };
 
+/// Leaves out the positions, and does not look at what reads the result.
+std::optional<InputNorm> match_norm(const Step& step);
+
 std::vector<InputNorm> find_input_norms(const Schedule& schedule);
 
 }  // namespace ingot

@@ -1,5 +1,6 @@
 #include "plan/steps/pool.h"
 
+#include "plan/lower/concat_planner.h"
 #include "plan/lower/lowering.h"
 
 namespace ingot {
@@ -30,14 +31,17 @@ bool lower_pool(const Node& node, const Pool& pool, ScheduleBuilder& builder) {
   const Value* x = node.inputs[0];
   if (x->rank() > 5 || node.outputs.size() > 1) return false;
   const Ints order = channels_last(x->rank());
-  const Operand source = dense_as_stored(x, order, builder);
-  const Operand y =
-      builder.allocate_for(node.output(), order, builder.is_activation(source, x->type));
+  const std::optional<Operand> spaced = as_spaced_image(x, builder);
+  const Operand source = spaced ? *spaced : dense_as_stored(x, order, builder);
+  const bool is_activation = builder.is_activation(source, x->type);
+  const Operand y = spaced ? builder.concats().allocate_for(node.output(), order, is_activation)
+                           : builder.allocate_for(node.output(), order, is_activation);
   const std::vector<WindowAxis> axes = pool.axes(x->shape);
   if (axes.size() == 3) {
     pool_volume(source, axes, pool.kind, y, builder);
   } else {
-    builder.add_step(PoolDesc{as_image_axes(axes), pool.kind}, {as_image(source)}, {as_image(y)});
+    builder.add_step(PoolDesc{as_image_axes(axes), pool.kind}, {spaced ? source : as_image(source)},
+                     {as_image(y)});
   }
   return true;
 }

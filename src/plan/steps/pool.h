@@ -7,14 +7,13 @@
 
 namespace ingot {
 
-/// Dense [batch, height, width, channels], in and out.
+/// [batch, height, width, channels], in and out: dense, or as `as_spaced_image` allows.
 struct PoolDesc {
   std::array<WindowAxis, 2> axes;
   PoolKind kind;
 
   std::string name() const { return "pool"; }
   std::string parameters(const Step& /*step*/) const { return window_text(axes); }
-  void check(const Step& step) const { step.expect_dense(step.inputs[0], 4); }
 };
 
 }  // namespace ingot

@@ -37,7 +37,10 @@ bool lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
     return true;
   }
 
-  StepInputs inputs{{builder.dense(builder.operand(x), order, builder.kernel_type(x))}};
+  const bool is_one_image_step = order == channels_last(4) && entry_at.size() == 2 &&
+                                 entry_at.contains(1) && entry_at.contains(2);
+  const auto spaced_input = is_one_image_step ? as_spaced_image(x, builder) : std::nullopt;
+  StepInputs inputs{{spaced_input ? builder.operand(x) : dense_as_stored(x, order, builder)}};
   for (const size_t list : {Resize::roi_input, Resize::scales_input, Resize::sizes_input}) {
     if (resize.reads(infos, list)) inputs.add_list(node, list, builder);
   }
@@ -68,7 +71,8 @@ bool lower_resize(const Node& node, const Resize& resize, ScheduleBuilder& build
     if (!target.is_dense(order)) spaced[3] = target.strides[order[last]];
     Operand output = with_shape(target, spaced);
     output.shape = image;
-    inputs.operands[0] = with_shape(source, merged(source.shape, order, cuts));
+    inputs.operands[0] =
+        spaced_input ? *spaced_input : with_shape(source, merged(source.shape, order, cuts));
     builder.add_step(desc, inputs.operands, {output});
     source = target;
   }

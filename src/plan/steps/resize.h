@@ -8,8 +8,9 @@
 
 namespace ingot {
 
-/// Dense [outer, height, width, inner] to the same with other heights and widths, whose pixels are
-/// evenly spaced. The further inputs are the node's lists: dense, and FP32 or int64.
+/// [outer, height, width, inner], dense or as `as_spaced_image` allows, to the same with other
+/// heights and widths, whose pixels are evenly spaced. The further inputs are the node's lists:
+/// dense, and FP32 or int64.
 struct ResizeDesc {
   const Resize* op;
   /// The entries of the lists that the height and the width stand for. A height may have none.
@@ -20,7 +21,6 @@ struct ResizeDesc {
   InputPlaces lists;
 
   std::string name() const { return "resize"; }
-  void check(const Step& step) const { step.expect_dense(step.inputs[0], 4); }
 };
 
 formulas::ResizeLists resize_lists(const ResizeDesc& desc, const Binding& binding);

@@ -6,6 +6,7 @@
 #include "core/hash.h"
 #include "plan/lower/calls.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 #include "plan/tune/foreign_timings.h"
 #include "plan/tune/ranking.h"
 #include "plan/tune/tactic_bench.h"
@@ -29,6 +30,8 @@ struct Contest {
   bool is_settled = true;
   /// That of one of its steps at its largest size, which is decided first.
   const Contest* largest = nullptr;
+  /// For a fused step: those of its links at the same sizes, which are decided first too.
+  std::vector<const Contest*> links;
 };
 
 /// Unwinds the timing when the deadline has come.
@@ -78,7 +81,10 @@ class Autotuner {
     std::map<int64_t, Contest*> by_size;
     for (const SymbolValues& symbols : *sized.points) {
       const int64_t size = step.problem_size(symbols);
-      if (by_size.contains(size)) continue;
+      if (by_size.contains(size)) {
+        by_point_[{&step, &symbols}] = by_size[size];
+        continue;
+      }
       Contest contest{&step, &symbols, backend_.tactics(step, symbols)};
       contest.baseline = contest.entrants.back().name;
       std::erase_if(contest.entrants, [&](const Tactic& tactic) { return !may_enter(tactic); });
@@ -88,10 +94,13 @@ class Autotuner {
                              signature_of(step, symbols), contest.baseline);
       for (const Tactic& tactic : contest.entrants) key += "|" + tactic.name;
       contest.result = {key, untimed_choice(contest)};
+      for (const Step& link : std::span(&step - count_links(step), &step)) {
+        contest.links.push_back(by_point_.at({&link, &symbols}));
+      }
       Contest& shared = contests_.emplace(key, std::move(contest)).first->second;
       shared.stake += static_cast<double>(size);
       entries.emplace_back(size, &shared);
-      by_size[size] = &shared;
+      by_point_[{&step, &symbols}] = by_size[size] = &shared;
     }
     for (const auto& [size, contest] : by_size) contest->largest = by_size.rbegin()->second;
     return entries;
@@ -176,6 +185,7 @@ class Autotuner {
 
   void time_until_deadline(std::vector<Contest*>& open) {
     std::ranges::stable_sort(open, std::greater(), &Contest::stake);
+    std::ranges::stable_partition(open, [](const Contest* one) { return one->links.empty(); });
     std::vector<KernelRequest> requests;
     for (const Contest* contest : open) {
       requests.push_back({contest->step, contest->baseline});
@@ -221,6 +231,15 @@ class Autotuner {
     plan_.warnings.push_back(warning);
   }
 
+  std::unique_ptr<Kernel> kernel_for(const Contest& contest, const std::string& tactic,
+                                     WeightPool& weights) {
+    if (tactic != apart_tactic) return backend_.create_kernel(*contest.step, tactic, weights);
+    std::vector<std::string> winners;
+    winners.reserve(contest.links.size());
+    for (const Contest* link : contest.links) winners.push_back(link->result.tactic);
+    return make_apart_kernel(backend_, *contest.step, winners);
+  }
+
   Timing hold(Contest& contest, TacticBench& bench, const std::function<void()>& checkpoint) {
     const Step& step = *contest.step;
     const double tolerance = TacticBench::tolerance_for(step, backend_);
@@ -228,7 +247,7 @@ class Autotuner {
     std::vector<Finisher> finishers;
     const auto attempt = [&](const Tactic& tactic) {
       checkpoint();
-      std::unique_ptr<Kernel> kernel = backend_.create_kernel(step, tactic.name, weights);
+      std::unique_ptr<Kernel> kernel = kernel_for(contest, tactic.name, weights);
       TacticBench::Result result = bench.run(step, *kernel, *contest.symbols);
       finishers.push_back({tactic, std::move(kernel), result.milliseconds});
       return std::move(result.sample);
@@ -268,6 +287,7 @@ class Autotuner {
   Backend& backend_;
   TuningOptions options_;
   std::map<std::string, Contest> contests_;
+  std::map<std::pair<const Step*, const SymbolValues*>, const Contest*> by_point_;
   Plan plan_;
 };
 
@@ -286,9 +306,11 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
   plan.target = backend.target();
   plan.vendor_tactics = vendor_tactics;
   const std::vector<const Step*> steps = all_steps(schedule);
+  const std::vector<bool> is_unused = find_unused_steps(schedule, plan);
   std::vector<KernelRequest> requests;
   for (size_t i = 0; i < plan.choices.size(); ++i) {
     plan.steps.push_back(identity_of(*steps[i]));
+    if (is_unused[i]) continue;
     for (const Choice& choice : plan.choices[i]) {
       requests.push_back({steps[i], choice.tactic});
       if (!choice.fallback.empty()) requests.push_back({steps[i], choice.fallback});
@@ -296,6 +318,19 @@ Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options
   }
   plan.code = backend.compile(requests, progress);
   return plan;
+}
+
+std::vector<bool> find_unused_steps(const Schedule& schedule, const Plan& plan) {
+  const std::vector<const Step*> steps = all_steps(schedule);
+  std::vector<bool> is_unused(steps.size());
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const size_t links = count_links(*steps[i]);
+    if (links == 0) continue;
+    const auto apart = std::ranges::count(plan.choices[i], apart_tactic, &Choice::tactic);
+    is_unused[i] = apart == std::ssize(plan.choices[i]);
+    for (size_t link = i - links; link < i; ++link) is_unused[link] = apart == 0;
+  }
+  return is_unused;
 }
 
 std::string vendor_tactics_on_offer(const Schedule& schedule, const Backend& backend,

@@ -62,6 +62,10 @@ struct TuningOptions {
 
 Plan make_plan(const Schedule& schedule, Backend& backend, TuningOptions options);
 
+/// By step, as the plan numbers them: the fused steps that run at no size, and the links of those
+/// that run at every size.
+std::vector<bool> find_unused_steps(const Schedule& schedule, const Plan& plan);
+
 /// The names of the vendors' tactics for the schedule, which hold their libraries' versions.
 std::string vendor_tactics_on_offer(const Schedule& schedule, const Backend& backend,
                                     const SymbolValues& symbols);

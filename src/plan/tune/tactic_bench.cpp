@@ -7,6 +7,7 @@
 #include "plan/schedule/unfused_form.h"
 #include "plan/steps/attention.h"
 #include "plan/steps/conv.h"
+#include "plan/steps/fused.h"
 #include "plan/steps/recurrent.h"
 
 namespace ingot {
@@ -58,8 +59,9 @@ int64_t TacticBench::elements_reached(const Step& step, int buffer, const Symbol
     if (operand.buffer != buffer) continue;
     end = std::max(end, operand.offset.evaluate(symbols) + extent_of(operand, symbols));
   }
-  if (!step.unfused) return end;
-  for (const Step& part : step.unfused->parts) {
+  const auto* fused = step.as<FusedDesc>();
+  if (fused == nullptr && !step.unfused) return end;
+  for (const Step& part : fused != nullptr ? fused->links() : step.unfused->parts) {
     end = std::max(end, elements_reached(part, buffer, symbols));
   }
   return end;
@@ -118,6 +120,24 @@ void* TacticBench::chosen_input(const Tensor& content) {
   return chosen_input_.memory.get();
 }
 
+/// Through several layers, made-up scales and biases would leave few results in a telling range.
+void TacticBench::use_own_constants(const Step& fused, Binding& binding) {
+  own_constants_.clear();
+  for (size_t i = 0; i < fused.inputs.size(); ++i) {
+    const Operand& input = fused.inputs[i];
+    if (!input.is_constant) continue;
+    Memory& memory = own_constants_[input.buffer];
+    if (!memory) {
+      const Value* source = fused.get<FusedDesc>().constants.at(input.buffer);
+      const Tensor content = converted(source->constant.value(), input.type);
+      memory = backend_.allocate(content.byte_count());
+      queue_->upload(memory.get(), content.data(), content.byte_count());
+    }
+    const auto width = static_cast<int64_t>(element_bytes(input.type));
+    binding.inputs[i] = offset_by(memory.get(), binding(input.offset) * width);
+  }
+}
+
 /// Offsets and lengths of 0 would leave attention next to nothing to do.
 void TacticBench::show_all_keys(const Step& attention, Binding& binding) {
   const auto& desc = attention.get<AttentionDesc>();
@@ -146,6 +166,7 @@ TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
   if (step.as<ConvDesc>() && element_bytes(step.inputs[0].type) == 1) {
     binding.inputs[1] = small_scales(step.get<ConvDesc>(), step.inputs[0].type);
   }
+  if (step.as<FusedDesc>()) use_own_constants(step, binding);
   if (step.as<AttentionDesc>()) show_all_keys(step, binding);
   const auto* recurrent = step.as<RecurrentDesc>();
   if (const auto place = recurrent ? recurrent->inputs.places[Recurrent::lengths] : std::nullopt) {

@@ -41,6 +41,7 @@ class TacticBench {
   void* random_input(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* output_address(const Step& step, const Operand& operand, const SymbolValues& symbols);
   void* small_scales(const ConvDesc& conv, DataType input);
+  void use_own_constants(const Step& fused, Binding& binding);
   void show_all_keys(const Step& attention, Binding& binding);
   /// For the one input of a step that random numbers would not suit.
   void* chosen_input(const Tensor& content);
@@ -50,6 +51,8 @@ class TacticBench {
   size_t weight_bytes_;
   std::map<std::tuple<size_t, DataType, double>, Block> inputs_;
   Block chosen_input_;
+  /// By buffer.
+  std::map<int, Memory> own_constants_;
   std::map<size_t, Block> outputs_;
   Block workspace_;
 };

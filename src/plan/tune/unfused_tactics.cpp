@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/schedule/unfused_form.h"
+#include "plan/steps/fused.h"
 
 namespace ingot {
 namespace {
@@ -35,8 +35,9 @@ std::string tactic_for_part(const Backend& backend, const Step& part, std::strin
 /// The workspace holds what passes between the parts, and then their own workspace.
 class UnfusedKernel final : public Kernel {
  public:
-  UnfusedKernel(const Step& step, std::vector<std::unique_ptr<Kernel>> kernels)
-      : step_(step), form_(*step.unfused), kernels_(std::move(kernels)) {
+  UnfusedKernel(const Step& step, const UnfusedForm& form,
+                std::vector<std::unique_ptr<Kernel>> kernels)
+      : step_(step), form_(form), kernels_(std::move(kernels)) {
     weights = kernels_.front()->weights;
   }
 
@@ -51,7 +52,9 @@ class UnfusedKernel final : public Kernel {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       const Step& part = form_.parts[i];
       if (part.problem_size(binding.symbols) == 0) continue;
-      Binding own{binding.symbols, binding.queue, binding.step_number};
+      // Links are timed as the steps that they are, which take their rows in alternating order.
+      const int number = step_.as<FusedDesc>() ? static_cast<int>(i) : binding.step_number;
+      Binding own{binding.symbols, binding.queue, number};
       for (const Operand& input : part.inputs) own.inputs.push_back(source_of(input, binding));
       for (const Operand& output : part.outputs) own.outputs.push_back(target_of(output, binding));
       own.workspace = offset_by(
@@ -146,6 +149,7 @@ std::vector<KernelRequest> with_parts_requested(std::span<const KernelRequest> r
                                                 const Backend& backend) {
   std::vector<KernelRequest> all;
   for (const KernelRequest& request : requests) {
+    if (request.tactic == apart_tactic) continue;
     if (!request.step->unfused || !is_unfused(request.tactic)) {
       all.push_back(request);
       continue;
@@ -166,7 +170,18 @@ std::unique_ptr<Kernel> make_unfused_kernel(Backend& backend, const Step& step,
     WeightPool& pool = kernels.empty() ? weights : weights.of_link(kernels.size());
     kernels.push_back(backend.create_kernel(part, tactic_for_part(backend, part, tactic), pool));
   }
-  return std::make_unique<UnfusedKernel>(step, std::move(kernels));
+  return std::make_unique<UnfusedKernel>(step, *step.unfused, std::move(kernels));
+}
+
+std::unique_ptr<Kernel> make_apart_kernel(Backend& backend, const Step& fused,
+                                          std::span<const std::string> tactics) {
+  const UnfusedForm& form = fused.get<FusedDesc>().separate;
+  std::vector<std::unique_ptr<Kernel>> kernels;
+  for (const Step& link : form.parts) {
+    WeightPool weights;
+    kernels.push_back(backend.create_kernel(link, tactics[kernels.size()], weights));
+  }
+  return std::make_unique<UnfusedKernel>(fused, form, std::move(kernels));
 }
 
 }  // namespace ingot

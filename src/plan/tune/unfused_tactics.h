@@ -17,5 +17,8 @@ std::vector<KernelRequest> with_parts_requested(std::span<const KernelRequest> r
                                                 const Backend& backend);
 std::unique_ptr<Kernel> make_unfused_kernel(Backend& backend, const Step& step,
                                             const std::string& tactic, WeightPool& weights);
+/// Runs the links of a step with a `FusedDesc`, each by its own tactic, to time them against it.
+std::unique_ptr<Kernel> make_apart_kernel(Backend& backend, const Step& fused,
+                                          std::span<const std::string> tactics);
 
 }  // namespace ingot

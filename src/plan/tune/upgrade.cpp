@@ -4,6 +4,7 @@
 #include <list>
 
 #include "plan/lower/calls.h"
+#include "plan/steps/fused.h"
 #include "plan/tune/former_names.h"
 
 namespace ingot {
@@ -144,6 +145,15 @@ KeptTactics keep_tactics(const Plan& stored, const Schedule& schedule, const Bac
     }
   }
   for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].step->as<FusedDesc>()) {
+      // The links have their tuned tactics, which an untimed fused kernel might lose to.
+      const bool is_new = kept.choices[i].empty();
+      if (is_new) kept.choices[i] = steps[i].untimed;
+      for (Choice& choice : kept.choices[i]) {
+        if (is_new || !has_tactic(choice)) choice.tactic = apart_tactic;
+      }
+      continue;
+    }
     if (!steps[i].has_a_choice()) continue;
     ++kept.tunable_steps;
     if (kept.choices[i].empty() || !std::ranges::all_of(kept.choices[i], has_tactic)) {

@@ -31,5 +31,7 @@ void batch_pointwise_steps(Schedule& schedule);
 /// Lets each layer with more than bias, residual and clamp compete with a plain layer and a step
 /// for the rest.
 void offer_unfused_epilogues(Schedule& schedule);
+/// Adds a step with a `FusedDesc` behind each run of steps for which the back end has one kernel.
+void offer_fused_steps(Schedule& schedule, const Backend& backend);
 
 }  // namespace ingot
