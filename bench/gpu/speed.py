@@ -23,8 +23,8 @@ from bench.gpu.case import INGOT, INGOT_OWN, PEERS, Case
 from bench.harness import common, contest
 from bench.models import zoo
 
-TARGETS = {INGOT: 1.4, INGOT_OWN: 1.2}
-WORST_TARGET = 1.1
+TARGETS = {INGOT: 2.1, INGOT_OWN: 1.2}
+WORST_TARGET = 1.3
 RELATIVE_TARGET = 1.0
 # The cases that the targets are about, with an estimate of the least ms that an H200 could take.
 FLOORS = {

@@ -19,8 +19,8 @@ MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 
 
-def crops(purpose: str, count: int) -> list[Arrays]:
-    """Seeded crops of the photos that scikit-image ships, prepared as for ImageNet."""
+def pictures(purpose: str, count: int) -> np.ndarray:
+    """Seeded crops of the photos that scikit-image ships: bytes, with the channels last."""
     random = np.random.default_rng(0)
     photos = [Image.fromarray(getattr(skimage.data, name)()) for name in PHOTOS[purpose]]
     samples = []
@@ -29,9 +29,14 @@ def crops(purpose: str, count: int) -> list[Arrays]:
         side = int(min(photo.size) * random.uniform(0.4, 1))
         left, top = (int(random.integers(size - side + 1)) for size in photo.size)
         crop = photo.resize((224, 224), box=(left, top, left + side, top + side))
-        pixels = (np.asarray(crop, np.float32) / 255 - MEAN) / DEVIATION
-        samples.append({"input": pixels.transpose(2, 0, 1)[None].copy()})
-    return samples
+        samples.append(np.asarray(crop))
+    return np.stack(samples)
+
+
+def crops(purpose: str, count: int) -> list[Arrays]:
+    """The same, prepared as for ImageNet."""
+    pixels = (pictures(purpose, count).astype(np.float32) / 255 - MEAN) / DEVIATION
+    return [{"input": crop.transpose(2, 0, 1)[None].copy()} for crop in pixels]
 
 
 def sentences(purpose: str, count: int, tokenizer: tokenizers.Tokenizer) -> list[Arrays]:

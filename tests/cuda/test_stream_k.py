@@ -17,13 +17,19 @@ def linear(g):
     return g.Relu(g.input(4500, 1536) @ g.weights(1536, 1000, scale=0.03))
 
 
+def wide_linear(g):
+    """Its weights are taken in two panels, which differ in width."""
+    return g.input(300, 2048) @ g.weights(2048, 6400, scale=0.02)
+
+
 def convolution(g):
     weights = g.weights(256, 320, 3, 3, scale=0.02)
     return g.Conv(g.input(3, 320, 13, 13), weights, pads=[1] * 4)
 
 
 @pytest.mark.parametrize(
-    ("layer", "precision"), [(linear, "fp16"), (convolution, "fp16"), (convolution, "int8")]
+    ("layer", "precision"),
+    [(linear, "fp16"), (wide_linear, "fp16"), (convolution, "fp16"), (convolution, "int8")],
 )
 def test_each_tactic_agrees_with_the_baseline(g, caplog, layer, precision):
     """Tuning at -O2 runs them all, and warns of any whose result differs."""

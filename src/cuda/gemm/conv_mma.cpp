@@ -14,18 +14,24 @@ struct Tiling {
   int64_t warps_across;
   int64_t stages;
   bool splits_k = false;
+  /// Of `warps_down` by `warps_across` warps each, which share out K within a block (sliced-K).
+  int64_t teams = 1;
 
-  std::string name() const { return text("mma_{}x{}{}", rows, filters, splits_k ? "_splitk" : ""); }
+  std::string name() const {
+    return text("mma_{}x{}{}{}", rows, filters, teams > 1 ? text("_slicedk{}", teams) : "",
+                splits_k ? "_splitk" : "");
+  }
 };
 
 std::vector<Tiling> tilings_for(const Target& target) {
   if (!target.has_async_copies()) {
     // The next stage waits in registers, so more threads share a tile.
-    return {{32, 32, 2, 1, 2},      {64, 32, 4, 1, 2},       {32, 64, 2, 2, 2},
-            {64, 64, 2, 2, 2},      {128, 32, 4, 1, 2},      {128, 64, 4, 1, 2},
-            {64, 96, 4, 1, 2},      {128, 96, 8, 1, 2},      {64, 128, 2, 2, 2},
-            {128, 128, 4, 2, 2},    {32, 32, 2, 1, 2, true}, {32, 64, 2, 2, 2, true},
-            {64, 64, 2, 2, 2, true}};
+    return {{32, 32, 2, 1, 2},           {64, 32, 4, 1, 2},           {32, 64, 2, 2, 2},
+            {64, 64, 2, 2, 2},           {128, 32, 4, 1, 2},          {128, 64, 4, 1, 2},
+            {64, 96, 4, 1, 2},           {128, 96, 8, 1, 2},          {64, 128, 2, 2, 2},
+            {128, 128, 4, 2, 2},         {32, 32, 2, 1, 2, true},     {32, 64, 2, 2, 2, true},
+            {64, 64, 2, 2, 2, true},     {32, 32, 2, 1, 2, false, 4}, {32, 32, 2, 1, 2, true, 4},
+            {32, 64, 2, 2, 2, false, 2}, {64, 64, 2, 2, 2, false, 2}};
   }
   std::vector<Tiling> tilings{{32, 32, 2, 1, 8},  {64, 32, 4, 1, 6},   {32, 64, 2, 2, 6},
                               {64, 64, 2, 2, 4},  {128, 32, 4, 1, 3},  {128, 64, 4, 1, 3},
@@ -38,7 +44,12 @@ std::vector<Tiling> tilings_for(const Target& target) {
                                    {32, 64, 2, 2, 6, true},
                                    {64, 64, 2, 2, 4, true},
                                    {128, 64, 4, 1, 3, true},
-                                   {128, 128, 2, 2, 3, true}});
+                                   {128, 128, 2, 2, 3, true},
+                                   {32, 32, 2, 1, 4, false, 4},
+                                   {32, 32, 2, 1, 4, true, 4},
+                                   {32, 64, 2, 2, 4, false, 2},
+                                   {32, 64, 2, 2, 3, false, 4},
+                                   {64, 64, 2, 2, 3, false, 2}});
   }
   return tilings;
 }
@@ -46,8 +57,8 @@ std::vector<Tiling> tilings_for(const Target& target) {
 KLayout k_layout(const TensorCoreView& view) { return {view, view.taps(), widest_row_bytes}; }
 
 int64_t shared_bytes(const TensorCoreView& view, Tiling tiling) {
-  return std::min(tiling.stages, k_layout(view).blocks) * (tiling.rows + tiling.filters) *
-         widest_row_bytes;
+  return tiling.teams * std::min(tiling.stages, k_layout(view).blocks) *
+         (tiling.rows + tiling.filters) * widest_row_bytes;
 }
 
 int64_t count_tiles(const TensorCoreView& view, Tiling tiling, int64_t rows) {
@@ -60,10 +71,11 @@ int64_t count_splits(const TensorCoreView& view, Tiling tiling, int64_t rows,
                      int64_t multiprocessors) {
   constexpr int64_t most = 8;
   if (!tiling.splits_k) return 1;
-  const int64_t for_device =
-      2 * multiprocessors / std::max<int64_t>(count_tiles(view, tiling, rows), 1);
-  return std::clamp<int64_t>(std::min(for_device, k_layout(view).blocks / fewest_blocks_in_part), 1,
-                             most);
+  const int64_t for_device = (tiling.teams > 1 ? 1 : 2) * multiprocessors /
+                             std::max<int64_t>(count_tiles(view, tiling, rows), 1);
+  return std::clamp<int64_t>(
+      std::min(for_device, k_layout(view).blocks / (fewest_blocks_in_part * tiling.teams)), 1,
+      most);
 }
 
 class MmaConv final : public TensorCoreConv {
@@ -84,6 +96,7 @@ class MmaConv final : public TensorCoreConv {
             .number("kernel_height", view.axes[0].kernel)
             .number("kernel_width", view.axes[1].kernel)
             .flag("is_pointwise", view.is_pointwise())
+            .number("teams", tiling.teams)
             .flag("splits_k", tiling.splits_k)
             .source("gemm/conv_mma", mma_sync_source(view.factors) + epilogue_source(step)));
   }
@@ -95,6 +108,7 @@ class MmaConv final : public TensorCoreConv {
         .threads = 32 * tiling_.warps_down * tiling_.warps_across,
         .shared_bytes = shared_bytes(view_, tiling_),
         .layers = view_.groups,
+        .thread_rows = tiling_.teams,
         .splits = count_splits(view_, tiling_, params.rows, multiprocessors_)};
     const SplitKParams split =
         tiling_.splits_k ? split_k_params(binding, 0, grid.splits) : SplitKParams{};
@@ -129,7 +143,9 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   const double loads = static_cast<double>(tiling.rows + tiling.filters) * k_size * 2 /
                        target.loaded_bytes_per_cycle;
   const double per_tile = std::max(products, loads) + area / 16 + 50;
-  const double latency = (target.has_async_copies() ? 3 : 8) * k_size;
+  const double latency = (target.has_async_copies() ? 3 : 8) * (view.is_pointwise() ? 1 : 2) *
+                             k_size / static_cast<double>(tiling.teams) +
+                         (tiling.teams > 1 ? 400 : 0);
   return 2500 + (tiling.splits_k ? 2000 : 0) + latency +
          per_tile * static_cast<double>(ceil_div(tiles, target.multiprocessors));
 }
@@ -146,13 +162,14 @@ Candidates mma_conv_candidates(const TacticRequest& request) {
       tiling.stages = std::max<int64_t>(tiling.stages - 1, 2);
     }
     if (tiling.filters >= view.filters + filter_group || (tiling.splits_k && !can_split) ||
+        (tiling.teams > 1 && k_layout(view).blocks < 2 * tiling.teams + 1) ||
         shared_bytes(view, tiling) > request.target.shared_bytes_per_block) {
       continue;
     }
     candidates.push_back(candidate_of<MmaConv>(step, tiling.name(), estimate(request, view, tiling),
                                                view, tiling, request.target.multiprocessors));
   }
-  return shortlisted(std::move(candidates), request.target.has_wgmma ? 3 : 6);
+  return shortlisted(std::move(candidates), request.target.has_wgmma ? 3 : 7);
 }
 
 const Registered<TacticFamily> conv_mma_tactics{tactics_for<ConvDesc>(mma_conv_candidates)};

@@ -1,8 +1,9 @@
 // Convolution and GEMMs as an implicit GEMM on mma.sync, for sm_75 and later.
 //
 // Config: Input, tile_rows, tile_filters, warps_down, warps_across, stages, channels,
-// kernel_depth, kernel_height, kernel_width, is_volume, is_pointwise, splits_k. blockIdx.y is the
-// group, and blockIdx.z the part of K.
+// kernel_depth, kernel_height, kernel_width, is_volume, is_pointwise, splits_k, teams. blockIdx.y
+// is the group, and blockIdx.z the part of K. The teams of a block, by threadIdx.y, share out that
+// part (sliced-K).
 #include "cuda/gemm/ampere.cuh"
 #include "cuda/gemm/split_k.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
@@ -120,11 +121,41 @@ INLINE WeightCopies load_weights(const ConvParams& p, u32 stage, int block, int 
 
 using Finisher = TileEpilogue<warp_rows / 16, warp_filters / filter_group, 32, SuccessiveRows<16>>;
 
-extern "C" __global__ void __launch_bounds__(threads)
+constexpr int team_bytes = Config::stages * stage_bytes;
+
+INLINE int team_number() { return Config::teams > 1 ? threadIdx.y : 0; }
+
+INLINE void sync_team() {
+  if constexpr (Config::teams == 1) return __syncthreads();
+  asm volatile("bar.sync %0, %1;" ::"r"(1 + team_number()), "n"(threads) : "memory");
+}
+
+/// Leaves the sums of all teams with the first.
+template <int Blocks, int Count>
+INLINE void gather_teams(Accumulator (&sums)[Blocks][Count], char* shared) {
+  constexpr int vectors = Blocks * Count / 4;
+  static_assert(16 * vectors * threads <= team_bytes);
+  auto* own = reinterpret_cast<Accumulator(*)[4]>(sums);
+  const auto place = [&](int team, int v) {
+    return reinterpret_cast<Accumulator*>(shared + team * team_bytes) +
+           4 * (v * threads + threadIdx.x);
+  };
+#pragma unroll
+  for (int v = 0; v < vectors && team_number() > 0; ++v) store(place(team_number(), v), own[v]);
+  __syncthreads();
+#pragma unroll
+  for (int i = vectors; i < Config::teams * vectors && team_number() == 0; ++i) {
+    const auto part = load<4>(place(i / vectors, i % vectors));
+#pragma unroll
+    for (int j = 0; j < 4; ++j) own[i % vectors][j] += part[j];
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(threads* Config::teams)
     conv_mma(const __grid_constant__ ConvParams p, const __grid_constant__ Epilogue epilogue,
              const SplitKParams split) {
   extern __shared__ __align__(128) char shared[];
-  const auto stage_of = [base = shared_address(shared)](int block) {
+  const auto stage_of = [base = shared_address(shared) + team_number() * team_bytes](int block) {
     return base + block % Config::stages * stage_bytes;
   };
   const u32 tiles_across = ceil_div(p.filters, Config::tile_filters);
@@ -135,9 +166,10 @@ extern "C" __global__ void __launch_bounds__(threads)
   const int warp_row = warp / Config::warps_across * warp_rows;
   const int warp_filter = warp % Config::warps_across * warp_filters;
 
-  const int first_block = Config::splits_k ? blocks * blockIdx.z / gridDim.z : 0;
-  const int own_blocks =
-      Config::splits_k ? blocks * (blockIdx.z + 1) / gridDim.z - first_block : blocks;
+  const u32 parts = (Config::splits_k ? gridDim.z : 1) * Config::teams;
+  const u32 part = (Config::splits_k ? blockIdx.z : 0) * Config::teams + team_number();
+  const int first_block = blocks * part / parts;
+  const int own_blocks = blocks * (part + 1) / parts - first_block;
 
   // Where everything fits, no stage is reused, and all can be filled at once.
   constexpr int lead = blocks <= Config::stages ? blocks : Config::stages - 1;
@@ -153,7 +185,7 @@ extern "C" __global__ void __launch_bounds__(threads)
     if (block < own_blocks) input.load(stage_of(block), first_block + block).land();
     commit_copies();
   }
-  if (blockIdx.y == 0 && blockIdx.z == 0) prefetch_next_weights_by_block(p);
+  if (blockIdx.y == 0 && part == 0) prefetch_next_weights_by_block(p);
 
   const int group_start = blockIdx.y * p.filters;
   Finisher finisher(epilogue, {first_row + warp_row, p.rows},
@@ -167,7 +199,7 @@ extern "C" __global__ void __launch_bounds__(threads)
   u32 current = stage_of(0);
   u32 filling = stage_of(lead);
   wait_for_copies<lead - 1>();
-  __syncthreads();
+  sync_team();
   load_fragments(current, 0);
 #pragma unroll 1
   for (int block = 0; block < own_blocks; ++block) {
@@ -184,7 +216,7 @@ extern "C" __global__ void __launch_bounds__(threads)
         input_copies.land();
         commit_copies();
         wait_for_copies<lead - 1>();
-        __syncthreads();
+        sync_team();
         filling = current;
         current = block + 1 == own_blocks || current == stage_of(Config::stages - 1)
                       ? stage_of(0)
@@ -197,6 +229,11 @@ extern "C" __global__ void __launch_bounds__(threads)
       }
       fragments[slice % 2].multiply(sums);
     }
+  }
+  if constexpr (Config::teams > 1) {
+    sync_team();
+    gather_teams(sums, shared);
+    if (team_number() > 0) return;
   }
   const u32 slot = blockIdx.x * (threads / warp_size) + warp;
   if (Config::splits_k && gridDim.z > 1 && !gather_parts(sums, split, slot, blockIdx.z, gridDim.z))
