@@ -60,6 +60,13 @@ void add_attentions(Cases& cases) {
       [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, -INFINITY, keys)); });
   add("rows_zeroed",
       [=](Sketch& g) { return attend(g, {32, 32, keys}, blank_rows(g, -INFINITY, keys), true); });
+  // Tiles that are masked whole, in part and not at all.
+  add("stretches_of_padding", [=](Sketch& g) {
+    std::vector<float> mask(400);
+    std::fill_n(mask.begin(), 150, static_cast<float>(lowest));
+    std::fill(mask.begin() + 390, mask.end(), -INFINITY);
+    return attend(g, {64, 64, 400}, g.reshape(reals(g, mask), {1, 400}));
+  });
   add("long_masked_stretches",
       [=](Sketch& g) { return attend(g, {64, 64, keys}, blank_rows(g, -INFINITY, 140)); });
   add("of_one_projection", [](Sketch& g) {

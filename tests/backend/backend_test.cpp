@@ -132,8 +132,6 @@ TEST_P(BackendTest, MatchesReference) {
   // One step changes at a time, so a failure points at one tactic.
   const std::vector<std::string> first = lowered.first_tactics();
   check(source, backend, first, false);
-  if (getenv("TMPV"))
-    for (auto& r : requests) printf(" %s", r.tactic.c_str());
   for (size_t step = 0; step < first.size(); ++step) {
     for (const Tactic& tactic : lowered.tactics[step]) {
       if (tactic.name == first[step] || !device.tries(tactic, source)) continue;

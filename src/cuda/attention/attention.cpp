@@ -29,20 +29,8 @@ bool is_aligned_bias(const Operand& bias, const Strided& layout) {
   for (size_t axis = 0; axis + 1 < layout.shape.size(); ++axis) {
     if (layout.shape[axis] != 1 && !layout.strides[axis].is_multiple_of(width)) return false;
   }
-  // A last vector may reach into the gap before the next row, but not beyond the buffer.
-  const Dim& keys = layout.shape.back();
-  return layout.strides.back() == 1 && layout.offset.is_multiple_of(width) &&
-         (keys.is_multiple_of(width) || varies_by_query(bias));
-}
-
-/// A row that all queries share is cheap to read by elements, so it is not tested at run time.
-bool has_vector_loads(const Operand& bias) {
-  return varies_by_query(bias) || is_aligned_bias(bias, bias);
-}
-
-/// In registers.
-DataType held_type(const Operand& bias) {
-  return has_vector_loads(bias) ? bias.type : DataType::float32;
+  // A last vector may reach into the gap before the next row.
+  return varies_by_query(bias) && layout.strides.back() == 1 && layout.offset.is_multiple_of(width);
 }
 
 std::string bias_declaration(const char* name, const Step& step, size_t index) {
@@ -53,12 +41,10 @@ std::string bias_declaration(const char* name, const Step& step, size_t index) {
   };
   const std::string flags = flag("exists", true) + flag("varies_by_query", varies_by_query(bias)) +
                             flag("is_contiguous", bias.strides.back() == 1) +
-                            flag("has_vector_loads", has_vector_loads(bias)) +
                             flag("has_wide_loads", has_wide_loads(bias)) +
                             flag("is_always_aligned", is_aligned_bias(bias, bias));
-  return text(
-      "struct {} {{ using Type = {}; using Held = {}; static constexpr int index = {}; {}}};", name,
-      stored_name(bias.type), stored_name(held_type(bias)), index, flags);
+  return text("struct {} {{ using Type = {}; static constexpr int index = {}; {}}};", name,
+              stored_name(bias.type), index, flags);
 }
 
 HeadStack stack_of(const Operand& operand, void* address, const Binding& binding) {
@@ -113,8 +99,8 @@ bool suits_tma(const Step& step, const Target& target) {
 int64_t bias_registers(const Step& step, int64_t keys) {
   int64_t bytes = 0;
   for (const Operand& bias : biases_of(step)) {
-    bytes += keys / (varies_by_query(bias) ? 2 : 4) *
-             static_cast<int64_t>(element_bytes(held_type(bias)));
+    bytes += varies_by_query(bias) ? keys / 2 * static_cast<int64_t>(element_bytes(bias.type))
+                                   : 4 * ceil_div(keys, warp_size);
   }
   return bytes / 4;
 }

@@ -23,8 +23,8 @@ INLINE void pack_weights(u32 (&fragment)[4], const float* weights) {
     fragment[i] = pack_pair<Config::Input>(weights[2 * i], weights[2 * i + 1]);
 }
 
-/// A thread's part of one bias for `Keys` keys. It stays as it was loaded until it is added, so the
-/// loads can be in flight during the product of queries and keys.
+/// A thread's part of one bias that varies by query, for `Keys` keys. It stays as it was loaded
+/// until it is added, so the loads can be in flight during the product of queries and keys.
 template <class Bias, int Keys>
 class BiasTile {
  public:
@@ -32,30 +32,26 @@ class BiasTile {
 
   /// `matrix` is the head's.
   INLINE BiasTile(const AttentionParams& p, const Type* matrix, int query, int first_key) {
-    if constexpr (Bias::exists) {
-      const BiasParams& bias = p.biases[Bias::index];
-      const int lane_key = first_key + threadIdx.x % 4 * width;
+    const BiasParams& bias = p.biases[Bias::index];
+    const int lane_key = first_key + threadIdx.x % 4 * width;
 #pragma unroll
-      for (int row = 0; row < rows; ++row) {
-        const Type* start = matrix;
-        if (Bias::varies_by_query)
-          start += min(query + 8 * row, p.queries - 1) * bias.stack.row_stride;
-        if constexpr (Bias::has_vector_loads) {
-          if (Bias::is_always_aligned || bias.is_aligned) {
-            load_vectors(pieces_[row], start + lane_key, p.keys - lane_key);
-            continue;
-          }
-        }
-        const i64 stride = Bias::is_contiguous ? 1 : bias.stack.column_stride;
-        load_elements(pieces_[row], start + lane_key * stride, stride, p.keys - lane_key);
+    for (int row = 0; row < 2; ++row) {
+      const Type* start = matrix + min(query + 8 * row, p.queries - 1) * bias.stack.row_stride;
+      if (Bias::is_always_aligned || bias.is_aligned) {
+        load_vectors(pieces_[row], start + lane_key, p.keys - lane_key);
+        continue;
       }
+      const i64 stride = Bias::is_contiguous ? 1 : bias.stack.column_stride;
+      load_elements(pieces_[row], start + lane_key * stride, stride, p.keys - lane_key);
     }
   }
 
+  INLINE bool matters() const { return true; }
+
   INLINE void add_to(float (&scores)[Keys / 2]) {
 #pragma unroll
-    for (int i = 0; Bias::exists && i < Keys / 2; ++i) {
-      Piece& piece = pieces_[row_of(i) % rows][column_of(i) / (4 * width)];
+    for (int i = 0; i < Keys / 2; ++i) {
+      Piece& piece = pieces_[row_of(i)][column_of(i) / (4 * width)];
       const int place = column_of(i) % (4 * width) / 8 * 2 + i % 2;
       if constexpr (width == 8) {
         if (place == 0) trade(piece.pairs);
@@ -65,11 +61,10 @@ class BiasTile {
   }
 
  private:
-  static constexpr int rows = Bias::varies_by_query ? 2 : 1;
   /// A load touches a cache line for each of a warp's rows, so few wide ones pay for the trade.
   static constexpr int width = Bias::has_wide_loads && Keys % 32 == 0 ? 8 : 2;
   static constexpr int count = Keys / (4 * width);
-  using Piece = Packed<typename Bias::Held, width>;
+  using Piece = Packed<Type, width>;
 
   /// A vector may reach beyond the `room` that is left of its row. Those keys are hidden later.
   static INLINE void load_vectors(Piece (&pieces)[count], const Type* first, int room) {
@@ -79,7 +74,7 @@ class BiasTile {
     }
     // Each of the four lanes asks for a line of the next tile.
     const int ahead = Keys + threadIdx.x % 4 * (128 / sizeof(Type));
-    if (Bias::varies_by_query && ahead < min(room, 2 * Keys)) prefetch_to_l2(first + ahead);
+    if (ahead < min(room, 2 * Keys)) prefetch_to_l2(first + ahead);
   }
 
   static INLINE void load_elements(Piece (&pieces)[count], const Type* first, i64 stride,
@@ -96,7 +91,49 @@ class BiasTile {
     }
   }
 
-  Piece pieces_[rows][count];
+  Piece pieces_[2][count];
+};
+
+/// A bias that is the same for all queries, as a padding mask is, or an absent one. A warp's lanes
+/// each hold a few keys' values, which in most tiles are all 0.
+template <class Bias, int Keys>
+  requires(!Bias::varies_by_query)
+class BiasTile<Bias, Keys> {
+ public:
+  INLINE BiasTile(const AttentionParams& p, const typename Bias::Type* matrix, int /*query*/,
+                  int first_key) {
+#pragma unroll
+    for (int i = 0; Bias::exists && i < count; ++i) {
+      const int key = i * warp_size + threadIdx.x % warp_size;
+      const i64 stride = Bias::is_contiguous ? 1 : p.biases[Bias::index].stack.column_stride;
+      values_[i] = load_or_zero<1>(matrix + (first_key + key) * stride,
+                                   key < Keys && first_key + key < p.keys);
+    }
+  }
+
+  /// The whole warp gets the same answer.
+  INLINE bool matters() const {
+    bool has_any = false;
+#pragma unroll
+    for (int i = 0; Bias::exists && i < count; ++i) has_any |= values_[i][0] != 0;
+    return Bias::exists && __any_sync(all_lanes, has_any);
+  }
+
+  INLINE void add_to(float (&scores)[Keys / 2]) const {
+#pragma unroll
+    for (int i = 0; Bias::exists && i < Keys / 4; ++i) {
+      const int key = column_of(in_row(0, i));
+      const float bias =
+          __shfl_sync(all_lanes, values_[key / warp_size][0], key % warp_size + lane_column());
+      scores[in_row(0, i)] += bias;
+      scores[in_row(1, i)] += bias;
+    }
+  }
+
+ private:
+  static constexpr int count = ceil_div(Keys, warp_size);
+
+  Packed<typename Bias::Type, 1> values_[count];
 };
 
 /// Four lanes hold 32 columns of a row. They trade pairs, so each writes a run of eight.

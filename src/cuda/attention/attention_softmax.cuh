@@ -48,33 +48,50 @@ class RunningSoftmax {
   template <bool IsLazy, int Keys>
   INLINE Decay weigh(float (&scores)[Keys / 2], BiasTiles<Keys>& biases, int first_key) {
 #pragma unroll
-    for (int i = 0; i < Keys / 2; ++i) {
-      float& score = scores[i];
-      if (Config::has_softcap) score = fast_tanh(score * p_.capped_scale);
-      if (!scales_late) score *= p_.scale;
+    for (int i = 0; Config::has_softcap && i < Keys / 2; ++i) {
+      scores[i] = fast_tanh(scores[i] * p_.capped_scale);
     }
-    biases.first.add_to(scores);
-    biases.second.add_to(scores);
+    // Without a bias, one multiply-add can scale and shift. A bias of the lowest float would
+    // overflow in it.
+    const bool has_first = biases.first.matters();
+    const bool has_second = biases.second.matters();
+    const bool scales_early = has_first || has_second || !Config::has_positive_scale;
+    if (scales_early) {
+#pragma unroll
+      for (float& score : scores) score *= p_.scale;
+      if (has_first) biases.first.add_to(scores);
+      if (has_second) biases.second.add_to(scores);
+    }
     if (first_key + Keys > seen_by_all_.end ||
         (Config::has_left_window && first_key < seen_by_all_.begin)) {
       hide(scores, first_key);
     }
 
-    const float factor = p_.scale * log2_of_e;
-    constexpr float to_log2 = scales_late ? 1 : log2_of_e;
+    const float pending_scale = scales_early ? 1 : p_.scale;
     Decay decay;
+    float shifts[2];
 #pragma unroll
     for (int row = 0; row < 2; ++row) {
-      float peak = fmaxf(peak_of(scores, row) * (scales_late ? factor : 1), peaks_[row]);
-      if (IsLazy && peak - peaks_[row] <= 8 / to_log2) peak = peaks_[row];
-      const float shift = shift_for(peak);
-      decay.factors[row] = fast_exp2((peaks_[row] - shift) * to_log2);
+      float peak = fmaxf(peak_of(scores, row) * pending_scale, peaks_[row]);
+      if (IsLazy && peak - peaks_[row] <= 8 / log2_of_e) peak = peaks_[row];
+      shifts[row] = shift_for(peak);
+      decay.factors[row] = fast_exp(peaks_[row] - shifts[row]);
       peaks_[row] = peak;
       totals_[row] *= decay.factors[row];
+    }
+    if (scales_early) {
+#pragma unroll
+      for (int i = 0; i < Keys / 2; ++i) scores[i] -= shifts[row_of(i)];
+    }
+#pragma unroll
+    for (int row = 0; row < 2; ++row) {
+      // After tiles at the lowest float, a hidden score must not meet an infinite offset.
+      const float offset =
+          scales_early ? 0 : fminf(-shifts[row] * log2_of_e, -scalar::lowest<bfloat>);
 #pragma unroll
       for (int i = 0; i < Keys / 4; ++i) {
         float& score = scores[in_row(row, i)];
-        score = fast_exp2(scales_late ? score * factor - shift : (score - shift) * log2_of_e);
+        score = fast_exp2(score * (pending_scale * log2_of_e) + offset);
         totals_[row] += score;
       }
     }
@@ -103,9 +120,6 @@ class RunningSoftmax {
   }
 
  private:
-  /// One multiply-add can then scale and shift. A bias of the lowest float would overflow in it.
-  static constexpr bool scales_late = !Config::FirstBias::exists && Config::has_positive_scale;
-
   template <int Count>
   INLINE void hide(float (&scores)[Count], int first_key) const {
 #pragma unroll
