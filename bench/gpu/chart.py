@@ -5,12 +5,17 @@ import html
 import json
 from pathlib import Path
 
-LEFT, TOP, ROW, UNIT = 190, 44, 22, 150
+LEFT, TOP, ROW, LONGEST_BAR = 190, 44, 22, 410
+
+
+def ratio_of(ms: dict[str, float]) -> float:
+    return min(time for who, time in ms.items() if not who.startswith("Ingot")) / ms["Ingot"]
 
 
 def chart(results: Path) -> str:
     run = json.loads(results.read_text())
     cases = [case for case in run["cases"] if "Ingot" in case["ms"]]
+    unit = round(LONGEST_BAR / max(1, *(ratio_of(case["ms"]) for case in cases)))
     bottom = TOP + ROW * len(cases)
     title = html.escape(f"Times as fast as the best PyTorch path: FP16, {run['card']}")
     parts = [
@@ -20,18 +25,17 @@ def chart(results: Path) -> str:
         f'<text x="10" y="22" font-weight="bold">{title}</text>',
     ]
     for row, case in enumerate(cases):
-        peers = [ms for who, ms in case["ms"].items() if not who.startswith("Ingot")]
-        ratio, y = min(peers) / case["ms"]["Ingot"], TOP + ROW * row
+        ratio, y = ratio_of(case["ms"]), TOP + ROW * row
         label = html.escape(f"{case['model']}, batch {case['batch']}")
         colour = "#2b6cb0" if ratio >= 1 else "#c05621"
         parts += [
             f'<text x="{LEFT - 8}" y="{y + 13}" text-anchor="end">{label}</text>',
-            f'<rect x="{LEFT}" y="{y}" width="{UNIT * ratio:.0f}" height="16" fill="{colour}"/>',
-            f'<text x="{LEFT + UNIT * max(ratio, 1) + 6:.0f}" y="{y + 13}">{ratio:.2f}×</text>',
+            f'<rect x="{LEFT}" y="{y}" width="{unit * ratio:.0f}" height="16" fill="{colour}"/>',
+            f'<text x="{LEFT + unit * max(ratio, 1) + 6:.0f}" y="{y + 13}">{ratio:.2f}×</text>',
         ]
     parts += [
-        f'<path d="M{LEFT + UNIT} {TOP - 6}V{bottom}" stroke="black" stroke-dasharray="3"/>',
-        f'<text x="{LEFT + UNIT}" y="{bottom + 16}" text-anchor="middle">PyTorch</text>',
+        f'<path d="M{LEFT + unit} {TOP - 6}V{bottom}" stroke="black" stroke-dasharray="3"/>',
+        f'<text x="{LEFT + unit}" y="{bottom + 16}" text-anchor="middle">PyTorch</text>',
         "</svg>",
     ]
     return "\n".join(parts)

@@ -1,4 +1,4 @@
-"""Pictures a second of a trained ResNet-50 in INT8, with 8-bit pictures that are on the GPU already.
+"""Pictures a second of a trained ResNet-50 in INT8, with 8-bit pictures already on the GPU.
 
 The engine that is timed is first compared with the FP32 model, on photos it was not calibrated on.
 """
