@@ -153,7 +153,9 @@ void add_norms_before_layers(Cases& cases) {
 void add_pairs(Cases& cases) {
   for (const int64_t channels : {40, 192}) {
     const auto write = [=](Sketch& g) {
-      Value* x = g.add("Softmax", {linear(g, g.input({g.batch, g.length, 8}), channels)});
+      // Small logits, since a softmax magnifies the rounding of large ones to FP16.
+      Value* x = linear(g, g.input({g.batch, g.length, 8}), channels);
+      x = g.add("Softmax", {g.add("Mul", {x, g.number(0.25)})});
       x = g.add("Mul", {x, g.number(static_cast<double>(channels) / 2)});
       Value* wide = g.add("Gelu", {linear(g, x, round_up(4 * channels, 64))});
       return g.add("Add", {linear(g, wide, channels), x});
