@@ -143,14 +143,13 @@ class SeparableConv final : public GpuKernel {
  public:
   SeparableConv(const Step& step, const Layers& layers, Tiling tiling, const Footprint& footprint)
       : GpuKernel(step), layers_(layers), tiling_(tiling), footprint_(footprint) {
-    const auto& [y, x] = layers.window().axes;
     // An absent layer's epilogue is never called, but its type must exist.
     const std::string generated = mma_sync_source({layers.type, layers.type}) +
                                   in_namespace("expansion", epilogue_source(links().front())) +
                                   in_namespace("depthwise", epilogue_source(*layers.depthwise)) +
                                   epilogue_source(links().back());
     sources.push_back(
-        Config()
+        window_config(layers.window())
             .type("Input", layers.type)
             .number("input_channels", links().front().conv().channels)
             .number("channels", layers.window().channels)
@@ -158,12 +157,6 @@ class SeparableConv final : public GpuKernel {
             .number("epilogue_width", vector_elements)
             .flag("has_expansion", layers.expansion != nullptr)
             .flag("has_projection", layers.projection != nullptr)
-            .number("kernel_y", y.kernel)
-            .number("kernel_x", x.kernel)
-            .number("stride_y", y.stride)
-            .number("stride_x", x.stride)
-            .number("dilation_y", y.dilation)
-            .number("dilation_x", x.dilation)
             .number("tile_height", tiling.height)
             .number("tile_width", tiling.width)
             .number("warps", tiling.warps)
@@ -339,8 +332,9 @@ Candidates separable_candidates(const TacticRequest& request) {
     }
   }
   candidates = shortlisted(std::move(candidates), 4);
+  const double most_cost = 1.08 * estimate_apart(request);
   for (Candidate& candidate : candidates) {
-    candidate.tactic.is_shortlisted &= candidate.estimated_cost < 1.08 * estimate_apart(request);
+    candidate.tactic.is_shortlisted &= candidate.estimated_cost < most_cost;
   }
   return candidates;
 }

@@ -151,7 +151,6 @@ class StemConv final : public GpuKernel {
  public:
   StemConv(const Step& step, const Stem& stem, const Tiling& tiling)
       : GpuKernel(step), stem_(stem), tiling_(tiling), prologue_(stem.prologue, *stem.layer) {
-    const auto& [y, x] = stem.conv().axes;
     const OperandTypes factors{stem.type, stem.type};
     std::string generated =
         mma_sync_source(factors) + prologue_.source(stem.type) + epilogue_source(*stem.layer);
@@ -159,16 +158,12 @@ class StemConv final : public GpuKernel {
       generated +=
           "#define WGMMA\n" + register_wgmma_source(factors, {stem.groups() * filter_group});
     }
-    sources.push_back(Config()
+    sources.push_back(window_config(stem.conv())
                           .type("Source", prologue_.input_type())
                           .type("Input", stem.type)
                           .type("Result", stem.layer->outputs[0].type)
                           .number("channels", stem.conv().channels)
                           .number("pixel_channels", stem.pixel_channels())
-                          .number("kernel_y", y.kernel)
-                          .number("kernel_x", x.kernel)
-                          .number("stride_y", y.stride)
-                          .number("stride_x", x.stride)
                           .number("groups", stem.groups())
                           .number("epilogue_width", vector_elements)
                           .number("warps", tiling.warps)

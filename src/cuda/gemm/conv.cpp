@@ -69,6 +69,17 @@ bool is_plain_gemm(const Step& step) {
          epilogue_width(step, conv->filters) == vector_elements;
 }
 
+Config window_config(const ConvDesc& conv) {
+  const auto& [y, x] = conv.axes;
+  return Config()
+      .number("kernel_y", y.kernel)
+      .number("kernel_x", x.kernel)
+      .number("stride_y", y.stride)
+      .number("stride_x", x.stride)
+      .number("dilation_y", y.dilation)
+      .number("dilation_x", x.dilation);
+}
+
 ConvParams conv_params(const Step& step, const Binding& binding) {
   const ConvDesc& conv = step.conv();
   ConvParams params{binding.inputs[0], binding.weights};

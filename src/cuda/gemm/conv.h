@@ -21,6 +21,9 @@ int64_t epilogue_width(const Step& step, int64_t group_filters);
 /// and its epilogue's operands in whole vectors.
 bool is_plain_gemm(const Step& step);
 
+/// Has the window's `kernel`, `stride` and `dilation`, each with `_y` and `_x`.
+Config window_config(const ConvDesc& conv);
+
 /// For the step's input as it is.
 ConvParams conv_params(const Step& step, const Binding& binding);
 

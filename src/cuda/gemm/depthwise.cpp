@@ -30,9 +30,9 @@ class DepthwiseKernel final : public GpuKernel {
  public:
   DepthwiseKernel(const Step& step, Tiling tiling, bool loops)
       : GpuKernel(step), conv_(step.conv()), tiling_(tiling) {
-    const auto& [y, x] = conv_.axes;
+    const WindowAxis& x = conv_.axes[1];
     sources.push_back(
-        Config()
+        window_config(conv_)
             .type("Input", step.inputs[0].type)
             .type("Weight", weight_type())
             .number("channels", conv_.channels)
@@ -40,12 +40,6 @@ class DepthwiseKernel final : public GpuKernel {
             .number("width", tiling.width)
             .number("tile_height", tiling.tile_height)
             .number("tile_width", tiling.tile_width)
-            .number("kernel_y", y.kernel)
-            .number("kernel_x", x.kernel)
-            .number("stride_y", y.stride)
-            .number("stride_x", x.stride)
-            .number("dilation_y", y.dilation)
-            .number("dilation_x", x.dilation)
             .number("chunk", ceil_div(x.kernel, ceil_div(x.kernel, longest_chunk)))
             .source(loops ? "gemm/depthwise_lines" : "gemm/depthwise", epilogue_source(step)));
   }
