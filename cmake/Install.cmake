@@ -21,6 +21,9 @@ install(TARGETS ingot plugin EXPORT IngotTargets
   LIBRARY DESTINATION ${library_folder}
   INCLUDES DESTINATION ${header_folder})
 install(TARGETS ingot_cli DESTINATION ${command_folder})
+if(TARGET ingot_nvrtc)
+  install(TARGETS ingot_nvrtc DESTINATION ${library_folder})
+endif()
 if(NOT SKBUILD)
   install(PROGRAMS $<TARGET_FILE:ingot_cli> DESTINATION ${command_folder}
     RENAME ingot-trtexec${CMAKE_EXECUTABLE_SUFFIX})

@@ -40,7 +40,7 @@ pack() {
   local build=${1:-build} file
   rm -rf "$kit"
   mkdir -p "$kit"
-  for file in "$build"/{ingot,libingot.so.1,libingot-tensorrt.so,*_tests,tensorrt-*/lib/libingot-*}; do
+  for file in "$build"/{ingot,ingot-nvrtc,libingot.so.1,libingot-tensorrt.so,*_tests,tensorrt-*/lib/libingot-*}; do
     strip -o "$kit/$(basename "$file")" "$file"
   done
   if [[ -e $build/libingot-onnxruntime.so ]]; then

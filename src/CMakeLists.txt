@@ -33,7 +33,7 @@ if(WIN32)
   target_compile_definitions(ingot_internals PRIVATE INGOT_BUILDS_LIBRARY)
   target_link_libraries(ingot_internals PUBLIC synchronization)
 else()
-  target_sources(ingot_internals PRIVATE os/linux.cpp os/linux_mappings.cpp)
+  target_sources(ingot_internals PRIVATE os/linux.cpp os/linux_mappings.cpp os/linux_process.cpp)
 endif()
 
 include(cpu/kernels.cmake)

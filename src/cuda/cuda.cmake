@@ -1,5 +1,5 @@
 file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
-list(FILTER cuda_sources EXCLUDE REGEX "/absent/[^/]*$")
+list(FILTER cuda_sources EXCLUDE REGEX "/absent/[^/]*$|/nvrtc/main.cpp$")
 file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS cuda/*.cuh ops/formulas/*.h)
 
 add_custom_command(
@@ -19,3 +19,7 @@ foreach(library CUBLAS CUDNN)
   endif()
 endforeach()
 target_sources(ingot_internals PRIVATE ${cuda_sources} ${CMAKE_CURRENT_BINARY_DIR}/kernel_files.cpp)
+
+if(NOT WIN32)
+  add_subdirectory(cuda/nvrtc)
+endif()

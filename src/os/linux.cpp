@@ -141,10 +141,9 @@ std::string last_library_error() {
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
 
-Path own_folder() {
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&own_folder), &self) == 0) return {};
-  return Path(self.dli_fname).parent_path();
+Path file_holding(const void* code) {
+  Dl_info holder{};
+  return dladdr(code, &holder) != 0 ? holder.dli_fname : "";
 }
 
 void wait_for_change(std::atomic<uint32_t>& word, uint32_t seen) { word.wait(seen); }

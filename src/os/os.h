@@ -87,8 +87,12 @@ void* load_library(const Path& path, bool binds_now);
 void* loaded_library(const std::string& file_name);
 std::string last_library_error();
 void* find_symbol(void* library, const char* name);
+/// The library or program with this code in it.
+Path file_holding(const void* code);
 /// That of the library or program that holds this code.
-Path own_folder();
+inline Path own_folder() {
+  return file_holding(reinterpret_cast<void*>(&last_error)).parent_path();
+}
 
 // Threads. MinGW's `std::atomic::wait` can miss a wake-up and then sleeps for ever.
 

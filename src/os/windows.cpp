@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "os/os.h"
+#include "os/process.h"
 
 namespace ingot::os {
 namespace {
@@ -188,14 +189,19 @@ void* find_symbol(void* library, const char* name) {
   return reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
 }
 
-Path own_folder() {
+Path file_holding(const void* code) {
   constexpr DWORD flags =
       GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
-  HMODULE self = nullptr;
-  GetModuleHandleExW(flags, reinterpret_cast<const wchar_t*>(&own_folder), &self);
+  HMODULE holder = nullptr;
+  GetModuleHandleExW(flags, static_cast<const wchar_t*>(code), &holder);
   std::wstring path(UNICODE_STRING_MAX_CHARS, L'\0');
-  path.resize(GetModuleFileNameW(self, path.data(), path.size()));
-  return Path(path).parent_path();
+  path.resize(GetModuleFileNameW(holder, path.data(), path.size()));
+  return path;
+}
+
+std::unique_ptr<Channel> start_child(const Path& /*program*/, const std::string& /*argument*/) {
+  SetLastError(ERROR_NOT_SUPPORTED);
+  return nullptr;
 }
 
 void wait_for_change(std::atomic<uint32_t>& word, uint32_t seen) {

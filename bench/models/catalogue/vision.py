@@ -1,5 +1,6 @@
 """More networks for pictures, video and volumes."""
 
+import os
 from typing import Any
 
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ from bench.models.catalogue.libraries import (
     image_transformer,
     video_network,
 )
-from bench.models.catalogue.named import segmentation
+from bench.models.catalogue.named import first_output, segmentation
 from bench.models.detector import Detector
 
 ONE_BLOCK = {"depth": 1}
@@ -28,6 +29,13 @@ RELU_GAIN = 1.4
 def detection_heads(detector: nn.Module, image: Tensor) -> Any:
     """Scores and boxes before NMS, whose choices would differ between precisions."""
     return detector.head(list(detector.backbone(image).values())).values()
+
+
+def _make_yolo11n() -> nn.Module:
+    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_VERBOSE="false")
+    from ultralytics.nn.tasks import DetectionModel
+
+    return DetectionModel("yolo11n.yaml", verbose=False)
 
 
 CLASSIFIERS = [
@@ -60,6 +68,7 @@ CLASSIFIERS = [
 
 DENSE_PREDICTORS = [
     image_network("yolo", Detector, 8, 640, small={"side": 128}),
+    image_network("yolo11n", _make_yolo11n, 1, 640, small={"side": 128}, call=first_output),
     from_torchvision(
         "retinanet_resnet50_fpn",
         2,

@@ -6,6 +6,7 @@
 
 #include "core/hash.h"
 #include "core/thread_pool.h"
+#include "cuda/nvrtc/helpers.h"
 
 namespace ingot::cuda {
 namespace {
@@ -27,24 +28,10 @@ Library open_nvrtc(int latest) {
 struct Nvrtc {
   Library library;
   INGOT_IMPORT(version, nvrtcVersion);
-  INGOT_IMPORT(error_text, nvrtcGetErrorString);
-  INGOT_IMPORT(create, nvrtcCreateProgram);
-  INGOT_IMPORT(destroy, nvrtcDestroyProgram);
-  INGOT_IMPORT(compile, nvrtcCompileProgram);
-  INGOT_IMPORT(log_size, nvrtcGetProgramLogSize);
-  INGOT_IMPORT(log, nvrtcGetProgramLog);
-  INGOT_IMPORT(code_size, nvrtcGetCUBINSize);
-  INGOT_IMPORT(code, nvrtcGetCUBIN);
-  INGOT_IMPORT(ptx_size, nvrtcGetPTXSize);
-  INGOT_IMPORT(ptx, nvrtcGetPTX);
-
-  void check(nvrtcResult result) const {
-    if (result != NVRTC_SUCCESS) fail("NVRTC failed: {}", error_text(result));
-  }
 
   std::pair<int, int> release() const {
     std::pair<int, int> numbers;
-    check(version(&numbers.first, &numbers.second));
+    if (version(&numbers.first, &numbers.second) != NVRTC_SUCCESS) fail("NVRTC has no version");
     return numbers;
   }
 };
@@ -69,7 +56,7 @@ std::vector<std::string> flags_for(const Target& target) {
   std::vector<std::string> flags = split(language_flags, ' ');
   flags.push_back(text("--gpu-architecture={}_{}{}", target.runs_as_ptx() ? "compute" : "sm",
                        target.arch, target.has_wgmma ? "a" : ""));
-  // Threads take turns at NVRTC's parser, and this spares it a fifth of its work.
+  // This spares the parser a fifth of its work.
   if (release >= std::pair(12, 4)) flags.emplace_back("--minimal");
   // Otherwise the driver keeps a second copy of each kernel, out of `ingot cache`'s reach.
   if (release >= std::pair(12, 9)) flags.emplace_back("--no-cache");
@@ -92,42 +79,30 @@ void check_sign_masks(std::string_view ptx, const char* entry) {
   }
 }
 
-std::string compile_one(const KernelSource& source, const Target& target) {
-  const Nvrtc& nvrtc = nvrtc_for(target.arch);
-  std::vector<const char*> names;
-  std::vector<const char*> texts;
-  for (const EmbeddedFile& file : embedded_kernel_files()) {
-    names.push_back(file.name);
-    texts.push_back(file.text);
-  }
-  nvrtcProgram program = nullptr;
-  nvrtc.check(nvrtc.create(&program, source.text.c_str(), source.entry,
-                           static_cast<int>(names.size()), texts.data(), names.data()));
-  const std::unique_ptr<nvrtcProgram, decltype(Nvrtc::destroy)> cleanup(&program, nvrtc.destroy);
+/// A process takes as long to start as a small kernel to compile, and holds about 200 MB.
+int helpers_for(size_t kernels, int threads) {
+  constexpr size_t fewest_kernels = 8;
+  constexpr int most_helpers = 32;
+  const bool pays = threads > 2 && kernels >= fewest_kernels;
+  return pays && os::can_start_children ? std::min(threads, most_helpers) : 0;
+}
 
-  const std::vector<std::string> flags = flags_for(target);
-  std::vector<const char*> arguments;
-  arguments.reserve(flags.size());
-  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
-  const nvrtcResult result =
-      nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data());
-  size_t size = 0;
-  nvrtc.check(nvrtc.log_size(program, &size));
-  std::string messages(size, '\0');
-  nvrtc.check(nvrtc.log(program, messages.data()));
-  if (result != NVRTC_SUCCESS) {
-    fail("NVRTC could not compile the kernel {} for sm_{}: {}", source.entry, target.arch,
-         messages.c_str());
+std::string compile_one(const KernelSource& source, const Target& target, NvrtcHelpers& helpers,
+                        int worker) {
+  const Nvrtc& nvrtc = nvrtc_for(target.arch);
+  NvrtcJob job{source.entry, source.text, flags_for(target)};
+  for (const EmbeddedFile& file : embedded_kernel_files()) {
+    job.header_names.emplace_back(file.name);
+    job.header_texts.emplace_back(file.text);
   }
-  const auto read = [&](auto size_of, auto copy) {
-    nvrtc.check(size_of(program, &size));
-    std::string code(size, '\0');
-    nvrtc.check(copy(program, code.data()));
-    return code;
-  };
-  const auto ptx = [&] { return read(nvrtc.ptx_size, nvrtc.ptx); };
-  if (nvrtc.release().first < 13) check_sign_masks(ptx(), source.entry);
-  return target.runs_as_ptx() ? target.assemble(ptx()) : read(nvrtc.code_size, nvrtc.code);
+  std::optional<NvrtcOutcome> outcome = helpers.try_to_run(job, worker);
+  if (!outcome) outcome = run_nvrtc(nvrtc.library.handle(), job);
+  if (!outcome->error.empty()) {
+    fail("NVRTC could not compile the kernel {} for sm_{}: {}", source.entry, target.arch,
+         outcome->error);
+  }
+  if (nvrtc.release().first < 13) check_sign_masks(outcome->ptx, source.entry);
+  return target.runs_as_ptx() ? target.assemble(outcome->ptx) : outcome->cubin;
 }
 
 }  // namespace
@@ -168,11 +143,15 @@ void compile_kernels(const std::vector<KernelSource>& sources, const Target& tar
 
   std::atomic<size_t> done = 0;
   std::atomic<bool> has_failed = false;
-  ThreadScope::pool().for_each(std::ssize(jobs), [&](int64_t index, int worker) {
+  ThreadPool& pool = ThreadScope::pool();
+  NvrtcHelpers helpers(os::own_folder() / "ingot-nvrtc",
+                       os::file_holding(reinterpret_cast<void*>(nvrtc_for(target.arch).version)),
+                       helpers_for(jobs.size(), pool.size()));
+  pool.for_each(std::ssize(jobs), [&](int64_t index, int worker) {
     if (has_failed) return;
     try {
       if (worker == 0 && progress) progress("compiling kernels", done, jobs.size());
-      jobs[index].code = compile_one(*jobs[index].source, target);
+      jobs[index].code = compile_one(*jobs[index].source, target, helpers, worker);
       ++done;
     } catch (...) {
       jobs[index].failure = std::current_exception();
@@ -186,6 +165,10 @@ void compile_kernels(const std::vector<KernelSource>& sources, const Target& tar
   }
   for (const Job& job : jobs) {
     if (job.failure) std::rethrow_exception(job.failure);
+  }
+  if (!helpers.trouble().empty()) {
+    log(LogLevel::warning, "kernels were compiled in this process, which is slower, because of {}",
+        helpers.trouble());
   }
 }
 

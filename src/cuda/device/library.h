@@ -18,6 +18,8 @@ class Library {
     return reinterpret_cast<Function*>(find_symbol(name));
   }
 
+  void* handle() const { return handle_; }
+
  private:
   void* find_symbol(const char* name) const;
 
