@@ -261,7 +261,7 @@ class Build {
     std::vector<std::string> names = options_.disabled_rewrites;
     const bool calibrates = quant::has_calibration_data(options_) && is_quantized(precision_);
     if (calibrates) names.emplace_back(gated_layer_rewrite);
-    if (calibrates || backend_->uses_host_memory()) names.emplace_back(upsampling_rewrite);
+    if (calibrates || backend_->uses_host_memory()) names = joined(names, gpu_only_rewrites());
     return names;
   }
 

@@ -144,7 +144,7 @@ class Refit {
     ImportedModel model = import_like_before(source, before);
     copy_exemptions(before, model.graph);
     std::vector<std::string> skipped = settings.disabled_rewrites;
-    if (backend.uses_host_memory()) skipped.emplace_back(upsampling_rewrite);
+    if (backend.uses_host_memory()) skipped = joined(skipped, gpu_only_rewrites());
     if (backend.has_kernels()) rewrites_ = rewrite(model.graph, skipped);
     if (weight_bits > 0) quant::quantize_weights(model.graph, weight_bits);
     lower_precision_of_all_weights(model.graph, settings.precision, backend);

@@ -294,6 +294,7 @@ Rules weight_rules() {
       {"merge-parallel-matmuls", merge_parallel_matmuls},
       {gated_layer_rewrite, split_gated_layer},
       {upsampling_rewrite, fold_upsampling_into_conv},
+      {few_filters_rewrite, split_conv_by_columns},
   };
 }
 

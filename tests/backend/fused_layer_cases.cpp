@@ -1,5 +1,5 @@
 // Runs of layers that a GPU can compute in one kernel: stems, separable blocks, pairs of GEMMs, and
-// a norm with the GEMM after it.
+// a norm or element-wise work with the GEMM after it.
 #include "backend/case.h"
 
 namespace ingot::test {
@@ -173,7 +173,28 @@ void add_pairs(Cases& cases) {
                    {{1, 1}, {2, 15}}});
 }
 
-const Registered<CaseFamily> fused_layer_cases{add_separable_blocks, add_stems,
+void add_prologues(Cases& cases) {
+  // The longest has more tiles than a GPU has multiprocessors.
+  const std::vector<SymbolValues> sizes{{1, 1}, {2, 19}, {1, 4000}};
+  cases.push_back({"prologue_of_part",
+                   [](Sketch& g) {
+                     Value* whole = layer_output(g, 96, 7, g.length);
+                     Value* x = g.slice(whole, 1, 8, 80);
+                     x = g.add("Mul", {g.random_constant({72, 1, 1}), x});
+                     x = relu(g, g.add("Add", {x, g.random_constant({72, 1, 1})}));
+                     return convolve(g, x, 40);
+                   },
+                   sizes});
+  cases.push_back({"prologue_of_gates",
+                   [](Sketch& g) {
+                     Value* x = layer_output(g, 448, 5, g.length);
+                     Value* gates = g.input({g.batch, 448, 1, 1});
+                     return relu(g, convolve(g, g.add("Mul", {x, gates}), 200));
+                   },
+                   {{1, 1}, {3, 19}}});
+}
+
+const Registered<CaseFamily> fused_layer_cases{add_prologues, add_separable_blocks, add_stems,
                                                add_norms_before_layers, add_pairs};
 
 }  // namespace

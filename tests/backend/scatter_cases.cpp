@@ -26,14 +26,15 @@ void add_scatter_cases(Cases& cases) {
                          g.constant(integer_tensor({0, 1, -1, 2, 3, -6}).reshaped({3, 2}));
                      return g.add("ScatterND", {data, tuples, g.input({3, g.batch, 8})});
                    }});
-  cases.push_back({"scatter_add_rows",
-                   [](Sketch& g) {
-                     Value* rows = g.input({g.length, 1}, {-20, 19, 1}, DataType::int64);
-                     Value* updates = g.input({g.length, 70}, {-4, 4, 1});
-                     return g.add("ScatterND", {g.input({20, 70}, {-4, 4, 1}), rows, updates},
-                                  {{"reduction", "add"}});
-                   },
-                   {{1, 3}, {1, 1000}}});
+  for (const int64_t width : {70, 72}) {
+    const auto write = [=](Sketch& g) {
+      Value* rows = g.input({g.length, 1}, {-20, 19, 1}, DataType::int64);
+      Value* updates = g.input({g.length, width}, {-4, 4, 1});
+      return g.add("ScatterND", {g.input({20, width}, {-4, 4, 1}), rows, updates},
+                   {{"reduction", "add"}});
+    };
+    cases.push_back({text("scatter_add_rows_of_{}", width), write, {{1, 3}, {1, 1000}}});
+  }
   cases.push_back({"scatter_single_elements",
                    [](Sketch& g) {
                      Value* tuples = g.input({g.length, 2, 2}, {-3, 2, 1}, DataType::int64);

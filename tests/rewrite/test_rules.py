@@ -482,6 +482,7 @@ def test_every_rule_has_cases(g):
     assert set(re.split(", ", str(error.value).partition("there are ")[2])) == {
         *CASES,
         "fold-upsampling-into-conv",  # It is for GPUs alone, and has test_upsampling.py.
+        "split-conv-by-columns",  # Likewise, with test_few_filters.py.
         "recognize-embedding-bag",  # It needs a Loop, and is in test_device_kernels.py.
     }
 

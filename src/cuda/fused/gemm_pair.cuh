@@ -8,9 +8,8 @@
 // Config: Input, Middle, channels, middle_channels, tile_filters, warpgroups, stages, cell_stages,
 // stores_middle, consumer_registers, producer_registers. The first layer's `Epilogue` and `wgmma`
 // are in `first`.
-#include "cuda/fused/row_fragments.cuh"
+#include "cuda/fused/register_wgmma.cuh"
 #include "cuda/gemm/async_copy.cuh"
-#include "cuda/gemm/hopper.cuh"
 #include "cuda/gemm/tile_epilogue.cuh"
 
 constexpr int consumer_threads = Config::warpgroups * warpgroup_size;
@@ -65,21 +64,6 @@ INLINE void produce(const ConvParams& p, Shared shared) {
     if (keeps_weights) break;
   }
   prefetch_next_weights(p);
-}
-
-/// Starts the product of rows and `Filters` rows of weights, of which a block follows the last.
-template <int Filters, int Blocks, class Multiply>
-INLINE void start_product(const RowFragments (&rows)[Blocks], u32 weights, Multiply multiply) {
-  const u64 right = matrix_descriptor<row_bytes>(weights);
-  wgmma_fence();
-#pragma unroll
-  for (int i = 0; i < Blocks * RowFragments::slices; ++i) {
-    const int block = i / RowFragments::slices;
-    const int slice = i % RowFragments::slices;
-    multiply(rows[block].operands[slice], right + (block * Filters * row_bytes + slice * 32) / 16,
-             i);
-  }
-  wgmma_commit();
 }
 
 /// One warp's work. It asks for what it reads from memory some chunks ahead.

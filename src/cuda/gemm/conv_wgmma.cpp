@@ -244,7 +244,9 @@ double estimate(const TacticRequest& request, const TensorCoreView& view, Tiling
   const Ints output = evaluate(request.step.outputs[0].shape, request.symbols);
   const int64_t tiles = round_up(ceil_div(output[0], tiling.rows), tiling.multicast_blocks) *
                         view.groups * ceil_div(view.filters, tiling.filters) * tiling.split_k;
-  const auto waves = static_cast<double>(ceil_div(tiles, request.target.multiprocessors));
+  // A cluster lies within one group of multiprocessors, so large ones leave some of each over.
+  const int64_t usable = request.target.multiprocessors * (tiling.split_k >= 4 ? 10 : 11) / 11;
+  const auto waves = static_cast<double>(ceil_div(tiles, std::max<int64_t>(usable, 1)));
   const auto area = static_cast<double>(tiling.rows * tiling.filters);
   const KLayout layout = k_layout(view);
   const double rate = tiling.uses_wgmma ? 2048 : request.target.multiply_adds_per_cycle;

@@ -17,6 +17,7 @@ class ResizeKernel final : public GpuKernel {
     const int64_t taps = rule.antialiases ? 0 : formulas::resize_tap_count(rule, 1, 1);
     sources.push_back(Config().source("ops/resize_taps"));
     sources.push_back(pixel_config(step)
+                          .number("images", thread_images())
                           .number("taps_y", desc_.entries[0] ? taps : 1)
                           .number("taps_x", taps)
                           .source("ops/resize"));
@@ -35,10 +36,13 @@ class ResizeKernel final : public GpuKernel {
               checked_int32(binding(step_.inputs[0].shape[1 + number])),
               checked_int32(binding(output.shape[1 + number]))};
     };
+    const int64_t images = binding(output.shape[0]);
+    const int64_t image_threads = step_.problem_size(binding.symbols) / images / width_of(step_);
     const ResizeParams params{
         .input = binding.inputs[0],
         .output = binding.outputs[0],
-        .threads = checked_int32(step_.problem_size(binding.symbols) / width_of(step_)),
+        .threads = checked_int32(ceil_div(images, thread_images()) * image_threads),
+        .images = checked_int32(images),
         .channels = binding(output.shape[3]),
         .input_pixel_stride = binding(step_.inputs[0].strides[2]),
         .pixel_stride = binding(output.strides[2]),
@@ -52,6 +56,9 @@ class ResizeKernel final : public GpuKernel {
   }
 
  private:
+  /// Narrow threads would spend their time on finding their pixel and its taps.
+  int64_t thread_images() const { return width_of(step_) > 2 ? 1 : 8 / width_of(step_); }
+
   int64_t taps_of(size_t side, const SymbolValues& symbols) const {
     return step_.outputs[0].shape[1 + side].evaluate(symbols) *
            resize_tap_count(desc_, side, symbols);

@@ -19,6 +19,7 @@ struct ResizeParams {
   const void* input;
   void* output;
   int64_t threads;
+  int64_t images;
   int64_t channels;
   int64_t input_pixel_stride;
   int64_t pixel_stride;

@@ -1,9 +1,24 @@
 #include "plan/steps/scatter.h"
 
-#include "cuda/kernel.h"
+#include <algorithm>
+
+#include "cuda/codegen/pointwise_source.h"
 
 namespace ingot::cuda {
 namespace {
+
+/// How many neighbouring updates share their index, and stay aligned neighbours.
+int64_t scatter_run(const Step& step) {
+  constexpr int64_t run = 4;
+  const Operand& output = step.outputs[0];
+  const size_t last = output.shape.size() - 1;
+  const auto keeps_alignment = [](const Dim& stride) { return stride.is_multiple_of(run); };
+  const bool has_runs =
+      output.shape[last].is_multiple_of(run) && step.inputs[1].strides[last] == 0 &&
+      moves_as_vector(step.inputs[0], last, run) && moves_as_vector(output, last, run) &&
+      std::ranges::all_of(step.get<ScatterDesc>().strides, keeps_alignment);
+  return has_runs ? run : 1;
+}
 
 class ScatterKernel final : public GpuKernel {
  public:
@@ -23,6 +38,7 @@ class ScatterKernel final : public GpuKernel {
             .flag("adds_natively", desc.reduction == ScalarOp::add && element_bytes(type) >= 4)
             .number("rank", std::ssize(step.outputs[0].shape))
             .number("depth", std::ssize(desc.sizes))
+            .number("run", scatter_run(step))
             .flag("reduces", desc.reduction.has_value())
             .member(text("static INLINE {0} combine({0} a, {0} b) {{ return scalar::{1}(a, b); }}",
                          compute_type_name(type), name_of(desc.reduction.value_or(ScalarOp::add))))
@@ -33,7 +49,7 @@ class ScatterKernel final : public GpuKernel {
 
   Launch bind(const Binding& binding) const override {
     const formulas::ScatterArgs args = scatter_args(step_, binding);
-    return make_launch(binding, functions[0], grid_of(args.count),
+    return make_launch(binding, functions[0], grid_of(args.count / scatter_run(step_)),
                        Arguments().add(args).add(fault_of(binding)).add(binding.follows_in_group));
   }
 };
