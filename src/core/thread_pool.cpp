@@ -83,7 +83,7 @@ class ThreadPool::Crew {
     }
     body_ = body;
     call_ = call;
-    is_open_ = true;
+    is_open_.store(true, std::memory_order_release);
     ++round_;
     os::wake_all(round_);
     work(0);
@@ -116,6 +116,7 @@ class ThreadPool::Crew {
       if (!spin_until([&] { return round_ != seen; })) os::wait_for_change(round_, seen);
       seen = round_;
       if (is_stopping_) return;
+      __builtin_prefetch(&shares_[worker]);
       ++joined_;
       if (is_open_) work(worker);
       --joined_;
@@ -130,9 +131,10 @@ class ThreadPool::Crew {
   }
 
   const unsigned generation_ = os::fork_generation();
-  std::mutex in_use_;
   std::vector<Share> shares_;
   std::vector<std::thread> threads_;
+  // A line that moves between distant cores costs a tenth of a microsecond or more, each time.
+  alignas(64) std::mutex in_use_;
   alignas(64) std::atomic<uint32_t> round_;
   std::atomic<bool> is_open_;
   std::atomic<bool> is_stopping_;

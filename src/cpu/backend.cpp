@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/bf16/bfloat_conv.h"
 #include "cpu/conv/chain.h"
 #include "cpu/conv/conv_input.h"
 #include "cpu/device/host.h"
@@ -90,6 +91,9 @@ class CpuBackend : public Backend {
   bool needs_aligned_rows() const override { return false; }
   bool can_lead_in_chain(const Step& layer) const override {
     return cpu::can_lead_in_chain({machine_, layer});
+  }
+  bool takes_bfloat(const Step& step, const Operand& operand) const override {
+    return cpu::takes_bfloat({machine_, step}, operand);
   }
   Ints typical_batches() const override { return {1, 8}; }
 

@@ -264,6 +264,10 @@ class Backend {
   virtual bool needs_aligned_rows() const { return true; }
   /// Whether a layer can be a link of a `ChainDesc` that others follow.
   virtual bool can_lead_in_chain(const Step& /*layer*/) const { return false; }
+  /// Whether one of the step's own operands, which is FP32, could as well be stored in BF16.
+  virtual bool takes_bfloat(const Step& /*step*/, const Operand& /*operand*/) const {
+    return false;
+  }
   /// Whether kernels are written for each step, so that they compute in any type and reach their
   /// operands through any index arithmetic.
   virtual bool generates_kernels() const { return false; }

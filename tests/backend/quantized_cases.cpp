@@ -119,6 +119,18 @@ void add_epilogues(Cases& cases, const Codes& codes) {
     Value* narrow = through(g, g.add("Relu", {layer(wide, {"", 192, 48, 1})}), inner);
     return through(g, g.add("Add", {layer(narrow, {"", 48, 192}), wide}), output);
   });
+  add("runs_of_16", [=](Sketch& g) {
+    const Encoding inner = codes.at(codes.type == fp8 ? 1 : 0x1p-3);
+    const auto layer = [&](Value* x, const Layer& shape, Value* shortcut = nullptr) {
+      Value* y = convolve(g, x, shape, codes);
+      return through(g, g.add("Relu", {shortcut != nullptr ? g.add("Add", {y, shortcut}) : y}),
+                     inner);
+    };
+    Value* shortcut = coded_input(g, {g.batch, 192, 7, 11}, codes);
+    Value* x = layer(coded_input(g, {g.batch, 16, 7, 11}, codes), {"", 16, 64});
+    x = layer(layer(x, {"", 64, 192, 1}, shortcut), {"", 192, 64, 1});
+    return layer(x, {"", 64, 16, 1});
+  });
   add("stem_with_pool", [=](Sketch& g) {
     Value* y = through(g, convolve_input(g, {"", 3, 48, 3, 2, 1, {21, 35}}, codes), output);
     const Attributes window{{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}};

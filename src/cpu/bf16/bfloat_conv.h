@@ -2,14 +2,27 @@
 #pragma once
 
 #include "cpu/bf16/bfloat_kernels.h"
-#include "cpu/device/machine.h"
+#include "cpu/conv/panels.h"
 
 namespace ingot::cpu {
 
-const BfloatKernels& bfloat_kernels(bool on_amx);
+const BfloatKernels& bfloat_kernels();
 
-/// Any convolution without groups whose weights are BF16.
-std::unique_ptr<Kernel> make_bfloat_conv(const StepContext& context, const BfloatKernels& products,
-                                         Sharing sharing, WeightPool& weights);
+/// Whether the layer may round its input, and has BF16 weights and no groups.
+bool multiplies_in_bfloat(const StepContext& layer);
+/// See `Backend::takes_bfloat`.
+bool takes_bfloat(const StepContext& context, const Operand& operand);
+
+/// The pairs that hold one of a window's runs.
+int64_t pairs_in_run(const ConvDesc& conv);
+Panels pair_panels(const StepContext& layer);
+/// In the layout of `pair_panels`.
+PackedWeights pair_weights(const StepContext& layer, WeightPool& weights);
+
+/// These are for any layer that `multiplies_in_bfloat`.
+std::unique_ptr<Kernel> make_bfloat_conv(const StepContext& context, Sharing sharing,
+                                         WeightPool& weights);
+std::unique_ptr<Kernel> make_amx_conv(const StepContext& context, Sharing sharing,
+                                      WeightPool& weights);
 
 }  // namespace ingot::cpu

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <deque>
 
+#include "cpu/bf16/bfloat_conv.h"
 #include "cpu/conv/conv_input.h"
 #include "cpu/conv/conv_tactics.h"
+#include "cpu/device/host.h"
 #include "cpu/elementwise/epilogue.h"
 #include "cpu/tactics.h"
 #include "plan/lower/chains.h"
@@ -15,6 +17,8 @@ namespace {
 
 /// Ahead of the tactic that the links take where they can.
 constexpr std::string_view apart = "apart_";
+/// Ahead of the fused tactics whose GEMMs are in BF16.
+constexpr std::string_view bfloat = "bf16_";
 
 /// Runs parts of a chain one after the other. What passes between them is in the workspace.
 class PartsInTurn final : public Kernel {
@@ -120,6 +124,11 @@ std::vector<Tactic> chain_tactics(const StepContext& context, const SymbolValues
     const bool has_tall_bands = lines >= least_lines * context.pool.size();
     tactics.insert(has_tall_bands ? tactics.end() : tactics.begin(), {"slices"});
   }
+  if (multiplies_in_bfloat({context, widest_gemm(links)})) {
+    std::vector<Tactic> narrow = tactics;
+    for (Tactic& tactic : narrow) tactic.name.insert(0, bfloat);
+    tactics = has_amx() ? joined(tactics, narrow) : joined(narrow, tactics);
+  }
   for (Tactic tactic : conv_tactics({context, widest_gemm(links)}, symbols)) {
     tactic.name.insert(0, apart);
     tactics.push_back(tactic);
@@ -130,15 +139,19 @@ std::vector<Tactic> chain_tactics(const StepContext& context, const SymbolValues
 std::unique_ptr<Kernel> make_chain(const StepContext& context, const std::string& tactic,
                                    WeightPool& weights) {
   const std::span<const Step> links = layers_of(context.step);
-  if (tactic == "bands") return make_fused_chain(context, ChainSplit::bands, weights);
+  const bool in_bfloat = tactic.starts_with(bfloat);
+  if (tactic.ends_with("bands")) {
+    return make_fused_chain(context, ChainSplit::bands, in_bfloat, weights);
+  }
   auto parts = std::make_unique<PartsInTurn>();
   const bool is_apart = tactic.starts_with(apart);
   if (!is_apart) {
     parts->add(chain_of(links.first(2)), [&](const Step& step) {
-      return make_fused_chain({context, step}, ChainSplit::slices, weights);
+      return make_fused_chain({context, step}, ChainSplit::slices, in_bfloat, weights);
     });
   }
-  const std::string wanted = is_apart ? tactic.substr(apart.size()) : "direct";
+  const std::string after_slices = in_bfloat ? "bf16_blocks" : "direct";
+  const std::string wanted = is_apart ? tactic.substr(apart.size()) : after_slices;
   for (size_t i = is_apart ? 0 : 2; i < links.size(); ++i) {
     parts->add(links[i], [&](const Step& step) {
       const StepContext link{context, step};

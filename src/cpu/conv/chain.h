@@ -17,7 +17,7 @@ enum class ChainSplit {
 
 /// Takes a piece of the image through all links while it is in the cache.
 std::unique_ptr<Kernel> make_fused_chain(const StepContext& context, ChainSplit split,
-                                         WeightPool& weights);
+                                         bool in_bfloat, WeightPool& weights);
 
 /// The part of a chain's binding that is for `part`, whose further inputs start at `first_input`.
 /// Input 0 and the output are still the chain's.

@@ -16,7 +16,7 @@ int64_t runs_per_row(const ConvDesc& conv) {
 }
 
 ConvInput::ConvInput(const StepContext& context, const SymbolValues& symbols,
-                     WorkspaceLayout& workspace)
+                     WorkspaceLayout& workspace, Storage storage)
     : batch(context.step.inputs[0].shape[0].evaluate(symbols)),
       vertical(sweep_of(context.step.conv().axes[0], symbols)),
       horizontal(sweep_of(context.step.conv().axes[1], symbols)),
@@ -24,19 +24,31 @@ ConvInput::ConvInput(const StepContext& context, const SymbolValues& symbols,
       conv_(context.step.conv()),
       merges_taps_(merges_taps(conv_)),
       is_pointwise_(conv_.is_pointwise()),
+      has_pairs_(context.step.inputs[0].type == DataType::bfloat16 && !merges_taps_ &&
+                 storage == Storage::also_bfloat),
       taps_(runs_per_row(conv_)),
       run_(conv_.taps() * conv_.group_channels() / taps_),
       strides_(evaluate(context.step.inputs[0].strides, symbols)),
       zeros_(is_pointwise_ ? 0 : conv_.channels),
       padded_height_(padded_size(vertical)),
       padded_row_floats_(padded_size(horizontal) * conv_.channels) {
-  if (merges_taps_)
+  if (merges_taps_) {
     padded_ = workspace.add(product(Ints{batch, padded_height_, padded_row_floats_}));
+  } else if (has_pairs_) {
+    run_ /= 2;
+    for (int64_t& stride : strides_) stride /= 2;
+  } else if (context.step.inputs[0].type == DataType::bfloat16) {
+    const Ints shape{batch, vertical.input, horizontal.input, conv_.channels};
+    bfloats_ = {nullptr, DataType::bfloat16, strides_[2], 1};
+    widened_ = workspace.add(product(shape));
+    strides_ = dense_strides(shape);
+  }
 }
 
 void ConvInput::bind(const Binding& binding) {
-  data_ = binding.inputs[0];
   memory_ = binding.workspace;
+  bfloats_.data = binding.inputs[0];
+  data_ = widened_ ? widened_->in(memory_) : binding.inputs[0];
 }
 
 void ConvInput::pad_row(int64_t row) const {
@@ -52,6 +64,15 @@ void ConvInput::pad_row(int64_t row) const {
 }
 
 void ConvInput::prepare() const {
+  const auto widen = [&](Range pixels, int /*worker*/) {
+    View2d from = bfloats_;
+    from.data = bfloats_.at(pixels.begin, 0);
+    const float* to = static_cast<float*>(data_) + pixels.begin * conv_.channels;
+    copy_2d(context_.kernels, from, float_view(to, conv_.channels), pixels.size(), conv_.channels);
+  };
+  if (widened_) {
+    for_each_range(context_.pool, batch * vertical.input * horizontal.input, conv_.channels, widen);
+  }
   if (!merges_taps_) return;
   const auto pad_rows = [&](Range rows, int /*worker*/) {
     for (int64_t row = rows.begin; row < rows.end; ++row) pad_row(row);

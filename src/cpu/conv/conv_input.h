@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/device/machine.h"
+#include "cpu/elementwise/copy_2d.h"
 #include "plan/steps/conv.h"
 
 namespace ingot::cpu {
@@ -15,14 +16,17 @@ int64_t runs_per_row(const ConvDesc& conv);
 /// Finds the parts of a convolution's input that each output pixel reads.
 class ConvInput {
  public:
-  ConvInput(const StepContext& context, const SymbolValues& symbols, WorkspaceLayout& workspace);
+  ConvInput(const StepContext& context, const SymbolValues& symbols, WorkspaceLayout& workspace,
+            Storage storage = Storage::fp32);
   void bind(const Binding& binding);
 
   int64_t taps() const { return taps_; }
-  /// The length of a run, within one group.
+  /// Whether each float that it points at is two numbers in BF16.
+  bool has_pairs() const { return has_pairs_; }
+  /// The floats in a run, within one group.
   int64_t run() const { return run_; }
 
-  /// Makes the padded copy, where there is one. Each run of the step starts with this.
+  /// Makes the padded or widened copy, where there is one. Each run of the step starts with this.
   void prepare() const;
   /// Fills runs[tap * pixels.size() + i] for the i-th of these output pixels.
   void list_runs(Range pixels, const float** runs) const;
@@ -48,6 +52,7 @@ class ConvInput {
   const ConvDesc& conv_;
   bool merges_taps_;
   bool is_pointwise_;
+  bool has_pairs_;
   int64_t taps_;
   int64_t run_;
   Ints strides_;
@@ -55,6 +60,9 @@ class ConvInput {
   int64_t padded_height_;
   int64_t padded_row_floats_;
   Region<float> padded_;
+  /// For a BF16 input and a kernel for FP32: where that lies, and its copy.
+  View2d bfloats_{};
+  std::optional<Region<float>> widened_;
   void* data_ = nullptr;
   void* memory_ = nullptr;
 };

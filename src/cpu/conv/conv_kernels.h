@@ -24,8 +24,9 @@ inline int64_t winograd_squares(int64_t pixels, int64_t dilation, int64_t side) 
   return std::min(dilation, pixels) * ceil_div(pixels, dilation * side);
 }
 
-/// A 3x3 convolution without groups or strides, in output squares of side 2 or 4.
-std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side,
+/// A 3x3 convolution without groups or strides, in output squares of side 2 or 4. Only side 2
+/// is exact enough to multiply `in_bfloat`.
+std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side, bool in_bfloat,
                                            Sharing sharing, WeightPool& weights);
 
 /// Whether each vector of filters needs at most one vector of channels.

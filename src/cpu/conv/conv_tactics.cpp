@@ -15,7 +15,7 @@
 namespace ingot::cpu {
 namespace {
 
-enum class Method { depthwise, amx, bfloat, winograd, paired, dot, gemv, direct };
+enum class Method { depthwise, amx, bfloat, winograd, bfloat_winograd, paired, dot, gemv, direct };
 
 struct Recipe {
   const char* name;
@@ -34,6 +34,8 @@ constexpr Recipe recipes[] = {
     {"winograd4_stages", Method::winograd, Sharing::stages, 4},
     {"winograd2_blocks", Method::winograd, Sharing::blocks, 2},
     {"winograd2_stages", Method::winograd, Sharing::stages, 2},
+    {"bf16_winograd2_blocks", Method::bfloat_winograd, Sharing::blocks, 2},
+    {"bf16_winograd2_stages", Method::bfloat_winograd, Sharing::stages, 2},
     {"paired_blocks", Method::paired, Sharing::blocks},
     {"paired_stages", Method::paired, Sharing::stages},
     {"dot", Method::dot},
@@ -44,8 +46,7 @@ constexpr Recipe recipes[] = {
 bool applies(const Recipe& recipe, const StepContext& context) {
   constexpr int64_t least_channels = 16;
   const ConvDesc& conv = context.step.conv();
-  const bool is_narrow = context.allows_bfloat && !context.step.origins.front().reads_fp32() &&
-                         conv.groups == 1 && conv.weights->constant->type() == DataType::bfloat16;
+  const bool is_narrow = multiplies_in_bfloat(context);
   const bool is_wide = conv.groups == 1 && std::min(conv.channels, conv.filters) >= least_channels;
   const auto is_plain_3 = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1;
@@ -54,6 +55,10 @@ bool applies(const Recipe& recipe, const StepContext& context) {
     case Method::depthwise: return fits_in_lanes(conv, context.kernels);
     case Method::amx: return is_narrow && has_amx();
     case Method::bfloat: return is_narrow;
+    case Method::bfloat_winograd:
+      // It rounds more than `bfloat` does, and with fewer channels the transforms take the time.
+      if (!is_narrow || conv.channels < 4 * least_channels) return false;
+      [[fallthrough]];
     case Method::winograd:
       return context.allows_winograd && is_wide && std::ranges::all_of(conv.axes, is_plain_3);
     case Method::paired: return context.allows_winograd && is_wide;
@@ -80,8 +85,9 @@ class CostModel {
     switch (recipe.method) {
       case Method::depthwise: return 0;
       case Method::amx: return bfloat_cycles(recipe, pixels, k_size, 8);
-      case Method::bfloat: return bfloat_cycles(recipe, pixels, k_size, has_amx() ? 1 : 1.8);
-      case Method::winograd: return winograd_cycles(recipe);
+      case Method::bfloat: return bfloat_cycles(recipe, pixels, k_size, bfloat_speed_up());
+      case Method::winograd: return winograd_cycles(recipe, 1);
+      case Method::bfloat_winograd: return winograd_cycles(recipe, 2);
       case Method::paired: {
         const double normalising = pixels * (5 * k_size / lanes_ + 150);
         return shared_out(recipe, pixels, k_size,
@@ -114,6 +120,9 @@ class CostModel {
     };
     return along(conv_.axes[0], height_) * along(conv_.axes[1], width_);
   }
+
+  /// Intel's cores with AMX multiply vectors of BF16 no faster than FP32.
+  static double bfloat_speed_up() { return has_amx() ? 1 : 1.9; }
 
   double paired_speed_up() const {
     if (!has_separate_adders()) return 0.75;    // Four operations on two ports, in place of three.
@@ -150,18 +159,20 @@ class CostModel {
     return shared_out(recipe, rows, k_size / 2, gemm_cycles(rows, k_size) / speed_up + narrowing);
   }
 
-  double winograd_cycles(const Recipe& recipe) const {
+  double winograd_cycles(const Recipe& recipe, double channels_in_float) const {
     constexpr double cycles_per_transformed_vector = 4;
     const int64_t images = pixels_ / (height_ * width_);
     const auto squares = static_cast<double>(
         images * winograd_squares(height_, conv_.axes[0].dilation, recipe.side) *
         winograd_squares(width_, conv_.axes[1].dilation, recipe.side));
     const auto positions = static_cast<double>((recipe.side + 2) * (recipe.side + 2));
-    const double k_size = positions * static_cast<double>(conv_.channels);
+    const double k_size = positions * static_cast<double>(conv_.channels) / channels_in_float;
     const double transformed =
         squares * positions * static_cast<double>(conv_.channels + conv_.filters) / lanes_;
-    return shared_out(recipe, squares, k_size,
-                      gemm_cycles(squares, k_size) + cycles_per_transformed_vector * transformed);
+    const double slowdown = channels_in_float > 1 ? 2 / bfloat_speed_up() : 1;
+    return shared_out(
+        recipe, squares, k_size,
+        slowdown * gemm_cycles(squares, k_size) + cycles_per_transformed_vector * transformed);
   }
 
   const ConvDesc& conv_;
@@ -207,12 +218,12 @@ std::unique_ptr<Kernel> make_conv(const StepContext& context, const std::string&
   if (recipe == std::end(recipes)) fail("there is no tactic called {}", in_quotes(tactic));
   switch (recipe->method) {
     case Method::depthwise: return make_depthwise_conv(context, weights);
-    case Method::amx:
-    case Method::bfloat:
-      return make_bfloat_conv(context, bfloat_kernels(recipe->method == Method::amx),
-                              recipe->sharing, weights);
+    case Method::amx: return make_amx_conv(context, recipe->sharing, weights);
+    case Method::bfloat: return make_bfloat_conv(context, recipe->sharing, weights);
     case Method::winograd:
-      return make_winograd_conv(context, recipe->side, recipe->sharing, weights);
+    case Method::bfloat_winograd:
+      return make_winograd_conv(context, recipe->side, recipe->method == Method::bfloat_winograd,
+                                recipe->sharing, weights);
     case Method::paired: return make_paired_conv(context, recipe->sharing, weights);
     case Method::dot: return make_dot_conv(context, weights);
     case Method::gemv: return make_narrow_gemv(context, weights);

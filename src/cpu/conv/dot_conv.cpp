@@ -22,6 +22,7 @@ class DotConvRun : public LayerRun<float> {
         runs_(workspace.add<const float*>(input_.taps() * block_rows, fixed.pool.size())) {}
 
   void operator()() const {
+    input_.prepare();
     const int64_t block_elements = block_rows * input_.taps() * input_.run();
     for_each_range(fixed_.pool, ceil_div(rows_, block_rows), block_elements,
                    [&](Range blocks, int worker) {

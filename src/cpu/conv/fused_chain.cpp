@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
+#include "cpu/bf16/bfloat_conv.h"
 #include "cpu/conv/chain.h"
 #include "cpu/conv/conv_input.h"
 #include "cpu/conv/conv_kernels.h"
@@ -18,16 +20,25 @@ namespace {
 /// With the depthwise results and the weights, this fits a second-level cache of 512 KB.
 constexpr int64_t window_floats = 48 << 10;
 
-/// A layer with the weights of its `direct` or `lanes` tactic.
+/// A layer with the weights of its `direct`, `bf16` or `depthwise` tactic.
 struct Link : StepContext {
-  Link(const StepContext& context, size_t first_chain_input, WeightPool& pool)
+  Link(const StepContext& context, bool in_bfloat, size_t first_chain_input, WeightPool& pool)
       : StepContext(context),
         conv(context.step.conv()),
         epilogue(context),
-        panels(kernels, conv.taps() * conv.group_channels(), conv.filters),
-        packed(
-            (conv.is_depthwise() ? make_depthwise_conv : make_direct_conv)(context, pool)->weights),
-        first_input(first_chain_input) {}
+        has_pairs(in_bfloat && multiplies_in_bfloat(context)),
+        panels(has_pairs ? pair_panels(context)
+                         : Panels(kernels, conv.taps() * conv.group_channels(), conv.filters)),
+        first_input(first_chain_input) {
+    const auto make = conv.is_depthwise() ? make_depthwise_conv : make_direct_conv;
+    packed = has_pairs ? pair_weights(context, pool) : make(context, pool)->weights;
+  }
+
+  void multiply(const GemmJob& job) const {
+    (has_pairs ? bfloat_kernels().multiply : kernels.multiply)(job);
+  }
+  /// The floats that hold this many numbers of a run.
+  int64_t floats_for(int64_t numbers) const { return has_pairs ? ceil_div(numbers, 2) : numbers; }
 
   const float* weights(int64_t offset) const {
     return static_cast<const float*>(packed.memory.get()) + offset;
@@ -35,6 +46,7 @@ struct Link : StepContext {
 
   const ConvDesc& conv;
   Epilogue epilogue;
+  bool has_pairs;
   Panels panels;
   PackedWeights packed;
   size_t first_input;
@@ -69,10 +81,16 @@ class FusedChainRun {
                            {*fixed.expansion, symbols, workspace},
                            workspace.add(checked_multiply(window_pixels, slice_stride_), workers)});
       most_runs = std::max(most_runs, window_pixels * first_->input.taps());
+      if (fixed.expansion->has_pairs) {
+        const int64_t row_pairs = first_->input.taps() * pairs_in_run(fixed.expansion->conv);
+        first_->rounded = workspace.add(checked_multiply(window_pixels, row_pairs), workers);
+      }
     }
     if (fixed.projection) {
-      last_.emplace(Last{{fixed.projection->epilogue, symbols, workspace, workers},
-                         workspace.add(checked_multiply(step_pixels, slice_stride_), workers)});
+      last_.emplace(
+          Last{{fixed.projection->epilogue, symbols, workspace, workers},
+               workspace.add(checked_multiply(step_pixels, slice_stride_), workers),
+               workspace.add(checked_multiply(horizontal_.output, slice_stride_), workers)});
     }
     runs_ = workspace.add<const float*>(most_runs, workers);
   }
@@ -111,11 +129,14 @@ class FusedChainRun {
     EpilogueRun epilogue;
     ConvInput input;
     Region<float> window;
+    Region<float> rounded;
   };
 
   struct Last {
     EpilogueRun epilogue;
     Region<float> input;
+    /// One line of it, before that is rounded to BF16.
+    Region<float> line;
   };
 
   struct Pass {
@@ -193,19 +214,36 @@ class FusedChainRun {
     if (pixels.size() > 0) expand(pass, pixels, window + kept * line_floats);
   }
 
+  static void round_runs(const float* const* runs, int64_t rows, int64_t taps, int64_t run,
+                         float* pairs) {
+    bfloat_kernels().gather_rows({.runs = runs,
+                                  .tap_stride = rows,
+                                  .taps = taps,
+                                  .run = run,
+                                  .rows = rows,
+                                  .output = reinterpret_cast<uint16_t*>(pairs)});
+  }
+
   void expand(const Pass& pass, Range pixels, float* output) const {
     const Link& link = *fixed_.expansion;
     const int64_t first_channel = channels_of(pass.slice).begin;
     const float** runs = runs_.in(memory_, pass.worker);
     first_->input.list_runs(pixels, runs);
+    int64_t taps = first_->input.taps();
+    const int64_t row_floats = taps * link.floats_for(first_->input.run());
+    if (link.has_pairs) {
+      float* rounded = first_->rounded.in(memory_, pass.worker);
+      round_runs(runs, pixels.size(), std::exchange(taps, 1), first_->input.run(), rounded);
+      list_rows(rounded, row_floats, pixels.size(), runs);
+    }
     for (int64_t panel = slices_[pass.slice].begin; panel < slices_[pass.slice].end; ++panel) {
       const Range columns = link.panels.columns(panel);
       const int64_t next = (panel + 1) % link.panels.count();
-      fixed_.kernels.multiply({
+      link.multiply({
           .runs = runs,
           .tap_stride = pixels.size(),
-          .taps = first_->input.taps(),
-          .k_size = first_->input.run(),
+          .taps = taps,
+          .k_size = row_floats / taps,
           .rows = pixels.size(),
           .columns = columns.size(),
           .panel = link.weights(link.panels.offset(panel)),
@@ -213,7 +251,7 @@ class FusedChainRun {
                                                     slice_stride_, columns.begin),
           .activation = first_->epilogue.activation(),
           .upcoming = link.weights(link.panels.offset(next)),
-          .upcoming_count = link.panels.width(next) * link.conv.taps() * link.conv.channels,
+          .upcoming_count = link.panels.width(next) * row_floats,
       });
     }
   }
@@ -233,9 +271,12 @@ class FusedChainRun {
       job.pixel_stride = input_strides_[2];
     }
     for (job.row = lines.begin; job.row < lines.end; ++job.row) {
+      const int64_t pixels_before = (job.row - lines.begin) * width;
+      const bool rounds = last_ && fixed_.projection->has_pairs;
       if (last_) {
-        float* line =
-            last_->input.in(memory_, pass.worker) + (job.row - lines.begin) * width * slice_stride_;
+        float* line = rounds
+                          ? last_->line.in(memory_, pass.worker)
+                          : last_->input.in(memory_, pass.worker) + pixels_before * slice_stride_;
         job.destination = middle_epilogue_.elsewhere(line, slice_stride_, channels.begin);
       } else {
         const int64_t pixel = (pass.image * vertical_.output + job.row) * width;
@@ -245,6 +286,12 @@ class FusedChainRun {
                                        1);
       fixed_.kernels.activate(middle_epilogue_.activation(), job.destination.output,
                               job.destination.output_stride, width, channels.size());
+      if (!rounds) continue;
+      const float** runs = runs_.in(memory_, pass.worker);
+      list_rows(job.destination.output, slice_stride_, width, runs);
+      round_runs(
+          runs, width, 1, channels.size(),
+          last_->input.in(memory_, pass.worker) + pixels_before * ceil_div(channels.size(), 2));
     }
   }
 
@@ -256,17 +303,20 @@ class FusedChainRun {
                        (top + lines.end) * horizontal_.output};
     const bool is_last = pass.slice + 1 == slices_.count();
     const auto weights_of = [&](int64_t panel) {
-      return link.weights(link.panels.offset(panel) + channels.begin * link.panels.width(panel));
+      return link.weights(link.panels.offset(panel) +
+                          link.floats_for(channels.begin) * link.panels.width(panel));
     };
     const float** runs = runs_.in(memory_, pass.worker);
-    list_rows(last_->input.in(memory_, pass.worker), slice_stride_, pixels.size(), runs);
+    const int64_t k_size = link.floats_for(channels.size());
+    list_rows(last_->input.in(memory_, pass.worker), link.has_pairs ? k_size : slice_stride_,
+              pixels.size(), runs);
     for (int64_t panel = 0; panel < link.panels.count(); ++panel) {
       const Range columns = link.panels.columns(panel);
       const int64_t next = (panel + 1) % link.panels.count();
       const Destination to = last_->epilogue.destination(pixels.begin, columns.begin);
-      fixed_.kernels.multiply({
+      link.multiply({
           .runs = runs,
-          .k_size = channels.size(),
+          .k_size = k_size,
           .rows = pixels.size(),
           .columns = columns.size(),
           .panel = weights_of(panel),
@@ -274,7 +324,7 @@ class FusedChainRun {
           .destination = is_last ? to : Destination{to.output, to.output_stride, to.bias},
           .activation = is_last ? last_->epilogue.activation() : Activation::none,
           .upcoming = weights_of(next),
-          .upcoming_count = channels.size() * link.panels.width(next),
+          .upcoming_count = k_size * link.panels.width(next),
       });
     }
     if (is_last) last_->epilogue.interpret(pixels, {0, link.conv.filters}, pass.worker);
@@ -315,7 +365,7 @@ class FusedChain final : public KernelOf<FusedChainRun> {
 }  // namespace
 
 std::unique_ptr<Kernel> make_fused_chain(const StepContext& context, ChainSplit split,
-                                         WeightPool& weights) {
+                                         bool in_bfloat, WeightPool& weights) {
   FusedChainRun::Fixed fixed{context, split};
   std::vector<PackedWeights> packed;
   size_t first_input = 1;
@@ -324,7 +374,7 @@ std::unique_ptr<Kernel> make_fused_chain(const StepContext& context, ChainSplit 
                                 : fixed.depthwise          ? fixed.projection
                                                            : fixed.expansion;
     WeightPool& pool = weights.of_link(packed.size());
-    packed.push_back(role.emplace(StepContext{context, step}, first_input, pool).packed);
+    packed.push_back(role.emplace(StepContext{context, step}, in_bfloat, first_input, pool).packed);
     first_input += step.inputs.size() - 1;
   }
   return std::make_unique<FusedChain>(fixed, std::move(packed));

@@ -22,7 +22,7 @@ class LayerRun {
  protected:
   LayerRun(const StepContext& context, const Epilogue& epilogue, const SymbolValues& symbols)
       : epilogue_(epilogue, symbols, workspace, context.pool.size()),
-        input_(context, symbols, workspace) {}
+        input_(context, symbols, workspace, epilogue.storage()) {}
 
   EpilogueRun epilogue_;
   ConvInput input_;

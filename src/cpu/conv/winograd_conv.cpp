@@ -2,6 +2,7 @@
 // position in a square needs one GEMM over the channels: 36 for 16 pixels, in place of 144.
 #include <algorithm>
 
+#include "cpu/bf16/bfloat_conv.h"
 #include "cpu/conv/conv_kernels.h"
 #include "cpu/conv/layer_run.h"
 #include "cpu/conv/panels.h"
@@ -21,9 +22,13 @@ class WinogradRun : public LayerRun<float> {
     int64_t side;
     Sharing sharing;
     Epilogue epilogue;
-    /// Of one position.
+    /// Whether the transformed inputs and weights are rounded to pairs of BF16 numbers.
+    bool has_pairs;
+    /// The floats that one position's channels take, and its weights.
+    int64_t k_size;
     Panels panels;
 
+    bool heeds_bfloat() const { return epilogue.storage() == Storage::also_bfloat; }
     int64_t span() const { return side + kernel_side - 1; }
     int64_t positions() const { return span() * span(); }
   };
@@ -37,7 +42,7 @@ class WinogradRun : public LayerRun<float> {
             winograd_squares(input_.horizontal.output, input_.horizontal.dilation, fixed.side)),
         blocks_(fixed.pool, fixed.sharing, input_.batch * squares_down_ * squares_across_,
                 most_block_squares(fixed), tile_rows),
-        inputs_(add_transformed(fixed.conv.channels)),
+        inputs_(add_transformed(fixed.k_size)),
         sums_(add_transformed(fixed.conv.filters)),
         rows_(workspace.add<const float*>(blocks_.largest(), fixed.pool.size())) {}
 
@@ -79,7 +84,7 @@ class WinogradRun : public LayerRun<float> {
 
   static int64_t most_block_squares(const Fixed& fixed) {
     const int64_t cached_floats = fixed.sharing == Sharing::blocks ? 96 << 10 : 1 << 20;
-    const int64_t square_floats = fixed.positions() * (fixed.conv.channels + fixed.conv.filters);
+    const int64_t square_floats = fixed.positions() * (fixed.k_size + fixed.conv.filters);
     return std::clamp(cached_floats / square_floats, 3 * tile_rows, 32 * tile_rows);
   }
 
@@ -111,8 +116,14 @@ class WinogradRun : public LayerRun<float> {
                                             left + x * input_.horizontal.dilation);
       }
     }
-    fixed_.kernels.winograd_input(
-        {fixed_.side, pixels, fixed_.conv.channels, to, inputs_.position_stride});
+    (fixed_.heeds_bfloat() ? bfloat_kernels().winograd_input : fixed_.kernels.winograd_input)(
+        {.side = fixed_.side,
+         .pixels = pixels,
+         .channels = fixed_.conv.channels,
+         .transformed = to,
+         .position_stride = inputs_.position_stride,
+         .reads_pairs = input_.has_pairs(),
+         .writes_pairs = fixed_.has_pairs});
   }
 
   void multiply(int64_t position, int64_t squares, const float* inputs, float* sums,
@@ -124,11 +135,11 @@ class WinogradRun : public LayerRun<float> {
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       const Range columns = panels.columns(panel);
       const int64_t start = position * panels.floats() + panels.offset(panel);
-      const int64_t floats = fixed_.conv.channels * panels.width(panel);
+      const int64_t floats = fixed_.k_size * panels.width(panel);
       const int64_t next = (start + floats) % all_floats;
-      fixed_.kernels.multiply(
+      (fixed_.has_pairs ? bfloat_kernels().multiply : fixed_.kernels.multiply)(
           {.runs = rows,
-           .k_size = fixed_.conv.channels,
+           .k_size = fixed_.k_size,
            .rows = squares,
            .columns = columns.size(),
            .panel = weights_ + start,
@@ -155,13 +166,15 @@ class WinogradRun : public LayerRun<float> {
         .columns = std::min(fixed_.side, ceil_div(width - square.x, across)),
         .row_step = down * width,
         .column_step = across,
-        .destination = epilogue_.destination(corner, 0)};
-    fixed_.kernels.winograd_output(job);
+        .destination = epilogue_.destination(corner, 0),
+        .activation = epilogue_.activation()};
+    (fixed_.heeds_bfloat() ? bfloat_kernels().winograd_output
+                           : fixed_.kernels.winograd_output)(job);
     const int64_t neighbours = across == 1 ? job.columns : 1;
     for (int64_t y = 0; y < job.rows; ++y) {
       for (int64_t x = 0; x < job.columns; x += neighbours) {
         const int64_t first = corner + y * job.row_step + x * across;
-        epilogue_.finish({first, first + neighbours}, {0, job.filters}, worker);
+        epilogue_.interpret({first, first + neighbours}, {0, job.filters}, worker);
       }
     }
   }
@@ -210,13 +223,23 @@ PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
   fixed.pool.for_each(panels.count(), [&](int64_t panel, int /*worker*/) {
     const int64_t width = panels.width(panel);
     float* to = static_cast<float*>(packed.memory.get()) + panels.offset(panel);
+    // [position, channel of the pair, filter].
+    std::vector<float> pair(fixed.has_pairs ? fixed.positions() * 2 * width : 0);
     panels.for_each_channel(bank, 0, panel, [&](int64_t channel, const float* taps) {
+      const Destination destination =
+          fixed.has_pairs ? Destination{pair.data() + channel % 2 * width, 2 * width}
+                          : Destination{to + channel * width, panels.floats()};
       fixed.kernels.multiply({.runs = rows,
                               .k_size = kernel_taps,
                               .rows = fixed.positions(),
                               .columns = width,
                               .panel = taps,
-                              .destination = {to + channel * width, panels.floats()}});
+                              .destination = destination});
+      if (!fixed.has_pairs || (channel % 2 == 0 && channel + 1 < fixed.conv.channels)) return;
+      for (int64_t position = 0; position < fixed.positions(); ++position) {
+        bfloat_kernels().pair_rows(pair.data() + position * 2 * width, 1 + channel % 2, width,
+                                   to + position * panels.floats() + channel / 2 * width);
+      }
     });
   });
   return packed;
@@ -224,17 +247,22 @@ PackedWeights pack_weights(const WinogradRun::Fixed& fixed) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side,
+std::unique_ptr<Kernel> make_winograd_conv(const StepContext& context, int64_t side, bool in_bfloat,
                                            Sharing sharing, WeightPool& weights) {
   const ConvDesc& conv = context.step.conv();
+  const Storage storage = multiplies_in_bfloat(context) ? Storage::also_bfloat : Storage::fp32;
+  const int64_t k_size = in_bfloat ? ceil_div(conv.channels, 2) : conv.channels;
   const WinogradRun::Fixed fixed{context,
                                  conv,
                                  side,
                                  sharing,
-                                 Epilogue(context),
-                                 Panels(context.kernels, conv.channels, conv.filters)};
+                                 Epilogue(context, storage),
+                                 in_bfloat,
+                                 k_size,
+                                 Panels(context.kernels, k_size, conv.filters)};
+  const std::string packing = text("winograd{}{}", side, in_bfloat ? "_pairs" : "");
   return std::make_unique<KernelOf<WinogradRun>>(
-      fixed, weights.get("winograd" + std::to_string(side), [&] { return pack_weights(fixed); }));
+      fixed, weights.get(packing, [&] { return pack_weights(fixed); }));
 }
 
 }  // namespace ingot::cpu

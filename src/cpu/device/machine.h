@@ -25,6 +25,9 @@ struct StepContext : Machine {
   const Step& step;
 };
 
+/// What a layer's kernel can read and write itself. BF16 operands are converted for the others.
+enum class Storage { fp32, also_bfloat };
+
 struct Range {
   int64_t begin;
   int64_t end;
@@ -166,6 +169,15 @@ class KernelOf : public Kernel {
  private:
   typename Run::Fixed fixed_;
 };
+
+/// Another core may have to give the line up first, which takes long if that is far away.
+inline void prefetch_for_writing(const void* line) {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
 
 inline int64_t padded_size(const Sweep& sweep) {
   return sweep.pad_before + sweep.input + sweep.pad_after;

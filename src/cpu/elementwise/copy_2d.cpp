@@ -82,6 +82,20 @@ void convert_bytes(const Kernels& kernels, const View2d& from, const View2d& to,
   }
 }
 
+/// One side is FP32, and the other BF16. Both have contiguous rows.
+void convert_bfloats(const Kernels& kernels, const View2d& from, const View2d& to, int64_t rows,
+                     int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    if (to.type == DataType::float32) {
+      kernels.bfloats_to_floats(static_cast<uint16_t*>(from.data) + row * from.row_stride,
+                                static_cast<float*>(to.data) + row * to.row_stride, columns);
+    } else {
+      kernels.floats_to_bfloats(static_cast<float*>(from.data) + row * from.row_stride,
+                                static_cast<uint16_t*>(to.data) + row * to.row_stride, columns);
+    }
+  }
+}
+
 void copy_from_floats(const View2d& from, const View2d& to, int64_t rows, int64_t columns) {
   switch (to.type) {
     case DataType::float16: return convert<float, uint16_t>(from, to, rows, columns, float_to_half);
@@ -117,6 +131,10 @@ void copy_2d(const Kernels& kernels, const View2d& from, const View2d& to, int64
   if (from.type == to.type) return copy_unchanged(from, to, rows, columns);
   if (is_byte(to.type) || (is_byte(from.type) && from.column_stride == 1)) {
     return convert_bytes(kernels, from, to, rows, columns);
+  }
+  const bool has_bfloats = from.type == DataType::bfloat16 || to.type == DataType::bfloat16;
+  if (has_bfloats && from.column_stride == 1 && to.column_stride == 1) {
+    return convert_bfloats(kernels, from, to, rows, columns);
   }
   if (to.type == DataType::float32) return copy_to_floats(from, to, rows, columns);
   copy_from_floats(from, to, rows, columns);

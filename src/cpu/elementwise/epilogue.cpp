@@ -46,8 +46,15 @@ Activation activation_in(const Program& program, int start) {
 
 }  // namespace
 
-Epilogue::Epilogue(const StepContext& context) : kernels_(context.kernels), step_(context.step) {
-  if (const auto simple = SimpleEpilogue::match(step_)) {
+Epilogue::Epilogue(const StepContext& context, Storage storage)
+    : kernels_(context.kernels), step_(context.step), storage_(storage) {
+  const auto is_direct = [&](const Operand& operand) {
+    return operand.type == DataType::float32 ||
+           (operand.type == DataType::bfloat16 && storage == Storage::also_bfloat);
+  };
+  const auto simple = SimpleEpilogue::match(step_);
+  if (simple && is_direct(step_.outputs[0]) &&
+      (!simple->residual || is_direct(step_.inputs[*simple->residual]))) {
     in_registers_ = *simple;
     return;
   }
@@ -56,16 +63,22 @@ Epilogue::Epilogue(const StepContext& context) : kernels_(context.kernels), step
     in_registers_.bias = program[1].input;
     program[biased_result] = program.front();
   }
-  if (step_.outputs[0].type == DataType::float32) {
+  if (is_direct(step_.outputs[0])) {
     activation_ = activation_in(program, in_registers_.bias ? biased_result : 0);
   }
   if (activation_ == Activation::none) rest_.emplace(context.kernels, std::move(program));
 }
 
+bool Epilogue::takes_bfloat(const Operand& operand) const {
+  const std::optional<int> residual = in_registers_.residual;
+  return !rest_ &&
+         (&operand == step_.outputs.data() || (residual && &operand == &step_.inputs[*residual]));
+}
+
 EpilogueRun::EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols,
                          WorkspaceLayout& workspace, int workers)
     : epilogue_(epilogue) {
-  if (epilogue.step_.outputs[0].type != DataType::float32) {
+  if (epilogue.rest_ && epilogue.step_.outputs[0].type != DataType::float32) {
     sums_ = workspace.add(epilogue.step_.problem_size(symbols));
   }
   if (epilogue.rest_) scratch_ = workspace.add(epilogue.rest_->scratch_floats(), workers);
@@ -80,12 +93,21 @@ void EpilogueRun::bind(const Binding& binding) {
   }
   const SimpleEpilogue& simple = epilogue_.in_registers_;
   output_ = {binding.outputs[0], step.outputs[0].type, binding(step.outputs[0].strides[0]), 1};
-  origin_.output = sums_ ? sums_->in(memory_) : static_cast<float*>(output_.data);
+  if (!sums_ && output_.type == DataType::bfloat16) {
+    origin_.bfloat_output = static_cast<uint16_t*>(output_.data);
+  } else {
+    origin_.output = sums_ ? sums_->in(memory_) : static_cast<float*>(output_.data);
+  }
   origin_.output_stride = sums_ ? binding(step.outputs[0].shape[1]) : output_.row_stride;
   if (simple.bias) origin_.bias = static_cast<const float*>(inputs_[*simple.bias].data);
   if (simple.residual) {
-    origin_.residual = static_cast<const float*>(inputs_[*simple.residual].data);
-    origin_.residual_stride = inputs_[*simple.residual].row_stride;
+    const View2d& residual = inputs_[*simple.residual];
+    if (residual.type == DataType::bfloat16) {
+      origin_.bfloat_residual = static_cast<const uint16_t*>(residual.data);
+    } else {
+      origin_.residual = static_cast<const float*>(residual.data);
+    }
+    origin_.residual_stride = residual.row_stride;
   }
   origin_.low = simple.low.value_or(origin_.low);
   origin_.high = simple.high.value_or(origin_.high);
@@ -93,9 +115,14 @@ void EpilogueRun::bind(const Binding& binding) {
 
 Destination EpilogueRun::destination(int64_t row, int64_t column) const {
   Destination result = origin_;
-  result.output += row * result.output_stride + column;
-  if (result.bias != nullptr) result.bias += column;
-  if (result.residual != nullptr) result.residual += row * result.residual_stride + column;
+  const auto advance = [&](auto*& pointer, int64_t row_stride) {
+    if (pointer != nullptr) pointer += row * row_stride + column;
+  };
+  advance(result.output, result.output_stride);
+  advance(result.bfloat_output, result.output_stride);
+  advance(result.bias, 0);
+  advance(result.residual, result.residual_stride);
+  advance(result.bfloat_residual, result.residual_stride);
   return result;
 }
 

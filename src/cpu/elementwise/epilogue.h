@@ -11,17 +11,21 @@ namespace ingot::cpu {
 /// interpreted over each part of the output while that is in the cache.
 class Epilogue {
  public:
-  explicit Epilogue(const StepContext& context);
+  explicit Epilogue(const StepContext& context, Storage storage = Storage::fp32);
 
   /// Whether a pixel's results depend on its sums and on numbers for each filter alone, and need
   /// no interpreter.
   bool is_plain() const { return !rest_ && !in_registers_.residual; }
+  /// Whether the operand is the output or the residual, and no interpreter touches it.
+  bool takes_bfloat(const Operand& operand) const;
+  Storage storage() const { return storage_; }
 
  private:
   friend class EpilogueRun;
 
   const Kernels& kernels_;
   const Step& step_;
+  Storage storage_;
   SimpleEpilogue in_registers_;
   /// If there is one, there is no `rest_`.
   Activation activation_ = Activation::none;
@@ -48,7 +52,7 @@ class EpilogueRun {
  private:
   const Epilogue& epilogue_;
   Region<float> scratch_;
-  /// Where the sums go if the output is not FP32.
+  /// Where the sums go if the kernel cannot store them in the output.
   std::optional<Region<float>> sums_;
   View2d output_{};
   void* memory_ = nullptr;

@@ -157,18 +157,20 @@ RescaleJob IntegerEpilogueRun::job_for(Range rows, Range filters, const int32_t*
 }
 
 void IntegerEpilogueRun::prefetch(Range rows, Range filters) const {
-  const auto ask_for = [&](const View2d& plane) {
+  const auto ask_for = [&](const View2d& plane, const auto& prefetch_line) {
     constexpr int64_t line_bytes = 64;
     const int64_t width = plane.type == DataType::float32 ? 4 : 1;
     const char* line = static_cast<const char*>(plane.at(rows.begin, filters.begin));
     for (int64_t row = 0; row < rows.size(); ++row, line += plane.row_stride * width) {
       for (int64_t byte = 0; byte < filters.size() * width; byte += line_bytes) {
-        __builtin_prefetch(line + byte, 0, 2);
+        prefetch_line(line + byte);
       }
     }
   };
-  ask_for(output_);
-  if (const std::optional<int> residual = epilogue_.form_.residual) ask_for(inputs_[*residual]);
+  ask_for(output_, [](const char* line) { prefetch_for_writing(line); });
+  if (const std::optional<int> residual = epilogue_.form_.residual) {
+    ask_for(inputs_[*residual], [](const char* line) { __builtin_prefetch(line, 0, 2); });
+  }
 }
 
 void IntegerEpilogueRun::finish(Range rows, Range filters, int worker) const {

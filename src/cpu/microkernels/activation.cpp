@@ -24,6 +24,11 @@ void activate_with(float* data, int64_t row_stride, int64_t rows, int64_t column
   for (; rows >= tile_rows; rows -= tile_rows, data += tile_rows * row_stride) {
     activate_rows<tile_rows, Function>(data, row_stride, columns);
   }
+  if (rows >= 4) {
+    activate_rows<4, Function>(data, row_stride, columns);
+    rows -= 4;
+    data += 4 * row_stride;
+  }
   for (; rows > 0; --rows, data += row_stride)
     activate_rows<1, Function>(data, row_stride, columns);
 }

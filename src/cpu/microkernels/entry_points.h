@@ -25,6 +25,8 @@ void transpose(const float* input, int64_t input_stride, float* output, int64_t 
                int64_t rows, int64_t columns);
 void bytes_to_floats(const uint8_t* input, bool is_signed, float* output, int64_t length);
 void floats_to_bytes(const float* input, uint8_t* output, bool is_signed, int64_t length);
+void bfloats_to_floats(const uint16_t* input, float* output, int64_t length);
+void floats_to_bfloats(const float* input, uint16_t* output, int64_t length);
 void blend(const BlendJob& job);
 void softmax(const SoftmaxJob& job);
 void attention_weights(const AttentionWeightsJob& job);

@@ -27,6 +27,9 @@ struct Destination {
   int64_t residual_stride = 0;
   float low = -__builtin_inff();
   float high = __builtin_inff();
+  /// In place of `output` and `residual`, and only for `BfloatKernels`.
+  uint16_t* bfloat_output = nullptr;
+  const uint16_t* bfloat_residual = nullptr;
 };
 
 /// What commonly follows a layer, and is more than a clamp.
@@ -106,6 +109,9 @@ struct WinogradInputJob {
   int64_t channels;
   float* transformed;
   int64_t position_stride;
+  /// Only for `BfloatKernels`: whether the pixels, and the results, are pairs of BF16 numbers.
+  bool reads_pairs;
+  bool writes_pairs;
 };
 
 /// The transform back to a square of output pixels, of which `rows` by `columns` are in the image.
@@ -120,6 +126,7 @@ struct WinogradOutputJob {
   int64_t row_step;
   int64_t column_step;
   Destination destination;
+  Activation activation;
 };
 
 /// A window's path along one axis.
@@ -262,6 +269,8 @@ struct Kernels {
   void (*bytes_to_floats)(const uint8_t* input, bool is_signed, float* output, int64_t length);
   /// Rounds to even, and saturates.
   void (*floats_to_bytes)(const float* input, uint8_t* output, bool is_signed, int64_t length);
+  void (*bfloats_to_floats)(const uint16_t* input, float* output, int64_t length);
+  void (*floats_to_bfloats)(const float* input, uint16_t* output, int64_t length);
   void (*blend)(const BlendJob& job);
   void (*softmax)(const SoftmaxJob& job);
   void (*attention_weights)(const AttentionWeightsJob& job);

@@ -25,6 +25,8 @@ constinit const Kernels kernels{
     .transpose = transpose,
     .bytes_to_floats = bytes_to_floats,
     .floats_to_bytes = floats_to_bytes,
+    .bfloats_to_floats = bfloats_to_floats,
+    .floats_to_bfloats = floats_to_bfloats,
     .blend = blend,
     .softmax = softmax,
     .attention_weights = attention_weights,

@@ -1,8 +1,8 @@
 // Covers a GEMM's rows with register tiles.
 #pragma once
 
+#include "cpu/microkernels/destination.h"
 #include "cpu/microkernels/entry_points.h"
-#include "cpu/microkernels/simd.h"
 
 namespace ingot::cpu::INGOT_ISA {
 
@@ -35,21 +35,6 @@ class Prefetcher {
 
 INGOT_INLINE const GemmJob& product_of(const GemmJob* job) { return *job; }
 INGOT_INLINE const GemmJob& product_of(const PairedJob* job) { return job->product; }
-
-/// Asks for the lines that a tile will finish with, so that they arrive while it computes.
-template <int Rows, int Vectors>
-INGOT_INLINE void prefetch_destination(const Destination& to, int64_t first_row) {
-  constexpr int64_t line_floats = 16;
-  INGOT_UNROLL
-  for (int64_t row = 0; row < Rows; ++row) {
-    INGOT_UNROLL
-    for (int64_t column = 0; column < Vectors * lanes; column += line_floats) {
-      __builtin_prefetch(to.output + (first_row + row) * to.output_stride + column, 1);
-      if (to.residual == nullptr) continue;
-      __builtin_prefetch(to.residual + (first_row + row) * to.residual_stride + column);
-    }
-  }
-}
 
 template <template <int Rows, int Vectors> class Tile, int MostRows, int MostVectors>
 class Tiling {
@@ -98,10 +83,10 @@ class Tiling {
     for (int64_t row = begin; row < end; row += Rows) {
       Tile<Rows, Vectors> tile(job, row);
       tile.start();
-      prefetch_destination<Rows, Vectors>(to, row);
+      prefetch_destination(to, row, Rows, Vectors * lanes);
       tile.accumulate(prefetcher);
       tile.finish();
-      if (product.activation == Activation::none) continue;
+      if (product.activation == Activation::none || to.output == nullptr) continue;
       activate(product.activation, to.output + row * to.output_stride, to.output_stride, Rows,
                product.columns);
     }

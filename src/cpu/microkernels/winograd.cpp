@@ -74,46 +74,73 @@ INGOT_INLINE void transform_square(const Read& read, const Transform& transform,
   }
 }
 
-template <int Side>
+/// `Input` and `Result` are `float` or BF16's `uint16_t`.
+template <int Side, class Input, class Result>
 [[gnu::flatten]] void transform_input(WinogradInputJob job) {
   constexpr int span = Side + 2;
   for_each_vector(job.channels, [&](int64_t channel, int64_t count) {
+    // An odd channel is paired with a zero.
+    const int64_t stored = sizeof(Result) == 2 ? count + count % 2 : count;
     transform_square<span, span>(
-        [&](int pixel) { return load(job.pixels[pixel] + channel, count); },
+        [&](int pixel) {
+          return load(reinterpret_cast<const Input*>(job.pixels[pixel]) + channel, count);
+        },
         [](const auto& x, auto& y) { spread(x, y); },
         [&](int y, int x, Vec value) {
-          store(job.transformed + (y * span + x) * job.position_stride + channel, value, count);
+          float* position = job.transformed + (y * span + x) * job.position_stride;
+          store(reinterpret_cast<Result*>(position) + channel, value, stored);
         });
   });
 }
 
-template <int Side>
+template <class Input>
+void transform_input_of(const WinogradInputJob& job) {
+  if (job.side == 4) return transform_input<4, Input, float>(job);
+#if defined(__AVX512BF16__)
+  if (job.writes_pairs) return transform_input<2, Input, uint16_t>(job);
+#endif
+  transform_input<2, Input, float>(job);
+}
+
+template <int Side, bool Activates>
 [[gnu::flatten]] void transform_output(WinogradOutputJob job) {
   for_each_vector(job.filters, [&](int64_t filter, int64_t count) {
     const Vec bias = bias_at(job.destination, filter, count);
+    const auto finish = [&](int y, int x, Vec sum) {
+      if (y >= job.rows || x >= job.columns) return;
+      deliver(job.destination, y * job.row_step + x * job.column_step, filter, sum, count);
+    };
+    alignas(64) float sums[Side * Side * lanes];
     transform_square<Side + 2, Side>(
         [&](int position) {
           return load(job.transformed + position * job.position_stride + filter, count);
         },
         [](const auto& x, auto& y) { collect(x, y); },
         [&](int y, int x, Vec sum) {
-          if (y >= job.rows || x >= job.columns) return;
-          deliver(job.destination, y * job.row_step + x * job.column_step, filter, sum + bias,
-                  count);
+          if (!Activates) return finish(y, x, sum + bias);
+          store(sums + (y * Side + x) * lanes, sum + bias);
         });
+    if (!Activates) return;
+    activate(job.activation, sums, lanes, Side * Side, lanes);
+    for (int i = 0; i < Side * Side; ++i) finish(i / Side, i % Side, load(sums + i * lanes));
   });
 }
 
 }  // namespace
 
 void winograd_input(const WinogradInputJob& job) {
-  if (job.side == 2) return transform_input<2>(job);
-  transform_input<4>(job);
+#if defined(__AVX512BF16__)
+  if (job.reads_pairs) return transform_input_of<uint16_t>(job);
+#endif
+  transform_input_of<float>(job);
 }
 
 void winograd_output(const WinogradOutputJob& job) {
-  if (job.side == 2) return transform_output<2>(job);
-  transform_output<4>(job);
+  if (job.activation == Activation::none) {
+    (job.side == 2 ? transform_output<2, false> : transform_output<4, false>)(job);
+  } else {
+    (job.side == 2 ? transform_output<2, true> : transform_output<4, true>)(job);
+  }
 }
 
 }  // namespace ingot::cpu::INGOT_ISA

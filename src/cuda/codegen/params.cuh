@@ -153,11 +153,12 @@ constexpr int filter_group = 32;
 constexpr int widest_tile = 256;
 
 /// The filter that a packed row holds. Within a group, row 8j + 2q + e becomes sum 2j + e of thread
-/// q, and the four threads take turns with `width` filters.
+/// q, and the four threads take turns with `width` filters. A width of 16 doubles the group.
 constexpr int filter_of_row(int row, int width) {
+  const int group = 4 * width > filter_group ? 4 * width : filter_group;
   const int thread = row % 8 / 2;
-  const int sum = row % filter_group / 8 * 2 + row % 2;
-  return row / filter_group * filter_group + (sum / width * 4 + thread) * width + sum % width;
+  const int sum = row % group / 8 * 2 + row % 2;
+  return row / group * group + (sum / width * 4 + thread) * width + sum % width;
 }
 
 }  // namespace ingot::cuda

@@ -50,6 +50,8 @@ struct Pair {
                              std::cmp_equal(element_bytes(cells[0].type), second_factors.bytes()));
   }
 
+  int64_t last_run() const { return widest_epilogue(second, second.conv().filters, tile_filters); }
+
   /// Of a thread: the input, both layers' sums, and the first epilogue's operands and results.
   int64_t registers() const {
     constexpr int64_t for_addresses = 24;
@@ -110,7 +112,7 @@ class GemmPair final : public GpuKernel {
                           .number("channels", pair.first.conv().channels)
                           .number("middle_channels", pair.first.conv().filters)
                           .number("tile_filters", pair.tile_filters)
-                          .number("epilogue_width", vector_elements)
+                          .number("epilogue_width", pair.last_run())
                           .number("warpgroups", tiling.warpgroups)
                           .number("stages", footprint.stages)
                           .number("cell_stages", footprint.cell_stages)
@@ -146,7 +148,7 @@ class GemmPair final : public GpuKernel {
     const WeightBlocks first(pair_.first.conv(), pair_.first_factors.right, KOrder::by_thread,
                              16 / pair_.second_factors.bytes());
     const WeightBlocks second(pair_.second.conv(), pair_.second_factors.right, KOrder::by_thread,
-                              vector_elements);
+                              pair_.last_run());
     Tensor packed(DataType::uint8, {pair_.chunks * pair_.stage_bytes});
     auto* to = static_cast<std::byte*>(packed.data());
     for (int64_t chunk = 0; chunk < pair_.chunks; ++chunk) {

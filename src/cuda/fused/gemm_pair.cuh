@@ -107,13 +107,18 @@ class Consumer {
       start_product<chunk_channels>(input_, weights, [&](const auto& left, u64 right, int i) {
         first::wgmma<false>(middle_sums[0], left, right, i > 0);
       });
+      Columns columns[chunk_blocks];
+#pragma unroll
+      for (int block = 0; block < chunk_blocks; ++block) {
+        columns[block] = epilogue_.load_columns<middle_run>(channel_of(chunk, block));
+      }
       wait_for_copies<larger(Config::cell_stages - 1, 0)>();
       wgmma_wait<0>();
       pin_sums(middle_sums);
       if (chunk + 1 == chunks) load_input(next_rows);
 
       RowFragments middle[chunk_blocks];
-      finish_chunk(middle_sums, rows, chunk, middle, watch);
+      finish_chunk(middle_sums, columns, rows, chunk, middle, watch);
       start_product<Config::tile_filters>(middle, weights + first_weight_bytes,
                                           [&](const auto& left, u64 right, int i) {
                                             wgmma<false>(sums[0], left, right, i > 0 || chunk > 0);
@@ -131,6 +136,7 @@ class Consumer {
   }
 
  private:
+  using Columns = first::Epilogue::Columns<middle_run>;
   using Cells = first::Epilogue::Cells<middle_run>;
 
   static INLINE int channel_of(int chunk, int block) {
@@ -147,20 +153,20 @@ class Consumer {
   }
 
   INLINE void finish_chunk(const first::Accumulator (&sums)[1][chunk_channels / 2],
-                           SuccessiveRows<16> rows, int chunk, RowFragments (&middle)[chunk_blocks],
+                           const Columns (&columns)[chunk_blocks], SuccessiveRows<16> rows,
+                           int chunk, RowFragments (&middle)[chunk_blocks],
                            OverflowWatch& watch) const {
     using Run = Packed<Config::Middle, middle_run>;
 #pragma unroll
     for (int block = 0; block < chunk_blocks; ++block) {
       const int channel = channel_of(chunk, block);
-      const auto columns = epilogue_.load_columns<middle_run>(channel);
 #pragma unroll
       for (int side = 0; side < 2; ++side) {
         float run[middle_run];
         gather_run(sums, side, block, run);
         float results[middle_run];
         const Cells cells = *cell_place(cell_ring_.stage, block, side);
-        epilogue_.compute(run, columns, cells, results, rows.has(side), watch);
+        epilogue_.compute(run, columns[block], cells, results, rows.has(side), watch);
         const Run packed = Run::from(results);
         middle[block].set(side, packed);
         if (!Config::stores_middle || !rows.has(side)) continue;

@@ -141,7 +141,11 @@ Candidates prologue_gemm_candidates(const TacticRequest& request) {
         request.step, text("prologue_{}x{}", tiling.rows(), tiling.filters),
         estimate(layer.conv(), rows, tiling, target), *prologue, tiling, tiling.stages(target)));
   }
-  return shortlisted(std::move(candidates), 3);
+  // With few rows and a long K, the layer alone gains more by splitting K.
+  constexpr int64_t rows_for_each_chunk = 300;
+  const bool has_enough_rows =
+      rows >= rows_for_each_chunk * (ceil_div(layer.conv().channels, chunk_channels) - 2);
+  return shortlisted(std::move(candidates), has_enough_rows ? 2 : 0);
 }
 
 const Registered<TacticFamily> prologue_gemm_tactics{

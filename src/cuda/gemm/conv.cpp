@@ -61,6 +61,20 @@ int64_t epilogue_width(const Step& step, int64_t group_filters) {
   return width;
 }
 
+int64_t widest_epilogue(const Step& step, int64_t group_filters, int64_t tile_filters) {
+  constexpr int64_t bytes = 16;
+  const auto has_runs_of_bytes = [](const Operand& operand) {
+    return element_bytes(operand.type) == 1 &&
+           aligned_run(operand, 1, bytes, always_divides) == bytes;
+  };
+  const int64_t width = epilogue_width(step, group_filters);
+  const bool fits = width == vector_elements && std::gcd(group_filters, tile_filters) % 64 == 0 &&
+                    !step.conv().has_layouts() && step.conv().block_weights == nullptr &&
+                    has_runs_of_bytes(step.outputs[0]) &&
+                    std::ranges::all_of(cell_inputs(step), has_runs_of_bytes);
+  return fits ? bytes : width;
+}
+
 bool is_plain_gemm(const Step& step) {
   const auto* conv = step.as<ConvDesc>();
   return conv != nullptr && conv->is_pointwise() && conv->groups == 1 &&

@@ -17,6 +17,10 @@ bool is_in_pieces(const Step& step, int64_t group_channels);
 /// How many neighbouring filters the epilogue can read and write at once.
 int64_t epilogue_width(const Step& step, int64_t group_filters);
 
+/// The same for tiles of this many filters, but 16 for bytes if it can be. With 8, a warp's stores
+/// would ask the L2 cache for only 32 bytes at a time, and be bound by the number of requests.
+int64_t widest_epilogue(const Step& step, int64_t group_filters, int64_t tile_filters);
+
 /// Whether the step is a linear layer or a 1x1 convolution with one group, which reads its input
 /// and its epilogue's operands in whole vectors.
 bool is_plain_gemm(const Step& step);

@@ -69,7 +69,9 @@ PatchParams cut_into_patches(const TensorCoreView& view, const AxisParams& y, co
 class PatchConv final : public TensorCoreConv {
  public:
   PatchConv(const Step& step, const TensorCoreView& view, Tiling tiling, Footprint footprint)
-      : TensorCoreConv(step, view, KLayout::snug(view, 1)), tiling_(tiling), footprint_(footprint) {
+      : TensorCoreConv(step, view, KLayout::snug(view, 1), tiling.filters),
+        tiling_(tiling),
+        footprint_(footprint) {
     sources.push_back(shared_config()
                           .number("row_bytes", k_layout_.row_bytes)
                           .number("channel_bytes", view.channels * view.factors.bytes())

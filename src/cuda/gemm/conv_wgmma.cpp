@@ -144,7 +144,8 @@ class WgmmaConv final : public TensorCoreConv {
  public:
   WgmmaConv(const Step& step, const TensorCoreView& view, Tiling tiling, int multiprocessors,
             std::optional<FoldedNorm> norm)
-      : TensorCoreConv(step, view, k_layout(view)),
+      : TensorCoreConv(step, view, k_layout(view),
+                       tiling.split_k > 1 || norm ? filter_group : tiling.filters),
         tiling_(tiling),
         multiprocessors_(multiprocessors),
         norm_(std::move(norm)) {

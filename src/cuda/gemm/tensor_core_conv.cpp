@@ -64,11 +64,15 @@ std::optional<TensorCoreView> TensorCoreView::of(const Step& step, const Target&
   return view;
 }
 
-TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout)
-    : GpuKernel(step), conv_(step.conv()), view_(view), k_layout_(layout) {
+TensorCoreConv::TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout,
+                               int64_t tile_filters)
+    : GpuKernel(step),
+      conv_(step.conv()),
+      view_(view),
+      k_layout_(layout),
+      epilogue_width_(widest_epilogue(step, view.filters, tile_filters)) {
   if (conv_.block_weights != nullptr) {
-    expanded_.emplace(conv_, view.factors.right, layout.row_bytes,
-                      epilogue_width(step, view.filters));
+    expanded_.emplace(conv_, view.factors.right, layout.row_bytes, epilogue_width_);
     sources.push_back(expanded_->source());
   }
   if (!view.is_repacked) return;
@@ -90,7 +94,7 @@ Config TensorCoreConv::shared_config() const {
       .type("Input", view_.factors.left)
       .flag("is_volume", view_.is_volume())
       .flag("is_grouped", view_.groups > 1)
-      .number("epilogue_width", epilogue_width(step_, view_.filters));
+      .number("epilogue_width", epilogue_width_);
 }
 
 size_t TensorCoreConv::workspace_bytes(const SymbolValues& symbols) const {
@@ -185,13 +189,12 @@ Tensor TensorCoreConv::pack_weights() const {
   const Tensor source = source_weights();
   const std::vector<WeightPlace> places = weight_places();
   const int64_t channels = conv_.group_channels();
-  const int64_t width = epilogue_width(step_, view_.filters);
   const int64_t length = k_layout_.row_elements;
   const Ints shape{view_.groups, k_layout_.blocks, round_up(view_.filters, filter_group)};
   Tensor packed(source.type(), {(product(shape) + widest_tile) * length});
   std::memset(packed.data(), 0, packed.byte_count());
   const auto pack_row = [&](int64_t group, int64_t block, int64_t row) {
-    const int64_t filter = filter_of_row(static_cast<int>(row), static_cast<int>(width));
+    const int64_t filter = filter_of_row(static_cast<int>(row), static_cast<int>(epilogue_width_));
     if (filter >= view_.filters) return;
     const Element* from =
         source.data<Element>() + (group * view_.filters + filter) * conv_.filter_stride;
@@ -220,12 +223,11 @@ std::optional<GpuKernel::Packing> TensorCoreConv::packing() const {
   if (expanded_) return expanded_->packing();
   const bool has_gaps = k_layout_.run_length % k_layout_.row_elements != 0;
   const int64_t run = has_gaps ? k_layout_.run_length : view_.taps() * view_.channels;
-  return Packing{
-      text("tensor cores {} {} {}", run, k_layout_.row_bytes, epilogue_width(step_, view_.filters)),
-      [this] {
-        if (view_.factors.bytes() == 1) return pack_weights<uint8_t>();
-        return view_.factors.bytes() == 2 ? pack_weights<uint16_t>() : pack_weights<uint32_t>();
-      }};
+  return Packing{text("tensor cores {} {} {}", run, k_layout_.row_bytes, epilogue_width_), [this] {
+                   if (view_.factors.bytes() == 1) return pack_weights<uint8_t>();
+                   return view_.factors.bytes() == 2 ? pack_weights<uint16_t>()
+                                                     : pack_weights<uint32_t>();
+                 }};
 }
 
 }  // namespace ingot::cuda

@@ -67,8 +67,9 @@ class TensorCoreConv : public GpuKernel {
   std::optional<Packing> packing() const override;
 
  protected:
-  /// The derived kernel's own source must come last.
-  TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout);
+  /// The derived kernel's own source must come last. `tile_filters` is for `widest_epilogue`.
+  TensorCoreConv(const Step& step, const TensorCoreView& view, KLayout layout,
+                 int64_t tile_filters = filter_group);
 
   /// What all the derived kernels are told: Input, is_volume, is_grouped and epilogue_width.
   Config shared_config() const;
@@ -101,6 +102,7 @@ class TensorCoreConv : public GpuKernel {
   template <class Element>
   Tensor pack_weights() const;
 
+  int64_t epilogue_width_;
   std::optional<ExpandedWeights> expanded_;
 };
 

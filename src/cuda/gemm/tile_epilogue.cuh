@@ -5,8 +5,8 @@
 
 #include "cuda/codegen/scalar.cuh"
 
-/// A thread's filters in one row of a `filter_group`.
-constexpr int run_length = 8;
+/// A thread's filters in one row of a group, which four threads share.
+constexpr int run_length = larger(Config::epilogue_width, filter_group / 4);
 
 constexpr bool has_whole_runs = Config::epilogue_width == run_length;
 
@@ -82,12 +82,15 @@ INLINE void gather_run(const Number (&sums)[Blocks][Count], int index, int group
 /// are packed so that a thread's four pairs within a `filter_group` are one run of filters, which
 /// it reads and writes in a single wide access, without a detour through shared memory.
 ///
-/// The thread holds `Blocks` blocks of two rows, which `Rows` places, and `Groups` groups. The
+/// The thread holds `Blocks` blocks of two rows, which `Rows` places, and `FilterGroups` times a
+/// `filter_group`. Runs of 16 take two of those together. The
 /// epilogue's operands are fetched ahead of the sums, as far as `SpareRegisters` allow.
-template <int Blocks, int Groups, int SpareRegisters, class Rows>
+template <int Blocks, int FilterGroups, int SpareRegisters, class Rows>
 class TileEpilogue {
+  static constexpr int groups = FilterGroups * filter_group / (4 * run_length);
+
  public:
-  using Sums = Accumulator[Blocks][Groups * 16];
+  using Sums = Accumulator[Blocks][FilterGroups * 16];
 
   INLINE TileEpilogue(const Epilogue& epilogue, const Rows& rows, int warp_filter, int end_filter)
       : epilogue_(epilogue),
@@ -95,7 +98,7 @@ class TileEpilogue {
         first_filter_(warp_filter + threadIdx.x % 4 * Config::epilogue_width),
         end_filter_(end_filter) {
 #pragma unroll
-    for (int group = 0; group < Groups; ++group) {
+    for (int group = 0; group < groups; ++group) {
       if (group < columns_ahead) fetch_columns(group);
       if (group < cells_ahead) fetch_cells(group);
     }
@@ -104,9 +107,9 @@ class TileEpilogue {
   INLINE void finish(const Sums& sums) {
     OverflowWatch watch;
 #pragma unroll
-    for (int group = 0; group < Groups; ++group) {
+    for (int group = 0; group < groups; ++group) {
 #pragma unroll
-      for (int later = 0; later < Groups; ++later) {
+      for (int later = 0; later < groups; ++later) {
         if (is_fetched_at(group, later, columns_ahead)) fetch_columns(later);
         if (is_fetched_at(group, later, cells_ahead)) fetch_cells(later);
       }
@@ -127,7 +130,7 @@ class TileEpilogue {
   static constexpr int column_registers = larger(sizeof(Columns) / 4, 1);
   static constexpr int cell_registers = sizeof(Cells) / 4 * thread_rows;
   static constexpr int cells_ahead =
-      smaller(larger(SpareRegisters - column_registers, 0) / larger(cell_registers, 1), Groups);
+      smaller(larger(SpareRegisters - column_registers, 0) / larger(cell_registers, 1), groups);
   static constexpr int columns_ahead =
       larger(SpareRegisters - cells_ahead * cell_registers - column_registers, 0) /
       column_registers;
@@ -137,7 +140,7 @@ class TileEpilogue {
     return later >= ahead && (later - ahead + 1) / 2 == group;
   }
 
-  INLINE int filter(int group) const { return first_filter_ + group * filter_group; }
+  INLINE int filter(int group) const { return first_filter_ + group * 4 * run_length; }
 
   INLINE void finish_whole_runs(const Sums& sums, int group, OverflowWatch& watch) const {
 #pragma unroll
@@ -182,6 +185,6 @@ class TileEpilogue {
   Rows rows_;
   int first_filter_;
   int end_filter_;
-  Columns columns_[Groups];
-  Cells cells_[Groups][thread_rows];
+  Columns columns_[groups];
+  Cells cells_[groups][thread_rows];
 };

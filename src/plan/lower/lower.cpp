@@ -205,6 +205,7 @@ Schedule lower(const Graph& graph, const Backend& backend) {
   merge_pointwise_siblings(schedule);
   if (backend.generates_kernels()) batch_pointwise_steps(schedule);
   merge_chains(schedule, backend);
+  store_in_bfloat(schedule, backend);
   offer_unfused_epilogues(schedule);
   offer_fused_steps(schedule, backend);
   caches.finish(schedule);

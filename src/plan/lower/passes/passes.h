@@ -28,6 +28,8 @@ void merge_pointwise_siblings(Schedule& schedule);
 /// Where kernels are generated: makes element-wise steps of scatters that move whole rows, and then
 /// one launch of neighbouring element-wise steps that do not depend on each other.
 void batch_pointwise_steps(Schedule& schedule);
+/// Makes BF16 of each FP32 buffer whose steps all `takes_bfloat`.
+void store_in_bfloat(Schedule& schedule, const Backend& backend);
 /// Lets each layer with more than bias, residual and clamp compete with a plain layer and a step
 /// for the rest.
 void offer_unfused_epilogues(Schedule& schedule);
