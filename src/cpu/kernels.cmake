@@ -30,7 +30,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_cpu_kernels(int8/microkernels avx512_vnni ${avx512} -mavx512bw -mavx512vnni -mamx-tile -mamx-int8)
   add_cpu_kernels(bf16/microkernels avx512_bf16 ${avx512} -mavx512bw -mavx512bf16 -mamx-tile -mamx-bf16)
   target_sources(ingot_bf16_microkernels_avx512_bf16 PRIVATE
-    ${cpu_folder}/microkernels/activation.cpp ${cpu_folder}/microkernels/winograd.cpp)
+    ${cpu_folder}/microkernels/activation.cpp ${cpu_folder}/microkernels/window.cpp
+    ${cpu_folder}/microkernels/winograd.cpp)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
   add_cpu_kernels(microkernels neon -DINGOT_NEON)
   add_cpu_kernels(int8/microkernels neon_dot -DINGOT_NEON -march=armv8.2-a+dotprod)

@@ -129,6 +129,13 @@ struct BoundNorm {
   const void* bias;
 };
 
+/// Scratch memory for each of the back end's `threads`. All steps get the same, so it stays in the
+/// cache of the core that uses it. A workspace would first have to be taken from another core's.
+struct WorkerMemory {
+  void* first = nullptr;
+  int64_t stride_bytes = 0;
+};
+
 /// The sizes and addresses of one step in one run.
 struct Binding {
   const SymbolValues& symbols;
@@ -138,6 +145,7 @@ struct Binding {
   std::vector<void*> inputs;
   std::vector<void*> outputs;
   void* workspace = nullptr;
+  WorkerMemory worker_memory;
   /// The kernel's `weights`, or a copy of them.
   void* weights = nullptr;
   /// Those of the next step that has any, which a kernel may fetch into the cache.
@@ -160,6 +168,8 @@ class Kernel {
   virtual ~Kernel() = default;
 
   virtual size_t workspace_bytes(const SymbolValues& /*symbols*/) const { return 0; }
+  /// What it needs of `WorkerMemory` for each thread, in multiples of `buffer_alignment`.
+  virtual size_t worker_bytes(const SymbolValues& /*symbols*/) const { return 0; }
   /// Whether it can run beside other such kernels, where the back end `overlaps_steps`.
   virtual bool can_run_concurrently() const { return false; }
   /// Whether it gains by `Binding::has_first_input_early`.

@@ -1,6 +1,7 @@
 #include "runtime/bound_segment.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "core/limits.h"
@@ -197,7 +198,13 @@ SegmentCache::Scratch SegmentCache::plan_scratch(const SymbolValues& symbols,
   for (const OrderedStep& step : order) {
     const size_t bytes = step.kernel->workspace_bytes(symbols);
     blocks.push_back({room_for(static_cast<int64_t>(bytes)), step.group, step.group});
+    const auto own = static_cast<int64_t>(step.kernel->worker_bytes(symbols));
+    if (own == 0) continue;
+    scratch.worker_bytes =
+        std::max(scratch.worker_bytes, round_up(room_for(own), buffer_alignment));
   }
+  blocks.push_back({checked_multiply(scratch.worker_bytes, executable_.backend->threads()), -1,
+                    std::numeric_limits<int>::max()});
   scratch.plan = plan_memory(blocks, buffer_alignment);
   return scratch;
 }
@@ -237,7 +244,9 @@ void SegmentCache::place_scratch(BoundSegment& bound, std::span<const OrderedSte
     scratch = plan_scratch(bound.symbols, std::vector<void*>(bound.inherited.size()), order);
   }
   reserve_arena(scratch.plan.total_bytes);
-  for (size_t i = 0; i < scratch.plan.offsets.size(); ++i) {
+  bound.footprint.worker_memory = {offset_by(arena_.get(), scratch.plan.offsets.back()),
+                                   scratch.worker_bytes};
+  for (size_t i = 0; i + 1 < scratch.plan.offsets.size(); ++i) {
     void* address = offset_by(arena_.get(), scratch.plan.offsets[i]);
     if (i >= scratch.buffers.size()) {
       bound.footprint.steps.push_back({address, scratch.blocks[i].bytes});
@@ -264,6 +273,7 @@ Launch SegmentCache::bind_step(const BoundSegment& bound, size_t position) {
   for (const Operand& input : step.inputs) binding.inputs.push_back(bound.address_of(input));
   for (const Operand& output : step.outputs) binding.outputs.push_back(bound.address_of(output));
   binding.workspace = bound.footprint.steps[position].workspace;
+  binding.worker_memory = bound.footprint.worker_memory;
   binding.follows_in_group = ordered.follows_in_group;
   binding.has_first_input_early = ordered.has_first_input_early;
   if (ordered.norm != nullptr) {

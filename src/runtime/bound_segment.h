@@ -33,6 +33,7 @@ struct Footprint {
   /// Those that the binding has placed.
   std::vector<OfBuffer> buffers;
   std::vector<std::pair<int, SymbolSet>> shape_only;
+  WorkerMemory worker_memory;
   /// For each launch.
   std::vector<OfStep> steps;
   /// The steps that were left out because their results are empty.
@@ -76,10 +77,11 @@ class SegmentCache {
   void mark_end_of_checks();
 
  private:
-  /// The segment's scratch buffers, and then each step's workspace.
+  /// The segment's scratch buffers, then each step's workspace, and last the `WorkerMemory`.
   struct Scratch {
     std::vector<int> buffers;
     std::vector<Lifetime> blocks;
+    int64_t worker_bytes = 0;
     MemoryPlan plan;
   };
 

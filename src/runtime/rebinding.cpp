@@ -1,6 +1,7 @@
 // Brings a binding up to date in place. A decoder has a new length for each token, but that changes
 // only the few steps that read its cache.
 #include <algorithm>
+#include <utility>
 
 #include "runtime/bound_segment.h"
 #include "runtime/host_steps.h"
@@ -90,8 +91,11 @@ bool SegmentCache::try_to_update(BoundSegment& bound, const SymbolValues& symbol
   if (!outdated) return false;
   Footprint& footprint = bound.footprint;
   for (const size_t i : *outdated) {
-    const size_t bytes = kernel_for(bound.steps[i].number, symbols).workspace_bytes(symbols);
-    if (static_cast<int64_t>(bytes) > footprint.steps[i].workspace_bytes) return false;
+    const Kernel& kernel = kernel_for(bound.steps[i].number, symbols);
+    if (std::cmp_greater(kernel.workspace_bytes(symbols), footprint.steps[i].workspace_bytes) ||
+        std::cmp_greater(kernel.worker_bytes(symbols), footprint.worker_memory.stride_bytes)) {
+      return false;
+    }
   }
 
   const SymbolValues before = bound.symbols;

@@ -31,6 +31,10 @@ class GuardedKernel final : public Kernel {
     try {
       Binding guarded = binding;
       guarded.workspace = backend_.allocate(inner_->workspace_bytes(binding.symbols)).get();
+      if (const size_t bytes = inner_->worker_bytes(binding.symbols); bytes > 0) {
+        guarded.worker_memory = {backend_.allocate(bytes * backend_.threads()).get(),
+                                 static_cast<int64_t>(bytes)};
+      }
       Launch launch = inner_->bind(guarded);
       if (!backend_.uses_host_memory()) return launch;
       return backend_.in_reversed_group(std::move(launch), binding.follows_in_group);

@@ -34,6 +34,7 @@ class GuardedBackend final : public Backend {
   std::string target() const override { return inner_.target(); }
   std::string hardware() const override { return inner_.hardware(); }
   bool uses_host_memory() const override { return inner_.uses_host_memory(); }
+  int threads() const override { return inner_.threads(); }
   DataType storage_type(DataType type, bool is_activation) const override {
     return inner_.storage_type(type, is_activation);
   }

@@ -49,6 +49,7 @@ struct BfloatKernels {
   void (*multiply)(const GemmJob& job);
   void (*winograd_input)(const WinogradInputJob& job);
   void (*winograd_output)(const WinogradOutputJob& job);
+  void (*convolve_in_lanes)(const WindowJob& job, const float* weights, int64_t group_size);
 
   /// For up to a block of rows. The copy is [part of K, row, element], and each run is padded with
   /// zeros to whole parts.

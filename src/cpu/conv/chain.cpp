@@ -34,6 +34,12 @@ class PartsInTurn final : public Kernel {
     return Layout(*this, symbols).whole.bytes();
   }
 
+  size_t worker_bytes(const SymbolValues& symbols) const override {
+    size_t most = 0;
+    for (const Part& part : parts_) most = std::max(most, part.kernel->worker_bytes(symbols));
+    return most;
+  }
+
   Launch bind(const Binding& binding) const override {
     const Layout layout(*this, binding.symbols);
     std::vector<Launch> launches;
@@ -41,9 +47,9 @@ class PartsInTurn final : public Kernel {
     for (size_t i = 0; i < parts_.size(); ++i) {
       Binding own = binding_for_part(binding, parts_[i].step, first_input);
       first_input += parts_[i].step.inputs.size() - 1;
-      if (i > 0) own.inputs[0] = layout.results[i - 1].in(binding.workspace);
-      if (i + 1 < parts_.size()) own.outputs[0] = layout.results[i].in(binding.workspace);
-      own.workspace = layout.scratch.in(binding.workspace);
+      if (i > 0) own.inputs[0] = layout.results[i - 1].in(Workspace::of(binding));
+      if (i + 1 < parts_.size()) own.outputs[0] = layout.results[i].in(Workspace::of(binding));
+      own.workspace = layout.scratch.in(Workspace::of(binding));
       own.weights = parts_[i].kernel->weights.memory.get();
       launches.push_back(parts_[i].kernel->bind(own));
     }

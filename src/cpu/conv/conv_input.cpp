@@ -46,7 +46,7 @@ ConvInput::ConvInput(const StepContext& context, const SymbolValues& symbols,
 }
 
 void ConvInput::bind(const Binding& binding) {
-  memory_ = binding.workspace;
+  memory_ = Workspace::of(binding);
   bfloats_.data = binding.inputs[0];
   data_ = widened_ ? widened_->in(memory_) : binding.inputs[0];
 }

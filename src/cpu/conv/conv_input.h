@@ -64,7 +64,7 @@ class ConvInput {
   View2d bfloats_{};
   std::optional<Region<float>> widened_;
   void* data_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 }  // namespace ingot::cpu

@@ -17,8 +17,11 @@
 namespace ingot::cpu {
 namespace {
 
-/// With the depthwise results and the weights, this fits a second-level cache of 512 KB.
-constexpr int64_t window_floats = 48 << 10;
+/// With the depthwise results and the weights, this fits a second-level cache of 512 KB, or the
+/// 1 MB that cores with AVX-512 have.
+int64_t most_window_floats(const Kernels& kernels) {
+  return kernels.lanes == most_lanes ? 96 << 10 : 48 << 10;
+}
 
 /// A layer with the weights of its `direct`, `bf16` or `depthwise` tactic.
 struct Link : StepContext {
@@ -106,7 +109,7 @@ class FusedChainRun {
     middle_epilogue_.bind(binding_of(middle_));
     if (last_) last_->epilogue.bind(binding_of(*fixed_.projection));
     input_ = static_cast<const float*>(binding.inputs[0]);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -151,6 +154,7 @@ class FusedChainRun {
 
   /// A projection's sums depend on the slices, so those must not depend on the threads.
   void share_out() {
+    const int64_t window_floats = most_window_floats(fixed_.kernels);
     const int64_t panel_width = fixed_.kernels.panel_width;
     const int64_t width = std::max<int64_t>(horizontal_.input, 1);
     const bool splits_slices = fixed_.split == ChainSplit::slices;
@@ -272,27 +276,42 @@ class FusedChainRun {
     }
     for (job.row = lines.begin; job.row < lines.end; ++job.row) {
       const int64_t pixels_before = (job.row - lines.begin) * width;
-      const bool rounds = last_ && fixed_.projection->has_pairs;
+      if (last_ && fixed_.projection->has_pairs) {
+        float* pairs = last_->input.in(memory_, pass.worker);
+        convolve_into_pairs(pass, job, pairs + pixels_before * ceil_div(channels.size(), 2));
+        continue;
+      }
       if (last_) {
-        float* line = rounds
-                          ? last_->line.in(memory_, pass.worker)
-                          : last_->input.in(memory_, pass.worker) + pixels_before * slice_stride_;
+        float* line = last_->input.in(memory_, pass.worker) + pixels_before * slice_stride_;
         job.destination = middle_epilogue_.elsewhere(line, slice_stride_, channels.begin);
       } else {
         const int64_t pixel = (pass.image * vertical_.output + job.row) * width;
         job.destination = middle_epilogue_.destination(pixel, channels.begin);
       }
-      fixed_.kernels.convolve_in_lanes(job, middle_.weights(channels.begin * middle_.conv.taps()),
-                                       1);
-      fixed_.kernels.activate(middle_epilogue_.activation(), job.destination.output,
-                              job.destination.output_stride, width, channels.size());
-      if (!rounds) continue;
-      const float** runs = runs_.in(memory_, pass.worker);
-      list_rows(job.destination.output, slice_stride_, width, runs);
-      round_runs(
-          runs, width, 1, channels.size(),
-          last_->input.in(memory_, pass.worker) + pixels_before * ceil_div(channels.size(), 2));
+      convolve_line(job, channels);
     }
+  }
+
+  void convolve_line(const WindowJob& job, Range channels) const {
+    fixed_.kernels.convolve_in_lanes(job, middle_.weights(channels.begin * middle_.conv.taps()), 1);
+    fixed_.kernels.activate(middle_epilogue_.activation(), job.destination.output,
+                            job.destination.output_stride, horizontal_.output, channels.size());
+  }
+
+  void convolve_into_pairs(const Pass& pass, WindowJob& job, float* pairs) const {
+    const Range channels = channels_of(pass.slice);
+    if (middle_epilogue_.activation() == Activation::none && channels.size() % 2 == 0) {
+      job.destination = middle_epilogue_.elsewhere(nullptr, channels.size(), channels.begin);
+      job.destination.bfloat_output = reinterpret_cast<uint16_t*>(pairs);
+      const float* weights = middle_.weights(channels.begin * middle_.conv.taps());
+      return bfloat_kernels().convolve_in_lanes(job, weights, 1);
+    }
+    float* line = last_->line.in(memory_, pass.worker);
+    job.destination = middle_epilogue_.elsewhere(line, slice_stride_, channels.begin);
+    convolve_line(job, channels);
+    const float** runs = runs_.in(memory_, pass.worker);
+    list_rows(line, slice_stride_, horizontal_.output, runs);
+    round_runs(runs, horizontal_.output, 1, channels.size(), pairs);
   }
 
   void project(const Pass& pass, Range lines) const {
@@ -348,7 +367,7 @@ class FusedChainRun {
   int64_t step_lines_ = 1;
   Region<const float*> runs_;
   const float* input_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 class FusedChain final : public KernelOf<FusedChainRun> {

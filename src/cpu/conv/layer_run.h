@@ -14,7 +14,7 @@ class LayerRun {
     epilogue_.bind(binding);
     input_.bind(binding);
     weights_ = static_cast<const Weight*>(binding.weights);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   WorkspaceLayout workspace;
@@ -27,7 +27,7 @@ class LayerRun {
   EpilogueRun epilogue_;
   ConvInput input_;
   const Weight* weights_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 }  // namespace ingot::cpu

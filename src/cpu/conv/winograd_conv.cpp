@@ -61,8 +61,10 @@ class WinogradRun : public LayerRun<float> {
           multiply(i, block.size(), inputs, sums, worker);
       });
       team.for_each_range(block.size(), positions * conv.filters, [&](Range part, int worker) {
-        for (int64_t i = part.begin; i < part.end; ++i)
+        for (int64_t i = part.begin; i < part.end; ++i) {
+          if (i + 1 < part.end) prefetch_output(square_at(block.begin + i + 1));
           transform_output(square_at(block.begin + i), sums + i * sums_.square_stride, worker);
+        }
       });
     });
   }
@@ -147,6 +149,16 @@ class WinogradRun : public LayerRun<float> {
                            sums_.square_stride},
            .upcoming = weights_ + next,
            .upcoming_count = std::min(floats, all_floats - next)});
+    }
+  }
+
+  void prefetch_output(const Square& square) const {
+    const Sweep& down = input_.vertical;
+    const int64_t width = input_.horizontal.output;
+    if (down.dilation != 1 || input_.horizontal.dilation != 1) return;
+    for (int64_t y = square.y; y < std::min(square.y + fixed_.side, down.output); ++y) {
+      const int64_t line = (square.image * down.output + y) * width;
+      epilogue_.prefetch({line + square.x, line + std::min(square.x + fixed_.side, width)});
     }
   }
 

@@ -118,30 +118,58 @@ class Blocks {
   Partition parts_;
 };
 
-/// An array in the workspace, with a copy for each worker that needs its own.
+/// All the scratch memory of a step.
+struct Workspace {
+  static Workspace of(const Binding& binding) { return {binding.workspace, binding.worker_memory}; }
+
+  void* shared = nullptr;
+  WorkerMemory workers;
+};
+
+/// An array in a `Workspace`, with a copy for each worker that needs its own.
 template <class T>
 struct Region {
   int64_t offset_bytes = 0;
+  bool is_per_worker = false;
+  /// Between copies in the shared part.
   int64_t stride_bytes = 0;
 
-  T* in(void* workspace, int worker = 0) const {
-    return static_cast<T*>(offset_by(workspace, offset_bytes + worker * stride_bytes));
+  T* in(const Workspace& memory, int copy = 0) const {
+    void* start = is_per_worker
+                      ? offset_by(memory.workers.first, copy * memory.workers.stride_bytes)
+                      : offset_by(memory.shared, copy * stride_bytes);
+    return static_cast<T*>(offset_by(start, offset_bytes));
   }
 };
 
 class WorkspaceLayout {
  public:
+  /// `workers` is 1 or all that the pool has.
   template <class T = float>
-  Region<T> add(int64_t elements, int copies = 1) {
-    const Region<T> region{bytes_,
-                           round_up(checked_multiply(elements, sizeof(T)), buffer_alignment)};
+  Region<T> add(int64_t elements, int workers = 1) {
+    if (workers == 1) return add_copies<T>(elements, 1);
+    const Region<T> region{.offset_bytes = worker_bytes_, .is_per_worker = true};
+    worker_bytes_ = checked_add(worker_bytes_, aligned_bytes(elements, sizeof(T)));
+    return region;
+  }
+  /// For copies that belong to parts of the work, and not to workers.
+  template <class T = float>
+  Region<T> add_copies(int64_t elements, int64_t copies) {
+    const Region<T> region{.offset_bytes = bytes_,
+                           .stride_bytes = aligned_bytes(elements, sizeof(T))};
     bytes_ = checked_add(bytes_, checked_multiply(region.stride_bytes, copies));
     return region;
   }
   size_t bytes() const { return bytes_; }
+  size_t worker_bytes() const { return worker_bytes_; }
 
  private:
+  static int64_t aligned_bytes(int64_t elements, int64_t width) {
+    return round_up(checked_multiply(elements, width), buffer_alignment);
+  }
+
   int64_t bytes_ = 0;
+  int64_t worker_bytes_ = 0;
 };
 
 /// Makes a kernel of a `Run`, which is constructed from what is `Fixed` for the step and a set of
@@ -157,6 +185,9 @@ class KernelOf : public Kernel {
 
   size_t workspace_bytes(const SymbolValues& symbols) const override {
     return Run(fixed_, symbols).workspace.bytes();
+  }
+  size_t worker_bytes(const SymbolValues& symbols) const override {
+    return Run(fixed_, symbols).workspace.worker_bytes();
   }
 
   Launch bind(const Binding& binding) const override {

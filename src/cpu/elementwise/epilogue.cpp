@@ -86,13 +86,16 @@ EpilogueRun::EpilogueRun(const Epilogue& epilogue, const SymbolValues& symbols,
 
 void EpilogueRun::bind(const Binding& binding) {
   const Step& step = epilogue_.step_;
-  memory_ = binding.workspace;
+  memory_ = Workspace::of(binding);
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     inputs_.push_back(
         {binding.inputs[i], step.inputs[i].type, binding(step.inputs[i].strides[0]), 1});
   }
   const SimpleEpilogue& simple = epilogue_.in_registers_;
   output_ = {binding.outputs[0], step.outputs[0].type, binding(step.outputs[0].strides[0]), 1};
+  const auto width = static_cast<int64_t>(element_bytes(output_.type));
+  row_bytes_ = binding(step.outputs[0].shape[1]) * width;
+  row_stride_bytes_ = output_.row_stride * width;
   if (!sums_ && output_.type == DataType::bfloat16) {
     origin_.bfloat_output = static_cast<uint16_t*>(output_.data);
   } else {
@@ -129,6 +132,15 @@ Destination EpilogueRun::destination(int64_t row, int64_t column) const {
 Destination EpilogueRun::elsewhere(float* output, int64_t output_stride, int64_t column) const {
   const float* bias = origin_.bias != nullptr ? origin_.bias + column : nullptr;
   return {output, output_stride, bias, nullptr, 0, origin_.low, origin_.high};
+}
+
+void EpilogueRun::prefetch(Range rows) const {
+  constexpr int64_t line_bytes = 64;
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    for (int64_t byte = 0; byte < row_bytes_; byte += line_bytes) {
+      prefetch_for_writing(offset_by(output_.data, row * row_stride_bytes_ + byte));
+    }
+  }
 }
 
 void EpilogueRun::finish(Range rows, Range columns, int worker) const {

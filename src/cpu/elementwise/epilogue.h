@@ -42,6 +42,8 @@ class EpilogueRun {
   Destination destination(int64_t row, int64_t column) const;
   /// For a plain epilogue whose results are wanted at `output`.
   Destination elsewhere(float* output, int64_t output_stride, int64_t column) const;
+  /// Asks for the output of whole rows.
+  void prefetch(Range rows) const;
   /// Call this once the kernel has delivered the rectangle.
   void finish(Range rows, Range columns, int worker) const;
 
@@ -55,7 +57,9 @@ class EpilogueRun {
   /// Where the sums go if the kernel cannot store them in the output.
   std::optional<Region<float>> sums_;
   View2d output_{};
-  void* memory_ = nullptr;
+  int64_t row_bytes_ = 0;
+  int64_t row_stride_bytes_ = 0;
+  Workspace memory_;
   Destination origin_;
   std::vector<View2d> inputs_;
 };

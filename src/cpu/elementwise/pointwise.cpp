@@ -38,7 +38,7 @@ class PointwiseRun {
   void bind(const Binding& binding) {
     const std::vector<void*> addresses = joined(binding.inputs, binding.outputs);
     for (size_t i = 0; i < addresses.size(); ++i) operands_[i].data = addresses[i];
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
     queue_ = &dynamic_cast<ImmediateQueue&>(binding.queue);
     step_number_ = binding.step_number;
   }
@@ -162,7 +162,7 @@ class PointwiseRun {
   Ints tile_counts_;
   Region<float> scratch_;
   Region<View2d> views_;
-  void* memory_ = nullptr;
+  Workspace memory_;
   ImmediateQueue* queue_ = nullptr;
   int step_number_ = 0;
 };

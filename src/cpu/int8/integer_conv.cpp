@@ -85,7 +85,7 @@ class IntegerConvRun {
     epilogue_.bind(binding);
     input_.bind(binding);
     weights_ = static_cast<int32_t*>(binding.weights);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -156,6 +156,8 @@ class IntegerConvRun {
     const auto [rows, own] = task_at(number);
     const bool gathers = gathered_stride_ != 0;
     const uint8_t* windows[most_block_rows];
+    UsedRuns used_runs[most_block_rows];
+    const bool skips_runs = !gathers && input_.list_used_runs(rows, used_runs);
     for (int64_t strip = own.begin; strip < own.end; ++strip) {
       if (strip == own.begin || strips.group(strip) != strips.group(strip - 1)) {
         input_.list_windows(rows, strips.group(strip), windows);
@@ -176,6 +178,7 @@ class IntegerConvRun {
           .sums = epilogue_.sums(worker),
           .upcoming = weights_ + strips.offset(next),
           .upcoming_words = next == strip ? 0 : strips.offset(next + 1) - strips.offset(next),
+          .used_runs = skips_runs ? used_runs : nullptr,
       });
       if (fixed_.integers.saturates) {
         add_excesses(ExcessTable(strips, weights_).of(strip), std::span(windows).first(rows.size()),
@@ -194,7 +197,7 @@ class IntegerConvRun {
   int64_t gathered_stride_ = 0;
   Region<int32_t> gathered_;
   int32_t* weights_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 /// `to` is zeroed, and takes [word, filter, channel of the word].

@@ -96,7 +96,7 @@ class IntegerEpilogue::Matcher {
 };
 
 IntegerEpilogue::IntegerEpilogue(const Int8Context& context)
-    : step_(context.step), integers_(context.integers) {
+    : step_(context.step), program_(step_.conv().epilogue), integers_(context.integers) {
   if (const std::optional<Form> form = Matcher(step_).match()) {
     form_ = *form;
     return;
@@ -117,7 +117,7 @@ IntegerEpilogueRun::IntegerEpilogueRun(const IntegerEpilogue& epilogue, Workspac
 
 void IntegerEpilogueRun::bind(const Binding& binding) {
   const Step& step = epilogue_.step_;
-  memory_ = binding.workspace;
+  memory_ = Workspace::of(binding);
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     inputs_.push_back(
         {binding.inputs[i], step.inputs[i].type, binding(step.inputs[i].strides[0]), 1});
@@ -126,7 +126,7 @@ void IntegerEpilogueRun::bind(const Binding& binding) {
 }
 
 RescaleJob IntegerEpilogueRun::job_for(Range rows, Range filters, const int32_t* sums) const {
-  const Program& program = epilogue_.step_.conv().epilogue;
+  const Program& program = epilogue_.program_;
   const IntegerEpilogue::Form& form = epilogue_.form_;
   const auto list = [&](int input) {
     return static_cast<const float*>(inputs_[input].data) + filters.begin;

@@ -35,6 +35,7 @@ class IntegerEpilogue {
   class Matcher;
 
   const Step& step_;
+  const Program& program_;
   const IntegerKernels& integers_;
   Form form_;
   std::optional<Interpreter> rest_;
@@ -61,7 +62,7 @@ class IntegerEpilogueRun {
   const IntegerEpilogue& epilogue_;
   Region<int32_t> sums_;
   Region<float> scratch_;
-  void* memory_ = nullptr;
+  Workspace memory_;
   std::vector<View2d> inputs_;
   View2d output_{};
 };

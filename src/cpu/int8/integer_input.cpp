@@ -49,7 +49,7 @@ IntegerInput::IntegerInput(const Int8Context& context, const SymbolValues& symbo
 
 void IntegerInput::bind(const Binding& binding) {
   source_ = static_cast<const uint8_t*>(binding.inputs[0]);
-  if (is_copied_) copied_ = copy_.in(binding.workspace);
+  if (is_copied_) copied_ = copy_.in(Workspace::of(binding));
 }
 
 template <class Element>
@@ -67,7 +67,10 @@ void IntegerInput::fill_row(int64_t row, Element* to) const {
   const uint8_t* from =
       source_ + row / padded_height_ * source_strides_[0] + y * source_strides_[1];
   const int64_t pixel_stride = source_strides_[2];
-  if (source_strides_[3] != 1) {
+  if (sizeof(Element) == 1 && channels == picture_channels && pixel_stride == 1) {
+    context_.integers.interleave_planes(from, source_strides_[3], width,
+                                        reinterpret_cast<uint8_t*>(to));
+  } else if (source_strides_[3] != 1) {
     for (int64_t channel = 0; channel < channels; ++channel, from += source_strides_[3]) {
       for (int64_t x = 0; x < width; ++x) to[x * channels + channel] = from[x * pixel_stride];
     }
@@ -93,6 +96,23 @@ void IntegerInput::prepare() const {
                  [&](Range rows, int /*worker*/) {
                    for (int64_t row = rows.begin; row < rows.end; ++row) copy_row(row);
                  });
+}
+
+bool IntegerInput::list_used_runs(Range pixels, UsedRuns* runs) const {
+  if (conv_.padding != 0 || padded_height_ == vertical_.input) return false;
+  const int64_t runs_in_line = std::ssize(run_offsets_) / vertical_.kernel;
+  for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
+    const int64_t line = pixel / horizontal_.output;
+    const int64_t top = line % vertical_.output * vertical_.stride - vertical_.pad_before;
+    const auto runs_above = [&](int64_t y) {
+      const int64_t taps = ceil_div(std::max<int64_t>(y - top, 0), vertical_.dilation);
+      return static_cast<int32_t>(std::min(taps, vertical_.kernel) * runs_in_line);
+    };
+    const int64_t end = std::min((line + 1) * horizontal_.output, pixels.end);
+    runs = std::fill_n(runs, end - pixel, UsedRuns{runs_above(0), runs_above(vertical_.input)});
+    pixel = end;
+  }
+  return true;
 }
 
 void IntegerInput::list_windows(Range pixels, int64_t group, const uint8_t** windows) const {

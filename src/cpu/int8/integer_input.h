@@ -28,6 +28,8 @@ class IntegerInput {
   void prepare() const;
   /// Points at the first channel of a group in the window of each of these output pixels.
   void list_windows(Range pixels, int64_t group, const uint8_t** windows) const;
+  /// Returns false, having done nothing, unless whole runs can lie in a padding of zeros.
+  bool list_used_runs(Range pixels, UsedRuns* runs) const;
   /// In bytes from a window's start.
   const Ints& run_offsets() const { return run_offsets_; }
 

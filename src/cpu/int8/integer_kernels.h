@@ -12,6 +12,18 @@ namespace ingot::cpu {
 /// Sums pass from a GEMM to its epilogue in rows of this many filters.
 constexpr int64_t strip_filters = 64;
 
+constexpr int64_t picture_channels = 3;
+/// The output pixels that a depthwise convolution makes at once.
+constexpr int held_pixels = 7;
+/// Its words hold one channel of this many rows.
+constexpr int64_t rows_in_word(int64_t channels_per_word) { return channels_per_word == 4 ? 3 : 2; }
+
+/// The runs of a row, less those at either end that are all zeros.
+struct UsedRuns {
+  int32_t begin;
+  int32_t end;
+};
+
 /// Some rows times the weights of one strip. A row is made of `runs` runs of `words` words.
 struct IntegerGemmJob {
   /// A run starts run_offsets[run] bytes behind rows[row].
@@ -27,6 +39,8 @@ struct IntegerGemmJob {
   /// Weights to bring into the cache meanwhile.
   const int32_t* upcoming;
   int64_t upcoming_words;
+  /// Null, or one for each row. A kernel may multiply the other runs too.
+  const UsedRuns* used_runs;
 };
 
 /// Some pixels of one output row of a window that slides over a channels-last image.
@@ -113,13 +127,17 @@ struct IntegerKernels {
   bool saturates;
 
   void (*multiply)(const IntegerGemmJob& job);
-  /// For at most one strip of channels. The weights are [vector of channels, tap, lane].
+  /// For at most one strip of channels. The weights are [vector of channels, word of rows, column,
+  /// lane]. The sums need room for a multiple of `held_pixels`.
   void (*convolve_depthwise)(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
                              int32_t* sums);
   void (*max_pool)(const ByteWindowJob& job, bool is_signed, uint8_t* output);
   void (*rescale)(const RescaleJob& job);
   /// Copies bytes into the elements that words are made of.
   void (*copy_channels)(const uint8_t* input, void* output, int64_t count);
+  /// Makes pixels of a line in each of `picture_channels` planes.
+  void (*interleave_planes)(const uint8_t* first, int64_t plane_stride, int64_t count,
+                            uint8_t* pixels);
   void (*round_blocks)(const float* values, int64_t count, RoundedBlock* blocks);
   void (*multiply_nibbles)(const NibbleJob& job);
 };

@@ -29,7 +29,7 @@ class NibbleMatMulRun {
     input_ = static_cast<const float*>(binding.inputs[0]);
     output_ = static_cast<float*>(binding.outputs[0]);
     weights_ = static_cast<const float*>(binding.weights);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -82,7 +82,7 @@ class NibbleMatMulRun {
   const float* input_ = nullptr;
   float* output_ = nullptr;
   const float* weights_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 std::vector<Tactic> nibble_tactics(const StepContext& context, const SymbolValues& /*symbols*/) {

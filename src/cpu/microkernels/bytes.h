@@ -90,6 +90,18 @@ INGOT_INLINE void store_bytes(uint8_t* to, IntVec x, int64_t count) {
 
 #endif
 
+INGOT_INLINE void store_bytes(uint8_t* to, const IntVec (&x)[2]) {
+#if defined(__AVX512BW__)
+  const __m512i words =
+      _mm512_packs_epi32(__builtin_bit_cast(__m512i, x[0]), __builtin_bit_cast(__m512i, x[1]));
+  const IntVec order = lane_numbers % 4 * 4 + lane_numbers / 4;
+  const Vec bytes = permute(__builtin_bit_cast(Vec, _mm512_packus_epi16(words, words)), order);
+  __builtin_memcpy(to, &bytes, 2 * lanes);
+#else
+  for (int i = 0; i < 2; ++i) store_bytes(to + i * lanes, x[i]);
+#endif
+}
+
 /// Four vectors take a third of the instructions when they are narrowed together.
 INGOT_INLINE void store_bytes(uint8_t* to, const IntVec (&x)[4]) {
 #if defined(__AVX512BW__)

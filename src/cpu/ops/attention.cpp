@@ -90,7 +90,7 @@ class AttentionRun {
     for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i].data = binding.inputs[i];
     output_.data = binding.outputs[0];
     query_offset_ = desc_.query_offset.evaluate(binding.symbols);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -323,7 +323,7 @@ class AttentionRun {
   Region<float> packed_values_;
   Region<float> scores_;
   std::array<Region<float>, 2> bias_copies_;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 const Registered<TacticFamily> attention_tactics{

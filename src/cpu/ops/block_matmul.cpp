@@ -31,7 +31,7 @@ class BlockMatMulRun {
     input_ = static_cast<const float*>(binding.inputs[0]);
     output_ = static_cast<float*>(binding.outputs[0]);
     weights_ = static_cast<const float*>(binding.weights);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -107,7 +107,7 @@ class BlockMatMulRun {
   const float* input_ = nullptr;
   float* output_ = nullptr;
   const float* weights_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 std::vector<Tactic> float_block_tactics(const StepContext& context, const SymbolValues& symbols) {

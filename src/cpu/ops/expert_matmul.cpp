@@ -25,11 +25,13 @@ struct Experts : StepContext {
     }
     for (int64_t rows = 1; rows <= most_rows; ++rows) {
       workspace_bytes = std::max(workspace_bytes, layers.front()->workspace_bytes({rows}));
+      worker_bytes = std::max(worker_bytes, layers.front()->worker_bytes({rows}));
     }
   }
 
   std::vector<std::shared_ptr<const Kernel>> layers;
   size_t workspace_bytes = 0;
+  size_t worker_bytes = 0;
 };
 
 class ExpertMatMulRun {
@@ -47,13 +49,16 @@ class ExpertMatMulRun {
         order_(workspace.add<int64_t>(choices_count_)),
         rows_(workspace.add(std::min(choices_count_, most_rows) * depth_)),
         results_(workspace.add(std::min(choices_count_, most_rows) * columns_)),
-        inner_workspace_(workspace.add<char>(static_cast<int64_t>(fixed.workspace_bytes))) {}
+        inner_workspace_(workspace.add<char>(static_cast<int64_t>(fixed.workspace_bytes))) {
+    // The experts have it all, as nothing else here is for each worker.
+    workspace.add<char>(static_cast<int64_t>(fixed.worker_bytes), fixed.pool.size());
+  }
 
   void bind(const Binding& binding) {
     input_ = static_cast<const float*>(binding.inputs[0]);
     choices_ = static_cast<const int64_t*>(binding.inputs[1]);
     output_ = static_cast<float*>(binding.outputs[0]);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
     queue_ = &static_cast<ImmediateQueue&>(binding.queue);
     step_number_ = binding.step_number;
   }
@@ -93,6 +98,7 @@ class ExpertMatMulRun {
                  .inputs = {rows},
                  .outputs = {results},
                  .workspace = inner_workspace_.in(memory_),
+                 .worker_memory = memory_.workers,
                  .weights = kernel.weights.memory.get()})();
     for_each_range(fixed_.pool, std::ssize(piece), columns_, [&](Range range, int /*worker*/) {
       for (int64_t i = range.begin; i < range.end; ++i) {
@@ -113,7 +119,7 @@ class ExpertMatMulRun {
   const float* input_ = nullptr;
   const int64_t* choices_ = nullptr;
   float* output_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
   ImmediateQueue* queue_ = nullptr;
   int step_number_ = 0;
 };

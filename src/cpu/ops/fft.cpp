@@ -69,13 +69,13 @@ class FftRun {
     // Two buffers of complex numbers.
     const auto bytes = 4 * size * width_ * static_cast<int64_t>(element_bytes(output.type));
     owners_ = std::min<int64_t>(groups_, fixed.pool.size());
-    room_ = workspace.add<char>(bytes, static_cast<int>(owners_));
+    room_ = workspace.add_copies<char>(bytes, owners_);
   }
 
   void bind(const Binding& binding) {
     args_ = dft_args(fixed_.step, binding);
     table_ = fft_table(args_.plan, fixed_.step.outputs[0].type);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -105,7 +105,7 @@ class FftRun {
   Region<char> room_;
   DftArgs args_{};
   Tensor table_;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 const Registered<TacticFamily> fft_tactics{kernel_for<DftDesc>(make_kernel<KernelOf<FftRun>>)};

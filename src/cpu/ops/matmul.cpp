@@ -84,7 +84,7 @@ class MatMulRun {
   void bind(const Binding& binding) {
     for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i].first.data = binding.inputs[i];
     output_.first.data = binding.outputs[0];
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
     tasks_ = output_.count() * blocks_.count() * panels_.count();
   }
 
@@ -200,7 +200,7 @@ class MatMulRun {
   Region<float> sums_;
   Region<float> scratch_;
   Region<View2d> views_;
-  void* memory_ = nullptr;
+  Workspace memory_;
   int64_t tasks_ = 0;
 };
 

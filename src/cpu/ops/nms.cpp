@@ -26,7 +26,7 @@ class NmsRun {
     found_ = detections_of(fixed_.step, binding);
     rows_ = static_cast<int64_t*>(binding.outputs[0]);
     row_count_ = static_cast<int64_t*>(binding.outputs[1]);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   /// Each lane fills its own share of the rows, and then the gaps are closed.
@@ -80,7 +80,7 @@ class NmsRun {
   formulas::Detections found_{};
   int64_t* rows_ = nullptr;
   int64_t* row_count_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 const Registered<TacticFamily> nms_tactics{kernel_for<NmsDesc>(make_kernel<KernelOf<NmsRun>>)};

@@ -125,7 +125,7 @@ class RecurrentRun {
 
   void bind(const Binding& binding) {
     run_ = sequences_of(fixed_.step, binding);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
     weights_ =
         desc_.weights != nullptr ? static_cast<float*>(binding.weights) : packed_.in(memory_);
     queue_ = &dynamic_cast<ImmediateQueue&>(binding.queue);
@@ -288,7 +288,7 @@ class RecurrentRun {
   Region<float> packed_;
   formulas::Sequences run_{};
   float* weights_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
   ImmediateQueue* queue_ = nullptr;
   int step_number_ = 0;
 };

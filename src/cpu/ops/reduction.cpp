@@ -100,16 +100,15 @@ class ReductionRun {
     scratch_ = workspace.add(scratch_floats, workers);
     values_ = workspace.add(fixed.reads_in_place ? 0 : bundle_size_ * block_length_, workers);
     anchors_ = workspace.add(bundle_size_ * block_length_, workers);
-    sets_ =
-        workspace.add(2 * bundle_size_,
-                      parts_.count() > 1 ? static_cast<int>(bundles_ * parts_.count()) : workers);
+    sets_ = parts_.count() > 1 ? workspace.add_copies(2 * bundle_size_, bundles_ * parts_.count())
+                               : workspace.add(2 * bundle_size_, workers);
   }
 
   void bind(const Binding& binding) {
     size_t number = 0;
     for (void* address : binding.inputs) operands_[number++].data = address;
     for (void* address : binding.outputs) operands_[number++].data = address;
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -364,7 +363,7 @@ class ReductionRun {
   Region<float> anchors_;
   /// For each worker, or where there are several parts, for each of those.
   Region<float> sets_;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 std::unique_ptr<Kernel> make_reduction(const StepContext& context) {

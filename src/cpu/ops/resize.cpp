@@ -35,7 +35,7 @@ class ResizeRun {
     lists_ = resize_lists(desc_, binding);
     input_ = static_cast<const float*>(binding.inputs[0]);
     output_ = static_cast<float*>(binding.outputs[0]);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -120,7 +120,7 @@ class ResizeRun {
   formulas::ResizeLists lists_{};
   const float* input_ = nullptr;
   float* output_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 const Registered<TacticFamily> resize_tactics{

@@ -69,7 +69,7 @@ class TopKRun {
     input_ = binding.inputs[0];
     values_ = binding.outputs[0];
     indices_ = static_cast<int64_t*>(binding.outputs[1]);
-    memory_ = binding.workspace;
+    memory_ = Workspace::of(binding);
   }
 
   void operator()() const {
@@ -102,7 +102,7 @@ class TopKRun {
   void* input_ = nullptr;
   void* values_ = nullptr;
   int64_t* indices_ = nullptr;
-  void* memory_ = nullptr;
+  Workspace memory_;
 };
 
 /// Neighbouring lanes, each of `length` elements that lie `stride` apart.

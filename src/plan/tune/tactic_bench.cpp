@@ -180,6 +180,11 @@ TacticBench::Result TacticBench::run(const Step& step, const Kernel& kernel,
   const auto width = static_cast<int64_t>(element_bytes(output.type));
   reserve(workspace_, static_cast<int64_t>(kernel.workspace_bytes(symbols)));
   binding.workspace = workspace_.memory.get();
+  const auto worker_bytes = static_cast<int64_t>(kernel.worker_bytes(symbols));
+  if (worker_bytes > 0) {
+    reserve(worker_memory_, checked_multiply(worker_bytes, backend_.threads()));
+    binding.worker_memory = {worker_memory_.memory.get(), worker_bytes};
+  }
   binding.weights = kernel.weights.memory.get();
 
   Tensor stretch = filled_tensor(output.type, {std::min(elements, stretch_elements)}, unwritten);

@@ -55,6 +55,7 @@ class TacticBench {
   std::map<int, Memory> own_constants_;
   std::map<size_t, Block> outputs_;
   Block workspace_;
+  Block worker_memory_;
 };
 
 }  // namespace ingot

@@ -47,6 +47,12 @@ class UnfusedKernel final : public Kernel {
     return temporary_bytes_before(form_.temporary_bytes.end(), symbols) + own;
   }
 
+  size_t worker_bytes(const SymbolValues& symbols) const override {
+    size_t most = 0;
+    for (const auto& kernel : kernels_) most = std::max(most, kernel->worker_bytes(symbols));
+    return most;
+  }
+
   Launch bind(const Binding& binding) const override {
     std::vector<Launch> launches;
     for (size_t i = 0; i < kernels_.size(); ++i) {
@@ -59,6 +65,7 @@ class UnfusedKernel final : public Kernel {
       for (const Operand& output : part.outputs) own.outputs.push_back(target_of(output, binding));
       own.workspace = offset_by(
           binding.workspace, temporary_bytes_before(form_.temporary_bytes.end(), binding.symbols));
+      own.worker_memory = binding.worker_memory;
       own.weights = i == 0 ? binding.weights : kernels_[i]->weights.memory.get();
       own.next_weights = binding.next_weights;
       launches.push_back(kernels_[i]->bind(own));

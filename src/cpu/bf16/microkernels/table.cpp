@@ -40,6 +40,7 @@ constinit const BfloatKernels bfloat_kernels{
     .multiply = multiply_pairs,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
+    .convolve_in_lanes = convolve_in_lanes,
     .gather_block = gather_block,
     .prepare_amx = prepare_amx,
     .multiply_on_amx = multiply_on_amx,

@@ -16,6 +16,21 @@ struct Band {
 
 using AddProducts = void(IntVec& sums, IntVec inputs, IntVec weights);
 
+/// At least one, and all that any of the rows uses.
+template <int Rows>
+INGOT_INLINE UsedRuns runs_of_tile(const IntegerGemmJob& job, int64_t first_row) {
+  const auto all = static_cast<int32_t>(job.runs);
+  if (job.used_runs == nullptr || !skips_zeros) return {0, all};
+  UsedRuns runs{all - 1, 1};
+  INGOT_UNROLL
+  for (int r = 0; r < Rows; ++r) {
+    const UsedRuns own = job.used_runs[first_row + r];
+    runs = {own.begin < runs.begin ? own.begin : runs.begin,
+            own.end > runs.end ? own.end : runs.end};
+  }
+  return runs;
+}
+
 template <AddProducts add, int Rows, int Vectors>
 [[gnu::noinline]] void cover(const IntegerGemmJob& job, const Band& band,
                              WeightPrefetcher& shared_prefetcher) {
@@ -35,8 +50,9 @@ template <AddProducts add, int Rows, int Vectors>
       INGOT_UNROLL
       for (int v = 0; v < Vectors; ++v) sums[r][v] = offsets[v];
     }
-    const int32_t* panel = band.panel;
-    int64_t run = 0;
+    const UsedRuns runs = runs_of_tile<Rows>(job, first);
+    const int32_t* panel = band.panel + runs.begin * job.words * Vectors * lanes;
+    int64_t run = runs.begin;
     do {
       int64_t offset = job.run_offsets[run];
       const int64_t end = offset + 4 * job.words;
@@ -54,7 +70,7 @@ template <AddProducts add, int Rows, int Vectors>
         panel += Vectors * lanes;
         offset += 4;
       } while (offset < end);
-    } while (++run < job.runs);
+    } while (++run < runs.end);
     int32_t* const output = band.sums + first * strip_filters;
     INGOT_UNROLL
     for (int r = 0; r < Rows; ++r) {

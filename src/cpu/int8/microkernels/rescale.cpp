@@ -13,6 +13,10 @@ class Rescaler {
     const RescaleJob job = shared_job;  // A copy, which the stores cannot alias.
     int64_t first = 0;
     for (; first + 4 * lanes <= job.filters; first += 4 * lanes) run_vectors<4>(job, first, lanes);
+    if (first + 2 * lanes <= job.filters) {
+      run_vectors<2>(job, first, lanes);
+      first += 2 * lanes;
+    }
     for (; first + lanes <= job.filters; first += lanes) run_vectors<1>(job, first, lanes);
     if (first < job.filters) run_vectors<1>(job, first, job.filters - first);
   }
@@ -68,7 +72,7 @@ class Rescaler {
           store(static_cast<float*>(job.output) + place + v * lanes, x, count);
         }
       }
-      if constexpr (ToBytes && Vectors == 4) {
+      if constexpr (ToBytes && Vectors > 1) {
         store_bytes(static_cast<uint8_t*>(job.output) + place, quantized);
       } else if constexpr (ToBytes) {
         store_bytes(static_cast<uint8_t*>(job.output) + place, quantized[0], count);

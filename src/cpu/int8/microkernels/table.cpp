@@ -15,6 +15,16 @@ void copy_channels(const uint8_t* __restrict input, void* __restrict output, int
   }
 }
 
+void interleave_planes(const uint8_t* __restrict first, int64_t plane_stride, int64_t count,
+                       uint8_t* __restrict pixels) {
+  for (int64_t i = 0; i < count; ++i) {
+    INGOT_UNROLL
+    for (int64_t plane = 0; plane < picture_channels; ++plane) {
+      pixels[picture_channels * i + plane] = first[plane * plane_stride + i];
+    }
+  }
+}
+
 template <int64_t ChannelsPerWord = channels_per_word>
 constexpr IntegerKernels table_with(const char* name, void (*multiply)(const IntegerGemmJob&),
                                     int64_t matrix_side) {
@@ -29,6 +39,7 @@ constexpr IntegerKernels table_with(const char* name, void (*multiply)(const Int
           .max_pool = max_pool_bytes,
           .rescale = rescale,
           .copy_channels = copy_channels<ChannelsPerWord>,
+          .interleave_planes = interleave_planes,
           .round_blocks = round_blocks,
           .multiply_nibbles = multiply_nibbles};
 }

@@ -4,36 +4,82 @@
 namespace ingot::cpu::INGOT_ISA {
 namespace {
 
-constexpr int held_pixels = 7;
+constexpr int word_rows = static_cast<int>(rows_in_word(channels_per_word));
+constexpr int element_bits = 32 / channels_per_word;
 
-/// One input row, for one vector of channels. Each lane is a word with a single channel.
-struct InputRow {
-  const uint8_t* first;
-  int64_t pixel_stride;
-  /// 0 for a row of the padding.
-  int64_t pixels;
-  int64_t count;
-  IntVec padding;
+/// Some input rows below each other, for one vector of channels. Each lane is a word with one
+/// channel of all of them.
+class InputRows {
+ public:
+  INGOT_INLINE InputRows(const ByteWindowJob& job, int64_t first_tap, int32_t padding)
+      : pixel_stride_(job.pixel_stride), pixels_(job.horizontal.input) {
+    const Sweep& down = job.vertical;
+    INGOT_UNROLL
+    for (int i = 0; i < word_rows; ++i) {
+      const int64_t row = job.row * down.stride - down.pad_before + (first_tap + i) * down.dilation;
+      const bool is_there = is_inside(row, down.input);
+      rows_[i] = job.image + (is_there ? row : 0) * pixels_ * pixel_stride_;
+      masks_[i] = is_there ? mask_of_element(i) : 0;
+      padding_ |= padding << i * element_bits;
+    }
+  }
 
   template <bool MayBeOutside>
-  INGOT_INLINE IntVec at(int64_t column) const {
-    if (MayBeOutside && !is_inside(column, pixels)) return padding;
-    return load_bytes(first + column * pixel_stride, count);
+  INGOT_INLINE IntVec at(int64_t column, int64_t channel, int64_t count) const {
+    IntVec words = padding_;
+    if (MayBeOutside && !is_inside(column, pixels_)) return words;
+    INGOT_UNROLL
+    for (int i = 0; i < word_rows; ++i) {
+      words = merged(words, i, rows_[i] + column * pixel_stride_ + channel, count);
+    }
+    return words;
   }
+
+ private:
+#if defined(__AVX512VNNI__)
+  static constexpr uint64_t mask_of_element(int i) { return uint64_t{0x1111111111111111} << i; }
+
+  INGOT_INLINE IntVec merged(IntVec words, int i, const uint8_t* from, int64_t count) const {
+    const __m128i bytes = __builtin_constant_p(count) != 0 && count == lanes
+                              ? _mm_loadu_si128(reinterpret_cast<const __m128i*>(from))
+                              : _mm_maskz_loadu_epi8(all_lanes >> (lanes - count), from);
+    const IntVec sources = lane_numbers * 0x01010101;
+    return __builtin_bit_cast(
+        IntVec, _mm512_mask_shuffle_epi8(__builtin_bit_cast(__m512i, words), masks_[i],
+                                         _mm512_maskz_broadcast_i32x4(all_lanes, bytes),
+                                         __builtin_bit_cast(__m512i, sources)));
+  }
+#else
+  static constexpr uint64_t mask_of_element(int i) { return uint64_t{0xFF} << i * element_bits; }
+
+  INGOT_INLINE IntVec merged(IntVec words, int i, const uint8_t* from, int64_t count) const {
+    const auto mask = static_cast<int32_t>(masks_[i]);
+    if (mask == 0) return words;
+    return (words & ~mask) | load_bytes(from, count) << i * element_bits;
+  }
+#endif
+
+  const uint8_t* rows_[word_rows];
+  /// Where each row goes, or 0 for one in the padding.
+  uint64_t masks_[word_rows];
+  int64_t pixel_stride_;
+  int64_t pixels_;
+  IntVec padding_{};
 };
 
-/// Adds a kernel row to the held pixels, and loads each input once. A `Width` of 0 takes any
+/// Adds some kernel rows to the held pixels, and loads each input once. A `Width` of 0 takes any
 /// window.
 template <int Width, int Stride, bool MayBeOutside>
-INGOT_INLINE void add_kernel_row(const InputRow& input, const Sweep& sweep, int64_t origin,
-                                 const int32_t* weights, IntVec (&sums)[held_pixels]) {
+INGOT_INLINE void add_kernel_rows(const InputRows& input, const Sweep& sweep, int64_t origin,
+                                  int64_t channel, int64_t count, const int32_t* weights,
+                                  IntVec (&sums)[held_pixels]) {
   if constexpr (Width == 0) {
     for (int64_t tap = 0; tap < sweep.kernel; ++tap) {
       const IntVec weight = load(weights + tap * lanes);
       INGOT_UNROLL
       for (int p = 0; p < held_pixels; ++p) {
         const int64_t column = origin + p * sweep.stride + tap * sweep.dilation;
-        add_products(sums[p], input.at<MayBeOutside>(column), weight);
+        add_products(sums[p], input.at<MayBeOutside>(column, channel, count), weight);
       }
     }
   } else {
@@ -42,7 +88,7 @@ INGOT_INLINE void add_kernel_row(const InputRow& input, const Sweep& sweep, int6
     for (int tap = 0; tap < Width; ++tap) taps[tap] = load(weights + tap * lanes);
     INGOT_UNROLL
     for (int i = 0; i < (held_pixels - 1) * Stride + Width; ++i) {
-      const IntVec x = input.at<MayBeOutside>(origin + i);
+      const IntVec x = input.at<MayBeOutside>(origin + i, channel, count);
       INGOT_UNROLL
       for (int p = 0; p < held_pixels; ++p) {
         const int tap = i - p * Stride;
@@ -52,39 +98,45 @@ INGOT_INLINE void add_kernel_row(const InputRow& input, const Sweep& sweep, int6
   }
 }
 
-template <int Width, int Stride>
-void convolve_row(const ByteWindowJob& shared_job, const int32_t* weights, int32_t padding,
-                  int32_t* output) {
+/// Adds the kernel's rows from `first_tap` on that one word holds, or starts the sums with them.
+template <int Width, int Stride, bool Resumes>
+void convolve_rows(const ByteWindowJob& shared_job, int64_t first_tap, const int32_t* weights,
+                   int32_t padding, int32_t* output) {
   const ByteWindowJob job = shared_job;  // A copy, which the stores cannot alias.
   const Sweep& sweep = job.horizontal;
-  const int64_t top = job.row * job.vertical.stride - job.vertical.pad_before;
+  const InputRows input(job, first_tap, padding);
+  const int64_t channel_words = (job.vertical.kernel + word_rows - 1) / word_rows * sweep.kernel;
   const int64_t span = (held_pixels - 1) * sweep.stride + (sweep.kernel - 1) * sweep.dilation + 1;
+  weights += first_tap / word_rows * sweep.kernel * lanes;
   for (int64_t pixel = 0; pixel < job.pixels; pixel += held_pixels) {
     const int64_t origin = (job.first_pixel + pixel) * sweep.stride - sweep.pad_before;
     const bool is_interior = origin >= 0 && origin + span <= sweep.input;
     for_each_vector(
         job.channels, [&](int64_t channel, int64_t count) __attribute__((always_inline)) {
-          IntVec sums[held_pixels] = {};
-          for (int64_t tap = 0; tap < job.vertical.kernel; ++tap) {
-            const int64_t row = top + tap * job.vertical.dilation;
-            const bool is_there = is_inside(row, job.vertical.input);
-            const InputRow input{
-                job.image + (is_there ? row : 0) * sweep.input * job.pixel_stride + channel,
-                job.pixel_stride, is_there ? sweep.input : 0, count, padding + IntVec{}};
-            const int32_t* taps =
-                weights + (channel * job.vertical.kernel + tap * lanes) * sweep.kernel;
-            if (is_there && is_interior) {
-              add_kernel_row<Width, Stride, false>(input, sweep, origin, taps, sums);
-            } else {
-              add_kernel_row<Width, Stride, true>(input, sweep, origin, taps, sums);
-            }
-          }
+          int32_t* place = output + pixel * strip_filters + channel;
+          const int32_t* taps = weights + channel * channel_words;
+          IntVec sums[held_pixels];
           INGOT_UNROLL
           for (int p = 0; p < held_pixels; ++p) {
-            if (pixel + p < job.pixels)
-              store(output + (pixel + p) * strip_filters + channel, sums[p]);
+            sums[p] = Resumes ? load(place + p * strip_filters) : IntVec{};
           }
+          if (is_interior) {
+            add_kernel_rows<Width, Stride, false>(input, sweep, origin, channel, count, taps, sums);
+          } else {
+            add_kernel_rows<Width, Stride, true>(input, sweep, origin, channel, count, taps, sums);
+          }
+          INGOT_UNROLL
+          for (int p = 0; p < held_pixels; ++p) store(place + p * strip_filters, sums[p]);
         });
+  }
+}
+
+template <int Width, int Stride>
+void convolve_row(const ByteWindowJob& job, const int32_t* weights, int32_t padding,
+                  int32_t* output) {
+  convolve_rows<Width, Stride, false>(job, 0, weights, padding, output);
+  for (int64_t tap = word_rows; tap < job.vertical.kernel; tap += word_rows) {
+    convolve_rows<Width, Stride, true>(job, tap, weights, padding, output);
   }
 }
 

@@ -67,7 +67,11 @@ INGOT_INLINE void add_products(IntVec& sums, IntVec inputs, IntVec weights) {
 
 #endif
 
-#if !defined(__ARM_FEATURE_DOTPROD)
+#if defined(__ARM_FEATURE_DOTPROD)
+/// Whether an input of 0 adds nothing in `add_offset_products`.
+constexpr bool skips_zeros = false;
+#else
+constexpr bool skips_zeros = true;
 /// `add_products` in two parts, of which the second depends on the weights alone.
 INGOT_INLINE void add_offset_products(IntVec& sums, IntVec inputs, IntVec weights) {
   add_products(sums, inputs, weights);
