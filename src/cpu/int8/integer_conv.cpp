@@ -73,7 +73,8 @@ class IntegerConvRun {
         epilogue_(fixed.epilogue, workspace, fixed.pool.size()),
         input_(fixed, symbols, workspace) {
     share_out(fixed.step.outputs[0].shape[0].evaluate(symbols));
-    if (const int64_t side = fixed.integers.matrix_side; side != 0) {
+    if (fixed.integers.gathers_windows) {
+      const int64_t side = fixed.integers.matrix_side;
       // An odd number of cache lines from row to row keeps a matrix out of its own way.
       gathered_stride_ =
           fixed.strips.k_size / side % 2 == 0 ? fixed.strips.k_size + side : fixed.strips.k_size;
@@ -101,6 +102,14 @@ class IntegerConvRun {
     Range strips;
   };
 
+  /// A matrix that is loaded in place ends with the line, so a task takes whole lines.
+  int64_t row_grain() const {
+    const IntegerKernels& integers = fixed_.integers;
+    if (integers.matrix_side == 0) return tile_rows;
+    const int64_t line = std::max<int64_t>(input_.line_length(), 1);
+    return integers.gathers_windows || line > most_block_rows ? integers.matrix_side : line;
+  }
+
   void share_out(int64_t rows) {
     constexpr int64_t least_task_words = 1 << 16;
     constexpr int64_t tasks_per_thread = 4;
@@ -111,14 +120,14 @@ class IntegerConvRun {
     const int64_t weights = strips.offset(strips.count());
     const int64_t wanted =
         std::clamp<int64_t>(rows * weights / least_task_words, 1, threads * tasks_per_thread);
-    int64_t row_parts = ceil_div(rows, most_block_rows);
+    const int64_t grain = row_grain();
+    int64_t row_parts = ceil_div(rows, most_block_rows / grain * grain);
     int64_t strip_parts = std::min(ceil_div(weights, most_task_weights), strips.count());
     // Threads share out the larger of the input and the weights, and each read all of the other.
     splits_filters_ = 4 * weights > rows * fixed_.step.conv().channels;
     if (splits_filters_ && wanted > 1) {
       strip_parts = std::min(round_up(std::max(strip_parts, wanted), threads), strips.count());
     }
-    const int64_t grain = std::max(tile_rows, fixed_.integers.matrix_side);
     if (wanted > 1 && (row_parts * strip_parts < wanted || strip_parts % threads != 0)) {
       const int64_t more = round_up(std::max(row_parts, ceil_div(wanted, strip_parts)), threads);
       row_parts = std::max(row_parts, std::min(more, rows / (2 * grain)));
@@ -157,7 +166,8 @@ class IntegerConvRun {
     const bool gathers = gathered_stride_ != 0;
     const uint8_t* windows[most_block_rows];
     UsedRuns used_runs[most_block_rows];
-    const bool skips_runs = !gathers && input_.list_used_runs(rows, used_runs);
+    const bool skips_runs =
+        fixed_.integers.matrix_side == 0 && input_.list_used_runs(rows, used_runs);
     for (int64_t strip = own.begin; strip < own.end; ++strip) {
       if (strip == own.begin || strips.group(strip) != strips.group(strip - 1)) {
         input_.list_windows(rows, strips.group(strip), windows);
@@ -170,6 +180,7 @@ class IntegerConvRun {
       fixed_.integers.multiply({
           .rows = windows,
           .row_count = rows.size(),
+          .row_stride = gathers ? 4 * gathered_stride_ : input_.window_stride(),
           .run_offsets = gathers ? &no_offset : input_.run_offsets().data(),
           .runs = gathers ? 1 : strips.runs.count,
           .words = gathers ? strips.k_size : strips.runs.words,

@@ -110,7 +110,9 @@ IntegerEpilogue::IntegerEpilogue(const Int8Context& context)
 
 IntegerEpilogueRun::IntegerEpilogueRun(const IntegerEpilogue& epilogue, WorkspaceLayout& workspace,
                                        int workers)
-    : epilogue_(epilogue), sums_(workspace.add<int32_t>(most_rows * strip_filters, workers)) {
+    : epilogue_(epilogue),
+      sums_(workspace.add<int32_t>((most_rows + epilogue.integers_.matrix_side) * strip_filters,
+                                   workers)) {
   if (!epilogue.rest_) return;
   scratch_ = workspace.add(Interpreter::tile_elements + epilogue.rest_->scratch_floats(), workers);
 }

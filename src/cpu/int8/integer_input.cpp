@@ -10,13 +10,19 @@ namespace {
 /// The last word of a run may reach beyond its elements, where it meets weights of 0.
 constexpr int64_t slack_bytes = 4;
 
+/// The side of the matrices that are loaded straight from the windows, or 0.
+int64_t side_in_place(const IntegerKernels& integers) {
+  return integers.gathers_windows ? 0 : integers.matrix_side;
+}
+
 }  // namespace
 
 WindowRuns::WindowRuns(const ConvDesc& conv, const IntegerKernels& integers)
     : merges_taps(conv.groups == 1 && conv.axes[1].dilation == 1),
       count(merges_taps ? conv.axes[0].kernel : conv.taps()),
       elements(conv.taps() * conv.group_channels() / count),
-      words(ceil_div(elements, integers.channels_per_word)) {}
+      words(round_up(ceil_div(elements, integers.channels_per_word),
+                     std::max<int64_t>(side_in_place(integers), 1))) {}
 
 IntegerInput::IntegerInput(const Int8Context& context, const SymbolValues& symbols,
                            WorkspaceLayout& workspace)
@@ -32,12 +38,14 @@ IntegerInput::IntegerInput(const Int8Context& context, const SymbolValues& symbo
   const WindowRuns runs(conv_, context.integers);
   const bool has_gaps = source_strides_[3] != 1 ||
                         (runs.elements > conv_.channels && source_strides_[2] != conv_.channels);
-  is_copied_ = element_bytes_ != 1 || runs.elements % 4 != 0 || has_gaps ||
+  const int64_t side = side_in_place(context.integers);
+  is_copied_ = side != 0 || element_bytes_ != 1 || runs.elements % 4 != 0 || has_gaps ||
                padded_height_ != vertical_.input || padded_size(horizontal_) != horizontal_.input;
   if (is_copied_) {
     strides_ = dense_strides(
         {batch_, padded_height_, padded_size(horizontal_), conv_.channels * element_bytes_});
-    copy_ = workspace.add<uint8_t>(checked_multiply(batch_, strides_[0]) + slack_bytes);
+    const int64_t surplus = slack_bytes + side * (window_stride() + 4);
+    copy_ = workspace.add<uint8_t>(checked_multiply(batch_, strides_[0]) + surplus);
   }
   for (int64_t y = 0; y < vertical_.kernel; ++y) {
     for (int64_t x = 0; x < (runs.merges_taps ? 1 : horizontal_.kernel); ++x) {
@@ -122,7 +130,7 @@ void IntegerInput::list_windows(Range pixels, int64_t group, const uint8_t** win
   int64_t image = line / vertical_.output;
   int64_t y = line % vertical_.output;
   int64_t x = pixels.begin % horizontal_.output;
-  const int64_t step = horizontal_.stride * strides_[2];
+  const int64_t step = window_stride();
   for (int64_t left = pixels.size(); left > 0; x = 0) {
     const uint8_t* start = first + image * strides_[0] + y * vertical_.stride * strides_[1];
     const int64_t end = std::min(horizontal_.output, x + left);

@@ -17,8 +17,8 @@ struct WindowRuns {
   int64_t words;
 };
 
-/// Finds the runs of each output pixel. They lie in the input itself if it needs no padding and is
-/// made of whole words, and otherwise in a padded copy.
+/// Finds the runs of each output pixel. They lie in the input itself if it needs no padding and
+/// nothing is read beyond it, and otherwise in a padded copy.
 class IntegerInput {
  public:
   IntegerInput(const Int8Context& context, const SymbolValues& symbols, WorkspaceLayout& workspace);
@@ -30,6 +30,9 @@ class IntegerInput {
   void list_windows(Range pixels, int64_t group, const uint8_t** windows) const;
   /// Returns false, having done nothing, unless whole runs can lie in a padding of zeros.
   bool list_used_runs(Range pixels, UsedRuns* runs) const;
+  /// The windows in a line of the output, and the bytes from each to the next.
+  int64_t line_length() const { return horizontal_.output; }
+  int64_t window_stride() const { return horizontal_.stride * strides_[2]; }
   /// In bytes from a window's start.
   const Ints& run_offsets() const { return run_offsets_; }
 

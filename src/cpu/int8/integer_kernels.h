@@ -29,6 +29,8 @@ struct IntegerGemmJob {
   /// A run starts run_offsets[run] bytes behind rows[row].
   const uint8_t* const* rows;
   int64_t row_count;
+  /// In bytes. Most rows lie this far behind the one before.
+  int64_t row_stride;
   const int64_t* run_offsets;
   int64_t runs;
   int64_t words;
@@ -120,9 +122,12 @@ struct IntegerKernels {
   int64_t lanes;
   int64_t panel_width;
   int64_t channels_per_word;
-  /// If not 0, `multiply` needs one run whose words are a multiple of this, and evenly spaced rows
-  /// that can be read, like the sums written, up to the next multiple of this.
+  /// If not 0, `multiply` takes this many rows and words at once. The words of a run must be a
+  /// multiple of it. Behind any row it may read that many more, and write their sums.
   int64_t matrix_side;
+  /// Whether each window is first copied into one run. Otherwise each run is padded to whole
+  /// matrices.
+  bool gathers_windows;
   /// Whether `multiply` needs weights that have been cut down; see `saturation.h`.
   bool saturates;
 
@@ -160,6 +165,7 @@ namespace avx512_vnni {
 extern const IntegerKernels integer_kernels;
 /// The same, but for a GEMM on Intel's AMX.
 extern const IntegerKernels amx_kernels;
+extern const IntegerKernels amx_in_place_kernels;
 }  // namespace avx512_vnni
 
 }  // namespace ingot::cpu

@@ -17,7 +17,7 @@ std::vector<const IntegerKernels*> integer_kernels_within([[maybe_unused]] Isa i
   const bool is_capped_at_avx2 = os::environment("INGOT_CPU_ISA") == to_string(Isa::avx2);
   if (isa == Isa::avx512 && __builtin_cpu_supports("avx512vnni") &&
       __builtin_cpu_supports("avx512bw")) {
-    if (has_amx()) tables.push_back(&avx512_vnni::amx_kernels);
+    if (has_amx()) tables = {&avx512_vnni::amx_kernels, &avx512_vnni::amx_in_place_kernels};
     tables.push_back(&avx512_vnni::integer_kernels);
     return tables;
   }
@@ -59,9 +59,10 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
     }
     if (table->matrix_side != 0 || is_paired) {
       if (conv == nullptr || conv->is_depthwise()) continue;
+      if (!is_paired && !table->gathers_windows && conv->taps() == 1) continue;
       // AMX would multiply mostly padding, and pairing would not earn its corrections.
-      prefers_vectors = tactics.empty() && (conv->taps() * conv->group_channels() < 48 ||
-                                            step.outputs[0].shape[0].evaluate(symbols) < 4);
+      prefers_vectors |= tactics.empty() && (conv->taps() * conv->group_channels() < 48 ||
+                                             step.outputs[0].shape[0].evaluate(symbols) < 4);
     }
     const bool is_best_of_kind =
         tactics.empty() || table->channels_per_word == 4 || tactics[0].name.ends_with("paired");

@@ -27,12 +27,13 @@ void interleave_planes(const uint8_t* __restrict first, int64_t plane_stride, in
 
 template <int64_t ChannelsPerWord = channels_per_word>
 constexpr IntegerKernels table_with(const char* name, void (*multiply)(const IntegerGemmJob&),
-                                    int64_t matrix_side) {
+                                    int64_t matrix_side = 0, bool gathers_windows = false) {
   return {.name = name,
           .lanes = lanes,
           .panel_width = tile_vectors * lanes,
           .channels_per_word = ChannelsPerWord,
           .matrix_side = matrix_side,
+          .gathers_windows = gathers_windows,
           .saturates = ChannelsPerWord > channels_per_word,
           .multiply = multiply,
           .convolve_depthwise = convolve_depthwise,
@@ -47,13 +48,15 @@ constexpr IntegerKernels table_with(const char* name, void (*multiply)(const Int
 }  // namespace
 
 constinit const IntegerKernels integer_kernels =
-    table_with(INGOT_NAME_OF(INGOT_ISA), multiply_words, 0);
+    table_with(INGOT_NAME_OF(INGOT_ISA), multiply_words);
 #if defined(INGOT_PAIRS_WORDS)
-constinit const IntegerKernels paired_kernels = table_with("avx2_paired", multiply_paired_words, 0);
-constinit const IntegerKernels byte_kernels = table_with<4>("avx2_bytes", multiply_bytes, 0);
+constinit const IntegerKernels paired_kernels = table_with("avx2_paired", multiply_paired_words);
+constinit const IntegerKernels byte_kernels = table_with<4>("avx2_bytes", multiply_bytes);
 #endif
 #if defined(__AMX_INT8__)
-constinit const IntegerKernels amx_kernels = table_with("amx", multiply_matrices, 16);
+constinit const IntegerKernels amx_kernels = table_with("amx", multiply_matrices, 16, true);
+constinit const IntegerKernels amx_in_place_kernels =
+    table_with("amx_in_place", multiply_matrices, 16);
 #endif
 
 }  // namespace ingot::cpu::INGOT_ISA
