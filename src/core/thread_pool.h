@@ -35,6 +35,12 @@ class ThreadPool {
     });
   }
 
+  /// Whether the task after this one belongs to another worker's run, or there is none.
+  bool is_last_of_run(int64_t task, int64_t count) const {
+    const int64_t workers_so_far = ((task + 1) * size_ + count - 1) / count;
+    return count * workers_so_far / size_ == task + 1;
+  }
+
  private:
   using Call = void (*)(const void* body, int64_t task, int worker);
   class Crew;

@@ -39,6 +39,25 @@ bool runs_each_task_once(ThreadPool& pool, int64_t count) {
   return std::ranges::all_of(visits, [](const std::atomic<int>& seen) { return seen == 1; });
 }
 
+TEST(ThreadPool, KnowsWhereEachWorkersRunEnds) {
+  constexpr int threads = 4;
+  ThreadPool pool(threads);
+  for (const int64_t count : {4, 5, 10, 23}) {
+    // No worker can help another before each has begun its own run.
+    Meeting meeting(threads);
+    std::vector<int64_t> first_tasks(threads, -1);
+    pool.for_each(count, [&](int64_t task, int worker) {
+      if (first_tasks[worker] >= 0) return;
+      first_tasks[worker] = task;
+      meeting.arrive_and_wait();
+    });
+    for (int64_t task = 0; task < count; ++task) {
+      const bool is_last = task + 1 == count || std::ranges::count(first_tasks, task + 1) == 1;
+      EXPECT_EQ(pool.is_last_of_run(task, count), is_last) << task << " of " << count;
+    }
+  }
+}
+
 TEST(ThreadPool, RunsEachTaskOnce) {
   for (const int threads : {1, 2, 5}) {
     ThreadPool pool(threads);

@@ -112,7 +112,7 @@ class DirectConvRun : public LayerRun<float> {
                                      size_t slice) const {
     if (panel + 1 < panels.end) return block_of(panel + 1, fixed_.slices[slice]);
     if (slice + 1 < fixed_.slices.size()) return block_of(panels.begin, fixed_.slices[slice + 1]);
-    if (task + 1 == task_count()) return {};
+    if (fixed_.pool.is_last_of_run(task, task_count())) return {};
     return block_of(task_at(task + 1).panels.begin, fixed_.slices.front());
   }
 

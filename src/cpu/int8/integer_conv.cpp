@@ -174,7 +174,10 @@ class IntegerConvRun {
         if (gathers) gather(windows, rows.size(), worker);
       }
       int64_t next = strip + 1;
-      if (next == own.end) next = task_at((number + 1) % task_count()).strips.begin;
+      if (next == own.end) {
+        const bool is_last = fixed_.pool.is_last_of_run(number, task_count());
+        next = is_last ? strip : task_at(number + 1).strips.begin;
+      }
       const Range filters = strips.filters(strip);
       epilogue_.prefetch(rows, filters);
       fixed_.integers.multiply({

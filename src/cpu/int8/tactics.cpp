@@ -76,6 +76,10 @@ std::vector<Tactic> integer_tactics(const StepContext& context, const SymbolValu
     const auto place = tactics.begin() + std::max<int64_t>(*byte_place, can_win ? 0 : 1);
     tactics.insert(place, {.name = "avx2_bytes", .is_shortlisted = can_win});
   }
+  if (tactics.size() > 1 && tactics[1].name == "amx_in_place") {
+    // It spends a whole matrix of 16 rows on a short line.
+    if (sweep_of(conv->axes[1], symbols).output >= 12) std::swap(tactics[0], tactics[1]);
+  }
   if (prefers_vectors) {
     tactics.insert(tactics.begin(), tactics.back());
     tactics.back().is_shortlisted = false;
