@@ -59,9 +59,8 @@ def main() -> int:
     with common.private_cache():
         for kind in args.precisions:
             ratios = [measure(name, kind, args).ratio("Ingot", [PEER]) for name in args.models]
-            met.append(
-                contest.meets(f"{kind}, geometric mean", contest.geometric_mean(ratios), TARGET)
-            )
+            print(f"- {kind}, geometric mean: {contest.geometric_mean(ratios):.2f}x")
+            met.append(contest.meets(f"{kind}, worst model", min(ratios), TARGET))
     return 0 if all(met) else 1
 
 

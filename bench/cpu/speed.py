@@ -14,7 +14,7 @@ from bench.harness import checks, common, contest, machine
 from bench.harness.common import Arrays
 from bench.models import zoo
 
-MEAN_TARGET = 1.25
+MEAN_TARGET = 1.5
 WORST_TARGET = 1.0
 # For larger batches and for the relatives.
 OTHER_TARGET = 1.1

@@ -6,7 +6,8 @@
 #include "os/process.h"
 
 int main(int count, char** arguments) try {
-  using namespace ingot;
+  namespace cuda = ingot::cuda;
+  namespace os = ingot::os;
   if (count != 2) {
     std::fputs("ingot-nvrtc is a part of Ingot's library, which starts it when needed.\n", stderr);
     return 2;
