@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 
@@ -65,7 +66,8 @@ def openvino(
     }
     compiled = core.compile_model(model, "CPU", settings)
     request = compiled.create_infer_request()
-    names = [output.any_name for output in compiled.outputs]
+    # OpenVINO also gives an output the names of the values that it has merged with it.
+    names = [output.name for output in onnx.load(path, load_external_data=False).graph.output]
 
     def run(feed: Arrays) -> Arrays:
         outputs = request.infer(feed, share_inputs=True, share_outputs=True)
