@@ -59,8 +59,10 @@ def main() -> int:
     with common.private_cache():
         for kind in args.precisions:
             ratios = [measure(name, kind, args).ratio("Ingot", [PEER]) for name in args.models]
-            print(f"- {kind}, geometric mean: {contest.geometric_mean(ratios):.2f}x")
-            met.append(contest.meets(f"{kind}, worst model", min(ratios), TARGET))
+            mean = contest.format_ratio(contest.geometric_mean(ratios))
+            print(f"- {kind}, geometric mean: {mean}")
+            worst = min(ratios, key=lambda ratio: ratio or 0.0)
+            met.append(contest.meets(f"{kind}, worst model", worst, TARGET))
     return 0 if all(met) else 1
 
 
