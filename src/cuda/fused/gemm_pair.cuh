@@ -211,10 +211,7 @@ extern "C" __global__ void __launch_bounds__(consumer_threads + warpgroup_size, 
   extern __shared__ __align__(1024) char memory[];
   const Shared shared{memory};
   if (threadIdx.x == consumer_threads) {
-    for (int stage = 0; stage < Config::stages; ++stage) {
-      shared.filled(stage).init(1);
-      shared.emptied(stage).init(consumer_threads / warp_size);
-    }
+    init_ring_barriers<Config::stages>(shared, consumer_threads / warp_size);
     Barrier::publish_inits();
   }
   __syncthreads();

@@ -203,10 +203,7 @@ extern "C" __global__ void __launch_bounds__(consumer_threads + warp_size, 1)
   const Shared shared{shared_address(memory)};
   if (threadIdx.x == consumer_threads) {
     prefetch_map(map);
-    for (int stage = 0; stage < Config::stages; ++stage) {
-      shared.filled(stage).init(1);
-      shared.emptied(stage).init(warpgroup_size / warp_size);
-    }
+    init_ring_barriers<Config::stages>(shared, warpgroup_size / warp_size);
     shared.weights_arrived().init(1);
     Barrier::publish_inits();
   }

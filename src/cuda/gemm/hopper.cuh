@@ -68,6 +68,15 @@ struct Barrier {
   }
 };
 
+/// For a ring whose stages are `filled` by one thread and `emptied` by some warps.
+template <int Stages, class Layout>
+INLINE void init_ring_barriers(const Layout& shared, int consumer_warps) {
+  for (int stage = 0; stage < Stages; ++stage) {
+    shared.filled(stage).init(1);
+    shared.emptied(stage).init(consumer_warps);
+  }
+}
+
 /// A place in a ring of `Stages` buffers, and the parity of its barriers' current phase.
 template <int Stages>
 struct RingPosition {

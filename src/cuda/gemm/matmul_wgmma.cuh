@@ -148,10 +148,7 @@ extern "C" __global__ void __launch_bounds__(threads, trades_registers ? 1 : 2)
   if (threadIdx.x == consumer_threads) {
     prefetch_map(a);
     prefetch_map(b);
-    for (int stage = 0; stage < Config::stages; ++stage) {
-      shared.filled(stage).init(1);
-      shared.emptied(stage).init(consumer_threads / warp_size);
-    }
+    init_ring_barriers<Config::stages>(shared, consumer_threads / warp_size);
     Barrier::publish_inits();
   }
   __syncthreads();
