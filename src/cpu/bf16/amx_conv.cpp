@@ -12,8 +12,7 @@ namespace {
 
 /// The depth of a layer, with each run padded to whole parts.
 int64_t amx_k_size(const ConvDesc& conv) {
-  const int64_t runs = runs_per_row(conv);
-  return runs * round_up(conv.taps() * conv.channels / runs, amx_block);
+  return runs_per_row(conv) * round_up(run_length(conv), amx_block);
 }
 
 class AmxConvRun : public LayerRun<uint16_t> {
@@ -119,7 +118,7 @@ PackedWeights pack_weights(const ConvDesc& conv, ThreadPool& pool) {
   const int64_t panels = ceil_div(conv.filters, amx_block);
   const int64_t k_size = amx_k_size(conv);
   const int64_t runs = runs_per_row(conv);
-  const int64_t run = conv.taps() * conv.channels / runs;
+  const int64_t run = run_length(conv);
   const size_t bytes = panels * amx_block * k_size * sizeof(uint16_t);
   PackedWeights packed{allocate_memory(bytes), bytes};
   const auto* source = conv.weights->constant.value().data<uint16_t>();

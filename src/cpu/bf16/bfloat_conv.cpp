@@ -75,13 +75,7 @@ class BfloatConvRun : public LayerRun<float> {
     for (int64_t row = rows.begin; row < rows.end; row += block_rows) {
       const int64_t count = std::min(block_rows, rows.end - row);
       input_.list_runs({first_pixel + row, first_pixel + row + count}, runs);
-      bfloat_kernels().gather_rows(
-          {.runs = runs,
-           .tap_stride = count,
-           .taps = input_.taps(),
-           .run = input_.run(),
-           .rows = count,
-           .output = reinterpret_cast<uint16_t*>(copy + row * row_pairs_)});
+      round_runs(runs, count, input_.taps(), input_.run(), copy + row * row_pairs_);
     }
   }
 
@@ -131,7 +125,7 @@ class BfloatConvRun : public LayerRun<float> {
 PackedWeights pack_pairs(const StepContext& layer) {
   const ConvDesc& conv = layer.step.conv();
   const int64_t runs = runs_per_row(conv);
-  const int64_t run = conv.taps() * conv.channels / runs;
+  const int64_t run = run_length(conv);
   const Panels plain(layer.kernels, runs * run, conv.filters);
   const Panels paired = pair_panels(layer);
   const FilterBank bank(conv);
@@ -177,8 +171,15 @@ bool takes_bfloat(const StepContext& context, const Operand& operand) {
          is_even(operand.strides[2]);
 }
 
-int64_t pairs_in_run(const ConvDesc& conv) {
-  return ceil_div(conv.taps() * conv.channels / runs_per_row(conv), 2);
+int64_t pairs_in_run(const ConvDesc& conv) { return ceil_div(run_length(conv), 2); }
+
+void round_runs(const float* const* runs, int64_t rows, int64_t taps, int64_t run, float* pairs) {
+  bfloat_kernels().gather_rows({.runs = runs,
+                                .tap_stride = rows,
+                                .taps = taps,
+                                .run = run,
+                                .rows = rows,
+                                .output = reinterpret_cast<uint16_t*>(pairs)});
 }
 
 Panels pair_panels(const StepContext& layer) {

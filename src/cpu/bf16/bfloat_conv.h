@@ -15,6 +15,8 @@ bool takes_bfloat(const StepContext& context, const Operand& operand);
 
 /// The pairs that hold one of a window's runs.
 int64_t pairs_in_run(const ConvDesc& conv);
+/// Rounds FP32 runs, listed as by `ConvInput`, into [row, tap, pair].
+void round_runs(const float* const* runs, int64_t rows, int64_t taps, int64_t run, float* pairs);
 Panels pair_panels(const StepContext& layer);
 /// In the layout of `pair_panels`.
 PackedWeights pair_weights(const StepContext& layer, WeightPool& weights);

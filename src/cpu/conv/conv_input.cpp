@@ -15,6 +15,10 @@ int64_t runs_per_row(const ConvDesc& conv) {
   return merges_taps(conv) ? conv.axes[0].kernel : conv.taps();
 }
 
+int64_t run_length(const ConvDesc& conv) {
+  return conv.taps() * conv.group_channels() / runs_per_row(conv);
+}
+
 ConvInput::ConvInput(const StepContext& context, const SymbolValues& symbols,
                      WorkspaceLayout& workspace, Storage storage)
     : batch(context.step.inputs[0].shape[0].evaluate(symbols)),
@@ -27,7 +31,7 @@ ConvInput::ConvInput(const StepContext& context, const SymbolValues& symbols,
       has_pairs_(context.step.inputs[0].type == DataType::bfloat16 && !merges_taps_ &&
                  storage == Storage::also_bfloat),
       taps_(runs_per_row(conv_)),
-      run_(conv_.taps() * conv_.group_channels() / taps_),
+      run_(run_length(conv_)),
       strides_(evaluate(context.step.inputs[0].strides, symbols)),
       zeros_(is_pointwise_ ? 0 : conv_.channels),
       padded_height_(padded_size(vertical)),

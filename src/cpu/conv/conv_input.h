@@ -12,6 +12,8 @@ namespace ingot::cpu {
 bool merges_taps(const ConvDesc& conv);
 /// The runs of neighbouring input elements that make up one output pixel's window.
 int64_t runs_per_row(const ConvDesc& conv);
+/// The elements in each of them, within one group.
+int64_t run_length(const ConvDesc& conv);
 
 /// Finds the parts of a convolution's input that each output pixel reads.
 class ConvInput {

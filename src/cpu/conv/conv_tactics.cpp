@@ -86,8 +86,8 @@ class CostModel {
       case Method::depthwise: return 0;
       case Method::amx: return bfloat_cycles(recipe, pixels, k_size, 8);
       case Method::bfloat: return bfloat_cycles(recipe, pixels, k_size, bfloat_speed_up());
-      case Method::winograd: return winograd_cycles(recipe, 1);
-      case Method::bfloat_winograd: return winograd_cycles(recipe, 2);
+      case Method::winograd:
+      case Method::bfloat_winograd: return winograd_cycles(recipe);
       case Method::paired: {
         const double normalising = pixels * (5 * k_size / lanes_ + 150);
         return shared_out(recipe, pixels, k_size,
@@ -159,17 +159,18 @@ class CostModel {
     return shared_out(recipe, rows, k_size / 2, gemm_cycles(rows, k_size) / speed_up + narrowing);
   }
 
-  double winograd_cycles(const Recipe& recipe, double channels_in_float) const {
+  double winograd_cycles(const Recipe& recipe) const {
+    const bool has_pairs = recipe.method == Method::bfloat_winograd;
     constexpr double cycles_per_transformed_vector = 4;
     const int64_t images = pixels_ / (height_ * width_);
     const auto squares = static_cast<double>(
         images * winograd_squares(height_, conv_.axes[0].dilation, recipe.side) *
         winograd_squares(width_, conv_.axes[1].dilation, recipe.side));
     const auto positions = static_cast<double>((recipe.side + 2) * (recipe.side + 2));
-    const double k_size = positions * static_cast<double>(conv_.channels) / channels_in_float;
+    const double k_size = positions * static_cast<double>(conv_.channels) / (has_pairs ? 2 : 1);
     const double transformed =
         squares * positions * static_cast<double>(conv_.channels + conv_.filters) / lanes_;
-    const double slowdown = channels_in_float > 1 ? 2 / bfloat_speed_up() : 1;
+    const double slowdown = has_pairs ? 2 / bfloat_speed_up() : 1;
     return shared_out(
         recipe, squares, k_size,
         slowdown * gemm_cycles(squares, k_size) + cycles_per_transformed_vector * transformed);

@@ -218,16 +218,6 @@ class FusedChainRun {
     if (pixels.size() > 0) expand(pass, pixels, window + kept * line_floats);
   }
 
-  static void round_runs(const float* const* runs, int64_t rows, int64_t taps, int64_t run,
-                         float* pairs) {
-    bfloat_kernels().gather_rows({.runs = runs,
-                                  .tap_stride = rows,
-                                  .taps = taps,
-                                  .run = run,
-                                  .rows = rows,
-                                  .output = reinterpret_cast<uint16_t*>(pairs)});
-  }
-
   void expand(const Pass& pass, Range pixels, float* output) const {
     const Link& link = *fixed_.expansion;
     const int64_t first_channel = channels_of(pass.slice).begin;

@@ -163,7 +163,7 @@ class IntegerConvRun {
     static constexpr int64_t no_offset = 0;
     const Strips& strips = fixed_.strips;
     const auto [rows, own] = task_at(number);
-    const bool gathers = gathered_stride_ != 0;
+    const bool gathers = fixed_.integers.gathers_windows;
     const uint8_t* windows[most_block_rows];
     UsedRuns used_runs[most_block_rows];
     const bool skips_runs =
